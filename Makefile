@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint screenshots servers
+
+demo: .venv/installed
+	@$(BIN)/ullage --demo
+
+test: servers
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+screenshots: .venv/installed-dev
+	$(BIN)/python -m tests.tui.screenshots
+
+# The tests say why they skip when this fails; in CI they fail instead.
+servers: .venv/installed-dev
+	-$(BIN)/python -m tests.live.programs
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Everything that talks to the terminal: the commands and the console."""

@@ -1,0 +1,63 @@
+"""The one table behind the keys, the footer, the help and the palette.
+
+An action runs as `action_NAME` on the active panel, the view or the app, whichever has that first.
+Where none has, it is not offered.
+"""
+
+from typing import NamedTuple
+
+_SPELLINGS = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc", "up": "↑", "down": "↓"}
+
+
+class Action(NamedTuple):
+    name: str
+    keys: tuple[str, ...]
+    label: str
+    help: str
+    footer: int = 0
+    """Its rank in a footer too narrow for all: 1 is kept longest. Zero is never there."""
+    in_palette: bool = True
+    aliases: str = ""
+
+    @property
+    def spelled_keys(self) -> list[str]:
+        return [_SPELLINGS.get(key, key) for key in self.keys]
+
+
+PANES = (
+    Action("overview", ("1",), "overview", "Room, trouble and limits at a glance"),
+    Action("nodes", ("2",), "nodes", "Allocatable, requested, free and used on each node", aliases="no"),
+    Action("throttles", ("3",), "throttles", "Throttles, and containers held to their CPU limit", aliases="thr"),
+    Action("quotas", ("4",), "quotas", "Quotas, fullest first"),
+)
+
+ACTIONS = (
+    *PANES,
+    Action("down", ("j", "down"), "down", "Next row", in_palette=False),
+    Action("up", ("k", "up"), "up", "Previous row", in_palette=False),
+    Action("page_down", ("ctrl+f", "pagedown"), "page down", "A page down", in_palette=False),
+    Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", in_palette=False),
+    Action("first", ("g", "home"), "first", "First row", in_palette=False),
+    Action("last", ("G", "end"), "last", "Last row", in_palette=False),
+    Action("open", ("enter",), "open", "Open the row", footer=2, in_palette=False),
+    Action("back", ("escape",), "back", "Clear the filter, or go back", footer=2, in_palette=False),
+    Action("next_panel", ("tab",), "panel", "Next panel", footer=4, in_palette=False),
+    Action("previous_panel", ("shift+tab",), "previous panel", "Previous panel", in_palette=False),
+    Action("filter", ("slash",), "filter", "Filter by words, !word, or a label selector such as pool=gpu", footer=2),
+    Action("sort", ("s",), "sort", "Sort by a column", footer=5),
+    Action("reverse", ("S",), "reverse", "Reverse the order"),
+    Action("group", ("b",), "group", "Group nodes by a label, or by standing", footer=4),
+    Action("resources", ("r",), "resource", "Bring the next resource's columns to the front", footer=3),
+    Action("copy", ("y",), "copy", "Copy the row's name", footer=6),
+    Action("copy_table", ("Y",), "copy table", "Copy the whole table as text"),
+    Action("palette", ("colon",), "command", "Run any of these by name", footer=7, in_palette=False),
+    Action("namespace", ("n",), "namespace", "Show one namespace, or all", aliases="ns"),
+    Action("context", ("c",), "context", "Switch to another context", aliases="ctx"),
+    Action("reconnect", ("ctrl+r",), "reconnect", "Read the kubeconfig again, and log in if asked to"),
+    Action("sources", ("i",), "sources", "What is being read, what is missing, and why", footer=8),
+    Action("theme", ("t",), "theme", "Dark, light, or the terminal's own colours"),
+    Action("help", ("question_mark",), "help", "Keys and symbols", footer=1),
+    Action("quit", ("q", "ctrl+c"), "quit", "Leave", footer=1, aliases="q exit"),
+)
+
+BY_KEY = {key: action for action in ACTIONS for key in action.keys}

@@ -1,0 +1,342 @@
+"""The console: a stack of views between a header and a footer, driven by the table of actions."""
+
+import inspect
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+from rich.theme import Theme as RichTheme
+from textual import events
+from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.theme import Theme
+from textual.widget import Widget
+
+from tui import chrome
+from tui.actions import ACTIONS, BY_KEY, Action
+from tui.background import in_background
+from tui.picker import Choice, Choose, Picker
+from tui.presenter import Presenter
+from tui.screens import PANES
+from tui.screens.help import Help
+from tui.screens.sources import Sources
+from tui.target import Target
+from tui.themes import PALETTES, ThemeName
+from tui.typing_line import edited
+from tui.view import View
+from ullage.errors import UllageError
+from ullage.model.feed import State
+from ullage.model.gaps import gaps
+from ullage.model.wording import count
+from widgets.canvas import Canvas
+from widgets.text import Line, printable
+
+_MESSAGE_SECONDS = 4
+_AT_ONCE = ("quit", "back", "filter", "palette", "help", *PANES)
+"""Actions that don't depend on the rows, and so need not wait for them."""
+
+
+class Console(App[None], inherit_bindings=False):
+    CSS_PATH = "console.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (140, "wide")]
+    VERTICAL_BREAKPOINTS = [(0, "short"), (34, "tall")]
+
+    def __init__(self, target: Target, namespace: str | None = None, theme: ThemeName = "dark") -> None:
+        colourless = bool(os.environ.get("NO_COLOR"))
+        if not colourless:
+            os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
+        super().__init__(ansi_color=colourless or None)
+        self.target = target
+        self.presenter = Presenter(lambda: self.view, self._draw_chrome)
+        self.presenter.namespace = namespace
+        self.picker: Picker | None = None
+        self._pane = "overview"
+        self._panes = {self._pane: PANES[self._pane]()}
+        self._pages: list[View] = []
+        self._filtering = False
+        self._message: Line = []
+        self._header, self._banner, self._footer = (Canvas(id=name) for name in ("header", "banner", "footer"))
+        self._banner.display = False
+        self._views = Widget(self.view, id="views")
+        self._use_theme("terminal" if colourless else theme)
+
+    @property
+    def view(self) -> View:
+        return self._pages[-1] if self._pages else self._panes[self._pane]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._banner, self._views, self._footer)
+
+    def on_mount(self) -> None:
+        self._draw_chrome()
+        self.set_interval(1, self._draw_chrome)
+        self.run_worker(self.presenter.run())
+        self.call_after_refresh(self._connect)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has computed nothing.
+
+    def on_unmount(self) -> None:
+        self.presenter.use(None)
+
+    def _connect(self) -> None:
+        async def connect(target: Target) -> None:
+            try:
+                source = await in_background(lambda: target.open(self._lend_terminal))
+            except UllageError as error:
+                self.tell(str(error), "bad")
+            else:
+                self.presenter.use(source)
+                source.follow()
+
+        self.run_worker(connect(self.target), group="connect", exclusive=True)
+
+    def _lend_terminal(self, login: Callable[[], bytes]) -> bytes:
+        """Called on a source's thread when a login program must prompt."""
+
+        def suspended() -> bytes | Exception:
+            # Ctrl-C should end the login program and bring the console back.
+            handler = signal.signal(signal.SIGINT, lambda *_: None)
+            try:
+                with self.suspend():
+                    try:
+                        return login()
+                    except (UllageError, OSError) as error:
+                        return error
+            except SuspendNotSupported:
+                return UllageError("the login program needs a terminal to prompt on")
+            finally:
+                signal.signal(signal.SIGINT, handler)
+
+        outcome = self.call_from_thread(suspended)
+        if isinstance(outcome, Exception):
+            raise UllageError(f"{outcome}; press ctrl+r to try again")
+        return outcome
+
+    # Keys
+
+    async def on_key(self, event: events.Key) -> None:
+        event.prevent_default()
+        self._message = []
+        if event.key == "ctrl+c":
+            self.exit()
+        elif self.picker:
+            await self._pick(self.picker, event)
+        elif self._filtering:
+            self._filtering = event.key not in ("enter", "escape", "down", "up")
+            self._filter("" if event.key == "escape" else edited(self.view.filter_text, event))
+        elif action := BY_KEY.get(event.key):
+            await self._perform(action)
+        self._draw_chrome()
+
+    def on_paste(self, event: events.Paste) -> None:
+        text = " ".join(event.text.split())
+        if self.picker:
+            self.picker.type(self.picker.typed + text)
+        elif self._filtering:
+            self._filter(self.view.filter_text + text)
+
+    def _filter(self, text: str) -> None:
+        if text != self.view.filter_text:
+            self.view.set_filter(text)
+            self.presenter.invalidate()
+
+    async def _pick(self, picker: Picker, event: events.Key) -> None:
+        if event.key in ("enter", "escape"):
+            choice, self.picker = picker.table.selected, None
+            await picker.remove()
+            if choice and event.key == "enter":
+                await self._run(choice.run)
+                self.presenter.invalidate()
+        elif not event.is_printable and (action := BY_KEY.get(event.key)):
+            getattr(picker.table, f"action_{action.name}", lambda: None)()
+        else:
+            picker.type(edited(picker.typed, event))
+
+    def _handler(self, action: Action) -> Callable[[], object] | None:
+        view = self.view
+        if not view.offers(action.name) or (action.name == "back" and not (self._pages or view.filter_text)):
+            return None
+        if action.name in ("context", "reconnect") and not self.target.switch:
+            return None
+        if action.name in PANES:
+            return partial(self._show_pane, action.name)
+        handlers = (getattr(owner, f"action_{action.name}", None) for owner in (view.active, view, self))
+        return next(filter(None, handlers), None)
+
+    async def _perform(self, action: Action) -> None:
+        if action.name not in _AT_ONCE:
+            await self.presenter.catch_up()
+        if handler := self._handler(action):
+            await self._run(handler)
+            if action.name in ("reverse", "resources"):
+                self.presenter.invalidate()
+
+    async def _run(self, handler: Callable[[], object]) -> None:
+        try:
+            outcome = handler()
+            outcome = await outcome if inspect.isawaitable(outcome) else outcome
+        except UllageError as error:
+            self.tell(str(error), "bad")
+            return
+        if isinstance(outcome, Choose):
+            self.picker = Picker(outcome)
+            await self.screen.mount(self.picker)
+
+    # Views
+
+    async def _show_pane(self, name: str) -> None:
+        leaving, pages = self.view, self._pages
+        self._pane, self._pages = name, []
+        if name not in self._panes:
+            self._panes[name] = PANES[name]()
+        await self._replace(leaving, *pages)
+
+    async def _push(self, page: View | None) -> None:
+        if page:
+            leaving = self.view
+            self._pages.append(page)
+            await self._replace(leaving)
+
+    async def _replace(self, leaving: View, *closed: View) -> None:
+        with self.batch_update():
+            leaving.display = False
+            self.view.display = True
+            if not self.view.is_attached:
+                await self._views.mount(self.view)
+            await self._views.remove_children(closed)
+        self.presenter.invalidate()
+
+    async def action_back(self) -> None:
+        if self.view.filter_text:
+            self._filter("")
+        else:
+            page = self._pages.pop()
+            await self._replace(page, page)
+
+    async def action_open(self) -> None:
+        panel = self.view.active
+        if panel.listing.opens and panel.selected is not None:
+            panel.move_to(panel.cursor)  # From now on the cursor follows this row.
+            await self._push(panel.listing.opens(panel.selected))
+
+    async def action_help(self) -> None:
+        await self._push(None if isinstance(self.view, Help) else Help())
+
+    async def action_sources(self) -> None:
+        await self._push(None if isinstance(self.view, Sources) else Sources())
+
+    def action_filter(self) -> None:
+        self._filtering = True
+
+    def action_copy(self) -> None:
+        panel = self.view.active
+        if panel.selected is not None:
+            name = panel.listing.name(panel.selected)
+            self._copy(printable(name), name)
+
+    async def action_copy_table(self) -> None:
+        sheet = self.view.active.sheet
+        if sheet.rows:
+            self._copy(await in_background(sheet.as_text), count(len(sheet.rows), "row"))
+
+    def _copy(self, text: str, what: str) -> None:
+        """By OSC 52, which reaches the clipboard of the machine that the user sits at."""
+        self.copy_to_clipboard(text)
+        self.tell(f"Copied {what}", "ok")
+
+    # Choices
+
+    def action_palette(self) -> Choose:
+        choices = [
+            Choice(action.label, action.help, handler, action.spelled_keys[0], action.aliases)
+            for action in ACTIONS
+            if action.in_palette and (handler := self._handler(action))
+        ]
+        for word, alias, question in (("context", "ctx", self._contexts()), ("namespace", "ns", self._namespaces())):
+            choices += [choice._replace(label=f"{word} {choice.label}", aliases=alias) for choice in question]
+        return Choose("Command", choices)
+
+    def action_context(self) -> Choose:
+        return Choose("Context", self._contexts())
+
+    def action_namespace(self) -> Choose:
+        return Choose("Namespace", self._namespaces(), self._namespace_choice)
+
+    def action_theme(self) -> Choose:
+        return Choose("Theme", [Choice(name, "", partial(self._use_theme, name)) for name in PALETTES])
+
+    async def action_reconnect(self, context: str = "") -> None:
+        if self.target.switch:
+            self.target = self.target.switch(context)
+            self.presenter.use(None)
+            # Nothing of the other cluster may stay on screen under this one's name.
+            closed, self._pages = [*self._panes.values(), *self._pages], []
+            self._panes = {self._pane: PANES[self._pane]()}
+            await self._replace(closed[0], *closed)
+            self._connect()
+
+    def _contexts(self) -> list[Choice]:
+        servers = sorted(self.target.contexts().items())
+        return [Choice(name, server, partial(self.action_reconnect, name)) for name, server in servers]
+
+    def _namespaces(self) -> list[Choice]:
+        scene = self.presenter.scene
+        names = {name for index in scene.snapshot.objects.values() for name in index.groups if name} if scene else ()
+        return [self._namespace_choice(name) for name in ("", *sorted(names))]
+
+    def _namespace_choice(self, name: str) -> Choice:
+        def choose() -> None:
+            self.presenter.namespace = name or None
+
+        return Choice(name or "all", "" if name else "every namespace", choose)
+
+    # Chrome
+
+    def tell(self, message: str, tone: str) -> None:
+        shown = self._message = [(f" {message}", tone)]
+
+        def expire() -> None:
+            if self._message is shown and tone != "bad":
+                self._message = []
+
+        self.set_timer(_MESSAGE_SECONDS, expire)
+        self._draw_chrome()
+
+    def _use_theme(self, name: ThemeName) -> None:
+        palette = PALETTES[name]
+        self.console.push_theme(RichTheme({f"tone.{tone}": style for tone, style in palette.tones.items()}))
+        borders = {"quiet": palette.border, "active": palette.active_border, "stale": palette.stale_border}
+        variables = {f"{kind}-border": colour for kind, colour in borders.items()}
+        base = cast(Theme, self.get_theme({"terminal": "ansi-dark"}.get(name, f"textual-{name}")))
+        base = replace(base, name=name, background=palette.background, foreground=palette.text)
+        self.register_theme(replace(base, variables=base.variables | variables))
+        self.theme = name
+
+    def _draw_chrome(self) -> None:
+        scene, view, target = self.presenter.scene, self.view, self.target
+        trail = [page.heading for page in self._pages]
+        self._header.paint(
+            lambda width, _: [
+                chrome.title_line(target.name, target.address, scene, width),
+                chrome.tabs_line(self._pane, trail, scene, width),
+            ]
+        )
+        trouble = gaps(scene.snapshot, view.inputs) if scene else []
+        self._banner.display = bool(trouble)
+        view.set_class(any(gap.state is State.STALE for gap in trouble), "stale")
+        if scene and trouble:
+            self._banner.paint(lambda width, _: [chrome.banner_line(trouble, scene.source.now(), width)])
+        self._footer.paint(lambda width, _: [self._footer_line(width)])
+
+    def _footer_line(self, width: int) -> Line:
+        if self.picker:
+            return chrome.PICKER_KEYS
+        if self._filtering:
+            return chrome.prompt_line(self.view.filter_text, width)
+        offered = [action for action in ACTIONS if action.footer and self._handler(action)]
+        return self._message or chrome.footer_line(offered, self.view.filter_text, width)

@@ -1,0 +1,82 @@
+"""How figures look wherever they appear. Each colour comes with a word or a symbol."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from ullage.headroom.standing import Standing
+from ullage.model import wording
+from ullage.model.feed import State
+from ullage.model.limits import NEARLY_FULL
+from ullage.model.resources import CPU, MEMORY
+from widgets.canvas import Drawing
+from widgets.columns import Column, Row
+from widgets.text import Line, wrapped
+
+UNKNOWN: Line = [("?", "dim")]
+NONE: Line = [("–", "faint")]
+
+STATES = {
+    State.LOADING: ("◌", "dim"),
+    State.CURRENT: ("●", "ok"),
+    State.STALE: ("▲", "warn"),
+    State.FORBIDDEN: ("⊘", "warn"),
+    State.ABSENT: ("○", "dim"),
+    State.FAILED: ("✖", "bad"),
+}
+STANDINGS = {
+    Standing.USABLE: ("●", "ok"),
+    Standing.NOT_READY: ("✖", "bad"),
+    Standing.CORDONED: ("⊘", "warn"),
+    Standing.TAINTED: ("◇", "dim"),
+    Standing.NO_SLOTS: ("▲", "warn"),
+}
+
+
+def figure(resource: str, amount: int | None, tone: str = "") -> Line:
+    if amount is None:
+        return UNKNOWN
+    return [(wording.amount(resource, amount), "bad" if amount < 0 else tone)]
+
+
+def figure_width(resource: str) -> int:
+    return 5 if resource == CPU else 6 if resource == MEMORY or "-" in resource else 5
+
+
+def heat(share: float | None, calm: str = "") -> str:
+    """The tone for how full something is."""
+    if share is None or share < NEARLY_FULL:
+        return calm
+    return "bad" if share >= 1 else "warn"
+
+
+def percentage(share: float | None) -> Line:
+    return UNKNOWN if share is None else [(wording.percent(share), heat(share))]
+
+
+def since(now: datetime, moment: datetime | None) -> Line:
+    return [(wording.age(now - moment), "dim")] if moment else []
+
+
+def qualified(key: str) -> Line:
+    """`namespace/name`, with the namespace in the background."""
+    namespace, slash, name = key.rpartition("/")
+    return [(namespace + slash * bool(namespace), "dim"), (name, "")]
+
+
+def name_column(title: str, name: Callable[[Row], str], rows: Iterable[Row], least: int = 22) -> Column[Row]:
+    longest = max(len(title) + 1, max(map(len, map(name, rows)), default=0))
+    return Column(title, lambda row: qualified(name(row)), min(least, longest), longest, cut="middle", sort=name)
+
+
+def facts(pairs: Sequence[tuple[str, str, str]]) -> Drawing:
+    """A label, a text and its tone on each line. Long texts wrap."""
+    margin = max((len(label) for label, _, _ in pairs), default=0) + 3
+
+    def draw(width: int, _: int) -> list[Line]:
+        return [
+            [(f" {'' if at else label}".ljust(margin), "dim"), *line]
+            for label, text, tone in pairs
+            for at, line in enumerate(wrapped(text, tone, width - margin - 1))
+        ]
+
+    return draw

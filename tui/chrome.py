@@ -1,0 +1,125 @@
+"""The lines around the panes: header, tabs, the banner of trouble, and the footer."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from tui.actions import PANES, Action
+from tui.cells import STATES
+from tui.scene import Scene
+from ullage.model.feed import State
+from ullage.model.gaps import Gap
+from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.wording import age, count
+from widgets.text import Line, apart, fit, width_of
+
+
+def _hint(key: str, word: str) -> Line:
+    return [(f" {key}", "key"), (f" {word} ", "dim")]
+
+
+_GAP: Line = [("   ", "")]
+PICKER_KEYS: Line = [
+    (" type to narrow  ", "dim"),
+    *(span for key, word in (("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")) for span in _hint(key, word)),
+]
+
+
+def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line:
+    states = [*(_api(scene) + _GAP + _metrics(scene) if scene else [("api ◌ connecting", "dim")]), (" ", "")]
+    left = [(" ullage ", "badge"), (" ", ""), (name, "strong")]
+    room = width - width_of(left) - width_of(states) - 4
+    if room >= 12:
+        server = address.removeprefix("https://")
+        extra = "  read-only" if room >= len(server) + 11 else ""
+        left += [("  ", ""), *fit([(server, "dim")], min(room, len(server)), cut="middle"), (extra, "dim")]
+    return apart(left, [(" ", ""), *states], width)
+
+
+def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) -> Line:
+    tabs: Line = []
+    for action in PANES:
+        here = action.name == pane
+        if here or not trail or width >= 120:
+            tabs += [(f" {action.keys[0]} ", "tab" if here else "dim"), (f"{action.label.title()} ", "tab" * here)]
+    for page in trail:
+        tabs += [(" › ", "dim"), (page, "strong")]
+    return apart(tabs, [(" ", ""), *(_counts(scene) if scene else []), (" ", "")], width)
+
+
+def _counts(scene: Scene) -> Line:
+    snapshot = scene.snapshot
+    nodes, pods = snapshot.feed(Input.NODES), snapshot.feed(Input.PODS)
+    if State.LOADING in (nodes.state, pods.state):
+        progress = f" {min(99, 100 * len(snapshot.pods) // pods.expected)}%" if pods.expected else ""
+        return [(f"loading{progress}", "dim")]
+    scope = scene.namespace or pods.namespace
+    known = pods.has_data and pods.namespace in ("", scope)
+    number = len(snapshot.pods.group(scope)) if scope else len(snapshot.pods)
+    return [
+        (count(len(snapshot.nodes), "node") if nodes.has_data else "? nodes", ""),
+        (f"  {count(number, 'pod') if known else '? pods'}", ""),
+        (f" in {scope}" if scope else "", "accent"),
+    ]
+
+
+def _api(scene: Scene) -> Line:
+    heard, now = scene.source.last_heard(), scene.source.now()
+    feeds = [feed for source, feed in scene.snapshot.feeds.items() if source not in METRICS_INPUTS]
+    states = {feed.state for feed in feeds}
+    if State.STALE in states:
+        since = min((feed.since for feed in feeds if feed.state is State.STALE and feed.since), default=now)
+        return _state("api", State.STALE, f"stale {age(now - since)}")
+    if State.FAILED in states:
+        return _state("api", State.FAILED, "partial" if State.CURRENT in states else "failed")
+    if not feeds or State.LOADING in states:
+        return _state("api", State.LOADING, "loading")
+    if heard is None:
+        return _state("files", State.CURRENT, f"at {now:%Y-%m-%d %H:%M %Z}")
+    if State.FORBIDDEN in states or any(feed.namespace for feed in feeds):
+        return _state("api", State.FORBIDDEN, f"limited {age(now - heard)}")
+    return _state("api", State.CURRENT, f"live {age(now - heard):>3}")
+
+
+def _metrics(scene: Scene) -> Line:
+    metrics, now = scene.snapshot.metrics, scene.source.now()
+    feeds = {source: scene.snapshot.feed(source) for source in METRICS_INPUTS}
+    if metrics:
+        feed, old = feeds[Input(metrics.source)], age(now - metrics.taken)
+        if feed.state is State.STALE or feed.problem:
+            return _state(metrics.source, State.STALE, f"{'stale' if feed.state is State.STALE else 'partial'} {old}")
+        return _state(metrics.source, State.CURRENT, f"{old:>3}")
+    for source, feed in feeds.items():
+        if feed.state in (State.FAILED, State.FORBIDDEN):
+            return _state(source, feed.state, feed.state)
+    loading = any(feed.state is State.LOADING for feed in feeds.values())
+    return _state("usage", State.LOADING, "loading") if loading else _state("usage", State.ABSENT, "unknown")
+
+
+def _state(name: str, state: State, words: str) -> Line:
+    symbol, tone = STATES[state]
+    return [(f"{name} ", "dim"), (symbol, tone), (f" {words}", "" if state is State.CURRENT else tone)]
+
+
+def banner_line(gaps: Sequence[Gap], now: datetime, width: int) -> Line:
+    worst = min(gaps, key=lambda gap: (gap.state is not State.STALE, gap.state is not State.FAILED))
+    symbol, tone = STATES[State.STALE if worst.state is State.CURRENT else worst.state]
+    stale = f"as of {age(now - worst.since)} ago: " if worst.state is State.STALE and worst.since else ""
+    more = f"{len(gaps) - 1} more " if gaps[1:] else "details "
+    return apart([(f" {symbol} {stale}{worst.text}", tone)], [("  i ", "key"), (more, "dim")], width)
+
+
+def footer_line(actions: Sequence[Action], filter_text: str, width: int) -> Line:
+    def hints(shown: Sequence[Action]) -> Line:
+        return [span for a in shown for span in _hint(a.spelled_keys[0], a.label)]
+
+    lead: Line = [(f" /{filter_text[:30]} ", "tab")] if filter_text else []
+    shown = [action for action in actions if action.footer]
+    while shown and width_of(lead + hints(shown)) > width:
+        shown.remove(max(shown, key=lambda action: action.footer))
+    return lead + hints(shown)
+
+
+def prompt_line(text: str, width: int) -> Line:
+    hint = "" if text else "words, !word or label=value"
+    keys = _hint("enter", "keep") + _hint("esc", "clear")
+    return apart([(" / ", "key"), (text[-max(1, width - 28) :], ""), ("▏", "accent"), (hint, "dim")], keys, width)

@@ -1,0 +1,121 @@
+from collections.abc import Sequence
+
+from tui.cli.report import Json, Report, not_evaluated, number, numbers, require
+from ullage.errors import UllageError
+from ullage.headroom.groups import AnyRoom, group_room, grouped
+from ullage.headroom.rooms import NodeRoom, Room, node_rooms
+from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, Amounts, in_reading_order, is_gpu
+from ullage.model.selector import parse_selector
+from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input, Snapshot
+from ullage.model.wording import amount, count, percent, resource_name
+from ullage.sources.source import Source
+
+_MEASURED = (CPU, MEMORY)
+
+
+def report(source: Source, selector: str, group_by: str) -> Report:
+    try:
+        wanted = parse_selector(selector)
+    except ValueError as error:
+        raise UllageError(f"--selector: {error}") from None
+    inputs = (*ROOM_INPUTS, *METRICS_INPUTS)
+    snapshot = source.load(inputs)
+    require(snapshot, (Input.NODES, Input.PODS))
+    rooms = [room for room in node_rooms(snapshot) if wanted.matches(room.node.labels)]
+    rows: Sequence[AnyRoom] = grouped(rooms, group_by) if group_by else rooms
+    decided = snapshot.feed(Input.NODES).whole and snapshot.feed(Input.PODS).whole
+    whole, missing, metrics = group_room("TOTAL", rooms), not_evaluated(snapshot, inputs), snapshot.metrics
+    document = {
+        "nodes": [_json(room) for room in rooms],
+        **({"groups": [_json(group) for group in rows]} if group_by else {}),
+        "total": _json(whole) if rooms else None,
+        "usage": metrics
+        and {"source": metrics.source, "at": metrics.taken.isoformat(), "unmatched": metrics.unmatched},
+        "not_evaluated": missing,
+    }
+    table = _table([*rows, whole] if rooms else [], whole, group_by)
+    notes = missing + _notes(snapshot) if rooms else missing or ["no nodes"]
+    return Report(document, table, _records(rows), notes, decided)
+
+
+def _notes(snapshot: Snapshot) -> list[str]:
+    notes = []
+    if not snapshot.feed(Input.PODS).whole:
+        notes.append("requested and free are unknown without every pod")
+    if snapshot.metrics is None:
+        reasons = dict.fromkeys(snapshot.feed(source).problem for source in METRICS_INPUTS)
+        notes.append(f"usage is unknown: {'; '.join(reasons)}")
+    elif snapshot.metrics.unmatched:
+        notes.append(f"left out {snapshot.metrics.unmatched:,} series that matched no pod or node")
+    return notes
+
+
+def _json(room: AnyRoom) -> Json:
+    offer = room.reclaimable
+    document = {
+        "name": room.name,
+        "allocatable": numbers(room.allocatable),
+        "requested": numbers(room.requested),
+        "free": numbers(room.free),
+        "usable": numbers(room.usable),
+        "used": numbers(room.used or None, _MEASURED),
+        "used_is_partial": bool(room.used) and room.used_is_partial,
+        "limit": room.limit,
+        "reclaimable": offer
+        and {
+            "source": offer.source,
+            "offered": numbers(offer.offered, _MEASURED),
+            "requested": numbers(offer.requested, _MEASURED),
+            "closed": offer.closed,
+        },
+    }
+    if isinstance(room, NodeRoom):
+        node = room.node
+        return document | {"standing": room.standing, "labels": node.labels, "taints": list(map(str, node.taints))}
+    return document | {"nodes": room.nodes}
+
+
+def _standing(room: AnyRoom) -> str:
+    return room.standing if isinstance(room, NodeRoom) else count(room.nodes, "node")
+
+
+def _table(rooms: Sequence[AnyRoom], whole: Room, group_by: str) -> list[list[str]]:
+    def cell(amounts: Amounts | None, resource: str, absent: str = "-") -> str:
+        return "?" if amounts is None else amount(resource, amounts[resource]) if resource in amounts else absent
+
+    asked = {name for name, size in (whole.requested or {}).items() if size} - RECLAIMED
+    others = in_reading_order({PODS, *asked, *filter(is_gpu, whole.allocatable)} - {*_MEASURED})
+    header = ["GROUP" if group_by else "NODE", "NODES" if group_by else "STANDING"]
+    for resource in _MEASURED:
+        header += [f"{resource_name(resource).upper()}-ALLOC", "REQ", "FREE", "USED"]
+    header += [f"{resource_name(resource).upper()}-FREE" for resource in others]
+    table = [[*header, *(["RECLAIM-FREE"] if whole.reclaimable else []), "LIMIT"]]
+    for room in rooms:
+        row = [room.name, _standing(room)]
+        for resource in _MEASURED:
+            row += [cell(amounts, resource) for amounts in (room.allocatable, room.requested, room.free)]
+            row.append(">=" * (room.used_is_partial and resource in room.used) + cell(room.used, resource, "?"))
+        row += [cell(room.free, resource) for resource in others]
+        if whole.reclaimable:
+            offer = room.reclaimable
+            row.append("/".join(cell(offer.free, resource, "?") for resource in _MEASURED) if offer else "-")
+        limit = f"{resource_name(room.limit)} {percent(room.fullness or 0)}" if room.limit else "-"
+        table.append([*row, "?" if room.fullness is None else limit])
+    return table
+
+
+def _records(rooms: Sequence[AnyRoom]) -> list[Sequence[object]]:
+    header = "name standing resource allocatable requested free used reclaim_source reclaim_offered reclaim_requested"
+    records: list[Sequence[object]] = [header.split()]
+    for room in rooms:
+        for resource in in_reading_order({*room.allocatable, *(room.free or ())}):
+            offer = room.reclaimable if resource in _MEASURED else None
+            own = (room.allocatable, room.requested or {}, room.free or {}, room.used)
+            reclaimed = (offer.offered, offer.requested) if offer else ({}, {})
+            records.append(
+                [room.name, _standing(room), resource]
+                + [number(amounts.get(resource)) for amounts in own]
+                + [offer and offer.source]
+                + [number(amounts.get(resource)) for amounts in reclaimed]
+            )
+    return records

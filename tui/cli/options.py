@@ -1,0 +1,120 @@
+"""The options that every command shares, and the source that they describe."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from ullage.errors import UllageError
+from ullage.model.clock import parse_time
+from ullage.sources.access import Access
+from ullage.sources.kube.programs import Terminal
+from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.sources.source import Source
+
+_CLUSTER = Parameter(group=Group("Cluster", sort_key=1))
+_INSTEAD = Parameter(group=Group("In place of a cluster", sort_key=2))
+_PROMETHEUS = Parameter(group=Group("Prometheus", sort_key=3))
+_HEADER = re.compile(r"\s*([\w-]+)\s*[:=]\s*(.*?)\s*", re.ASCII)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Options:
+    """
+    Parameters
+    ----------
+    kubeconfig
+        A kubeconfig file, in place of KUBECONFIG or ~/.kube/config.
+    context
+        The context to use.
+    namespace
+        Show only this namespace. Node sums still count every pod.
+    as_user
+        A user to impersonate.
+    as_group
+        A group to impersonate. Repeatable.
+    paths
+        A file or folder of objects; - is standard input. Repeatable.
+    demo
+        The built-in, simulated cluster.
+    at
+        The clock for --from or --demo, in RFC 3339.
+    prometheus
+        A URL, service/NAMESPACE/NAME:PORT or none. Without it, the usual services are tried.
+    prometheus_matcher
+        Label matchers for every query, such as cluster="prod".
+    prometheus_token_file
+        A file with a bearer token. Or set ULLAGE_PROMETHEUS_TOKEN.
+    prometheus_user
+        The user for basic auth. Set the password in ULLAGE_PROMETHEUS_PASSWORD.
+    prometheus_header
+        A header to send, as 'Name: value'. Repeatable.
+    prometheus_ca
+        A file of certificates to trust.
+    prometheus_timeout
+        Seconds that a query may take.
+    """
+
+    kubeconfig: Annotated[str | None, _CLUSTER] = None
+    context: Annotated[str | None, _CLUSTER] = None
+    namespace: Annotated[str | None, _CLUSTER, Parameter(alias="-n")] = None
+    as_user: Annotated[str | None, _CLUSTER, Parameter(name="--as")] = None
+    as_group: Annotated[tuple[str, ...], _CLUSTER] = ()
+    paths: Annotated[tuple[str, ...], _INSTEAD, Parameter(name="--from")] = ()
+    demo: Annotated[bool, _INSTEAD] = False
+    at: Annotated[str | None, _INSTEAD] = None
+    prometheus: Annotated[str | None, _PROMETHEUS, Parameter(env_var="ULLAGE_PROMETHEUS")] = None
+    prometheus_matcher: Annotated[str, _PROMETHEUS] = ""
+    prometheus_token_file: Annotated[str, _PROMETHEUS] = ""
+    prometheus_user: Annotated[str, _PROMETHEUS] = ""
+    prometheus_header: Annotated[tuple[str, ...], _PROMETHEUS] = ()
+    prometheus_ca: Annotated[str, _PROMETHEUS] = ""
+    prometheus_timeout: Annotated[float, _PROMETHEUS, Parameter(show_default=True)] = 15
+
+    @property
+    def live(self) -> bool:
+        return not (self.demo or self.paths)
+
+    def access(self) -> Access:
+        if self.at:
+            raise UllageError("--at sets the clock for --from or --demo; a live cluster has its own")
+        return Access(self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, self._prometheus())
+
+    def open(self, terminal: Terminal | None = None) -> Source:
+        # Each source is imported when chosen: a command on files should not wait for HTTP libraries.
+        if self.live:
+            from ullage.sources.cluster import Cluster
+
+            return Cluster(self.access(), terminal)
+        if self.demo and self.paths:
+            raise UllageError("--demo and --from each stand in for the cluster; give one")
+        try:
+            at = parse_time(self.at.strip().upper().replace(" ", "T")) if self.at else None
+        except ValueError as error:
+            raise UllageError(f"--at: {error}") from None
+        if self.demo:
+            from ullage.sources.demo.cluster import Demo
+
+            return Demo(at)
+        from ullage.sources.files import Files
+
+        return Files(self.paths, at)
+
+    def _prometheus(self) -> PrometheusSettings:
+        headers = [_HEADER.fullmatch(header) for header in self.prometheus_header]
+        if not all(headers):
+            raise UllageError("--prometheus-header takes 'Name: value'")
+        password = os.environ.get("ULLAGE_PROMETHEUS_PASSWORD", "")
+        return PrometheusSettings(
+            target=self.prometheus or None,
+            matcher=self.prometheus_matcher,
+            token=os.environ.get("ULLAGE_PROMETHEUS_TOKEN", ""),
+            token_file=self.prometheus_token_file,
+            login=(self.prometheus_user, password) if self.prometheus_user else None,
+            headers={header[1]: header[2] for header in headers if header},
+            ca_file=self.prometheus_ca,
+            timeout=self.prometheus_timeout,
+        )

@@ -1,0 +1,123 @@
+"""The bordered parts of a view. Each works out its content off the UI thread, then shows it on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic
+
+from rich.text import Text
+
+from tui.filtering import Keep, parse_filter
+from tui.scene import Scene
+from widgets.canvas import Canvas, Drawing
+from widgets.columns import Column, Row
+from widgets.table import Sheet, Table
+from widgets.text import Line, printable
+
+if TYPE_CHECKING:
+    from tui.view import View
+
+Update = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Row]):
+    columns: Sequence[Column[Row]]
+    rows: Sequence[Row]
+    """In the order that holds until the user picks another."""
+    name: Callable[[Row], str]
+    notice: tuple[str, str] = ("", "")
+    opens: "Callable[[Row], View | None] | None" = None
+    key: Callable[[Row], str] | None = None
+    """Where names are not unique."""
+    total: Row | None = None
+    legend: Line | None = None
+    detail: str = ""
+    """Added to the title."""
+
+
+class Panel(Canvas):
+    def __init__(self, title: str, id: str | None = None) -> None:
+        super().__init__(id=id, classes="panel")
+        self.heading = title
+        self._captions: tuple[str, Line] | None = None
+
+    def on_mount(self) -> None:
+        self.caption()
+
+    def prepare(self, scene: Scene, filter_text: str) -> Update:
+        """By default a panel is painted by its view."""
+        return lambda: None
+
+    def caption(self, detail: str = "", legend: Line | None = None) -> None:
+        if self._captions != (detail, legend or []):
+            self._captions = detail, legend or []
+            self.border_title = self._text([(self.heading, ""), (f" {detail}" if detail else "", "dim light")])
+            self.border_subtitle = self._text(legend) if legend else ""
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._captions = None
+
+    def _text(self, line: Line) -> Text:
+        return Text.assemble(*((printable(text), self.tone_style(tones)) for text, tones in line))
+
+
+class TextPanel(Panel):
+    def __init__(self, title: str, content: Callable[[Scene], Drawing], id: str | None = None) -> None:
+        super().__init__(title, id)
+        self._content = content
+
+    def prepare(self, scene: Scene, filter_text: str) -> Update:
+        drawing = self._content(scene)
+        return lambda: self.paint(drawing)
+
+
+class ListPanel(Table[Row], Panel):
+    def __init__(
+        self, title: str, listing: Callable[[Scene, Keep], Listing[Row]], id: str | None = None, *, header: bool = True
+    ) -> None:
+        super().__init__(title, id)
+        self.active = False
+        self.header = header
+        self.listing: Listing[Row] = Listing((), (), str)
+        self.sheet = Sheet(notice=("Loading…", "dim"))
+        self.sorted_by = ""
+        self.descending = False
+        self._list = listing
+
+    def activate(self, active: bool) -> None:
+        self.active = active
+        self.set_class(active, "active")
+        self.redraw()
+
+    def sort_by(self, column: str, *, descending: bool) -> None:
+        self.sorted_by, self.descending = column, descending
+        self.rewind()
+
+    def prepare(self, scene: Scene, filter_text: str) -> Update:
+        try:
+            keep = parse_filter(filter_text)
+        except ValueError as error:
+            complaint = Sheet[Row](notice=(f"Filter: {error}", "warn"))
+            return lambda: self.show(complaint)
+        listing = self._list(scene, keep)
+        rows, notice = self._sorted(listing), listing.notice
+        if filter_text and not rows and self._list(scene, parse_filter("")).rows:
+            notice = "Nothing matches the filter.", "dim"
+        keys = list(map(listing.key or listing.name, rows))
+        sheet = Sheet(listing.columns, rows, keys, listing.total, notice, self.sorted_by, self.descending)
+
+        def update() -> None:
+            self.listing = listing
+            self.show(sheet)
+            self.caption(listing.detail, listing.legend if rows else None)
+
+        return update
+
+    def _sorted(self, listing: Listing[Row]) -> Sequence[Row]:
+        """Ties keep their order, so that rows hold still. Unknown values come last, whichever way."""
+        key = next((column.sort for column in listing.columns if column.sort and column.name == self.sorted_by), None)
+        if key is None:
+            return listing.rows[::-1] if self.descending and not self.sorted_by else listing.rows
+        known = sorted((row for row in listing.rows if key(row) is not None), key=key, reverse=self.descending)
+        return known + [row for row in listing.rows if key(row) is None]

@@ -1,0 +1,72 @@
+"""A list to choose from by typing: commands, contexts, namespaces, columns and labels."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from widgets.canvas import Canvas
+from widgets.columns import Column
+from widgets.table import Sheet, Table
+
+
+class Choice(NamedTuple):
+    label: str
+    detail: str
+    run: Callable[[], object]
+    key: str = ""
+    aliases: str = ""
+
+
+class Choose(NamedTuple):
+    """What an action returns to have a picker opened."""
+
+    title: str
+    choices: Sequence[Choice]
+    otherwise: Callable[[str], Choice] | None = None
+    """Makes a choice of what was typed, where nothing in the list matches it."""
+
+
+class Picker(Widget):
+    def __init__(self, question: Choose) -> None:
+        super().__init__()
+        self.border_title = question.title
+        self.table: Table[Choice] = Table()
+        self.table.header = False
+        self.typed = ""
+        self._question = question
+        self._line = Canvas(id="typed")
+
+    def compose(self) -> ComposeResult:
+        yield self._line
+        yield self.table
+
+    def on_mount(self) -> None:
+        self.type("")
+
+    def type(self, text: str) -> None:
+        self.typed = text
+        self._line.paint(lambda width, _: [[(" › ", "key"), (text, ""), ("▏", "accent")], [("─" * width, "faint")]])
+        choices = _matching(self._question.choices, text.lower())
+        if text.strip() and not choices and self._question.otherwise:
+            choices = [self._question.otherwise(text.strip())]
+        longest = max((len(choice.label) for choice in self._question.choices), default=0)
+        columns: list[Column[Choice]] = [
+            Column("", lambda choice: [(choice.label, "")], max(12, min(44, longest)), cut="middle"),
+            Column("", lambda choice: [(choice.detail, "dim")], 8, most=80),
+            Column("", lambda choice: [(choice.key, "key")], max((len(c.key) for c in choices), default=0), right=True),
+        ]
+        self.table.rewind()
+        self.table.show(Sheet(columns, choices, [c.label for c in choices], notice=("Nothing matches.", "dim")))
+
+
+def _matching(choices: Sequence[Choice], text: str) -> list[Choice]:
+    """An exact name first, then names that start with the text, then those that hold each word."""
+
+    def rank(choice: Choice) -> int:
+        names = [choice.label.lower(), *choice.aliases.split()]
+        return 0 if text.strip() in names else 1 if names[0].startswith(text) else 2
+
+    found = (c for c in choices if all(word in f"{c.label} {c.aliases}".lower() for word in text.split()))
+    return sorted(found, key=rank)

@@ -1,0 +1,76 @@
+"""Keeps the view on screen in step with the store, without ever making a key wait for the cluster."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from tui.background import in_background
+from tui.panels import Update
+from tui.scene import Scene
+from tui.view import View
+from ullage.headroom.rooms import Rooms
+from ullage.sources.source import Source
+
+_POLL_SECONDS = 0.25
+_CLOCK_SECONDS = 5
+"""Ages and overrides move with the clock, even where no object does."""
+
+
+class Presenter:
+    def __init__(self, view: Callable[[], View], shown: Callable[[], None]) -> None:
+        self.scene: Scene | None = None
+        self.source: Source | None = None
+        self.namespace: str | None = None
+        self._view, self._shown = view, shown
+        self._rooms = Rooms()
+        self._lock = asyncio.Lock()
+        self._asked = asyncio.Event()
+        self._behind = False
+        self._presented_at = 0.0
+
+    def use(self, source: Source | None) -> None:
+        if self.source:
+            self.source.stop()
+        self.source, self.scene, self._rooms = source, None, Rooms()
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """The user changed what should be shown."""
+        self._behind = True
+        self._asked.set()
+
+    async def catch_up(self) -> None:
+        """Wait until the screen shows what the user last asked for, so that a key acts on the right row."""
+        if self._behind:
+            await self._present()
+
+    async def run(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
+            if self._asked.is_set() or self._outdated():
+                await self._present()
+
+    def _outdated(self) -> bool:
+        if self.source is None or self.scene is None:
+            return False
+        aged = time.monotonic() > self._presented_at + _CLOCK_SECONDS
+        return aged or self.source.store.changed_since(self.scene.snapshot)
+
+    async def _present(self) -> None:
+        async with self._lock:
+            self._asked.clear()
+            source, view = self.source, self._view()
+            if source is None:
+                return
+
+            def prepare() -> tuple[Scene, Update]:
+                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._rooms)
+                return scene, view.prepare(scene)
+
+            scene, update = await in_background(prepare)
+            if source is self.source and view is self._view():
+                self.scene, self._presented_at, self._behind = scene, time.monotonic(), self._asked.is_set()
+                update()
+                self._shown()

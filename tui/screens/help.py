@@ -1,0 +1,40 @@
+from tui.actions import ACTIONS
+from tui.filtering import Keep
+from tui.panels import Listing, ListPanel
+from tui.scene import Scene
+from tui.view import View
+from widgets.columns import Column
+from widgets.gauge import HOLLOW, SOLID, TRACK
+
+_Entry = tuple[str, str]
+
+_KEYS = [(" ".join(action.spelled_keys), action.help) for action in ACTIONS]
+_TERMS = [
+    ("alloc", "Allocatable: what a node offers to pods"),
+    ("req", "Requested by its pods, added up as the scheduler does"),
+    ("free", "Allocatable less requested: what a new pod can ask for"),
+    ("usable", "Free on nodes that are ready, uncordoned and untainted"),
+    ("used", "Measured by Prometheus or metrics-server"),
+    ("limit", "The resource with the largest share requested"),
+    (f"{SOLID} {HOLLOW} {TRACK}", "Used, requested but idle, and free"),
+    ("↺", "Reclaimable: idle room that Katalyst or Caelus offers offline pods"),
+    ("?", "Unknown, which is not zero; press i to see why"),
+    ("≥", "At least: some running pods are not measured"),
+    ("–", "Not there, such as a GPU on a node without one"),
+    ("✖ ⊘ ◇ ▲", "A node is not ready, cordoned, tainted, or out of pod slots"),
+    ("starved", "Throttled in a quarter of periods, at over half its CPU limit"),
+    ("bursty", "Throttled as often, though mostly idle"),
+]
+
+
+class Help(View):
+    def __init__(self) -> None:
+        super().__init__("Help", ListPanel("Keys and terms", _entries, header=False))
+
+
+def _entries(_: Scene, keep: Keep) -> Listing[_Entry]:
+    columns: list[Column[_Entry]] = [
+        Column("key", lambda entry: [(entry[0], "key" if entry in _KEYS else "strong")], 15, right=True),
+        Column("meaning", lambda entry: [(entry[1], "")], 20, 70),
+    ]
+    return Listing(columns, [entry for entry in _KEYS + _TERMS if keep(" ".join(entry), {})], " ".join)

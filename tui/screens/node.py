@@ -1,0 +1,134 @@
+"""A node's page: its resources, recent usage and pods."""
+
+from collections.abc import Callable
+from functools import partial
+
+from tui.background import in_background
+from tui.cells import facts, percentage
+from tui.filtering import Keep
+from tui.panels import Listing, ListPanel, Panel, TextPanel, Update
+from tui.scene import Scene
+from tui.screens.pods import pod_listing
+from tui.screens.room_cells import (
+    MEASURED,
+    reclaim_figure,
+    requested_share,
+    resources_of,
+    room_figure,
+    room_gauge,
+    standing_cell,
+    title_of,
+)
+from tui.view import View
+from ullage.errors import UllageError
+from ullage.headroom.rooms import NodeRoom
+from ullage.model.metrics import History, Metrics
+from ullage.model.pod import Pod
+from ullage.model.resources import CPU
+from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
+from ullage.model.wording import age, amount
+from widgets.canvas import Drawing
+from widgets.chart import MARK, AreaChart
+from widgets.columns import Column
+from widgets.text import Line, wrapped
+
+
+class NodePage(View):
+    inputs = (*ROOM_INPUTS, *METRICS_INPUTS)
+
+    def __init__(self, name: str) -> None:
+        self._charts = {resource: Panel(f"{title_of(resource)} used") for resource in MEASURED}
+        pods = ListPanel("Pods", self._pods, "pods")
+        resources = ListPanel("Room", self._resources, "resources")
+        super().__init__(name, resources, TextPanel("Node", self._facts, "facts"), *self._charts.values(), pods)
+        self.active = pods
+        self._history: History | str = "Loading…"
+        self._asked_at: Metrics | None = None
+        self._asking = False
+
+    def prepare(self, scene: Scene) -> Update:
+        show_panels, room = super().prepare(scene), self._room(scene)
+
+        def update() -> None:
+            show_panels()
+            metrics = scene.snapshot.metrics
+            if metrics is None:
+                self._history = scene.why_empty(METRICS_INPUTS, "", "No usage: no Prometheus or metrics-server.")[0]
+            elif metrics is not self._asked_at and not self._asking:
+                self._asked_at, self._asking = metrics, True
+                self.run_worker(self._fetch(partial(scene.source.history, self.heading), room))
+            self._draw_charts(room)
+
+        return update
+
+    async def _fetch(self, history: Callable[[], History | None], room: NodeRoom | None) -> None:
+        try:
+            self._history = await in_background(history) or "No usage: not every pod may be read."
+        except UllageError as error:
+            self._history = f"? Unknown: {error}"
+        self._asking = False
+        self._draw_charts(room)
+
+    def _draw_charts(self, room: NodeRoom | None) -> None:
+        history = self._history
+        for resource, panel in self._charts.items():
+            values = [] if isinstance(history, str) else history.series[resource]
+            if isinstance(history, str) or room is None or all(value is None for value in values):
+                panel.paint(_notice(history if isinstance(history, str) else "Nothing measures this node."))
+                continue
+            requested, label = (room.requested or {}).get(resource), partial(amount, resource)
+            ceiling = room.allocatable.get(resource, 0)
+            panel.paint(AreaChart(values, ceiling, requested, label, f"{age(history.span)} ago", "now"))
+            whose = "by its current pods" if history.source == Input.PROMETHEUS else "since the console opened"
+            panel.caption(whose, [(f"{MARK} requested", "dim")])
+
+    def _room(self, scene: Scene) -> NodeRoom | None:
+        return next((room for room in scene.rooms if room.name == self.heading), None)
+
+    def _resources(self, scene: Scene, _: Keep) -> Listing[str]:
+        room = self._room(scene)
+        if room is None:
+            return Listing((), (), str, scene.why_empty((Input.NODES,), "This node is gone"))
+        columns: list[Column[str]] = [
+            Column("", lambda resource: [(title_of(resource), "strong" if resource == room.limit else "")], 5, 14),
+            Column("", partial(room_gauge, room), 8, 24, optional=1),
+            Column("", lambda resource: percentage(requested_share(room, resource)), 4, right=True),
+        ]
+        for title, part in (("alloc", "allocatable"), ("req", "requested"), ("free", "free"), ("used", "used")):
+            columns.append(Column(title, partial(room_figure, room, part), 6, right=True))
+        for title, part in (("↺ offer", "offered"), ("↺ free", "free")) if room.reclaimable else ():
+            columns.append(Column(title, partial(reclaim_figure, room, part=part), 7, right=True))
+        return Listing(columns, resources_of(room), str, legend=_summary(room))
+
+    def _facts(self, scene: Scene) -> Drawing:
+        room = self._room(scene)
+        if room is None:
+            return facts([])
+        node = room.node
+        trouble = [*filter(None, [node.not_ready]), *node.pressures]
+        return facts(
+            [
+                *((c.type, f"{c.status}: {c.message or c.reason}".rstrip(": "), "bad") for c in trouble),
+                ("Taints", "  ".join(map(str, node.taints)) or "none", "warn" if node.taints else "dim"),
+                ("Address", "  ".join(node.addresses), ""),
+                ("Age", age(scene.now - node.created) if node.created else "", ""),
+                *(("" if at else "Labels", f"{k}={v}", "") for at, (k, v) in enumerate(sorted(node.labels.items()))),
+            ]
+        )
+
+    def _pods(self, scene: Scene, keep: Keep) -> Listing[Pod]:
+        pods = [pod for pod in scene.snapshot.by_node.group(self.heading).values() if scene.shows(pod.namespace)]
+        pods.sort(key=lambda pod: (-pod.requests.get(CPU, 0), pod.key))
+        return pod_listing(scene, keep, pods, "No pods")
+
+
+def _summary(room: NodeRoom) -> Line:
+    """What a short screen has no Node panel for."""
+    line = standing_cell(room.standing)
+    if offer := room.reclaimable:
+        line.append((f"  ↺ {offer.source}{', closed to new offline pods' if offer.closed else ''}", "reclaim"))
+    return line + [(f"  {taint}", "dim") for taint in room.node.taints]
+
+
+def _notice(text: str) -> Drawing:
+    return lambda width, _: [[(" ", ""), *line] for line in wrapped(text, "dim", width - 2)]

@@ -1,0 +1,161 @@
+"""The Nodes pane: each node's room, or its sum by any label."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from tui.cells import STANDINGS, figure_width, name_column
+from tui.filtering import Keep
+from tui.panels import Listing, ListPanel
+from tui.picker import Choice, Choose
+from tui.scene import Scene
+from tui.screens.node import NodePage
+from tui.screens.room_cells import (
+    LEGEND,
+    MEASURED,
+    limit_cell,
+    reclaim_figure,
+    resources_of,
+    room_figure,
+    room_gauge,
+    standing_cell,
+    title_of,
+    value,
+)
+from tui.view import View
+from ullage.headroom.groups import BY_STANDING, AnyRoom, GroupRoom, group_of, group_room, grouped
+from ullage.headroom.rooms import NodeRoom
+from ullage.headroom.standing import Standing
+from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
+from ullage.model.wording import count
+from widgets.columns import Column
+from widgets.text import Line
+
+_RECLAIM = "↺ Reclaim"
+_TITLES = {"allocatable": "alloc", "requested": "req", "free": "free", "usable": "usable", "used": "used"}
+_STANDING_LEGEND: Line = [
+    span
+    for standing in (Standing.NOT_READY, Standing.CORDONED, Standing.TAINTED)
+    for span in (("  " + STANDINGS[standing][0], STANDINGS[standing][1]), (f" {standing}", "dim"))
+]
+
+
+class Nodes(View):
+    inputs = (*ROOM_INPUTS, *METRICS_INPUTS)
+
+    def __init__(self, within: tuple[str, str] | None = None, by_free: str = "") -> None:
+        """`within` is a label and one of its values. `by_free` is a resource to put first and sort by."""
+        super().__init__("=".join(within) if within else by_free or "Nodes", ListPanel("Nodes", self._listing))
+        self._within, self._first, self._label = within, by_free, ""
+        self._groups: list[str] = []
+        self._rooms: Sequence[NodeRoom] = ()
+        if by_free:
+            self.active.sort_by(f"{title_of(by_free)} free", descending=True)
+
+    def action_resources(self) -> None:
+        if self._groups:
+            self._first = self._groups[1 % len(self._groups)]
+
+    def action_group(self) -> Choose:
+        def by(label: str) -> None:
+            self._label = label
+            self.active.rewind()
+
+        values = defaultdict(set)
+        for room in self._rooms:
+            for label, text in room.node.labels.items():
+                values[label].add(text)
+        choices = [
+            Choice(BY_STANDING, "usable, tainted, cordoned, not ready", partial(by, BY_STANDING)),
+            *(Choice(label, count(len(values[label]), "value"), partial(by, label)) for label in sorted(values)),
+        ]
+        ungroup = [Choice("nothing", "one row a node", partial(by, ""))] if self._label else []
+        return Choose("Group by", ungroup + choices)
+
+    def _listing(self, scene: Scene, keep: Keep) -> Listing[AnyRoom]:
+        label = self._label
+        rooms = self._rooms = [
+            room
+            for room in scene.rooms
+            if (not self._within or group_of(room, self._within[0]) == self._within[1])
+            and keep(f"{room.name} {room.standing} {group_of(room, label) if label else ''}", room.node.labels)
+        ]
+        total = scene.total if len(rooms) == len(scene.rooms) else group_room("total", rooms)
+        rows: Sequence[AnyRoom] = grouped(rooms, label) if label else rooms
+        groups = resources_of(scene.total, notable=True) + [_RECLAIM] * bool(scene.total.reclaimable)
+        groups += [resource for resource in resources_of(scene.total) if resource not in groups]
+        at = groups.index(self._first) if self._first in groups else 0
+        self._groups = groups[at:] + groups[:at]
+        shown = (
+            count(len(rooms), "node") if len(rooms) == len(scene.rooms) else f"{len(rooms):,} of {len(scene.rooms):,}"
+        )
+        return Listing(
+            list(_columns(rows, self._groups, label)),
+            rows,
+            lambda room: room.name,
+            scene.why_empty((Input.NODES,), "No nodes"),
+            lambda room: Nodes(within=(label, room.name)) if label else NodePage(room.name),
+            total=total,
+            legend=LEGEND + _STANDING_LEGEND,
+            detail=f"{shown} by {label}" if label else shown,
+        )
+
+
+def _columns(rows: Sequence[AnyRoom], groups: Sequence[str], label: str) -> Iterator[Column[AnyRoom]]:
+    """The further back a resource stands, the sooner a narrow screen drops it; `r` brings it forward."""
+    if label:
+        yield name_column(label.rpartition("/")[2], lambda room: room.name, rows)
+        yield Column("nodes", lambda room: [(f"{_size(room):,}", "dim")], 5, right=True, sort=_size)
+    else:
+        yield Column("", _symbol, 1)
+        yield name_column("node", lambda room: room.name, rows, least=28)
+    for place, group in enumerate(groups):
+        rank = 10 * place
+        if group == _RECLAIM:
+            yield from (replace(_reclaim_column(resource), optional=rank) for resource in MEASURED)
+            continue
+        measured = group in MEASURED
+        yield Column("", partial(room_gauge, resource=group), 8, 14, 45 if measured else 200, title_of(group))
+        for part in ("allocatable", "requested", "free", *["usable"] * bool(label), *["used"] * measured):
+            # Before memory goes, allocatable does: it is the one figure that the others imply.
+            spare = 15 if part == "allocatable" and place < 2 else 0 if measured or part == "free" else 44
+            yield replace(_figure_column(group, part), optional=max(rank, spare if place else min(spare, 15)))
+    yield Column("limit", limit_cell, 8, 12, optional=16, sort=lambda room: room.fullness)
+    if not label:
+        yield Column("standing", _standing, 11, optional=150, sort=lambda room: str(_standing(room)))
+
+
+def _figure_column(resource: str, part: str) -> Column[AnyRoom]:
+    return Column(
+        _TITLES[part],
+        partial(room_figure, part=part, resource=resource),
+        max(figure_width(resource), len(_TITLES[part])),
+        group=title_of(resource),
+        right=True,
+        sort=partial(value, part=part, resource=resource),
+    )
+
+
+def _reclaim_column(resource: str) -> Column[AnyRoom]:
+    return Column(
+        title_of(resource).lower(),
+        partial(reclaim_figure, resource=resource),
+        figure_width(resource) + 1,
+        group=_RECLAIM,
+        right=True,
+        sort=lambda room: room.reclaimable.free.get(resource) if room.reclaimable else None,
+    )
+
+
+def _size(room: AnyRoom) -> int:
+    return room.nodes if isinstance(room, GroupRoom) else 1
+
+
+def _symbol(room: AnyRoom) -> Line:
+    unusable = isinstance(room, NodeRoom) and room.standing is not Standing.USABLE
+    return standing_cell(room.standing, worded=False) if unusable and isinstance(room, NodeRoom) else []
+
+
+def _standing(room: AnyRoom) -> Line:
+    return standing_cell(room.standing) if isinstance(room, NodeRoom) else []

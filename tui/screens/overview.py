@@ -1,0 +1,183 @@
+"""The first screen: room, trouble and limits at a glance."""
+
+from functools import partial
+
+from tui.cells import figure_width, name_column, percentage, since
+from tui.filtering import Keep
+from tui.panels import Listing, ListPanel
+from tui.scene import Scene
+from tui.screens.node import NodePage
+from tui.screens.nodes import Nodes
+from tui.screens.pods import PodPage
+from tui.screens.quotas import QuotaPage, quota_listing
+from tui.screens.room_cells import (
+    LEGEND,
+    MEASURED,
+    has,
+    limit_cell,
+    reclaim_figure,
+    requested_share,
+    resources_of,
+    room_figure,
+    room_gauge,
+    standing_cell,
+    title_of,
+    value,
+)
+from tui.screens.throttles import ThrottlePage, throttle_listing
+from tui.view import View
+from ullage.headroom.groups import BY_STANDING, GroupRoom, grouped
+from ullage.headroom.rooms import NodeRoom, Room
+from ullage.headroom.standing import Standing
+from ullage.model.pod import Pod
+from ullage.model.quota import Quota
+from ullage.model.resources import CPU, share
+from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.throttle import Throttle
+from ullage.triage.findings import Finding, Severity
+from widgets.columns import Cell, Column
+from widgets.gauge import sparkline
+from widgets.text import Line
+
+_SEVERITIES = {Severity.CRITICAL: ("✖", "bad"), Severity.WARNING: ("▲", "warn")}
+_OBJECTS = tuple(source for source in Input if source not in METRICS_INPUTS)
+
+
+class Overview(View):
+    inputs = tuple(Input)
+
+    def __init__(self) -> None:
+        attention = ListPanel("Needs attention", _attention, "attention", header=False)
+        super().__init__(
+            "Overview",
+            ListPanel("Room", _room, "room", header=False),
+            attention,
+            ListPanel("Free room, by standing", _standings, "standing"),
+            ListPanel("Tightest nodes", _tightest, "tightest", header=False),
+            ListPanel("Throttles", partial(throttle_listing, brief=True), header=False),
+            ListPanel("Quotas", partial(quota_listing, brief=True), header=False),
+        )
+        self.active = attention
+
+
+def _worded(cell: Line, word: str) -> Line:
+    """A headerless table says what each figure is."""
+    return [*cell, (f" {word}", "dim")]
+
+
+def _room(scene: Scene, _: Keep) -> Listing[str]:
+    total = scene.total
+
+    def column(part: str, word: str, optional: int = 0) -> Column[str]:
+        def cell(resource: str) -> Line:
+            return _worded(room_figure(total, part, resource), word)
+
+        return Column(part, cell, 7 + len(word), optional=optional, right=True)
+
+    def reclaimable(resource: str) -> Line:
+        return [*reclaim_figure(total, resource), (" ↺", "reclaim")] if resource in MEASURED else []
+
+    resources = resources_of(total, notable=True) if scene.rooms else []
+    columns: list[Column[str]] = [
+        Column("resource", lambda name: [(title_of(name), "strong")], 4, max([4, *map(len, map(title_of, resources))])),
+        Column("", partial(room_gauge, total), 10, 60),
+        Column("requested", lambda resource: percentage(requested_share(total, resource)), 4, right=True),
+        column("free", "free"),
+        column("usable", "usable"),
+        *([Column("reclaimable", reclaimable, 8, optional=1, right=True)] if total.reclaimable else []),
+    ]
+    notice = scene.why_empty((Input.NODES,), "No nodes")
+    return Listing(columns, resources, str, notice, lambda resource: Nodes(by_free=resource), legend=LEGEND)
+
+
+def _standings(scene: Scene, _: Keep) -> Listing[GroupRoom]:
+    order = list(Standing)
+    rows = sorted(grouped(scene.rooms, BY_STANDING), key=lambda group: order.index(Standing(group.name)))
+
+    def free(resource: str, group: GroupRoom) -> Line:
+        tone = "ok" if group.name == Standing.USABLE else "dim"
+        return [(text, tone) for text, _ in room_figure(group, "free", resource)]
+
+    columns: list[Column[GroupRoom]] = [
+        Column("", lambda group: standing_cell(Standing(group.name)), 14, 20),
+        Column("nodes", lambda group: [(f"{group.nodes:,}", "")], 5, right=True, sort=lambda group: group.nodes),
+    ]
+    for place, resource in enumerate(resources_of(scene.total, notable=True)):
+        title, sort = title_of(resource).lower(), partial(value, part="free", resource=resource)
+        columns.append(Column(title, partial(free, resource), 9, optional=place, right=True, sort=sort))
+    notice = scene.why_empty((Input.NODES,), "No nodes")
+    return Listing(columns, rows, lambda group: group.name, notice, lambda g: Nodes(within=(BY_STANDING, g.name)))
+
+
+def _attention(scene: Scene, keep: Keep) -> Listing[Finding]:
+    rows = [f for f in scene.findings if keep(f"{f.subject} {f.summary}", f.evidence.labels)]
+    columns: list[Column[Finding]] = [
+        Column("severity", lambda finding: [_SEVERITIES[finding.severity]], 1, sort=lambda finding: finding.severity),
+        name_column("subject", lambda finding: finding.subject, rows, least=18),
+        Column("summary", lambda finding: [(finding.summary, "")], 40, 200),
+        Column(
+            "for", lambda f: since(scene.now, f.since), 4, right=True, sort=lambda f: f.since and scene.now - f.since
+        ),
+    ]
+    return Listing(
+        columns,
+        rows,
+        lambda finding: finding.subject,
+        scene.why_empty(_OBJECTS, "Nothing needs attention"),
+        _evidence,
+        key=lambda finding: finding.subject + finding.summary.translate(_NO_DIGITS),
+        detail=f"{len(rows):,}" if rows else "",
+    )
+
+
+_NO_DIGITS = str.maketrans("", "", "0123456789.,")
+"""A finding stays the same one while its figures move."""
+
+
+def _evidence(finding: Finding) -> View:
+    match finding.evidence:
+        case Pod() as pod:
+            return PodPage(pod)
+        case Throttle() as throttle:
+            return ThrottlePage(throttle)
+        case Quota() as quota:
+            return QuotaPage(quota)
+    return NodePage(finding.evidence.name)
+
+
+def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
+    known = [room for room in scene.rooms if room.fullness is not None and keep(room.name, room.node.labels)]
+    rows = sorted(known, key=lambda room: -(room.fullness or 0))
+    metrics = scene.snapshot.metrics
+
+    def free(resource: str, room: Room) -> Line:
+        return _worded(room_figure(room, "free", resource), "free") if has(room, resource) else []
+
+    def trend(room: NodeRoom) -> Cell:
+        readings = [*(nodes for _, nodes in metrics.earlier), metrics.nodes] if metrics else []
+        used = (nodes[room.name].used.get(CPU) if room.name in nodes else None for nodes in readings)
+        shares = [None if cores is None else share(cores, room.allocatable.get(CPU, 0)) for cores in used]
+        return lambda width: sparkline(width, shares, "area")
+
+    columns: list[Column[NodeRoom]] = [
+        Column("", lambda room: standing_cell(room.standing, worded=False), 1),
+        name_column("node", lambda room: room.name, rows),
+    ]
+    for resource in MEASURED:
+        name, sort = title_of(resource).lower(), partial(value, part="free", resource=resource)
+        columns += [
+            Column("", partial(_labelled_gauge, name, resource), 12, 38, optional=1),
+            Column(f"{name} free", partial(free, resource), figure_width(resource) + 5, right=True, sort=sort),
+        ]
+    if metrics:
+        columns.append(Column("", trend, 12, optional=2))
+    columns.append(Column("limit", limit_cell, 9, 12, sort=lambda room: room.fullness))
+    pods = scene.snapshot.feed(Input.PODS)
+    notice = scene.why_empty((Input.NODES, Input.PODS), "No nodes")
+    if scene.rooms and pods.namespace:
+        notice = f"? Unknown without every pod: {pods.problem}", "warn"
+    return Listing(columns, rows, lambda room: room.name, notice, lambda room: NodePage(room.name))
+
+
+def _labelled_gauge(name: str, resource: str, room: Room) -> Cell:
+    return lambda width: [(f"{name} ", "dim"), *room_gauge(room, resource)(width - len(name) - 1)]

@@ -1,0 +1,90 @@
+"""The cells that show room, for a node or a group alike."""
+
+from collections.abc import Callable
+
+from tui.cells import NONE, STANDINGS, UNKNOWN, figure, heat
+from ullage.headroom.rooms import Room
+from ullage.headroom.standing import Standing
+from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, in_reading_order, is_gpu, share
+from ullage.model.wording import amount, percent, resource_name
+from widgets.gauge import HOLLOW, SOLID, gauge
+from widgets.text import Line
+
+MEASURED = (CPU, MEMORY)
+LEGEND: Line = [
+    (SOLID, "accent"),
+    (" used  ", "dim"),
+    (HOLLOW, "accent"),
+    (" requested  ", "dim"),
+    ("↺", "reclaim"),
+    (" reclaimable", "dim"),
+]
+
+
+def resources_of(room: Room, *, notable: bool = False) -> list[str]:
+    """With `notable`, leaves out those that are neither GPUs nor requested by any pod."""
+    requested = {name for name, size in (room.requested or {}).items() if size}
+    present = {name for name, size in room.allocatable.items() if size and (not notable or is_gpu(name))}
+    return in_reading_order({CPU, MEMORY, PODS, *present, *requested} - RECLAIMED)
+
+
+def title_of(resource: str) -> str:
+    name = resource_name(resource)
+    return name.upper() if name in ("cpu", "gpu") else name.capitalize()
+
+
+def has(room: Room, resource: str) -> bool:
+    return bool(room.allocatable.get(resource) or (room.requested or {}).get(resource))
+
+
+def value(room: Room, part: str, resource: str) -> int | None:
+    """`part` is allocatable, requested, free, usable or used."""
+    amounts = getattr(room, part)
+    return amounts.get(resource) if amounts and has(room, resource) else None
+
+
+def requested_share(room: Room, resource: str) -> float | None:
+    requested = value(room, "requested", resource)
+    return None if requested is None else share(requested, room.allocatable.get(resource, 0))
+
+
+def room_figure(room: Room, part: str, resource: str) -> Line:
+    if not has(room, resource) or (part == "used" and resource not in MEASURED):
+        return NONE
+    known = value(room, part, resource)
+    if part == "allocatable":
+        return figure(resource, known or 0, "dim")
+    if part == "used" and room.used_is_partial and known is not None:
+        return [("≥", "dim"), (amount(resource, known, digits=2), "")]
+    return figure(resource, known, heat(requested_share(room, resource), "ok") if part in ("free", "usable") else "")
+
+
+def room_gauge(room: Room, resource: str) -> Callable[[int], Line]:
+    if not has(room, resource):
+        return lambda _: []
+    requested, used = requested_share(room, resource), room.used.get(resource)
+    solid = None if used is None else share(used, room.allocatable.get(resource, 0))
+    if resource not in MEASURED:
+        solid = requested  # A slot or a device that is requested is taken.
+    return lambda width: gauge(width, solid, requested, heat(requested, "accent"))
+
+
+def reclaim_figure(room: Room, resource: str, part: str = "free") -> Line:
+    """`part` is offered, requested or free."""
+    if room.reclaimable is None or resource not in MEASURED:
+        return NONE
+    return figure(resource, getattr(room.reclaimable, part).get(resource), "reclaim")
+
+
+def limit_cell(room: Room, *, wide: bool = True) -> Line:
+    if room.fullness is None:
+        return UNKNOWN
+    if room.limit is None:
+        return NONE
+    tone = heat(room.fullness)
+    return [(percent(room.fullness).rjust(4) + " " if wide else "", tone), (resource_name(room.limit), tone or "dim")]
+
+
+def standing_cell(standing: Standing, *, worded: bool = True) -> Line:
+    symbol, tone = STANDINGS[standing]
+    return [(symbol, tone), (f" {standing}" if worded else "", "dim" if standing is Standing.USABLE else tone)]

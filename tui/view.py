@@ -1,0 +1,89 @@
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from tui.panels import ListPanel, Panel, Update
+from tui.picker import Choice, Choose
+from tui.scene import Scene
+from ullage.model.snapshot import Input
+
+
+class View(Widget):
+    """A pane, or a page opened from one: panels, of which one list has the cursor."""
+
+    inputs: ClassVar[tuple[Input, ...]] = ()
+    """What it is drawn from; trouble with these is shown above it."""
+
+    def __init__(self, heading: str, *panels: Panel) -> None:
+        super().__init__()
+        self.heading = heading
+        self.filter_text = ""
+        self.panels = panels
+        self.lists: list[ListPanel[Any]] = [panel for panel in panels if isinstance(panel, ListPanel)]
+        self.active = self.lists[0]
+
+    def compose(self) -> ComposeResult:
+        yield from self.panels
+
+    def on_mount(self) -> None:
+        self.active.activate(True)
+
+    def on_click(self, event: events.Click) -> None:
+        if isinstance(event.widget, ListPanel):
+            self._activate(event.widget)
+
+    def on_resize(self) -> None:
+        if not self.active.display:
+            self.action_next_panel()
+
+    def prepare(self, scene: Scene) -> Update:
+        updates = [panel.prepare(scene, self.filter_text) for panel in self.panels if panel.display]
+
+        def update() -> None:
+            for show in updates:
+                show()
+
+        return update
+
+    def offers(self, action: str) -> bool:
+        """False for an action that it has but that would do nothing now."""
+        if action in ("next_panel", "previous_panel"):
+            return len(self.lists) > 1
+        return action != "open" or self.active.listing.opens is not None
+
+    def set_filter(self, text: str) -> None:
+        self.filter_text = text
+        for panel in self.lists:
+            panel.rewind()
+
+    def action_next_panel(self, step: int = 1) -> None:
+        at = self.lists.index(self.active)
+        others = [self.lists[(at + step * n) % len(self.lists)] for n in range(1, len(self.lists) + 1)]
+        self._activate(next((panel for panel in others if panel.display), self.active))
+
+    def action_previous_panel(self) -> None:
+        self.action_next_panel(-1)
+
+    def action_sort(self) -> Choose:
+        panel = self.active
+
+        def sorter(name: str, *, descending: bool) -> Callable[[], None]:
+            return lambda: panel.sort_by(name, descending=descending)
+
+        columns: Sequence[Choice] = [
+            Choice(column.name, "largest first" if column.right else "", sorter(column.name, descending=column.right))
+            for column in panel.listing.columns
+            if column.sort
+        ]
+        return Choose("Sort by", [*columns, Choice("default", "the usual order", sorter("", descending=False))])
+
+    def action_reverse(self) -> None:
+        self.active.sort_by(self.active.sorted_by, descending=not self.active.descending)
+
+    def _activate(self, panel: ListPanel[Any]) -> None:
+        self.active.activate(False)
+        self.active = panel
+        panel.activate(True)

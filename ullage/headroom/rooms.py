@@ -1,0 +1,121 @@
+"""Each node's room, by the scheduler's arithmetic."""
+
+import operator
+from collections.abc import Mapping
+
+from ullage.headroom.reclaim import Reclaimable, reclaimable
+from ullage.headroom.standing import Standing, standing
+from ullage.model.metrics import CaelusSample, NodeUsage
+from ullage.model.node import KatalystOffer, Node
+from ullage.model.pod import Pod
+from ullage.model.record import Record
+from ullage.model.resources import (
+    KATALYST_CPU,
+    KATALYST_MEMORY,
+    PODS,
+    RECLAIMED,
+    Amounts,
+    in_reading_order,
+    share,
+    total,
+)
+from ullage.model.snapshot import Input, Snapshot
+
+
+class Room(Record, frozen=True):
+    """The figures that one node and a group of nodes both have."""
+
+    name: str
+    allocatable: Amounts
+    requested: Amounts | None
+    """None unless every pod is known."""
+    free: Amounts | None
+    usable: Amounts | None
+    """The part of `free` that an ordinary pod could take."""
+    used: Amounts
+    """A resource that nothing measures is left out."""
+    used_is_partial: bool
+    reclaimable: Reclaimable | None
+    limit: str | None
+    """The resource with the largest share requested, which will run out first."""
+    fullness: float | None
+    """That share."""
+
+
+class NodeRoom(Room, frozen=True):
+    node: Node
+    standing: Standing
+
+
+def tightest(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
+    if requested is None:
+        return None, None
+    shares = {
+        name: share(requested[name], allocatable.get(name, 0))
+        for name in in_reading_order(requested.keys() - RECLAIMED)
+        if requested[name]
+    }
+    limit = max(shares, key=shares.__getitem__, default=None)
+    return limit, shares[limit] if limit else 0.0
+
+
+def node_room(
+    node: Node,
+    pods: Mapping[str, Pod] | None,
+    usage: NodeUsage | None = None,
+    katalyst: KatalystOffer | None = None,
+    caelus: CaelusSample | None = None,
+) -> NodeRoom:
+    requested = free = usable = None
+    if pods is not None:
+        requested = dict.fromkeys(node.allocatable, 0) | total(pod.requests for pod in pods.values())
+        # Katalyst's pods are fitted against its own offer, which the node does not carry.
+        free = {
+            name: node.allocatable.get(name, 0) - amount
+            for name, amount in requested.items()
+            if name in node.allocatable or (amount and name not in (KATALYST_CPU, KATALYST_MEMORY))
+        }
+    slots = free.get(PODS) if free else None
+    if free is not None:
+        usable = {
+            name: max(0, amount) if standing(node, slots, name) is Standing.USABLE else 0
+            for name, amount in free.items()
+        }
+    return NodeRoom(
+        node.name,
+        node.allocatable,
+        requested,
+        free,
+        usable,
+        usage.used if usage else {},
+        bool(usage and usage.unmeasured_pods),
+        reclaimable(node, requested, katalyst, caelus),
+        *tightest(node.allocatable, requested),
+        node=node,
+        standing=standing(node, slots),
+    )
+
+
+class Rooms:
+    """Call it with each new snapshot: it works out again only the nodes whose inputs have changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[tuple[object, ...], NodeRoom]] = {}
+
+    def __call__(self, snapshot: Snapshot) -> list[NodeRoom]:
+        whole, metrics, offers = snapshot.feed(Input.PODS).whole, snapshot.metrics, snapshot.katalyst
+        usage, caelus = (metrics.nodes, metrics.caelus) if metrics else ({}, {})
+        known = {}
+        for name, node in sorted(snapshot.nodes.items()):
+            pods = snapshot.by_node.group(name) if whole else None
+            inputs = (node, pods, usage.get(name), offers.get(name), caelus.get(name))
+            before = self._known.get(name)
+            unchanged = before and all(map(operator.is_, before[0], inputs))
+            known[name] = before if before and unchanged else (inputs, node_room(*inputs))
+        self._known = known
+        return [room for _, room in known.values()]
+
+
+def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:
+    """Every node's room, by name."""
+    return Rooms()(snapshot)

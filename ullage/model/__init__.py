@@ -1,0 +1,1 @@
+"""Quantities, selectors, slim records and the snapshot that holds them."""

@@ -1,0 +1,36 @@
+"""How far each input can be trusted."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from ullage.model.record import Record
+
+
+class State(StrEnum):
+    LOADING = "loading"
+    CURRENT = "current"
+    STALE = "stale"
+    """It was whole once, but changes no longer arrive."""
+    FORBIDDEN = "forbidden"
+    ABSENT = "absent"
+    """Not installed, so there is nothing to know."""
+    FAILED = "failed"
+
+
+class Feed(Record, frozen=True):
+    state: State
+    since: datetime | None = None
+    problem: str = ""
+    """What is wrong or missing, and what would mend it. A current feed with a problem is partial."""
+    namespace: str = ""
+    """The only namespace that may be read, if the rest is forbidden."""
+    expected: int | None = None
+    """How many objects are coming, while they load."""
+
+    @property
+    def has_data(self) -> bool:
+        return self.state in (State.CURRENT, State.STALE)
+
+    @property
+    def whole(self) -> bool:
+        return self.has_data and not self.namespace

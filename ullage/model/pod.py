@@ -1,0 +1,90 @@
+from collections.abc import Mapping
+from datetime import datetime
+
+from ullage.model.placement import Affinity, Port, Spread, Toleration
+from ullage.model.record import Condition, Labels, Object, Owner, Record
+from ullage.model.resources import Amounts
+
+
+class Container(Record, frozen=True):
+    name: str
+    image: str
+    requests: Amounts
+    limits: Amounts
+    host_ports: tuple[Port, ...]
+    sidecar: bool
+    """An init container that keeps running beside the others."""
+
+
+class Resize(Record, frozen=True):
+    """What the kubelet gives a container, where that is not what its spec asks."""
+
+    requests: Amounts
+    limits: Amounts
+    allocated: Amounts
+
+
+class PodSpec(Record, frozen=True):
+    """What the replicas of a workload have in common; they share one."""
+
+    containers: tuple[Container, ...]
+    init_containers: tuple[Container, ...]
+    pod_requests: Amounts
+    pod_limits: Amounts
+    overhead: Amounts
+    node_selector: Labels
+    affinity: Affinity
+    tolerations: tuple[Toleration, ...]
+    spread: tuple[Spread, ...]
+    scheduler: str
+    priority: int | None
+    priority_class: str
+    preemption_policy: str
+    gates: tuple[str, ...]
+    volume_claims: tuple[str, ...]
+    ephemeral_volumes: tuple[str, ...]
+    resource_claims: tuple[str, ...]
+    has_local_data: bool
+    active_deadline_seconds: int | None
+
+
+class Waiting(Record, frozen=True):
+    container: str
+    reason: str
+    message: str
+
+
+class Pod(Object, frozen=True):
+    uid: str
+    annotations: Labels
+    owners: tuple[Owner, ...]
+    spec: PodSpec
+    node: str
+    """Empty until the pod is bound."""
+    nominated_node: str
+    phase: str
+    qos_class: str
+    conditions: tuple[Condition, ...]
+    """Those with something to say: not true, or giving a reason."""
+    waiting: tuple[Waiting, ...]
+    resizes: Mapping[str, Resize]
+    requests: Amounts
+    """What the scheduler reserves for the pod, its slot included."""
+    started: datetime | None
+    deleted: datetime | None
+    deletion_grace_seconds: int | None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def workload(self) -> str:
+        """The name of what made the pod: the Deployment behind a ReplicaSet, else the controller, else the pod."""
+        owner = next((owner for owner in self.owners if owner.controller), None)
+        if owner is None:
+            return self.name
+        return owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == kind), None)

@@ -1,0 +1,39 @@
+from collections.abc import Mapping
+
+from ullage.model.record import Labels, Object, Owner, Record
+from ullage.model.resources import Amounts
+from ullage.model.selector import Requirement, Selector
+
+_SHORT_KINDS = {
+    "ResourceQuota": "quota",
+    "ApplicationAwareResourceQuota": "arq",
+    "ApplicationAwareClusterResourceQuota": "acrq",
+    "ApplicationAwareAppliedClusterResourceQuota": "aacrq",
+}
+
+
+class NamespaceSelector(Record, frozen=True):
+    labels: Selector | None = None
+    annotations: Labels = {}
+
+
+class Quota(Object, frozen=True):
+    """A ResourceQuota, or one of application-aware-quota's three kinds."""
+
+    kind: str
+    owners: tuple[Owner, ...]
+    scopes: tuple[Requirement, ...]
+    namespaces: NamespaceSelector | None
+    """What a cluster-wide quota covers."""
+    hard: Amounts
+    """As the spec asks."""
+    enforced: Amounts
+    """The hard limits in the status, which are what admission reads."""
+    used: Amounts
+    """As the status has it: a key that is missing has not been counted yet."""
+    shares: Mapping[str, Amounts]
+    """A cluster-wide quota's usage by namespace."""
+
+    @property
+    def short_kind(self) -> str:
+        return _SHORT_KINDS[self.kind]

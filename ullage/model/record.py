@@ -1,0 +1,38 @@
+from collections.abc import Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+Labels = Mapping[str, str]
+
+
+class Record(Struct, frozen=True, gc=False, rename="camel"):
+    """An immutable value. Records hold no cycles, so the garbage collector need not visit a cluster's worth."""
+
+
+class Object(Record, frozen=True):
+    """A Kubernetes object. The namespace is empty for a cluster-scoped one."""
+
+    namespace: str
+    name: str
+    labels: Labels
+    created: datetime | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Owner(Record, frozen=True):
+    kind: str
+    name: str
+    uid: str = ""
+    controller: bool = False
+
+
+class Condition(Record, frozen=True):
+    type: str
+    status: str = "Unknown"
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None

@@ -1,0 +1,58 @@
+"""Resource names, and arithmetic on lists of amounts."""
+
+from collections.abc import Iterable, Mapping
+
+from ullage.model.quantity import UNIT
+
+Amounts = Mapping[str, int]
+"""Resource name to thousandths of its base unit."""
+
+CPU = "cpu"
+MEMORY = "memory"
+PODS = "pods"
+
+# Offline pods ask for these instead of cpu and memory. The CPU ones count millicores as whole pieces.
+KATALYST_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
+KATALYST_MEMORY = "resource.katalyst.kubewharf.io/reclaimed_memory"
+CAELUS_CPU = "mixer.kubernetes.io/ext-cpu"
+CAELUS_MEMORY = "mixer.kubernetes.io/ext-memory"
+RECLAIMED = frozenset({KATALYST_CPU, KATALYST_MEMORY, CAELUS_CPU, CAELUS_MEMORY})
+
+
+def total(lists: Iterable[Amounts]) -> dict[str, int]:
+    sums: dict[str, int] = {}
+    for amounts in lists:
+        for resource, amount in amounts.items():
+            sums[resource] = sums.get(resource, 0) + amount
+    return sums
+
+
+def largest(lists: Iterable[Amounts]) -> dict[str, int]:
+    peaks: dict[str, int] = {}
+    for amounts in lists:
+        for resource, amount in amounts.items():
+            peaks[resource] = max(peaks.get(resource, amount), amount)
+    return peaks
+
+
+def as_scheduled(amounts: Amounts) -> dict[str, int]:
+    """The scheduler counts CPU in millicores and all else in whole units, rounded up."""
+    return {name: amount if name == CPU else -(-amount // UNIT) * UNIT for name, amount in amounts.items()}
+
+
+def share(part: int, whole: int) -> float:
+    """How full something is. Any amount of nothing is infinitely much; none of nothing is empty."""
+    if whole > 0:
+        return part / whole
+    return float("inf") if part > 0 else 0.0
+
+
+def is_gpu(resource: str) -> bool:
+    vendor, _, device = resource.partition("/")
+    return device == "gpu" or vendor.startswith("gpu.")
+
+
+def in_reading_order(resources: Iterable[str]) -> list[str]:
+    """CPU, memory, pod slots, GPUs, then the rest by name."""
+    first = {CPU: 0, MEMORY: 1, PODS: 2}
+    return sorted(resources, key=lambda name: (first.get(name, 3 if is_gpu(name) else 4), name))

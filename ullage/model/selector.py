@@ -1,0 +1,74 @@
+"""Label selectors, as objects hold them and as kubectl's `-l` spells them."""
+
+import re
+
+from ullage.model.record import Labels, Record
+
+
+class Requirement(Record, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def holds(self, labels: Labels) -> bool:
+        match self.operator:
+            case "In":
+                return labels.get(self.key) in self.values
+            case "NotIn":
+                return labels.get(self.key) not in self.values
+            case "Exists":
+                return self.key in labels
+            case "DoesNotExist":
+                return self.key not in labels
+        return False
+
+    def __str__(self) -> str:
+        if self.operator in ("Exists", "DoesNotExist"):
+            return self.key if self.operator == "Exists" else f"!{self.key}"
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+
+
+class Selector(Record, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def matches(self, labels: Labels) -> bool:
+        return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(
+            requirement.holds(labels) for requirement in self.match_expressions
+        )
+
+    def __str__(self) -> str:
+        pairs = (f"{key}={value}" for key, value in self.match_labels.items())
+        return ",".join([*pairs, *map(str, self.match_expressions)])
+
+
+_KEY = r"[A-Za-z0-9][\w./-]*"
+_TERM = re.compile(
+    rf"""\s*(?:!\s*(?P<absent>{_KEY})
+        | (?P<key>{_KEY})(?:\s*(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)
+                           | \s+(?P<set>in|notin)\s*\((?P<values>[\w.,\s-]*)\))?
+    )\s*(?:,(?!\s*$)|$)""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+def parse_selector(text: str) -> Selector:
+    requirements, at = [], 0
+    while text[at:].strip():
+        term = _TERM.match(text, at)
+        if not term:
+            raise ValueError(f"can't read the label selector from {text[at:].strip()!r} on")
+        requirements.append(_requirement(term))
+        at = term.end()
+    return Selector(match_expressions=tuple(requirements))
+
+
+def _requirement(term: re.Match[str]) -> Requirement:
+    if term["absent"]:
+        return Requirement(term["absent"], "DoesNotExist")
+    if term["sign"]:
+        return Requirement(term["key"], "NotIn" if term["sign"] == "!=" else "In", (term["value"],))
+    if term["set"]:
+        values = tuple(value.strip() for value in term["values"].split(","))
+        return Requirement(term["key"], "In" if term["set"] == "in" else "NotIn", values)
+    return Requirement(term["key"], "Exists")

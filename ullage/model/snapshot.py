@@ -1,0 +1,103 @@
+"""The cluster at one moment. Successive snapshots share every part that did not change."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+from ullage.model.feed import Feed, State
+from ullage.model.metrics import Metrics
+from ullage.model.node import KatalystOffer, Node
+from ullage.model.pod import Pod
+from ullage.model.quota import Quota
+from ullage.model.throttle import Throttle
+
+T = TypeVar("T")
+
+
+class Input(StrEnum):
+    """What a snapshot is made from: a kind of object, or a source of metrics."""
+
+    NODES = "Node"
+    PODS = "Pod"
+    THROTTLES = "Throttle"
+    CLUSTER_THROTTLES = "ClusterThrottle"
+    QUOTAS = "ResourceQuota"
+    AAQ_QUOTAS = "ApplicationAwareResourceQuota"
+    AAQ_CLUSTER_QUOTAS = "ApplicationAwareClusterResourceQuota"
+    AAQ_APPLIED_QUOTAS = "ApplicationAwareAppliedClusterResourceQuota"
+    KATALYST = "CustomNodeResource"
+    PROMETHEUS = "prometheus"
+    METRICS_SERVER = "metrics-server"
+
+
+ROOM_INPUTS = (Input.NODES, Input.PODS, Input.KATALYST)
+THROTTLE_INPUTS = (Input.THROTTLES, Input.CLUSTER_THROTTLES)
+QUOTA_INPUTS = (Input.QUOTAS, Input.AAQ_QUOTAS, Input.AAQ_CLUSTER_QUOTAS, Input.AAQ_APPLIED_QUOTAS)
+METRICS_INPUTS = (Input.PROMETHEUS, Input.METRICS_SERVER)
+
+
+@dataclass(frozen=True)
+class Index(Generic[T]):
+    """Records in groups, so that a change copies one group and not the cluster."""
+
+    groups: Mapping[str, Mapping[str, T]] = field(default_factory=dict)
+
+    def group(self, name: str) -> Mapping[str, T]:
+        return self.groups.get(name, _NOTHING)
+
+    def get(self, group: str, name: str) -> T | None:
+        return self.group(group).get(name)
+
+    def __iter__(self) -> Iterator[T]:
+        return chain.from_iterable(group.values() for group in self.groups.values())
+
+    def __len__(self) -> int:
+        return sum(map(len, self.groups.values()))
+
+
+_NOTHING: Mapping[str, Any] = {}
+_LOADING = Feed(State.LOADING)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    objects: Mapping[Input, Index[Any]] = field(default_factory=dict)
+    """Each kind's records, by namespace and name."""
+    by_node: Index[Pod] = field(default_factory=Index)
+    """Unfinished pods, by node and `namespace/name`. Unbound ones are under the empty name."""
+    feeds: Mapping[Input, Feed] = field(default_factory=dict)
+    skipped: Mapping[Input, Mapping[str, str]] = field(default_factory=dict)
+    """The objects that could not be read, each with the reason."""
+    metrics: Metrics | None = None
+
+    def feed(self, source: Input) -> Feed:
+        return self.feeds.get(source, _LOADING)
+
+    def _index(self, kind: Input) -> Index[Any]:
+        return self.objects.get(kind, Index())
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        return self._index(Input.NODES).group("")
+
+    @property
+    def katalyst(self) -> Mapping[str, KatalystOffer]:
+        return self._index(Input.KATALYST).group("")
+
+    @property
+    def pods(self) -> Index[Pod]:
+        return self._index(Input.PODS)
+
+    @property
+    def unbound(self) -> Mapping[str, Pod]:
+        return self.by_node.group("")
+
+    @property
+    def throttles(self) -> Iterator[Throttle]:
+        return chain.from_iterable(map(self._index, THROTTLE_INPUTS))
+
+    @property
+    def quotas(self) -> Iterator[Quota]:
+        return chain.from_iterable(map(self._index, QUOTA_INPUTS))

@@ -1,0 +1,40 @@
+"""kube-throttler's objects. In their amounts the pod count has the key `pods`."""
+
+from ullage.model.record import Object, Record
+from ullage.model.resources import Amounts
+from ullage.model.selector import Selector
+
+
+class SelectorTerm(Record, frozen=True):
+    pod_selector: Selector | None = None
+    namespace_selector: Selector | None = None
+
+
+class Override(Record, frozen=True):
+    """The times are kept as written, since the CRD accepts text that the throttler can't parse."""
+
+    begin: str
+    end: str
+    threshold: Amounts
+
+
+class ThrottleStatus(Record, frozen=True):
+    used: Amounts
+    throttled: frozenset[str]
+    threshold: Amounts | None
+    """The threshold that the controller last calculated, if it has."""
+    messages: tuple[str, ...]
+
+
+class Throttle(Object, frozen=True):
+    """A Throttle or, with an empty namespace, a ClusterThrottle."""
+
+    throttler: str
+    terms: tuple[SelectorTerm, ...]
+    threshold: Amounts
+    overrides: tuple[Override, ...]
+    status: ThrottleStatus | None
+
+    @property
+    def kind(self) -> str:
+        return "Throttle" if self.namespace else "ClusterThrottle"

@@ -1,0 +1,1 @@
+"""ResourceQuota and application-aware-quota."""

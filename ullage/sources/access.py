@@ -1,0 +1,28 @@
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from ullage.errors import UllageError
+from ullage.sources.kube.kubeconfig import Context, find_kubeconfig
+from ullage.sources.prometheus.settings import PrometheusSettings
+
+
+@dataclass(frozen=True)
+class Access:
+    """Which cluster to read, and as whom. The first five mean what kubectl's options do."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    """Read alone only if the user may not read every namespace."""
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
+    prometheus: PrometheusSettings = field(default_factory=PrometheusSettings)
+
+    def resolve(self) -> Context:
+        context = find_kubeconfig(self.kubeconfig).context(self.context)
+        user = context.user
+        user = structs.replace(user, as_user=self.as_user or user.as_user, as_groups=self.as_groups or user.as_groups)
+        if user.as_groups and not user.as_user:
+            raise UllageError("impersonating a group needs a user too: add --as")
+        return replace(context, user=user, namespace=self.namespace or context.namespace)

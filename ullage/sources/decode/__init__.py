@@ -1,0 +1,1 @@
+"""From the API's JSON to slim records. Each module declares only the fields that it keeps."""

@@ -1,0 +1,67 @@
+from msgspec import field
+
+from ullage.model.node import KatalystOffer, Node
+from ullage.model.placement import Taint
+from ullage.model.record import Condition
+from ullage.model.resources import as_scheduled
+from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity, shared
+
+
+class _Spec(Wire):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class _Address(Wire):
+    address: str = ""
+
+
+class _Image(Wire):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class _Status(Wire):
+    capacity: Quantities = {}
+    allocatable: Quantities = {}
+    conditions: tuple[Condition, ...] = ()
+    addresses: tuple[_Address, ...] = ()
+    images: tuple[_Image, ...] = ()
+
+
+class WireNode(Wire):
+    metadata: Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+
+def node(wire: WireNode) -> Node:
+    status = wire.status
+    return Node(
+        *identity(wire.metadata, namespaced=False),
+        # The API server defaults allocatable to capacity too.
+        allocatable=as_scheduled(amounts(status.allocatable or status.capacity)),
+        cordoned=wire.spec.unschedulable,
+        taints=wire.spec.taints,
+        conditions=status.conditions,
+        addresses=tuple(entry.address for entry in status.addresses),
+        images={shared(name): image.size_bytes for image in status.images for name in image.names},
+    )
+
+
+class _Offered(Wire):
+    allocatable: Quantities = {}
+
+
+class _OfferStatus(Wire):
+    resources: _Offered = field(default_factory=_Offered)
+
+
+class WireKatalystOffer(Wire):
+    metadata: Metadata
+    status: _OfferStatus = field(default_factory=_OfferStatus)
+
+
+def katalyst_offer(wire: WireKatalystOffer) -> KatalystOffer:
+    allocatable = as_scheduled(amounts(wire.status.resources.allocatable))
+    return KatalystOffer(*identity(wire.metadata, namespaced=False), allocatable)

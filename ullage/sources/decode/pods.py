@@ -1,0 +1,207 @@
+from collections.abc import Mapping
+from functools import lru_cache
+
+from msgspec import field, msgpack
+
+from ullage.model.placement import Affinity, Port, Spread, Toleration
+from ullage.model.pod import Container, Pod, PodSpec, Resize, Waiting
+from ullage.model.record import Condition
+from ullage.model.requests import scheduler_requests
+from ullage.model.resources import Amounts
+from ullage.sources.decode.wire import (
+    SHARING,
+    Metadata,
+    Quantities,
+    Time,
+    Wire,
+    amounts,
+    identity,
+    shared,
+    shared_labels,
+)
+
+_KEPT_ANNOTATIONS = (
+    "katalyst.kubewharf.io/qos_level",
+    "mixer.kubernetes.io/app-class",
+    "kubevirt.io/migrationJobName",
+    "kubernetes.io/config.mirror",
+    "alibabacloud.com/",
+)
+_NO_RESIZES: Mapping[str, Resize] = {}
+
+
+class _Resources(Wire):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class _Container(Wire):
+    name: str = ""
+    image: str = ""
+    resources: _Resources = field(default_factory=_Resources)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+
+class _Named(Wire):
+    name: str = ""
+
+
+class _Claim(Wire):
+    claim_name: str = ""
+
+
+class _Volume(Wire):
+    name: str = ""
+    persistent_volume_claim: _Claim | None = None
+    ephemeral: Wire | None = None
+    empty_dir: Wire | None = None
+
+
+class _Spec(Wire):
+    node_name: str = ""
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    resources: _Resources = field(default_factory=_Resources)
+    overhead: Quantities = {}
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    scheduler_name: str = "default-scheduler"
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = "PreemptLowerPriority"
+    scheduling_gates: tuple[_Named, ...] = ()
+    volumes: list[_Volume] = []
+    resource_claims: tuple[_Named, ...] = ()
+    host_network: bool = False
+    active_deadline_seconds: int | None = None
+
+
+class _Reason(Wire):
+    reason: str = ""
+    message: str = ""
+
+
+class _ContainerState(Wire):
+    waiting: _Reason | None = None
+
+
+class _ContainerStatus(Wire):
+    name: str = ""
+    state: _ContainerState | None = None
+    resources: _Resources | None = None
+    allocated_resources: Quantities = {}
+
+
+class _Status(Wire):
+    phase: str = "Pending"
+    qos_class: str = ""
+    nominated_node_name: str = ""
+    start_time: Time | None = None
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    resize: str = ""
+    """Where clusters before 1.33 say `Infeasible`."""
+
+
+class WirePod(Wire):
+    metadata: Metadata
+    spec: _Spec
+    status: _Status = field(default_factory=_Status)
+
+
+def pod(wire: WirePod) -> Pod:
+    metadata, status = wire.metadata, wire.status
+    node = wire.spec.node_name
+    spec, requests = _shared_spec(wire.spec)
+    containers = status.init_container_statuses + status.container_statuses
+    resizes = _resizes(spec, containers)
+    if resizes:
+        infeasible = status.resize == "Infeasible" or any(
+            condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
+        )
+        requests = scheduler_requests(spec, resizes, infeasible=infeasible)
+    annotations = {key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
+    return Pod(
+        *identity(metadata, namespaced=True),
+        uid=metadata.uid,
+        annotations=shared_labels(annotations),
+        owners=shared(metadata.owner_references),
+        spec=spec,
+        node=shared(node),
+        nominated_node=status.nominated_node_name,
+        phase=shared(status.phase),
+        qos_class=shared(status.qos_class),
+        conditions=tuple([c for c in status.conditions if c.reason or c.status != "True"]),
+        waiting=tuple([Waiting(c.name, w.reason, w.message) for c in containers if c.state and (w := c.state.waiting)]),
+        resizes=resizes,
+        requests=requests,
+        started=status.start_time,
+        deleted=metadata.deletion_timestamp,
+        deletion_grace_seconds=metadata.deletion_grace_period_seconds,
+    )
+
+
+def _shared_spec(wire: _Spec) -> tuple[PodSpec, Amounts]:
+    # Replicas differ in their node and in the generated name of their token's volume.
+    wire.node_name = ""
+    wire.volumes = [v for v in wire.volumes if v.persistent_volume_claim or v.ephemeral or v.empty_dir]
+    return _spec(msgpack.encode(wire))
+
+
+@lru_cache(maxsize=SHARING)
+def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
+    wire = msgpack.decode(encoded, type=_Spec)
+    spec = PodSpec(
+        containers=tuple(_container(c, wire.host_network, sidecar=False) for c in wire.containers),
+        init_containers=tuple(
+            _container(c, wire.host_network, sidecar=c.restart_policy == "Always") for c in wire.init_containers
+        ),
+        pod_requests=amounts(wire.resources.requests),
+        pod_limits=amounts(wire.resources.limits),
+        overhead=amounts(wire.overhead),
+        node_selector=shared_labels(wire.node_selector),
+        affinity=wire.affinity,
+        tolerations=shared(wire.tolerations),
+        spread=wire.topology_spread_constraints,
+        scheduler=shared(wire.scheduler_name),
+        priority=wire.priority,
+        priority_class=wire.priority_class_name,
+        preemption_policy=shared(wire.preemption_policy),
+        gates=tuple(gate.name for gate in wire.scheduling_gates),
+        volume_claims=tuple(v.persistent_volume_claim.claim_name for v in wire.volumes if v.persistent_volume_claim),
+        ephemeral_volumes=tuple(volume.name for volume in wire.volumes if volume.ephemeral),
+        resource_claims=tuple(claim.name for claim in wire.resource_claims),
+        has_local_data=any(volume.empty_dir for volume in wire.volumes),
+        active_deadline_seconds=wire.active_deadline_seconds,
+    )
+    return spec, scheduler_requests(spec, _NO_RESIZES)
+
+
+def _container(wire: _Container, host_network: bool, *, sidecar: bool) -> Container:
+    host_ports = tuple(
+        Port(port.container_port, port.host_port or port.container_port, port.protocol, port.host_ip)
+        for port in wire.ports
+        if port.host_port or host_network
+    )
+    requests, limits = amounts(wire.resources.requests), amounts(wire.resources.limits)
+    return Container(wire.name, wire.image, requests, limits, host_ports, sidecar)
+
+
+def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[str, Resize]:
+    given = {
+        status.name: Resize(amounts(actual.requests), amounts(actual.limits), amounts(status.allocated_resources))
+        for status in statuses
+        if (actual := status.resources)
+    }
+    if not given:
+        return _NO_RESIZES
+    return {
+        container.name: resize
+        for container in spec.init_containers + spec.containers
+        if (resize := given.get(container.name))
+        and resize != Resize(container.requests, container.limits, container.requests)
+    } or _NO_RESIZES

@@ -1,0 +1,67 @@
+from msgspec import field
+
+from ullage.model.quota import NamespaceSelector, Quota
+from ullage.model.selector import Requirement
+from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity
+
+
+class _Scope(Wire):
+    scope_name: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class _ScopeSelector(Wire):
+    match_expressions: tuple[_Scope, ...] = ()
+
+
+class _Limits(Wire):
+    hard: Quantities = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: _ScopeSelector = field(default_factory=_ScopeSelector)
+
+
+class _Spec(_Limits):
+    """A cluster-wide quota nests under `quota` what a namespaced one has at the top."""
+
+    quota: _Limits | None = None
+    selector: NamespaceSelector | None = None
+
+
+class _Usage(Wire):
+    hard: Quantities = {}
+    used: Quantities = {}
+
+
+class _Share(Wire):
+    namespace: str
+    status: _Usage = field(default_factory=_Usage)
+
+
+class _Status(_Usage):
+    total: _Usage | None = None
+    namespaces: tuple[_Share, ...] = ()
+
+
+class WireQuota(Wire):
+    metadata: Metadata
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+
+def quota(wire: WireQuota, *, kind: str, namespaced: bool) -> Quota:
+    limits, usage = wire.spec.quota or wire.spec, wire.status.total or wire.status
+    return Quota(
+        *identity(wire.metadata, namespaced=namespaced),
+        kind=kind,
+        owners=wire.metadata.owner_references,
+        scopes=(
+            *(Requirement(scope, "Exists") for scope in limits.scopes),
+            *(Requirement(s.scope_name, s.operator, s.values) for s in limits.scope_selector.match_expressions),
+        ),
+        namespaces=wire.spec.selector,
+        hard=amounts(limits.hard),
+        enforced=amounts(usage.hard),
+        used=amounts(usage.used),
+        shares={share.namespace: amounts(share.status.used) for share in wire.status.namespaces},
+    )

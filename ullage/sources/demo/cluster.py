@@ -1,0 +1,118 @@
+import threading
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from ullage.headroom.usage import usage_by_node
+from ullage.model import clock
+from ullage.model.feed import Feed, State
+from ullage.model.metrics import CaelusSample, CfsSample, History, Metrics
+from ullage.model.quantity import UNIT
+from ullage.model.resources import (
+    CAELUS_CPU,
+    CAELUS_MEMORY,
+    CPU,
+    KATALYST_CPU,
+    KATALYST_MEMORY,
+    MEMORY,
+    Amounts,
+    total,
+)
+from ullage.model.snapshot import Input, Snapshot
+from ullage.sources.demo import fleet
+from ullage.sources.demo.simulation import Simulation
+from ullage.sources.demo.usage import cfs_sample, pod_usage
+from ullage.sources.source import Source
+
+STEP = timedelta(seconds=2)
+_STEPS_PER_READING = 3
+_EARLIER_READINGS = 12
+
+
+class Demo(Source):
+    """With `at`, time passes only by `step`, so every run is the same."""
+
+    def __init__(self, at: datetime | None = None, seed: int = 7) -> None:
+        super().__init__("demo", "a built-in, simulated cluster")
+        self._frozen, self._start, self._seed = at is not None, at or clock.now(), seed
+        self._steps = 0
+        self._simulation: Simulation | None = None
+        self._stopped = threading.Event()
+
+    def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
+        if self._simulation is None:
+            self._simulation = Simulation(self.store, self._start, self._seed)
+            self._report(Input.PODS)
+            for back in range(_EARLIER_READINGS, -1, -1):
+                self._measure(self._simulation, self._start - back * _STEPS_PER_READING * STEP)
+            self._report(*Input)
+        return self.store.snapshot()
+
+    def follow(self) -> None:
+        threading.Thread(target=self._run, name="demo", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def now(self) -> datetime:
+        return self._start + self._steps * STEP if self._frozen else clock.now()
+
+    def last_heard(self) -> datetime:
+        return self.now()
+
+    def step(self) -> None:
+        if self._simulation:
+            self._steps += 1
+            self._simulation.step(self.now())
+            if self._steps % _STEPS_PER_READING == 0:
+                self._measure(self._simulation, self.now())
+
+    def history(self, node: str) -> History | None:
+        if self._simulation is None:
+            return None
+        pods = [(pod, workload) for workload, pods in self._simulation.pods.items() for pod in pods if pod.node == node]
+        now, span = (self.now() - self._start).total_seconds(), timedelta(hours=1)
+        readings = [
+            {} if node == fleet.NOT_READY and seconds > -240 else total(pod_usage(*pod, seconds) for pod in pods)
+            for seconds in (now - back for back in range(span.seconds, -1, -30))
+        ]
+        return History(Input.PROMETHEUS, span, {name: [used.get(name) for used in readings] for name in (CPU, MEMORY)})
+
+    def _run(self) -> None:
+        self.load()
+        while not self._frozen and not self._stopped.wait(STEP.total_seconds()):
+            self.step()
+
+    def _report(self, *inputs: Input) -> None:
+        for source in inputs:
+            unused = source is Input.METRICS_SERVER
+            feed = Feed(State.ABSENT, problem="not needed beside Prometheus") if unused else Feed(State.CURRENT)
+            self.store.set_feed(source, feed)
+
+    def _measure(self, simulation: Simulation, now: datetime) -> None:
+        seconds, usage = (now - self._start).total_seconds(), {}
+        cfs: list[CfsSample] = []
+        online: dict[str, list[Amounts]] = {}
+        for workload, pods in simulation.pods.items():
+            for pod in pods:
+                if pod.node and pod.node != fleet.NOT_READY:
+                    usage[pod.key] = used = pod_usage(pod, workload, seconds)
+                    cfs += filter(None, [cfs_sample(pod, workload, used)])
+                    online.setdefault(pod.node, []).append({} if workload.offline else used)
+        snapshot, caelus = self.store.snapshot(), {}
+        for name, node in snapshot.nodes.items():
+            if node.labels[fleet.POOL] in ("colo", "mixer"):
+                busy, kept = total(online[name]), 0.3 if name == fleet.OVER_RECLAIMED else 0.8
+                offered = {r: int((node.allocatable[r] - busy[r]) * kept) // UNIT * UNIT for r in (CPU, MEMORY)}
+                if node.labels[fleet.POOL] == "colo":
+                    simulation.put(_katalyst_offer(name, offered))
+                else:
+                    asked = total(pod.requests for pod in snapshot.by_node.group(name).values())
+                    requested = {CPU: asked.get(CAELUS_CPU, 0) // UNIT, MEMORY: asked.get(CAELUS_MEMORY, 0)}
+                    closed = name == fleet.CLOSED
+                    caelus[name] = CaelusSample(offered | ({CPU: requested[CPU]} if closed else {}), requested, closed)
+        self.store.set_metrics(Metrics(Input.PROMETHEUS, now, usage, usage_by_node(snapshot, usage, now), cfs, caelus))
+
+
+def _katalyst_offer(node: str, offered: Amounts) -> fleet.Manifest:
+    allocatable = {KATALYST_CPU: offered[CPU], KATALYST_MEMORY: offered[MEMORY] // UNIT}
+    return {"kind": Input.KATALYST, "metadata": {"name": node}, "status": {"resources": {"allocatable": allocatable}}}

@@ -1,0 +1,80 @@
+"""The demo's nodes, and the trouble that some of them are in."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+Manifest = dict[str, Any]
+
+GPU = "nvidia.com/gpu"
+POOL = "pool"
+NOT_READY, CORDONED, PRESSED = "general-b-07", "general-c-03", "highmem-a-01"
+OVER_RECLAIMED, CLOSED = "colo-b-02", "mixer-c-01"
+
+
+class Pool(NamedTuple):
+    name: str
+    nodes: int
+    machine: str
+    cores: int
+    gibibytes: int
+    gpus: int = 0
+    taint: str = ""
+
+
+POOLS = (
+    Pool("control", 3, "m6i.2xlarge", 8, 32, taint="node-role.kubernetes.io/control-plane"),
+    Pool("general", 27, "m6i.8xlarge", 32, 128),
+    Pool("highmem", 6, "r6i.8xlarge", 32, 256),
+    Pool("edge", 3, "c6i.4xlarge", 16, 32, taint="dedicated"),
+    Pool("colo", 9, "m6i.16xlarge", 64, 256),
+    Pool("mixer", 6, "m6i.12xlarge", 48, 192),
+    Pool("a100", 4, "p4d.24xlarge", 96, 1152, gpus=8, taint=GPU),
+    Pool("t4", 4, "g4dn.12xlarge", 48, 192, gpus=4, taint=GPU),
+)
+
+
+def nodes(start: datetime) -> Iterator[Manifest]:
+    for number, (pool, index) in enumerate(((p, i) for p in POOLS for i in range(p.nodes)), start=10):
+        zone = "abc"[index % 3]
+        name = f"{pool.name}-{zone}-{index // 3 + 1:02}"
+        created = start - timedelta(days=9 + number * 7 % 40)
+        allocatable = {
+            "cpu": f"{pool.cores * 1000 - 150}m",
+            "memory": f"{pool.gibibytes * 985 - 900}Mi",
+            "pods": "110",
+            "ephemeral-storage": "180Gi",
+        }
+        labels = {
+            POOL: pool.name,
+            "kubernetes.io/hostname": name,
+            "node.kubernetes.io/instance-type": pool.machine,
+            "topology.kubernetes.io/zone": f"eu-west-1{zone}",
+        }
+        yield {
+            "kind": "Node",
+            "metadata": {"name": name, "labels": labels, "creationTimestamp": created},
+            "spec": {"unschedulable": name == CORDONED, "taints": _taints(pool, name)},
+            "status": {
+                "allocatable": allocatable | ({GPU: str(pool.gpus)} if pool.gpus else {}),
+                "conditions": _conditions(name, start),
+                "addresses": [{"type": "InternalIP", "address": f"127.0.1.{number}"}],
+            },
+        }
+
+
+def _taints(pool: Pool, name: str) -> list[Manifest]:
+    troubles = {NOT_READY: "node.kubernetes.io/unreachable", CORDONED: "node.kubernetes.io/unschedulable"}
+    troubles[PRESSED] = "node.kubernetes.io/memory-pressure"
+    return [{"key": key, "effect": "NoSchedule"} for key in (pool.taint, troubles.get(name)) if key]
+
+
+def _conditions(name: str, start: datetime) -> list[Manifest]:
+    if name == NOT_READY:
+        lost = {"reason": "NodeStatusUnknown", "message": "Kubelet stopped posting node status."}
+        return [{"type": "Ready", "status": "Unknown", "lastTransitionTime": start - timedelta(minutes=4), **lost}]
+    conditions: list[Manifest] = [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]
+    if name == PRESSED:
+        since = start - timedelta(minutes=12)
+        conditions.append({"type": "MemoryPressure", "status": "True", "lastTransitionTime": since})
+    return conditions

@@ -1,0 +1,85 @@
+"""From a file's bytes to JSON documents, within stated limits."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import yaml
+
+from ullage.errors import UllageError
+
+MAX_BYTES = 2 * 1024**3
+MAX_DEPTH = 100
+MAX_ALIAS_EXPANSION = 1_000_000
+
+
+class _Loader(yaml.CSafeLoader):
+    """Leaves times as the text that Kubernetes takes them for."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each non-empty document as JSON, with its place. `name` is the file's, for messages."""
+    if len(content) > MAX_BYTES:
+        raise UllageError(f"{name}: larger than {MAX_BYTES // 1024**3} GiB")
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeError as error:
+        raise UllageError(f"{name}: not UTF-8 or UTF-16 text ({error})") from None
+    try:
+        # JSON is YAML too, but a large dump reads a hundred times faster as what it is.
+        yield name, bytes(msgspec.json.decode(text, type=msgspec.Raw))
+    except (msgspec.DecodeError, RecursionError):
+        yield from _yaml_documents(name, text)
+
+
+def _yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:
+    try:
+        _check_limits(text)
+        loader = _Loader(text)
+        while loader.check_node():
+            node: Any = loader.get_node()
+            place = f"{name}, line {node.start_mark.line + 1}"
+            try:
+                if (value := loader.construct_document(node)) is not None:
+                    yield place, msgspec.json.encode(value)
+            except (TypeError, ValueError, OverflowError, RecursionError) as error:
+                raise UllageError(f"{place}: not a Kubernetes object ({error})") from None
+    except yaml.MarkedYAMLError as error:
+        # The library's own message quotes the line, which in a kubeconfig may hold a credential.
+        mark = error.problem_mark
+        place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
+        raise UllageError(f"{place}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise UllageError(f"{name}: not YAML or JSON ({str(error).splitlines()[0]})") from None
+
+
+def _check_limits(text: str) -> None:
+    """A pass over the events, since building the values is what would exhaust the stack or the memory."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    values = expanded = 0
+    event: Any
+    for event in yaml.parse(text, _Loader):
+        values += 1
+        if isinstance(event, yaml.ScalarEvent):
+            # A long string repeated costs as much as many values.
+            sizes[event.anchor] = len(event.value) // 16
+            values += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = values - start
+        elif isinstance(event, yaml.AliasEvent):
+            values += sizes.get(event.anchor, 0)
+            expanded += sizes.get(event.anchor, 0)
+        if len(opened) > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=event.start_mark)
+        if expanded > MAX_ALIAS_EXPANSION:
+            problem = f"aliases expand to over {MAX_ALIAS_EXPANSION:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

@@ -1,0 +1,1 @@
+"""A live cluster: its kubeconfig, credentials, lists and watches."""

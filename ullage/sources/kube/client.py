@@ -1,0 +1,152 @@
+"""GET requests to the API server. There is no other verb here, which is what keeps Ullage read-only."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from urllib.parse import quote, urlencode
+
+import msgspec
+import urllib3
+
+from ullage import __version__
+from ullage.errors import UllageError
+from ullage.model import clock
+from ullage.sources.kube.credentials import Credential, Credentials
+from ullage.sources.kube.kubeconfig import Context, User
+from ullage.sources.kube.programs import Terminal
+from ullage.sources.kube.transport import connection_pool, is_loopback
+from ullage.sources.urls import root_cause
+
+Query = Mapping[str, str | int]
+
+_CONNECT_SECONDS = 10
+_READ_SECONDS = 30.0
+_CHUNK_BYTES = 1 << 18
+_POLITE_RETRIES = 4
+_LONGEST_RETRY_AFTER = 120
+
+
+class ApiError(UllageError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"the API server answered {status}: {message}")
+        self.status = status
+        self.message = message
+
+
+class ApiClient:
+    def __init__(self, context: Context, terminal: Terminal | None = None) -> None:
+        self.server = context.cluster.address
+        self.last_heard: datetime | None = None
+        self.closed = threading.Event()
+        self._context = context
+        self._credentials = Credentials(context, terminal)
+        self._lock = threading.Lock()
+        self._pool: tuple[bytes, urllib3.PoolManager] | None = None
+        self._open: set[urllib3.BaseHTTPResponse] = set()
+
+    def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> bytes:
+        with self.stream(path, query, timeout) as chunks:
+            return b"".join(chunks)
+
+    @contextlib.contextmanager
+    def stream(
+        self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS
+    ) -> Iterator[Iterator[bytes]]:
+        """The body as it arrives. `timeout` is the longest silence."""
+        try:
+            response = self._request(f"{self.server}{path}?{urlencode(query or {})}".rstrip("?"), timeout)
+            self._open.add(response)
+            try:
+                yield self._chunks(response)
+            finally:
+                self._open.discard(response)
+                response.close()
+                response.release_conn()
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            if self._pool:
+                self._pool[1].clear()  # Its idle connections have likely died too.
+            raise UllageError(f"can't reach {self.server}: {root_cause(error)}") from None
+
+    def close(self) -> None:
+        self.closed.set()
+        self._credentials.close()
+        for response in list(self._open):
+            with contextlib.suppress(ValueError, RuntimeError, OSError):
+                response.shutdown()
+
+    def _chunks(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+        while chunk := response.read1(_CHUNK_BYTES, decode_content=True):
+            self.last_heard = clock.now()
+            yield chunk
+
+    def _request(self, url: str, timeout: float) -> urllib3.BaseHTTPResponse:
+        may_renew, retries = True, _POLITE_RETRIES
+        while not self.closed.is_set():
+            credential = self._credentials.current()
+            response = self._pool_for(credential).request(
+                "GET",
+                url,
+                headers=self._headers(credential),
+                timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
+                retries=False,
+                preload_content=False,
+            )
+            if response.status == 200:
+                self.last_heard = clock.now()
+                return response
+            error = ApiError(response.status, _explanation(response))
+            pause = response.headers.get("Retry-After", "")
+            if response.status == 401 and may_renew:
+                may_renew = False
+                self._credentials.reject(credential)
+            elif pause.isdecimal() and retries:
+                retries -= 1
+                self.closed.wait(min(int(pause), _LONGEST_RETRY_AFTER))
+            else:
+                raise error
+        raise UllageError("the connection was closed")
+
+    def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
+        with self._lock:
+            if not self._pool or self._pool[0] != credential.certificate:
+                self._pool = credential.certificate, connection_pool(self._context.cluster, self.server, credential)
+            return self._pool[1]
+
+    def _headers(self, credential: Credential) -> urllib3.HTTPHeaderDict:
+        headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": f"ullage/{__version__}"})
+        if not self._context.cluster.disable_compression:
+            headers["Accept-Encoding"] = "gzip"
+        if credential.authorization and (self.server.startswith("https:") or is_loopback(self.server)):
+            headers["Authorization"] = credential.authorization
+        for name, value in _impersonation(self._context.user):
+            if not value.isprintable():
+                raise UllageError(f"{value!r} can't be impersonated: it holds a control character")
+            headers.add(name, value.encode().decode("latin-1"))
+        return headers
+
+
+def _impersonation(user: User) -> Iterator[tuple[str, str]]:
+    if user.as_user:
+        yield "Impersonate-User", user.as_user
+    if user.as_uid:
+        yield "Impersonate-Uid", user.as_uid
+    for group in user.as_groups:
+        yield "Impersonate-Group", group
+    for key, values in user.as_user_extra.items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(key, safe='')}", value
+
+
+def _explanation(response: urllib3.BaseHTTPResponse) -> str:
+    body = response.read(1 << 16)
+    response.close()
+    response.release_conn()
+    if response.status == 401:
+        return "the credentials were not accepted; log in again"
+    try:
+        reply = msgspec.json.decode(body, type=dict[str, object])
+    except msgspec.DecodeError:
+        reply = {}
+    # `error` is where a Prometheus behind the service proxy puts it.
+    return str(reply.get("message") or reply.get("error") or response.reason)

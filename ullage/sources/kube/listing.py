@@ -1,0 +1,100 @@
+"""Reads a list a batch at a time, so that neither memory nor a pause grows with the cluster."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from ullage.errors import UllageError
+from ullage.sources.decode.wire import Wire
+from ullage.sources.kube.client import ApiClient, Query
+
+PAGE_SIZE = 500
+LARGE_LIST = 5000
+_BATCH_BYTES = 1 << 19
+_OPENING = re.compile(rb'"items":\[(\{"\w+":)')
+
+
+class _Metadata(Wire):
+    resource_version: str = ""
+    token: str = msgspec.field(name="continue", default="")
+    remaining_item_count: int = 0
+
+
+class _List(Wire):
+    items: list[msgspec.Raw] | None
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: list[msgspec.Raw]
+    version: str
+    """Of the whole list. Only the last batch is sure to have it."""
+    expected: int | None = None
+
+
+def list_batches(api: ApiClient, path: str, *, from_cache: bool) -> Iterator[Batch]:
+    """A consistent, paged list.
+
+    With `from_cache`, a list that proves large is asked of the server's watch cache instead, as controllers
+    do. Pages cost the server a decode from etcd each and take four times as long; the cache ignores the limit
+    and sends one reply, which is taken apart as it arrives.
+    """
+    query: Query = {"limit": PAGE_SIZE}
+    expected = None
+    while True:
+        with api.stream(path, query) as chunks:
+            for part in split(chunks):
+                items, metadata = part.items or [], part.metadata
+                if expected is None and metadata.remaining_item_count:
+                    expected = PAGE_SIZE + metadata.remaining_item_count
+                if not (from_cache and metadata.remaining_item_count > LARGE_LIST):
+                    yield Batch(items, metadata.resource_version, expected)
+        if not metadata.token:
+            return
+        large = from_cache and metadata.remaining_item_count > LARGE_LIST
+        query = {"limit": PAGE_SIZE, **({"resourceVersion": "0"} if large else {"continue": metadata.token})}
+        from_cache = False
+
+
+def latest_version(api: ApiClient, path: str) -> str:
+    return _whole(api.get(path, {"limit": 1})).metadata.resource_version
+
+
+def split(chunks: Iterable[bytes]) -> Iterator[_List]:
+    """Cut a list's JSON between items, as it arrives. Each part repeats whatever stood before the items."""
+    pending, wanted = bytearray(), _BATCH_BYTES
+    for chunk in chunks:
+        pending += chunk
+        if len(pending) < wanted:
+            continue
+        part = _take_items(pending)
+        wanted = _BATCH_BYTES if part else 2 * len(pending)
+        if part:
+            yield part
+    yield _whole(bytes(pending))
+
+
+def _take_items(pending: bytearray) -> _List | None:
+    opening = _OPENING.search(pending)
+    if not opening:
+        return None
+    # Items all begin alike. Something nested may too, but then what precedes it does not parse.
+    cut = pending.rfind(b"}," + opening[1], opening.end())
+    if cut < 0:
+        return None
+    try:
+        part = msgspec.json.decode(pending[: cut + 1] + b"]}", type=_List)
+    except msgspec.DecodeError:
+        return None
+    del pending[opening.start(1) : cut + 2]
+    return part
+
+
+def _whole(body: bytes) -> _List:
+    try:
+        return msgspec.json.decode(body, type=_List)
+    except msgspec.DecodeError:
+        raise UllageError("the server's reply is not a whole Kubernetes list; is something in between?") from None

@@ -1,0 +1,124 @@
+"""Polls for usage: Prometheus where there is one, else metrics-server."""
+
+import time
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from ullage.errors import UllageError
+from ullage.headroom.usage import usage_by_node
+from ullage.model import clock
+from ullage.model.feed import Feed, State
+from ullage.model.metrics import Metrics
+from ullage.model.snapshot import Input
+from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.metrics_server import read_metrics_server
+from ullage.sources.prometheus.caelus import caelus_by_node
+from ullage.sources.prometheus.client import Prometheus
+from ullage.sources.prometheus.discovery import discover
+from ullage.sources.prometheus.queries import Reading, read
+from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.sources.store import Store
+
+STALE_FOR = timedelta(minutes=5)
+"""A reading is shown, marked stale, for this long after its source fails. Then usage is unknown."""
+_REDISCOVER_SECONDS = 300
+
+
+class Meter:
+    def __init__(self, api: ApiClient, store: Store, settings: PrometheusSettings, own_namespace: str) -> None:
+        self._api, self._store, self._settings, self._own_namespace = api, store, settings, own_namespace
+        self._discover_at = 0.0
+        self.prometheus = None
+        if settings.target == "none":
+            self._report(Input.PROMETHEUS, State.ABSENT, "turned off with --prometheus none")
+        elif settings.target:
+            self.prometheus = Prometheus(settings.target, settings, api)
+
+    def poll(self) -> None:
+        if self.prometheus is None and self._settings.target is None:
+            self._discover()
+        metrics = None
+        if self.prometheus:
+            try:
+                metrics = self._publish(read(self.prometheus))
+            except UllageError as error:
+                metrics = self._report_failure(Input.PROMETHEUS, str(error))
+        if metrics and metrics.pods:
+            self._report(Input.METRICS_SERVER, State.ABSENT, "not needed beside Prometheus")
+        else:
+            self._fall_back(metrics)
+
+    def _discover(self) -> None:
+        self._await_objects()
+        reachable = self._store.snapshot().feed(Input.PODS).state is not State.FAILED
+        if time.monotonic() < self._discover_at:
+            return
+        try:
+            self.prometheus = discover(self._api, self._settings)
+        except UllageError as error:
+            self._discover_at = time.monotonic() + _REDISCOVER_SECONDS * reachable
+            self._report(Input.PROMETHEUS, State.ABSENT, f"{error}; give its address with --prometheus")
+
+    def _await_objects(self) -> None:
+        """Series mean nothing until there are pods and nodes to match them to."""
+        needed = (Input.NODES, Input.PODS)
+        self._store.wait_until(
+            lambda feeds: all(kind in feeds and feeds[kind].state is not State.LOADING for kind in needed)
+        )
+
+    def _publish(self, reading: Reading) -> Metrics:
+        self._await_objects()
+        snapshot, now = self._store.snapshot(), clock.now()
+        whole = snapshot.feed(Input.PODS).whole
+        strangers = sum(snapshot.pods.get(*key.split("/", 1)) is None for key in reading.pods) if whole else 0
+        caelus, astray = caelus_by_node(reading.caelus.samples(), snapshot.nodes)
+        nodes = usage_by_node(snapshot, reading.pods, now)
+        metrics = Metrics(Input.PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray)
+        if reading.pods:
+            self._store.set_metrics(metrics)
+
+        problem = ""
+        if reading.warnings:
+            problem = f"Prometheus's answer is partial: {reading.warnings[0]}"
+        elif not reading.pods:
+            problem = "Prometheus has no cAdvisor series" + (" for the matcher" if self._settings.matcher else "")
+        elif 2 * strangers > len(reading.pods):
+            problem = (
+                f"{strangers:,} of the {len(reading.pods):,} pods in Prometheus are not in this cluster; "
+                "if it serves several, give --prometheus-matcher"
+            )
+        self._report(Input.PROMETHEUS, State.CURRENT, problem)
+        return metrics
+
+    def _fall_back(self, partial: Metrics | None) -> None:
+        """`partial` is what a Prometheus without container metrics still knows."""
+        try:
+            metrics = read_metrics_server(self._api, self._own_namespace)
+        except UllageError as error:
+            status = error.status if isinstance(error, ApiError) else None
+            if status in (403, 404):
+                self._store.set_metrics(partial)
+                if status == 404:
+                    self._report(Input.METRICS_SERVER, State.ABSENT, "metrics-server is not installed")
+                else:
+                    needs = "forbidden: needs list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
+                    self._report(Input.METRICS_SERVER, State.FORBIDDEN, needs)
+            else:
+                problem = f"metrics-server: {error}" if status else str(error)
+                self._store.set_metrics(self._report_failure(Input.METRICS_SERVER, problem) or partial)
+            return
+        self._store.set_metrics(replace(metrics, caelus=partial.caelus, cfs=partial.cfs) if partial else metrics)
+        self._report(Input.METRICS_SERVER, State.CURRENT)
+
+    def _report_failure(self, source: Input, problem: str) -> Metrics | None:
+        """Gives the source's last reading, while that is recent enough to show."""
+        last = self._store.snapshot().metrics
+        if last and last.source == source and clock.now() - last.taken < STALE_FOR:
+            self._store.set_feed(source, Feed(State.STALE, last.taken, problem))
+            return last
+        self._report(source, State.FAILED, problem)
+        return None
+
+    def _report(self, source: Input, state: State, problem: str = "") -> None:
+        self._store.set_feed(source, Feed(state, clock.now(), problem))

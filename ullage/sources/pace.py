@@ -1,0 +1,27 @@
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How often a live cluster is asked, in seconds."""
+
+    watch: float = 20
+    """The server is asked to end each watch after about this long, so a longer silence means a dead connection."""
+    grace: float = 5
+    first_retry: float = 0.5
+    longest_retry: float = 10
+    recheck: float = 30
+    """For a missing CRD or a refused permission."""
+    metrics: float = 30
+
+    def retries(self) -> Iterator[float]:
+        """Doubling waits with jitter, so that many consoles don't all return to a recovering server at once."""
+        ceiling = self.first_retry
+        while True:
+            yield random.uniform(ceiling / 2, ceiling)
+            ceiling = min(2 * ceiling, self.longest_retry)
+
+
+DEFAULT_PACE = Pace()

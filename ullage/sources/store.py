@@ -1,0 +1,148 @@
+"""The one place where the cluster's state changes. Any thread may write; readers get immutable snapshots."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+
+from ullage.model.feed import Feed
+from ullage.model.metrics import Metrics
+from ullage.model.pod import Pod
+from ullage.model.record import Object
+from ullage.model.snapshot import Index, Input, Snapshot
+
+T = TypeVar("T")
+
+_READINGS_KEPT = 60
+
+
+class _Draft(Generic[T]):
+    """An index being edited. A group is copied the first time that it changes after being published."""
+
+    def __init__(self) -> None:
+        self.groups: dict[str, dict[str, T]] = {}
+        self._edited: set[str] = set()
+        self._published: Index[T] = Index()
+
+    def get(self, group: str, name: str) -> T | None:
+        members = self.groups.get(group)
+        return members.get(name) if members else None
+
+    def put(self, group: str, name: str, value: T) -> None:
+        self._editable(group)[name] = value
+
+    def drop(self, group: str, name: str) -> None:
+        members = self._editable(group)
+        del members[name]
+        if not members:
+            del self.groups[group]
+
+    def _editable(self, group: str) -> dict[str, T]:
+        if group not in self._edited or group not in self.groups:
+            self._edited.add(group)
+            self.groups[group] = dict(self.groups.get(group, ()))
+        return self.groups[group]
+
+    def publish(self) -> Index[T]:
+        if self._edited:
+            self._published = Index(dict(self.groups))
+            self._edited.clear()
+        return self._published
+
+
+class Store:
+    """Collects changes until someone asks for a snapshot, so a burst of events costs one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Condition()
+        self._objects: dict[Input, _Draft[Object]] = defaultdict(_Draft)
+        self._skipped: _Draft[str] = _Draft()
+        self._by_node: _Draft[Pod] = _Draft()
+        self._feeds: dict[Input, Feed] = {}
+        self._metrics: Metrics | None = None
+        self._latest: Snapshot | None = None
+
+    def snapshot(self) -> Snapshot:
+        """The very same object for as long as nothing changes."""
+        with self._lock:
+            if self._latest is None:
+                self._latest = Snapshot(
+                    objects={kind: draft.publish() for kind, draft in self._objects.items()},
+                    by_node=self._by_node.publish(),
+                    feeds=dict(self._feeds),
+                    skipped={Input(kind): odd for kind, odd in self._skipped.publish().groups.items()},
+                    metrics=self._metrics,
+                )
+            return self._latest
+
+    def changed_since(self, snapshot: Snapshot) -> bool:
+        """Takes no lock, so the UI thread may ask."""
+        return self._latest is not snapshot
+
+    def wait_until(self, ready: Callable[[Mapping[Input, Feed]], bool], timeout: float | None = None) -> bool:
+        with self._lock:
+            return self._lock.wait_for(lambda: ready(self._feeds), timeout)
+
+    def put(self, kind: Input, records: Iterable[Object]) -> None:
+        with self._lock:
+            for record in records:
+                self._replace(kind, record.namespace, record.name, record)
+
+    def remove(self, kind: Input, namespace: str, name: str) -> None:
+        with self._lock:
+            self._replace(kind, namespace, name, None)
+
+    def skip(self, kind: Input, namespace: str, name: str, reason: str) -> None:
+        """Count an object that can't be read, and forget what it said before."""
+        with self._lock:
+            self._replace(kind, namespace, name, None)
+            self._skipped.put(kind, f"{namespace}/{name}", reason)
+            self._latest = None
+
+    def retain(self, kind: Input, keys: Container[str]) -> None:
+        """Forget the objects that a fresh list no longer has."""
+        snapshot = self.snapshot()
+        known = [record.key for record in snapshot.objects.get(kind, ())]
+        for key in (*known, *snapshot.skipped.get(kind, ())):
+            if key not in keys:
+                self.remove(kind, *key.split("/", 1))
+
+    def set_feed(self, source: Input, feed: Feed) -> None:
+        """`since` only moves when the state does."""
+        with self._lock:
+            before = self._feeds.get(source)
+            if before and before.state is feed.state:
+                feed = replace(feed, since=before.since)
+            if feed != before:
+                self._feeds[source] = feed
+                self._latest = None
+                self._lock.notify_all()
+
+    def set_metrics(self, metrics: Metrics | None) -> None:
+        with self._lock:
+            before = self._metrics
+            if metrics is before:
+                return
+            if metrics and before and before.source == metrics.source:
+                metrics = replace(metrics, earlier=(*before.earlier, (before.taken, before.nodes))[-_READINGS_KEPT:])
+            self._metrics, self._latest = metrics, None
+
+    def _replace(self, kind: Input, namespace: str, name: str, new: Object | None) -> None:
+        if kind in self._skipped.groups and self._skipped.get(kind, key := f"{namespace}/{name}"):
+            self._skipped.drop(kind, key)
+            self._latest = None
+        draft = self._objects[kind]
+        old = draft.get(namespace, name)
+        if old == new:
+            return
+        self._latest = None
+        if new is None:
+            draft.drop(namespace, name)
+        else:
+            draft.put(namespace, name, new)
+        if isinstance(old, Pod) and not old.finished:
+            self._by_node.drop(old.node, old.key)
+        if isinstance(new, Pod) and not new.finished:
+            self._by_node.put(new.node, new.key, new)

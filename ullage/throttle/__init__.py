@@ -1,0 +1,1 @@
+"""What slows work down: kube-throttler's throttles, and the kernel's CPU throttling."""

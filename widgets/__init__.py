@@ -1,0 +1,1 @@
+"""Tables, gauges and charts for a terminal. They know nothing of Kubernetes."""

@@ -1,0 +1,48 @@
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from widgets.gauge import EIGHTHS
+from widgets.text import Line, apart
+
+MARK = "╌"
+
+
+@dataclass(frozen=True)
+class AreaChart:
+    """Values over time, from zero up to a ceiling, with a dashed line at a mark. None is a gap."""
+
+    values: Sequence[int | None]
+    ceiling: int
+    mark: int | None
+    label: Callable[[int], str]
+    start: str
+    end: str
+
+    def __call__(self, width: int, height: int) -> list[Line]:
+        top = max(1, self.ceiling, self.mark or 0, *filter(None, self.values))
+        rows = max(1, height - 1)
+        mark_row = None if self.mark is None else min(rows - 1, self.mark * rows // top)
+        labels = {0: self.label(0), rows - 1: self.label(top)}
+        if self.mark is not None and mark_row not in labels:
+            labels[mark_row or 0] = self.label(self.mark)
+        margin = max(map(len, labels.values())) + 1
+        levels = [None if v is None else max(1, round(v * rows * 8 / top)) for v in self._peaks(width - margin)]
+        lines = [
+            [(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *_row(levels, row, marked=row == mark_row)]
+            for row in reversed(range(rows))
+        ]
+        return [*lines, apart([(" " * margin + self.start, "dim")], [(self.end, "dim")], width)]
+
+    def _peaks(self, columns: int) -> list[int | None]:
+        """Where values share a column the largest shows, so that a spike is never averaged away."""
+        edges = [(c * len(self.values) // columns, (c + 1) * len(self.values) // columns) for c in range(columns)]
+        buckets = (self.values[start : max(start + 1, end)] for start, end in edges)
+        return [max((value for value in bucket if value is not None), default=None) for bucket in buckets]
+
+
+def _row(levels: Sequence[int | None], row: int, *, marked: bool) -> Line:
+    line = []
+    for level in levels:
+        eighths = max(0, min(8, (level or 0) - 8 * row))
+        line.append((EIGHTHS[eighths], "area") if eighths else (MARK if marked else " ", "dim"))
+    return line

@@ -1,0 +1,135 @@
+"""A table that costs the same with ten rows or a hundred thousand: it draws only those in view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from textual import events
+
+from widgets.canvas import Canvas
+from widgets.columns import Column, Placed, Row, header_lines, lay_out, row_line
+from widgets.text import Line, aligned, fit, plain, toned, wrapped
+
+_MARGIN = 2
+"""The cursor's mark on the left, and a blank on the right."""
+_WHEEL_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Sheet(Generic[Row]):
+    """What a table shows, already filtered and sorted."""
+
+    columns: Sequence[Column[Row]] = ()
+    rows: Sequence[Row] = ()
+    keys: Sequence[str] = ()
+    """One for each row, by which the cursor follows it."""
+    total: Row | None = None
+    notice: tuple[str, str] = ("", "")
+    """Why there are no rows, and its tone."""
+    sorted_by: str = ""
+    descending: bool = False
+    positions: dict[str, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "positions", {key: at for at, key in enumerate(self.keys)})
+
+    def as_text(self) -> str:
+        """Every row and every column that is not a picture, whatever fits on the screen."""
+        rows = [*self.rows, *([] if self.total is None else [self.total])]
+        columns = [column for column in self.columns if rows and not callable(column.cell(rows[0]))]
+        cells = ([column.cell(row) for column in columns] for row in rows)
+        body = [["" if callable(cell) else plain(cell).strip() for cell in row] for row in cells]
+        return aligned([[column.name for column in columns], *body])
+
+
+class Table(Canvas, Generic[Row]):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.sheet: Sheet[Row] = Sheet()
+        self.cursor = 0
+        self.active = True
+        self.header = True
+        self._top = 0
+        self._first_row_y = 0
+        self._page = 1
+        self._moved = False
+        self._layout: tuple[int, list[Placed[Row]]] | None = None
+        self._drawn: dict[int, Line] = {}
+
+    @property
+    def selected(self) -> Row | None:
+        return self.sheet.rows[self.cursor] if self.sheet.rows else None
+
+    def show(self, sheet: Sheet[Row]) -> None:
+        """Until the cursor is moved it stays on the first row, so that a ranking keeps showing its top."""
+        at = self.cursor
+        if self._moved and self.sheet.rows:
+            at = sheet.positions.get(self.sheet.keys[at], at)
+        self.sheet, self._layout = sheet, None
+        self._top += at - self.cursor
+        self.cursor = max(0, min(at, len(sheet.rows) - 1))
+        self.redraw()
+
+    def move_to(self, row: int) -> None:
+        self.cursor, self._moved = max(0, min(row, len(self.sheet.rows) - 1)), True
+        self.redraw()
+
+    def rewind(self) -> None:
+        self.cursor, self._moved = 0, False
+
+    def action_down(self) -> None:
+        self.move_to(self.cursor + 1)
+
+    def action_up(self) -> None:
+        self.move_to(self.cursor - 1)
+
+    def action_page_down(self) -> None:
+        self.move_to(self.cursor + self._page)
+
+    def action_page_up(self) -> None:
+        self.move_to(self.cursor - self._page)
+
+    def action_first(self) -> None:
+        self.rewind()
+        self.redraw()
+
+    def action_last(self) -> None:
+        self.move_to(len(self.sheet.rows))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move_to(self.cursor + _WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move_to(self.cursor - _WHEEL_ROWS)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.y >= self._first_row_y:
+            self.move_to(self._top + offset.y - self._first_row_y)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        sheet, inner = self.sheet, width - _MARGIN
+        if not sheet.rows:
+            return [[(" ", ""), *line] for line in wrapped(*sheet.notice, inner)]
+        if self._layout is None or self._layout[0] != inner:
+            self._layout, self._drawn = (inner, lay_out(sheet.columns, inner)), {}
+        layout = self._layout[1]
+        head = header_lines(layout, sheet.sorted_by, descending=sheet.descending) if self.header else []
+        foot = [] if sheet.total is None else [toned(row_line(layout, sheet.total), "total")]
+        if height <= len(head) + len(foot):
+            head = foot = []
+        self._first_row_y, self._page = len(head), height - len(head) - len(foot)
+        lowest = max(0, len(sheet.rows) - self._page)
+        self._top = max(0, self.cursor - self._page + 1, min(self._top, self.cursor, lowest))
+        in_view = range(self._top, min(len(sheet.rows), self._top + self._page))
+        self._drawn = {at: self._drawn.get(at) or row_line(layout, sheet.rows[at]) for at in in_view}
+        body = [self._marked(at, line, width) for at, line in self._drawn.items()]
+        return [*map(_indented, head), *body, *map(_indented, foot)]
+
+    def _marked(self, at: int, line: Line, width: int) -> Line:
+        if at == self.cursor and self.active:
+            return toned(fit([("▌", "accent"), *line], width), "cursor")
+        return _indented(line)
+
+
+def _indented(line: Line) -> Line:
+    return [(" ", ""), *line]
