@@ -7,7 +7,6 @@ from ullage.headroom.standing import Standing
 from ullage.model import wording
 from ullage.model.feed import State
 from ullage.model.limits import NEARLY_FULL
-from ullage.model.resources import CPU, MEMORY
 from widgets.canvas import Drawing
 from widgets.columns import Column, Row
 from widgets.text import Line, wrapped
@@ -32,14 +31,14 @@ STANDINGS = {
 }
 
 
-def figure(resource: str, amount: int | None, tone: str = "") -> Line:
+def figure(resource: str, amount: int | None, tone: str = "", *, steady: bool = False) -> Line:
     if amount is None:
         return UNKNOWN
-    return [(wording.amount(resource, amount), "bad" if amount < 0 else tone)]
+    return [(wording.amount(resource, amount, steady=steady), "bad" if amount < 0 else tone)]
 
 
 def figure_width(resource: str) -> int:
-    return 5 if resource == CPU else 6 if resource == MEMORY or "-" in resource else 5
+    return 6 if wording.is_in_bytes(resource) else 5
 
 
 def heat(share: float | None, calm: str = "") -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tui.view import View
 
 Update = Callable[[], None]
+_BORDERS = 2
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Listing(Generic[Row]):
 
 
 class Panel(Canvas):
-    def __init__(self, title: str, id: str | None = None) -> None:
-        super().__init__(id=id, classes="panel")
+    def __init__(self, title: str, id: str | None = None, *, snug: bool = False) -> None:
+        """A snug panel is as high as its content, up to a limit; the others share what is left."""
+        super().__init__(id=id, classes="panel snug" if snug else "panel")
         self.heading = title
         self._captions: tuple[str, Line] | None = None
 
@@ -47,6 +49,10 @@ class Panel(Canvas):
     def prepare(self, scene: Scene, filter_text: str) -> Update:
         """By default a panel is painted by its view."""
         return lambda: None
+
+    def wants_height(self, lines: int) -> None:
+        if self.has_class("snug"):
+            self.styles.height = lines + _BORDERS
 
     def caption(self, detail: str = "", legend: Line | None = None) -> None:
         if self._captions != (detail, legend or []):
@@ -63,9 +69,20 @@ class Panel(Canvas):
 
 
 class TextPanel(Panel):
-    def __init__(self, title: str, content: Callable[[Scene], Drawing], id: str | None = None) -> None:
-        super().__init__(title, id)
+    def __init__(
+        self, title: str, content: Callable[[Scene], Drawing], id: str | None = None, *, snug: bool = False
+    ) -> None:
+        super().__init__(title, id, snug=snug)
         self._content = content
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = super().draw(width, height)
+        self.wants_height(max(1, len(lines)))
+        return (
+            lines
+            if len(lines) <= height
+            else [*lines[: height - 1], [(f" … {len(lines) - height + 1} more lines", "dim")]]
+        )
 
     def prepare(self, scene: Scene, filter_text: str) -> Update:
         drawing = self._content(scene)
@@ -74,9 +91,15 @@ class TextPanel(Panel):
 
 class ListPanel(Table[Row], Panel):
     def __init__(
-        self, title: str, listing: Callable[[Scene, Keep], Listing[Row]], id: str | None = None, *, header: bool = True
+        self,
+        title: str,
+        listing: Callable[[Scene, Keep], Listing[Row]],
+        id: str | None = None,
+        *,
+        header: bool = True,
+        snug: bool = False,
     ) -> None:
-        super().__init__(title, id)
+        super().__init__(title, id, snug=snug)
         self.active = False
         self.header = header
         self.listing: Listing[Row] = Listing((), (), str)
@@ -110,6 +133,7 @@ class ListPanel(Table[Row], Panel):
         def update() -> None:
             self.listing = listing
             self.show(sheet)
+            self.wants_height(max(2, self.full_height))
             self.caption(listing.detail, listing.legend if rows else None)
 
         return update

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from widgets.gauge import EIGHTHS
-from widgets.text import Line, apart
+from widgets.text import Line
 
 MARK = "╌"
 
@@ -15,23 +15,19 @@ class AreaChart:
     ceiling: int
     mark: int | None
     label: Callable[[int], str]
-    start: str
-    end: str
 
     def __call__(self, width: int, height: int) -> list[Line]:
         top = max(1, self.ceiling, self.mark or 0, *filter(None, self.values))
-        rows = max(1, height - 1)
-        mark_row = None if self.mark is None else min(rows - 1, self.mark * rows // top)
-        labels = {0: self.label(0), rows - 1: self.label(top)}
+        mark_row = None if self.mark is None else min(height - 1, self.mark * height // top)
+        labels = {0: self.label(0), height - 1: self.label(top)}
         if self.mark is not None and mark_row not in labels:
             labels[mark_row or 0] = self.label(self.mark)
         margin = max(map(len, labels.values())) + 1
-        levels = [None if v is None else max(1, round(v * rows * 8 / top)) for v in self._peaks(width - margin)]
-        lines = [
+        levels = [None if v is None else max(1, round(v * height * 8 / top)) for v in self._peaks(width - margin)]
+        return [
             [(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *_row(levels, row, marked=row == mark_row)]
-            for row in reversed(range(rows))
+            for row in reversed(range(height))
         ]
-        return [*lines, apart([(" " * margin + self.start, "dim")], [(self.end, "dim")], width)]
 
     def _peaks(self, columns: int) -> list[int | None]:
         """Where values share a column the largest shows, so that a spike is never averaged away."""
@@ -44,5 +40,8 @@ def _row(levels: Sequence[int | None], row: int, *, marked: bool) -> Line:
     line = []
     for level in levels:
         eighths = max(0, min(8, (level or 0) - 8 * row))
-        line.append((EIGHTHS[eighths], "area") if eighths else (MARK if marked else " ", "dim"))
+        if marked and eighths in (0, 8):
+            line.append((MARK, "area inverse" if eighths else "dim"))
+        else:
+            line.append((EIGHTHS[eighths], "area"))
     return line

@@ -24,6 +24,8 @@ class Column(Generic[Row]):
     """In a narrow table the highest number goes first, with all that share it. Zero stays."""
     group: str = ""
     right: bool = False
+    picture: bool = False
+    """A gauge or the like: it grows last, and is left out of text."""
     cut: Cut = "end"
     sort: Callable[[Row], Any] | None = None
     """Gives None for a row whose value is unknown."""
@@ -49,13 +51,16 @@ def lay_out(columns: Sequence[Column[Row]], width: int) -> list[Placed[Row]]:
     if spare < 0:
         widest = widths.index(max(widths))
         widths[widest] = max(1, widths[widest] + spare)
-    # Names and messages take the spare room before gaps do.
-    while spare > 0 and (growing := [at for at, column in enumerate(kept) if widths[at] < column.most]):
-        for at in growing[:spare]:
-            widths[at] += 1
-        spare -= len(growing)
-    extra = max(0, min(2, spare // max(1, len(kept) - 1)))
-    return [Placed(c, gap + extra * bool(gap), size) for c, gap, size in zip(kept, gaps, widths, strict=True)]
+    for pictures in (False, True):
+        # Names and messages take the spare room first, then the gaps, then the pictures.
+        growers = [at for at, column in enumerate(kept) if column.picture is pictures]
+        while spare > 0 and (growing := [at for at in growers if widths[at] < kept[at].most][:spare]):
+            for at in growing:
+                widths[at] += 1
+            spare -= len(growing)
+        if spare >= len(kept) - 1:
+            gaps, spare = [gap + bool(gap) for gap in gaps], spare - len(kept) + 1
+    return list(map(Placed, kept, gaps, widths))
 
 
 def _gaps(columns: Sequence[Column[Row]]) -> list[int]:

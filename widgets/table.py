@@ -11,8 +11,9 @@ from widgets.columns import Column, Placed, Row, header_lines, lay_out, row_line
 from widgets.text import Line, aligned, fit, plain, toned, wrapped
 
 _MARGIN = 2
-"""The cursor's mark on the left, and a blank on the right."""
+"""The cursor's mark on the left, and the scroll mark on the right."""
 _WHEEL_ROWS = 3
+_AMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Sheet(Generic[Row]):
     def as_text(self) -> str:
         """Every row and every column that is not a picture, whatever fits on the screen."""
         rows = [*self.rows, *([] if self.total is None else [self.total])]
-        columns = [column for column in self.columns if rows and not callable(column.cell(rows[0]))]
+        columns = [column for column in self.columns if not column.picture]
         cells = ([column.cell(row) for column in columns] for row in rows)
-        body = [["" if callable(cell) else plain(cell).strip() for cell in row] for row in cells]
+        body = [[plain(cell(_AMPLE) if callable(cell) else cell).strip() for cell in row] for row in cells]
         return aligned([[column.name for column in columns], *body])
 
 
@@ -59,6 +60,11 @@ class Table(Canvas, Generic[Row]):
     @property
     def selected(self) -> Row | None:
         return self.sheet.rows[self.cursor] if self.sheet.rows else None
+
+    @property
+    def full_height(self) -> int:
+        sheet = self.sheet
+        return len(sheet.rows) + (sheet.total is not None) + self.header * (1 + any(c.group for c in sheet.columns))
 
     def show(self, sheet: Sheet[Row]) -> None:
         """Until the cursor is moved it stays on the first row, so that a ranking keeps showing its top."""
@@ -126,9 +132,11 @@ class Table(Canvas, Generic[Row]):
         return [*map(_indented, head), *body, *map(_indented, foot)]
 
     def _marked(self, at: int, line: Line, width: int) -> Line:
-        if at == self.cursor and self.active:
-            return toned(fit([("▌", "accent"), *line], width), "cursor")
-        return _indented(line)
+        rows = len(self.sheet.rows)
+        thumb = self._top + self.cursor * self._page // rows if rows > self._page else None
+        here = at == self.cursor and self.active
+        line = [*fit([("▌" if here else " ", "accent"), *line], width - 1), ("▐" if at == thumb else " ", "faint")]
+        return toned(line, "cursor") if here else line
 
 
 def _indented(line: Line) -> Line:

@@ -39,7 +39,7 @@ def fit(line: Line, width: int, *, right: bool = False, cut: Cut = "end") -> Lin
         return [(" " * spare, ""), *line] if right else [*line, (" " * spare, "")]
     if width <= 0:
         return []
-    kept_end = (width - 1) // 2 if cut == "middle" else 0
+    kept_end = (width - 1) // 3 if cut == "middle" else 0
     tail = _backwards(_head(_backwards(line), kept_end))
     return [*_head(line, width - 1 - kept_end), ("…", "dim"), *tail]
 

@@ -78,9 +78,9 @@ class NodePage(View):
                 continue
             requested, label = (room.requested or {}).get(resource), partial(amount, resource)
             ceiling = room.allocatable.get(resource, 0)
-            panel.paint(AreaChart(values, ceiling, requested, label, f"{age(history.span)} ago", "now"))
-            whose = "by its current pods" if history.source == Input.PROMETHEUS else "since the console opened"
-            panel.caption(whose, [(f"{MARK} requested", "dim")])
+            panel.paint(AreaChart(values, ceiling, requested, label))
+            whose = "its current pods" if history.source == Input.PROMETHEUS else "the whole node"
+            panel.caption(f"last {age(history.span)}", [(f"by {whose}  {MARK} requested", "dim")])
 
     def _room(self, scene: Scene) -> NodeRoom | None:
         return next((room for room in scene.rooms if room.name == self.heading), None)
@@ -89,9 +89,10 @@ class NodePage(View):
         room = self._room(scene)
         if room is None:
             return Listing((), (), str, scene.why_empty((Input.NODES,), "This node is gone"))
+        longest = max(len(title_of(resource)) for resource in resources_of(room))
         columns: list[Column[str]] = [
-            Column("", lambda resource: [(title_of(resource), "strong" if resource == room.limit else "")], 5, 14),
-            Column("", partial(room_gauge, room), 8, 24, optional=1),
+            Column("", lambda resource: [(title_of(resource), "strong" if resource == room.limit else "")], 4, longest),
+            Column("", partial(room_gauge, room), 8, 30, optional=1, picture=True),
             Column("", lambda resource: percentage(requested_share(room, resource)), 4, right=True),
         ]
         for title, part in (("alloc", "allocatable"), ("req", "requested"), ("free", "free"), ("used", "used")):

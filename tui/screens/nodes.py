@@ -32,12 +32,14 @@ from ullage.model.wording import count
 from widgets.columns import Column
 from widgets.text import Line
 
+_GAUGES_FROM = 140
 _RECLAIM = "↺ Reclaim"
+_MORE: Line = [("r", "key"), (" other resources", "dim")]
 _TITLES = {"allocatable": "alloc", "requested": "req", "free": "free", "usable": "usable", "used": "used"}
 _STANDING_LEGEND: Line = [
     span
     for standing in (Standing.NOT_READY, Standing.CORDONED, Standing.TAINTED)
-    for span in (("  " + STANDINGS[standing][0], STANDINGS[standing][1]), (f" {standing}", "dim"))
+    for span in (STANDINGS[standing], (f" {standing}  ", "dim"))
 ]
 
 
@@ -97,7 +99,7 @@ class Nodes(View):
             scene.why_empty((Input.NODES,), "No nodes"),
             lambda room: Nodes(within=(label, room.name)) if label else NodePage(room.name),
             total=total,
-            legend=LEGEND + _STANDING_LEGEND,
+            legend=([] if label else _STANDING_LEGEND) + (LEGEND if self.size.width >= _GAUGES_FROM else _MORE),
             detail=f"{shown} by {label}" if label else shown,
         )
 
@@ -116,12 +118,14 @@ def _columns(rows: Sequence[AnyRoom], groups: Sequence[str], label: str) -> Iter
             yield from (replace(_reclaim_column(resource), optional=rank) for resource in MEASURED)
             continue
         measured = group in MEASURED
-        yield Column("", partial(room_gauge, resource=group), 8, 14, 45 if measured else 200, title_of(group))
+        yield Column(
+            "", partial(room_gauge, resource=group), 8, 16, 45 if measured else 200, title_of(group), picture=True
+        )
         for part in ("allocatable", "requested", "free", *["usable"] * bool(label), *["used"] * measured):
             # Before memory goes, allocatable does: it is the one figure that the others imply.
             spare = 15 if part == "allocatable" and place < 2 else 0 if measured or part == "free" else 44
             yield replace(_figure_column(group, part), optional=max(rank, spare if place else min(spare, 15)))
-    yield Column("limit", limit_cell, 8, 12, optional=16, sort=lambda room: room.fullness)
+    yield Column("limit", limit_cell, 5, 9, optional=16, sort=lambda room: room.fullness)
     if not label:
         yield Column("standing", _standing, 11, optional=150, sort=lambda room: str(_standing(room)))
 

@@ -80,7 +80,7 @@ def _room(scene: Scene, _: Keep) -> Listing[str]:
     resources = resources_of(total, notable=True) if scene.rooms else []
     columns: list[Column[str]] = [
         Column("resource", lambda name: [(title_of(name), "strong")], 4, max([4, *map(len, map(title_of, resources))])),
-        Column("", partial(room_gauge, total), 10, 60),
+        Column("", partial(room_gauge, total), 10, 60, picture=True),
         Column("requested", lambda resource: percentage(requested_share(total, resource)), 4, right=True),
         column("free", "free"),
         column("usable", "usable"),
@@ -99,7 +99,7 @@ def _standings(scene: Scene, _: Keep) -> Listing[GroupRoom]:
         return [(text, tone) for text, _ in room_figure(group, "free", resource)]
 
     columns: list[Column[GroupRoom]] = [
-        Column("", lambda group: standing_cell(Standing(group.name)), 14, 20),
+        Column("", lambda group: standing_cell(Standing(group.name)), 14),
         Column("nodes", lambda group: [(f"{group.nodes:,}", "")], 5, right=True, sort=lambda group: group.nodes),
     ]
     for place, resource in enumerate(resources_of(scene.total, notable=True)):
@@ -166,12 +166,19 @@ def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
     for resource in MEASURED:
         name, sort = title_of(resource).lower(), partial(value, part="free", resource=resource)
         columns += [
-            Column("", partial(_labelled_gauge, name, resource), 12, 38, optional=1),
-            Column(f"{name} free", partial(free, resource), figure_width(resource) + 5, right=True, sort=sort),
+            Column("", partial(_labelled_gauge, name, resource), 12, 38, optional=1, group=name, picture=True),
+            Column(
+                "free",
+                partial(free, resource),
+                figure_width(resource) + 4 + (resource != CPU),
+                group=name,
+                right=True,
+                sort=sort,
+            ),
         ]
     if metrics:
-        columns.append(Column("", trend, 12, optional=2))
-    columns.append(Column("limit", limit_cell, 9, 12, sort=lambda room: room.fullness))
+        columns.append(Column("", trend, 12, optional=2, picture=True))
+    columns.append(Column("limit", limit_cell, 4, 9, sort=lambda room: room.fullness))
     pods = scene.snapshot.feed(Input.PODS)
     notice = scene.why_empty((Input.NODES, Input.PODS), "No nodes")
     if scene.rooms and pods.namespace:

@@ -27,7 +27,8 @@ from ullage.model.resources import (
 from ullage.model.snapshot import Input
 from ullage.model.wording import age, amount, count, percent
 from widgets.canvas import Drawing
-from widgets.columns import Column
+from widgets.columns import Cell, Column
+from widgets.gauge import gauge
 from widgets.text import Line
 
 
@@ -54,6 +55,10 @@ def pod_listing(scene: Scene, keep: Keep, pods: Sequence[Pod], if_none: str) -> 
     def used_cell(resource: str, pod: Pod) -> Line:
         return figure(resource, used(resource, pod)) if pod.node else NONE
 
+    def used_gauge(resource: str, pod: Pod) -> Cell:
+        size, asked = used(resource, pod), pod.requests.get(resource)
+        return [] if size is None or not asked else lambda width: gauge(width, size / asked, 1)
+
     def requested(resource: str, pod: Pod) -> int:
         return pod.requests.get(resource, 0)
 
@@ -72,6 +77,7 @@ def pod_listing(scene: Scene, keep: Keep, pods: Sequence[Pod], if_none: str) -> 
         columns.append(column(f"{name} req", partial(_request_cell, resource), sort=sort))
         if resource in MEASURED:
             columns.append(column(f"{name} used", partial(used_cell, resource), sort=partial(used, resource)))
+            columns.append(Column("of req", partial(used_gauge, resource), 8, 24, optional=10, picture=True))
     columns.append(
         Column("age", lambda pod: since(scene.now, pod.created), 4, optional=9, right=True, sort=partial(_age, scene))
     )
@@ -109,7 +115,7 @@ class PodPage(View):
     inputs = (Input.PODS,)
 
     def __init__(self, pod: Pod) -> None:
-        super().__init__(pod.key, TextPanel("Pod", self._facts), ListPanel("Requests", self._parts))
+        super().__init__(pod.key, TextPanel("Pod", self._facts), ListPanel("Requests", self._parts, snug=True))
         self._opened = pod
 
     def _pod(self, scene: Scene) -> Pod | None:

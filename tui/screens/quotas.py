@@ -6,7 +6,7 @@ from tui.cells import facts, figure, name_column
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
-from tui.screens.fill_columns import fill_columns, fill_listing, others_cell
+from tui.screens.fill_columns import LimitRow, fill_listing, limit_columns, limit_rows
 from tui.view import View
 from ullage.model.limits import Fill
 from ullage.model.quota import Quota
@@ -24,31 +24,29 @@ class Quotas(View):
         super().__init__("Quotas", ListPanel("Quotas", quota_listing))
 
 
-def quota_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[QuotaState]:
-    rows = [s for s in scene.quotas if keep(" ".join([s.quota.key, s.quota.short_kind, *s.hard]), s.quota.labels)]
-    columns: list[Column[QuotaState]] = [
-        name_column("quota", lambda state: state.quota.key, rows, least=12 if brief else 20),
-        *fill_columns(lambda state: next(iter(state.fills), None), rows, "hard", brief=brief),
+def quota_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[LimitRow[QuotaState]]:
+    def kind(row: LimitRow[QuotaState]) -> str:
+        return row.state.quota.short_kind
+
+    rows = [
+        row
+        for row in limit_rows(scene.quotas, lambda state: state.quota.key, brief=brief)
+        if keep(f"{row.name} {kind(row)} {row.resource}", row.state.quota.labels)
     ]
-    if not brief:
-        kind = Column[QuotaState](
-            "kind", lambda s: [(s.quota.short_kind, "dim")], 5, optional=1, sort=lambda s: s.quota.short_kind
-        )
-        columns.insert(1, kind)
-        columns.append(Column("other limits", _rest, 14, 70, optional=4))
+    columns = limit_columns("quota", "hard", rows, brief=brief)
+    if not brief and any(kind(row) != "quota" for row in rows):
+        columns.insert(1, Column("kind", lambda row: [(kind(row) * row.fullest, "dim")], 5, optional=1, sort=kind))
+    if not brief and (longest := max((len(row.state.caveat) for row in rows), default=0)):
+        columns.append(Column("note", lambda row: [(row.state.caveat * row.fullest, "warn")], 9, longest))
     return Listing(
         columns,
         rows,
-        lambda state: state.quota.key,
+        lambda row: row.name.lstrip("/"),
         scene.why_empty(QUOTA_INPUTS, "No quotas"),
-        lambda state: QuotaPage(state.quota),
-        key=lambda state: f"{state.quota.kind}/{state.quota.key}",
-        detail=f"{len(rows):,}" + ("" if brief else ", each by its fullest limit") if rows else "",
+        lambda row: QuotaPage(row.state.quota),
+        key=lambda row: f"{kind(row)} {row.name} {'' if brief else row.resource}",
+        detail=f"{len({(kind(row), row.name) for row in rows}):,}" if rows else "",
     )
-
-
-def _rest(state: QuotaState) -> Line:
-    return [(f"{state.caveat}  " if state.caveat else "", "warn"), *others_cell(state.fills)]
 
 
 class QuotaPage(View):
@@ -56,7 +54,8 @@ class QuotaPage(View):
 
     def __init__(self, quota: Quota) -> None:
         shares = [ListPanel("By namespace", self._shares)] if quota.namespaces else []
-        super().__init__(quota.key, ListPanel("Limits", self._limits), TextPanel(quota.kind, self._facts), *shares)
+        limits = ListPanel("Limits", self._limits, snug=bool(shares))
+        super().__init__(quota.key, TextPanel(quota.kind, self._facts, snug=True), limits, *shares)
         self._kind = quota.kind
 
     def _state(self, scene: Scene) -> QuotaState | None:

@@ -7,6 +7,7 @@ from ullage.headroom.rooms import Room
 from ullage.headroom.standing import Standing
 from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, in_reading_order, is_gpu, share
 from ullage.model.wording import amount, percent, resource_name
+from widgets.columns import Cell
 from widgets.gauge import HOLLOW, SOLID, gauge
 from widgets.text import Line
 
@@ -53,10 +54,15 @@ def room_figure(room: Room, part: str, resource: str) -> Line:
         return NONE
     known = value(room, part, resource)
     if part == "allocatable":
-        return figure(resource, known or 0, "dim")
+        return figure(resource, known or 0, "dim", steady=True)
     if part == "used" and room.used_is_partial and known is not None:
         return [("≥", "dim"), (amount(resource, known, digits=2), "")]
-    return figure(resource, known, heat(requested_share(room, resource), "ok") if part in ("free", "usable") else "")
+    return figure(
+        resource,
+        known,
+        heat(requested_share(room, resource), "ok" if known else "dim") if part in ("free", "usable") else "",
+        steady=True,
+    )
 
 
 def room_gauge(room: Room, resource: str) -> Callable[[int], Line]:
@@ -73,16 +79,14 @@ def reclaim_figure(room: Room, resource: str, part: str = "free") -> Line:
     """`part` is offered, requested or free."""
     if room.reclaimable is None or resource not in MEASURED:
         return NONE
-    return figure(resource, getattr(room.reclaimable, part).get(resource), "reclaim")
+    return figure(resource, getattr(room.reclaimable, part).get(resource), "reclaim", steady=True)
 
 
-def limit_cell(room: Room, *, wide: bool = True) -> Line:
-    if room.fullness is None:
-        return UNKNOWN
-    if room.limit is None:
-        return NONE
-    tone = heat(room.fullness)
-    return [(percent(room.fullness).rjust(4) + " " if wide else "", tone), (resource_name(room.limit), tone or "dim")]
+def limit_cell(room: Room) -> Cell:
+    if room.fullness is None or room.limit is None:
+        return UNKNOWN if room.fullness is None else NONE
+    tone, name, how_full = heat(room.fullness), resource_name(room.limit), percent(room.fullness).rjust(4)
+    return lambda width: [(f"{how_full} " if width >= 8 else "", tone), (name, tone or "dim")]
 
 
 def standing_cell(standing: Standing, *, worded: bool = True) -> Line:

@@ -15,7 +15,7 @@ from widgets.text import Line
 
 class Sources(View):
     def __init__(self) -> None:
-        super().__init__("Sources", TextPanel("Connection", _connection), ListPanel("Inputs", _inputs, "inputs"))
+        super().__init__("Sources", TextPanel("Connection", _connection, snug=True), ListPanel("Inputs", _inputs))
 
 
 def _connection(scene: Scene) -> Drawing:
@@ -41,7 +41,9 @@ def _inputs(scene: Scene, keep: Keep) -> Listing[Input]:
         return [(f"{len(snapshot.objects.get(source, ())):,}", "")] if counted else []
 
     columns: list[Column[Input]] = [
-        Column("input", lambda source: [(source, "")], 20, max(map(len, Input)), cut="middle", sort=str),
+        Column(
+            "input", lambda source: [(source.replace("ApplicationAware", "AAQ "), "")], 24, 31, cut="middle", sort=str
+        ),
         Column("state", state, 11, sort=lambda source: snapshot.feed(source).state),
         Column("for", lambda source: since(scene.now, snapshot.feed(source).since), 4, right=True),
         Column("objects", objects, 7, right=True),

@@ -7,7 +7,7 @@ from tui.cells import NONE, UNKNOWN, facts, figure, name_column
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
-from tui.screens.fill_columns import fill_columns, fill_listing, others_cell
+from tui.screens.fill_columns import LimitRow, fill_listing, limit_columns, limit_rows
 from tui.screens.pods import PodPage, pod_listing
 from tui.view import View
 from ullage.model.feed import State
@@ -32,26 +32,31 @@ class Throttles(View):
 
     def __init__(self) -> None:
         super().__init__(
-            "Throttles", ListPanel("Throttles", throttle_listing), ListPanel("CPU throttling", _cpu_listing)
+            "Throttles", ListPanel("Throttles", throttle_listing, snug=True), ListPanel("CPU throttling", _cpu_listing)
         )
 
 
-def throttle_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[ThrottleState]:
-    rows = [s for s in scene.throttles if keep(f"{s.throttle.key} {s.throttle.kind} {s.caveat}", s.throttle.labels)]
-    columns: list[Column[ThrottleState]] = [
-        name_column("throttle", lambda state: state.throttle.key, rows, least=12 if brief else 20),
-        *fill_columns(lambda state: next(iter(state.fills), None), rows, "threshold", brief=brief),
-        Column("status", _status, 9, 9 if brief else 34, sort=lambda s: None if s.holds is None else -len(s.holds)),
+def throttle_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[LimitRow[ThrottleState]]:
+    def status(row: LimitRow[ThrottleState]) -> Line:
+        return _status(row.state) if row.fullest else []
+
+    def held(row: LimitRow[ThrottleState]) -> int | None:
+        return None if row.state.holds is None else -len(row.state.holds)
+
+    rows = [
+        row
+        for row in limit_rows(scene.throttles, lambda state: state.throttle.key, brief=brief)
+        if keep(f"{row.name} {row.state.throttle.kind} {row.resource}", row.state.throttle.labels)
     ]
-    if not brief:
-        columns.append(Column("other limits", lambda state: others_cell(state.fills), 14, 50, optional=4))
+    longest = 9 + (0 if brief else max((len(row.state.caveat) + 2 for row in rows), default=0))
     return Listing(
-        columns,
+        [*limit_columns("throttle", "threshold", rows, brief=brief), Column("status", status, 9, longest, sort=held)],
         rows,
-        lambda state: state.throttle.key,
+        lambda row: row.name.lstrip("/"),
         scene.why_empty(THROTTLE_INPUTS, "No throttles", "kube-throttler is not installed."),
-        lambda state: ThrottlePage(state.throttle),
-        detail=f"{len(rows):,}" if rows else "",
+        lambda row: ThrottlePage(row.state.throttle),
+        key=lambda row: row.name if brief else f"{row.name} {row.resource}",
+        detail=f"{len({row.name for row in rows}):,}" if rows else "",
     )
 
 
@@ -85,7 +90,7 @@ def _cpu_listing(scene: Scene, keep: Keep) -> Listing[CpuThrottling]:
     columns: list[Column[CpuThrottling]] = [
         name_column("pod", lambda row: row.pod.key, rows, least=26),
         name_column("container", lambda row: row.container, rows, least=10),
-        Column("", bar, 6, 24, optional=1),
+        Column("", bar, 6, 40, optional=1, picture=True),
         Column("throttled", lambda row: [(percent(row.ratio), "")], 9, right=True, sort=lambda row: row.ratio),
         Column("used", lambda row: figure(CPU, row.used), 5, right=True, sort=lambda row: row.used),
         Column(
@@ -114,8 +119,8 @@ class ThrottlePage(View):
     inputs = (*THROTTLE_INPUTS, Input.PODS)
 
     def __init__(self, throttle: Throttle) -> None:
-        held = ListPanel("Held pods", self._held)
-        super().__init__(throttle.key, ListPanel("Limits", self._limits), TextPanel(throttle.kind, self._facts), held)
+        limits, held = ListPanel("Limits", self._limits, snug=True), ListPanel("Held pods", self._held)
+        super().__init__(throttle.key, limits, TextPanel(throttle.kind, self._facts, snug=True), held)
         self.active = held
 
     def _state(self, scene: Scene) -> ThrottleState | None:

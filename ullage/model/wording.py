@@ -1,7 +1,6 @@
 """Amounts, ages and names as people read them."""
 
 import re
-from collections.abc import Sequence
 from datetime import timedelta
 
 from ullage.model.quantity import UNIT
@@ -13,33 +12,39 @@ _DECIMAL = ("", "k", "M", "G", "T", "P", "E")
 _SPANS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
-def amount(resource: str, thousandths: int, digits: int = 3) -> str:
-    """About that many digits, cut and not rounded, so that 39.99 of 40 never reads as full."""
-    size, sign = abs(thousandths), "-" if thousandths < 0 else ""
-    if _IN_BYTES.search(resource) and not resource.startswith("count/"):
-        return sign + _scaled(size, 1024, _BINARY, digits, below=1000)
-    if 0 < size < UNIT // 10:
+def is_in_bytes(resource: str) -> bool:
+    return bool(_IN_BYTES.search(resource)) and not resource.startswith("count/")
+
+
+def amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = False) -> str:
+    """About that many digits, cut and not rounded, so that 39.99 of 40 never reads as full.
+
+    `steady` keeps the trailing zeros of CPU and bytes, which lines a column up.
+    """
+    size, sign, binary = abs(thousandths), "-" if thousandths < 0 else "", is_in_bytes(resource)
+    if 0 < size < UNIT // 10 and not binary:
         return f"{sign}{size}m"
-    return sign + _scaled(size, 1000, _DECIMAL, digits, below=10_000)
-
-
-def _scaled(size: int, base: int, suffixes: Sequence[str], digits: int, below: int) -> str:
-    power = 0
+    base, suffixes = (1024, _BINARY) if binary else (1000, _DECIMAL)
+    power, below = 0, 1000 if binary else 10_000
     while size >= below * UNIT * base**power and power < len(suffixes) - 1:
-        power += 1
-        below = 1000
+        power, below = power + 1, 1000
     whole, hundredths = divmod(size * 100 // (UNIT * base**power), 100)
-    decimals = f"{hundredths:02}"[: max(0, digits - len(str(whole)))].rstrip("0")
-    return f"{whole}{'.' if decimals else ''}{decimals}{suffixes[power]}"
+    decimals = f"{hundredths:02}"[: max(0, digits - len(str(whole)))]
+    if not (steady and size and (power or resource == CPU)):
+        decimals = decimals.rstrip("0")
+    return f"{sign}{whole}{'.' if decimals else ''}{decimals}{suffixes[power]}"
 
 
 def resource_name(resource: str) -> str:
     """A name short enough for a narrow column."""
-    if resource == MEMORY:
-        return "mem"
-    if resource == "ephemeral-storage":
-        return "disk"
-    return resource if resource == CPU else resource.rpartition("/")[2]
+    return {MEMORY: "mem", "ephemeral-storage": "disk"}.get(resource) or resource.rpartition("/")[2]
+
+
+def limit_name(key: str) -> str:
+    """The same for a quota's key."""
+    if key.startswith("limits."):
+        return f"{resource_name(key.removeprefix('limits.'))} limits"
+    return key if key.endswith("/vmi") else resource_name(key.removeprefix("requests."))
 
 
 def percent(fraction: float) -> str:

@@ -10,7 +10,7 @@ from ullage.model.limits import NEARLY_FULL, Fill
 from ullage.model.pod import Pod
 from ullage.model.record import Object, Record
 from ullage.model.resources import RECLAIMED
-from ullage.model.wording import amount, count, percent, resource_name
+from ullage.model.wording import amount, count, limit_name, percent, resource_name
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
 from ullage.throttle.status import NEVER_FITS, ThrottleState, holding_throttles
@@ -77,20 +77,20 @@ def _of_waiting(unbound: Iterable[Pod]) -> Iterator[Finding]:
             severity, why = Severity.WARNING, f"gated by {', '.join(first.spec.gates)}"
         elif condition and condition.message:
             reasons = condition.message.partition(". ")[0].split("nodes are available: ")[-1]
-            severity, why = Severity.CRITICAL, f"pending: {_commonest_first(reasons)}"
+            severity, why = Severity.CRITICAL, f"pending: {_telling_first(reasons)}"
         else:
             severity, why = Severity.WARNING, f"pending: no word yet from {first.spec.scheduler}"
         yield Finding(severity, subject, f"{count(len(pods), 'pod')} {why}", first, _oldest(pods), len(pods))
 
 
-def _commonest_first(reasons: str) -> str:
-    """The scheduler sorts its reasons as text, which hides the main one in a narrow column."""
+def _telling_first(reasons: str) -> str:
+    """Shortages, then the commonest. The scheduler sorts its reasons as text, which buries the one that matters."""
 
-    def nodes(reason: str) -> int:
-        number = reason.partition(" ")[0]
-        return int(number) if number.isdecimal() else 0
+    def weight(reason: str) -> tuple[bool, int]:
+        nodes = reason.partition(" ")[0]
+        return "Insufficient" in reason or "Too many" in reason, int(nodes) if nodes.isdecimal() else 0
 
-    return ", ".join(sorted(reasons.rstrip(".").split(", "), key=nodes, reverse=True))
+    return ", ".join(sorted(reasons.rstrip(".").split(", "), key=weight, reverse=True))
 
 
 def _of_throttle(state: ThrottleState) -> Iterator[Finding]:
@@ -127,7 +127,7 @@ def _of_cpu(rows: Iterable[CpuThrottling]) -> Iterator[Finding]:
 
 def _figures(fill: Fill) -> str:
     used = "?" if fill.used is None else amount(fill.resource, fill.used)
-    return f"{resource_name(fill.resource)} {used} of {amount(fill.resource, fill.limit)}"
+    return f"{limit_name(fill.resource)} {used} of {amount(fill.resource, fill.limit)}"
 
 
 def _oldest(pods: Iterable[Pod]) -> datetime | None:

@@ -43,7 +43,7 @@ class Demo(Source):
             self._simulation = Simulation(self.store, self._start, self._seed)
             self._report(Input.PODS)
             for back in range(_EARLIER_READINGS, -1, -1):
-                self._measure(self._simulation, self._start - back * _STEPS_PER_READING * STEP)
+                self._measure(self._simulation, self._start - back * timedelta(seconds=20))
             self._report(*Input)
         return self.store.snapshot()
 

@@ -14,7 +14,7 @@ from ullage.sources.demo.workloads import Workload
 
 def pod_usage(pod: Pod, workload: Workload, seconds: float) -> Amounts:
     own, shared, local = _trait(pod.key), _trait(workload.key), _trait(pod.node)
-    traffic = 0.16 * _wave(seconds, 2900, shared) + 0.1 * _wave(seconds, 700, local) + 0.1 * _wave(seconds, 130, local)
+    traffic = 0.16 * _wave(seconds, 2900, shared) + 0.1 * _wave(seconds, 700, local) + 0.22 * _wave(seconds, 170, local)
     cores = workload.cpu * workload.busy * (0.8 + 0.4 * own + traffic + 0.12 * _wave(seconds, 47, own))
     filled = 0.97 if pod.node == PRESSED else 0.45 + 0.2 * shared + 0.15 * own
     gibibytes = workload.gibibytes * (filled + 0.03 * _wave(seconds, 1900, local))

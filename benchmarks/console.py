@@ -1,0 +1,199 @@
+"""Times the console on a large cluster, beside its floors: an empty Textual app and kubectl's bare download.
+
+Linux only. Run as `python -m benchmarks.console`.
+"""
+
+import argparse
+import http.client
+import itertools
+import json
+import os
+import re
+import ssl
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks import cluster
+from tests.live import programs
+from tests.terminal import Terminal
+from ullage.sources.access import Access
+from ullage.sources.kube.transport import is_loopback
+
+ULLAGE = str(Path(sys.executable).with_name("ullage"))
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("empty app")
+Empty().run()
+"""
+COMPLETE = r"[\d,]+ nodes +[\d,]+ pods"
+NODES_PANE = r"▌\W*node-00000"
+
+
+def connect(kubeconfig):
+    """One kept-alive connection, light enough to leave the cores to what is measured."""
+    context = Access(kubeconfig).resolve()
+    if not is_loopback(context.cluster.server):
+        sys.exit("The benchmark creates pods and cordons a node, so it runs only on a cluster on loopback.")
+    tls = ssl.create_default_context(cafile=context.cluster.certificate_authority)
+    link = http.client.HTTPSConnection(context.cluster.server.removeprefix("https://"), context=tls)
+
+    def call(method, path, body=None):
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {context.user.token}", "Content-Type": kind}
+        link.request(method, path, body and json.dumps(body), headers)
+        reply = link.getresponse()
+        assert reply.status < 300, reply.read()
+        return json.load(reply)
+
+    return call
+
+
+def download(kubeconfig):
+    began = time.monotonic()
+    command = [programs.find("kubectl"), f"--kubeconfig={kubeconfig}", "get", "--raw", "/api/v1/pods?resourceVersion=0"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return time.monotonic() - began
+
+
+def appearances(command, *patterns):
+    with Terminal(command) as terminal:
+        return [terminal.wait_for(pattern, 600) - terminal.started for pattern in patterns]
+
+
+def idle(terminal, seconds):
+    """The share of a core, peak megabytes, and bytes a second sent to the terminal."""
+    process = Path(f"/proc/{terminal.process.pid}")
+
+    def ticks():
+        return sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    terminal.read(3)
+    terminal.output, before = b"", ticks()
+    terminal.read(seconds)
+    peak = int(re.search(r"VmHWM:\s+(\d+)", (process / "status").read_text())[1]) / 1024
+    return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds, peak, len(terminal.output) / seconds
+
+
+def press(terminal, key, pattern):
+    terminal.read(0.04)
+    began = time.monotonic()
+    terminal.type(key)
+    return terminal.wait_for(pattern) - began
+
+
+def keys_of_a_visit():
+    """Mostly moving, as people do; then to the Overview and back. Each key with what it puts on screen."""
+    yield from (("j", rf"▌\W*node-{row:05}") for row in range(1, 5))
+    yield from (("k", rf"▌\W*node-{row:05}") for row in range(3, -1, -1))
+    yield from (("1", "Tightest nodes"), ("2", NODES_PANE))
+
+
+def keys_while_loading(command):
+    with Terminal(command) as terminal:
+        terminal.wait_for("Overview")
+        terminal.type("2")
+        terminal.wait_for(NODES_PANE)
+        delays = []
+        for key, pattern in itertools.cycle(keys_of_a_visit()):
+            delays.append(press(terminal, key, pattern))
+            terminal.read(0.03)
+            if re.search(COMPLETE, terminal.text) or time.monotonic() > terminal.started + 60:
+                return delays
+    return []
+
+
+def cordon_delays(terminal, call):
+    delays = []
+    for cordoned in [True, False] * 5:
+        terminal.type("")
+        began = time.monotonic()
+        call("PATCH", "/api/v1/nodes/node-00007", {"spec": {"unschedulable": cordoned}})
+        delays.append(terminal.wait_for("⊘ +node-00007" if cordoned else "│ +node-00007") - began)
+        terminal.read(0.37)
+    return delays
+
+
+def p95(delays):
+    return f"{statistics.quantiles(delays, n=20)[-1] * 1000:.0f} ms (median {statistics.median(delays) * 1000:.0f})"
+
+
+def measure(kubeconfig, runs, rate):
+    command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
+    rounds = [
+        (
+            *appearances([sys.executable, "-c", EMPTY_APP], "empty app"),
+            download(kubeconfig),
+            *appearances(command, "Tightest nodes", COMPLETE),
+        )
+        for _ in range(runs)
+    ]
+    empty, bare, first, complete = map(statistics.median, zip(*rounds, strict=True))
+    yield "First frame", f"{first:.2f} s = {first / empty:.2f} × an empty Textual app ({empty:.2f} s)"
+    yield "Complete Overview", f"{complete:.2f} s = {complete / bare:.2f} × the bare download ({bare:.2f} s)"
+    yield "Key to screen while loading, p95", p95([d for _ in range(runs) for d in keys_while_loading(command)])
+    with Terminal(command) as terminal, ThreadPoolExecutor() as pool:
+        terminal.wait_for(COMPLETE, 600)
+        share, peak, sent = idle(terminal, 30)
+        yield "Idle", f"{share:.1%} of a core, {sent:.0f} B/s to the terminal"
+        press(terminal, "2", NODES_PANE)
+        stop = threading.Event()
+        churning = pool.submit(cluster.churn, connect(kubeconfig), [f"node-{n:05}" for n in range(200)], rate, stop)
+        try:
+            terminal.read(2)
+            delays = [press(terminal, *key) for _ in range(20) for key in keys_of_a_visit()]
+            changes = cordon_delays(terminal, call)
+            _, peak, _ = idle(terminal, 1)
+        finally:
+            stop.set()
+        yield f"Key to screen at {churning.result():.0f} writes/s, p95", p95(delays)
+        yield "A change to the screen, worst of 10", f"{max(changes):.2f} s"
+        yield "Peak memory", f"{peak:.0f} MB"
+
+
+def measure_k9s(kubeconfig, home):
+    programs.install(("k9s",), programs.HOME / "peers")
+    (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true}")
+    command = [programs.HOME / "peers/bin/k9s", "--kubeconfig", kubeconfig, "--readonly", "--command", "nodes"]
+    with Terminal(command, env={"K9S_CONFIG_DIR": str(home), "K9S_LOGS_DIR": str(home)}) as terminal:
+        # It redraws only the cells that change, so ask for a whole screen by moving between two sizes of table.
+        deadline = time.monotonic() + 600
+        while time.monotonic() < deadline and not re.search(r"node-00001\s+Ready\s.*?\s[1-9]\d\s", terminal.text):
+            terminal.type("\x05")
+            terminal.read(2)
+        seconds = time.monotonic() - terminal.started
+        share, peak, _ = idle(terminal, 30)
+    yield "k9s", f"pods per node after {seconds:.0f} s, {peak:.0f} MB, {share:.0%} of a core when idle"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kubeconfig", help="a cluster on loopback with nodes named node-00000 on; else one is built")
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--pods", type=int, default=30000)
+    parser.add_argument("--rate", type=int, default=200, help="writes a second during churn")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--k9s", action="store_true", help="time k9s too, which takes minutes")
+    arguments = parser.parse_args()
+    programs.install()
+    with ExitStack() as stack:
+        home, kubeconfig = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.kubeconfig
+        if not kubeconfig:
+            plane = cluster.start(home, arguments.nodes, arguments.pods)
+            stack.callback(plane.processes.kill)
+            kubeconfig = plane.kubeconfig
+        peer = measure_k9s(kubeconfig, home) if arguments.k9s else ()
+        for name, figure in itertools.chain(measure(kubeconfig, arguments.runs, arguments.rate), peer):
+            print(f"{name:42}{figure}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
