@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 screenshots: .venv/installed-dev
-	$(BIN)/python -m tests.tui.screenshots
+	$(BIN)/python -m screenshots.make
 
 # The tests say why they skip when this fails; in CI they fail instead.
 servers: .venv/installed-dev

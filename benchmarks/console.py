@@ -8,6 +8,7 @@ import http.client
 import itertools
 import json
 import os
+import random
 import re
 import ssl
 import statistics
@@ -22,11 +23,10 @@ from pathlib import Path
 
 from benchmarks import cluster
 from tests.live import programs
-from tests.terminal import Terminal
+from tests.terminal import ULLAGE, Terminal
 from ullage.sources.access import Access
 from ullage.sources.kube.transport import is_loopback
 
-ULLAGE = str(Path(sys.executable).with_name("ullage"))
 EMPTY_APP = """
 from textual.app import App
 from textual.widgets import Static
@@ -64,9 +64,13 @@ def download(kubeconfig):
     return time.monotonic() - began
 
 
-def appearances(command, *patterns):
+def appearance(command, pattern):
     with Terminal(command) as terminal:
-        return [terminal.wait_for(pattern, 600) - terminal.started for pattern in patterns]
+        return terminal.wait_for(pattern, 600) - terminal.started
+
+
+def medians(pairs):
+    return map(statistics.median, zip(*pairs, strict=True))
 
 
 def idle(terminal, seconds):
@@ -84,7 +88,7 @@ def idle(terminal, seconds):
 
 
 def press(terminal, key, pattern):
-    terminal.read(0.04)
+    terminal.read(random.uniform(0.05, 0.15))
     began = time.monotonic()
     terminal.type(key)
     return terminal.wait_for(pattern) - began
@@ -104,11 +108,12 @@ def keys_while_loading(command):
         terminal.wait_for(NODES_PANE)
         delays = []
         for key, pattern in itertools.cycle(keys_of_a_visit()):
+            terminal.read(0.05)
+            loaded = re.search(COMPLETE, terminal.text)
             delays.append(press(terminal, key, pattern))
-            terminal.read(0.03)
-            if re.search(COMPLETE, terminal.text) or time.monotonic() > terminal.started + 60:
-                return delays
-    return []
+            if loaded or re.search(COMPLETE, terminal.text):
+                break
+        return delays
 
 
 def cordon_delays(terminal, call):
@@ -128,15 +133,13 @@ def p95(delays):
 
 def measure(kubeconfig, runs, rate):
     command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
-    rounds = [
-        (
-            *appearances([sys.executable, "-c", EMPTY_APP], "empty app"),
-            download(kubeconfig),
-            *appearances(command, "Tightest nodes", COMPLETE),
-        )
-        for _ in range(runs)
-    ]
-    empty, bare, first, complete = map(statistics.median, zip(*rounds, strict=True))
+    # An installer compiles the package; an editable install may not have.
+    subprocess.run([sys.executable, "-m", "compileall", "-q", "ullage", "tui", "widgets"], check=True)
+    empty, first = medians(
+        (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "Tightest nodes"))
+        for _ in range(3 * runs)
+    )
+    bare, complete = medians((download(kubeconfig), appearance(command, COMPLETE)) for _ in range(runs))
     yield "First frame", f"{first:.2f} s = {first / empty:.2f} × an empty Textual app ({empty:.2f} s)"
     yield "Complete Overview", f"{complete:.2f} s = {complete / bare:.2f} × the bare download ({bare:.2f} s)"
     yield "Key to screen while loading, p95", p95([d for _ in range(runs) for d in keys_while_loading(command)])

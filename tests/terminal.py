@@ -8,9 +8,12 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import termios
 import time
+from pathlib import Path
 
+ULLAGE = str(Path(sys.executable).with_name("ullage"))
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|\(B)")
 
 

@@ -208,8 +208,11 @@ class Console(App[None], inherit_bindings=False):
             self.view.display = True
             if not self.view.is_attached:
                 await self._views.mount(self.view)
-            await self._views.remove_children(closed)
-        self.presenter.invalidate()
+            if closed:
+                await self._views.remove_children(closed)
+        # Paint the view as it was before working out what has changed since.
+        self.presenter.invalidate(wake=False)
+        self.call_after_refresh(self.presenter.invalidate)
 
     async def action_back(self) -> None:
         if self.view.filter_text:

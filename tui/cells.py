@@ -9,7 +9,7 @@ from ullage.model.feed import State
 from ullage.model.limits import NEARLY_FULL
 from widgets.canvas import Drawing
 from widgets.columns import Column, Row
-from widgets.text import Line, wrapped
+from widgets.text import Line, widest, wrapped
 
 UNKNOWN: Line = [("?", "dim")]
 NONE: Line = [("–", "faint")]
@@ -63,7 +63,11 @@ def qualified(key: str) -> Line:
 
 
 def name_column(title: str, name: Callable[[Row], str], rows: Iterable[Row], least: int = 22) -> Column[Row]:
-    longest = max(len(title) + 1, max(map(len, map(name, rows)), default=0))
+    return sized_name_column(title, name, widest(map(name, rows)), least)
+
+
+def sized_name_column(title: str, name: Callable[[Row], str], longest: int, least: int = 22) -> Column[Row]:
+    longest = max(len(title) + 1, longest)
     return Column(title, lambda row: qualified(name(row)), min(least, longest), longest, cut="middle", sort=name)
 
 

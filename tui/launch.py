@@ -8,7 +8,8 @@ from tui.target import Target
 from tui.themes import ThemeName
 from ullage.errors import UllageError
 
-_THREAD_SLICE_SECONDS = 0.0005
+_THREAD_SLICE_SECONDS = 0.001
+_OBJECTS_PER_COLLECTION = 10_000
 
 
 def launch(target: Target, namespace: str | None, theme: ThemeName) -> int:
@@ -18,6 +19,7 @@ def launch(target: Target, namespace: str | None, theme: ThemeName) -> int:
     sys.setswitchinterval(_THREAD_SLICE_SECONDS)
     # What the imports made lives for ever; a collection that walked it all would be felt as a pause.
     gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     logging.disable()  # The HTTP libraries would write addresses over the screen.
     console = Console(target, namespace, theme)
     console.run()

@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 from tui.background import in_background
 from tui.panels import Update
-from tui.scene import Scene
+from tui.scene import Memory, Scene
 from tui.view import View
-from ullage.headroom.rooms import Rooms
 from ullage.sources.source import Source
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.33
 _CLOCK_SECONDS = 5
 """Ages and overrides move with the clock, even where no object does."""
 
@@ -23,7 +22,7 @@ class Presenter:
         self.source: Source | None = None
         self.namespace: str | None = None
         self._view, self._shown = view, shown
-        self._rooms = Rooms()
+        self._memory = Memory()
         self._lock = asyncio.Lock()
         self._asked = asyncio.Event()
         self._behind = False
@@ -32,13 +31,14 @@ class Presenter:
     def use(self, source: Source | None) -> None:
         if self.source:
             self.source.stop()
-        self.source, self.scene, self._rooms = source, None, Rooms()
+        self.source, self.scene, self._memory = source, None, Memory()
         self.invalidate()
 
-    def invalidate(self) -> None:
+    def invalidate(self, *, wake: bool = True) -> None:
         """The user changed what should be shown."""
         self._behind = True
-        self._asked.set()
+        if wake:
+            self._asked.set()
 
     async def catch_up(self) -> None:
         """Wait until the screen shows what the user last asked for, so that a key acts on the right row."""
@@ -66,7 +66,7 @@ class Presenter:
                 return
 
             def prepare() -> tuple[Scene, Update]:
-                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._rooms)
+                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._memory)
                 return scene, view.prepare(scene)
 
             scene, update = await in_background(prepare)

@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from ullage.headroom.groups import GroupRoom, group_room
+from ullage.headroom.groups import NO_ROOM, GroupRoom, Groups
 from ullage.headroom.rooms import NodeRoom, Rooms
 from ullage.model.feed import State
 from ullage.model.snapshot import Input, Snapshot
@@ -14,6 +14,14 @@ from ullage.triage.findings import Finding, findings
 
 
 @dataclass(frozen=True)
+class Memory:
+    """What one scene leaves to the next, so that work follows the change and not the cluster."""
+
+    rooms: Rooms = field(default_factory=Rooms)
+    groups: dict[tuple[str, bool], Groups] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Scene:
     """One snapshot and the answers about it. Each is worked out when a panel first asks, off the UI thread."""
 
@@ -21,15 +29,19 @@ class Scene:
     snapshot: Snapshot
     now: datetime
     namespace: str | None = None
-    known_rooms: Rooms = field(default_factory=Rooms)
+    memory: Memory = field(default_factory=Memory)
 
     @cached_property
     def rooms(self) -> list[NodeRoom]:
-        return self.known_rooms(self.snapshot) if self.snapshot.feed(Input.NODES).has_data else []
+        return self.memory.rooms(self.snapshot) if self.snapshot.feed(Input.NODES).has_data else []
 
     @cached_property
     def total(self) -> GroupRoom:
-        return group_room("total", self.rooms)
+        return next(iter(self.groups(self.rooms)), NO_ROOM)
+
+    def groups(self, rooms: list[NodeRoom], label: str = "") -> list[GroupRoom]:
+        """Sums for all the rooms, or for a filtered part of them."""
+        return self.memory.groups.setdefault((label, len(rooms) == len(self.rooms)), Groups(label))(rooms)
 
     @cached_property
     def throttles(self) -> list[ThrottleState]:

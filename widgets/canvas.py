@@ -1,9 +1,9 @@
 from collections.abc import Callable
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
 from rich.segment import Segment
 from rich.style import Style
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -25,6 +25,7 @@ class Canvas(Widget):
         super().__init__(id=id, classes=classes)
         self._drawing: Drawing = lambda width, height: []
         self._lines: list[Line] = []
+        self._drawn_at: Size | None = None
         self._tones: dict[str, Style] = {}
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -36,13 +37,18 @@ class Canvas(Widget):
 
     def redraw(self) -> None:
         width, height = self.size
-        before, self._lines = self._lines, self.draw(width, height)[:height] if width and height else []
+        if not (width and height):
+            self._drawn_at = None
+            return  # Hidden. Its lines are kept, so that it comes back at once.
+        self._drawn_at = self.size
+        before, self._lines = self._lines, self.draw(width, height)[:height]
         changed = [y for y, (old, new) in enumerate(zip_longest(before, self._lines)) if old != new]
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def on_resize(self) -> None:
-        self.redraw()
+        if self.size != self._drawn_at:
+            self.redraw()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -50,8 +56,8 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
-        runs = groupby(fit(self._lines[y] if y < len(self._lines) else [], width), key=lambda span: span[1])
-        return Strip([Segment("".join(text for text, _ in run), self._style(tones)) for tones, run in runs], width)
+        line = fit(self._lines[y] if y < len(self._lines) else [], width)
+        return Strip([Segment(text, self._style(tones)) for text, tones in line if text], width)
 
     def tone_style(self, tones: str) -> Style:
         return sum((self.app.console.get_style(f"tone.{tone}") for tone in tones.split()), Style())

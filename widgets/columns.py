@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
-from widgets.text import Cut, Line, fit
+from widgets.text import Cut, Line, fit, joined
 
 Row = TypeVar("Row")
 Cell = Line | Callable[[int], Line]
@@ -72,13 +72,13 @@ def _least(columns: Sequence[Column[Row]]) -> int:
     return sum(column.width for column in columns) + sum(_gaps(columns))
 
 
-def row_line(layout: Sequence[Placed[Row]], row: Row) -> Line:
+def row_line(layout: Sequence[Placed[Row]], row: Row, width: int) -> Line:
     line: Line = []
     for placed in layout:
         column, cell = placed.column, placed.column.cell(row)
         line.append((" " * placed.gap, ""))
         line += fit(cell(placed.width) if callable(cell) else cell, placed.width, right=column.right, cut=column.cut)
-    return line
+    return fit(joined(line), width)
 
 
 def header_lines(layout: Sequence[Placed[Row]], sorted_by: str, *, descending: bool) -> list[Line]:

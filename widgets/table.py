@@ -8,7 +8,7 @@ from textual import events
 
 from widgets.canvas import Canvas
 from widgets.columns import Column, Placed, Row, header_lines, lay_out, row_line
-from widgets.text import Line, aligned, fit, plain, toned, wrapped
+from widgets.text import Line, aligned, plain, toned, wrapped
 
 _MARGIN = 2
 """The cursor's mark on the left, and the scroll mark on the right."""
@@ -21,6 +21,7 @@ class Sheet(Generic[Row]):
     """What a table shows, already filtered and sorted."""
 
     columns: Sequence[Column[Row]] = ()
+    """Where these and a row are the very same objects as before, that row is not drawn again."""
     rows: Sequence[Row] = ()
     keys: Sequence[str] = ()
     """One for each row, by which the cursor follows it."""
@@ -55,7 +56,7 @@ class Table(Canvas, Generic[Row]):
         self._page = 1
         self._moved = False
         self._layout: tuple[int, list[Placed[Row]]] | None = None
-        self._drawn: dict[int, Line] = {}
+        self._drawn: dict[int, tuple[Row, Line]] = {}
 
     @property
     def selected(self) -> Row | None:
@@ -71,7 +72,9 @@ class Table(Canvas, Generic[Row]):
         at = self.cursor
         if self._moved and self.sheet.rows:
             at = sheet.positions.get(self.sheet.keys[at], at)
-        self.sheet, self._layout = sheet, None
+        if sheet.columns is not self.sheet.columns:
+            self._layout = None
+        self.sheet = sheet
         self._top += at - self.cursor
         self.cursor = max(0, min(at, len(sheet.rows) - 1))
         self.redraw()
@@ -120,22 +123,26 @@ class Table(Canvas, Generic[Row]):
             self._layout, self._drawn = (inner, lay_out(sheet.columns, inner)), {}
         layout = self._layout[1]
         head = header_lines(layout, sheet.sorted_by, descending=sheet.descending) if self.header else []
-        foot = [] if sheet.total is None else [toned(row_line(layout, sheet.total), "total")]
+        foot = [] if sheet.total is None else [toned(row_line(layout, sheet.total, inner), "total")]
         if height <= len(head) + len(foot):
             head = foot = []
         self._first_row_y, self._page = len(head), height - len(head) - len(foot)
         lowest = max(0, len(sheet.rows) - self._page)
         self._top = max(0, self.cursor - self._page + 1, min(self._top, self.cursor, lowest))
         in_view = range(self._top, min(len(sheet.rows), self._top + self._page))
-        self._drawn = {at: self._drawn.get(at) or row_line(layout, sheet.rows[at]) for at in in_view}
-        body = [self._marked(at, line, width) for at, line in self._drawn.items()]
+        known, self._drawn, body = self._drawn, {}, []
+        for at in in_view:
+            row = sheet.rows[at]
+            # Keeping the row beside its line keeps its id from being used again.
+            self._drawn[id(row)] = _, line = known.get(id(row)) or (row, row_line(layout, row, inner))
+            body.append(self._marked(at, line))
         return [*map(_indented, head), *body, *map(_indented, foot)]
 
-    def _marked(self, at: int, line: Line, width: int) -> Line:
+    def _marked(self, at: int, line: Line) -> Line:
         rows = len(self.sheet.rows)
         thumb = self._top + self.cursor * self._page // rows if rows > self._page else None
         here = at == self.cursor and self.active
-        line = [*fit([("▌" if here else " ", "accent"), *line], width - 1), ("▐" if at == thumb else " ", "faint")]
+        line = [("▌" if here else " ", "accent"), *line, ("▐" if at == thumb else " ", "faint")]
         return toned(line, "cursor") if here else line
 
 

@@ -1,7 +1,7 @@
 """Lines of toned text. Nothing here parses markup, so text from outside can only ever be text."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
@@ -27,14 +27,31 @@ def width_of(line: Line) -> int:
     return cell_len(plain(line))
 
 
+def widest(texts: Iterable[str]) -> int:
+    return cell_len(printable(max(texts, key=len, default="")))
+
+
 def toned(line: Line, tone: str) -> Line:
     return [(text, f"{own} {tone}") for text, own in line]
 
 
+def joined(line: Line) -> Line:
+    """The same in fewer spans, since each costs the terminal an escape sequence. Plain blanks join any tone."""
+    spans: Line = []
+    for text, tone in line:
+        if spans and (tone == spans[-1][1] or not (tone or text.strip())):
+            spans[-1] = spans[-1][0] + text, spans[-1][1]
+        elif text:
+            spans.append((text, tone))
+    return spans
+
+
 def fit(line: Line, width: int, *, right: bool = False, cut: Cut = "end") -> Line:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
-    line = [(printable(text), tone) for text, tone in line]
-    spare = width - sum(cell_len(text) for text, _ in line)
+    whole = "".join([text for text, _ in line])
+    if not whole.isprintable():
+        return fit([(printable(text), tone) for text, tone in line], width, right=right, cut=cut)
+    spare = width - (len(whole) if whole.isascii() else cell_len(whole))
     if spare >= 0:
         return [(" " * spare, ""), *line] if right else [*line, (" " * spare, "")]
     if width <= 0:

@@ -142,10 +142,9 @@ class ControlPlane:
     def create(self, *manifests):
         """Each with the status that it carries, which the server ignores at creation."""
         for manifest in manifests:
-            made = self.call("POST", collection(manifest), manifest)
+            self.call("POST", collection(manifest), manifest)
             if "status" in manifest:
-                made = self.patch(manifest, {"status": manifest["status"]}, "/status")
-        return made
+                self.patch(manifest, {"status": manifest["status"]}, "/status")
 
     def get(self, manifest):
         return self.call("GET", _path(manifest))

@@ -1,5 +1,20 @@
 """The command line. Only opening the console imports Textual."""
 
-from tui.cli.commands import main
+import gc
+import signal
+import sys
 
-__all__ = ["main"]
+
+def main() -> None:
+    # Start-up makes many objects and no garbage, so collecting then only costs time.
+    gc.set_threshold(200_000)
+    from tui.cli.commands import run
+
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # `ullage nodes | head` should end as other tools do: quietly.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
+    sys.exit(status)

@@ -1,7 +1,6 @@
 """The commands and their exit statuses."""
 
 import re
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -130,14 +129,3 @@ def run(words: Sequence[str]) -> int:
         return Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-
-
-def main() -> None:
-    try:
-        status = run(sys.argv[1:])
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # `ullage nodes | head` should end as other tools do: quietly.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGPIPE)
-    sys.exit(status)

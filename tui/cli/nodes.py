@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from tui.cli.report import Json, Report, not_evaluated, number, numbers, require
 from ullage.errors import UllageError
-from ullage.headroom.groups import AnyRoom, group_room, grouped
+from ullage.headroom.groups import AnyRoom, grouped, total_room
 from ullage.headroom.rooms import NodeRoom, Room, node_rooms
 from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, Amounts, in_reading_order, is_gpu
 from ullage.model.selector import parse_selector
@@ -24,7 +24,7 @@ def report(source: Source, selector: str, group_by: str) -> Report:
     rooms = [room for room in node_rooms(snapshot) if wanted.matches(room.node.labels)]
     rows: Sequence[AnyRoom] = grouped(rooms, group_by) if group_by else rooms
     decided = snapshot.feed(Input.NODES).whole and snapshot.feed(Input.PODS).whole
-    whole, missing, metrics = group_room("TOTAL", rooms), not_evaluated(snapshot, inputs), snapshot.metrics
+    whole, missing, metrics = total_room(rooms), not_evaluated(snapshot, inputs), snapshot.metrics
     document = {
         "nodes": [_json(room) for room in rooms],
         **({"groups": [_json(group) for group in rows]} if group_by else {}),

@@ -63,7 +63,7 @@ class Options:
     namespace: Annotated[str | None, _CLUSTER, Parameter(alias="-n")] = None
     as_user: Annotated[str | None, _CLUSTER, Parameter(name="--as")] = None
     as_group: Annotated[tuple[str, ...], _CLUSTER] = ()
-    paths: Annotated[tuple[str, ...], _INSTEAD, Parameter(name="--from")] = ()
+    paths: Annotated[tuple[str, ...], _INSTEAD, Parameter(name="--from", allow_leading_hyphen=True)] = ()
     demo: Annotated[bool, _INSTEAD] = False
     at: Annotated[str | None, _INSTEAD] = None
     prometheus: Annotated[str | None, _PROMETHEUS, Parameter(env_var="ULLAGE_PROMETHEUS")] = None

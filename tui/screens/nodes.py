@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
-from tui.cells import STANDINGS, figure_width, name_column
+from tui.cells import STANDINGS, figure_width, sized_name_column
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel
 from tui.picker import Choice, Choose
@@ -24,13 +24,13 @@ from tui.screens.room_cells import (
     value,
 )
 from tui.view import View
-from ullage.headroom.groups import BY_STANDING, AnyRoom, GroupRoom, group_of, group_room, grouped
+from ullage.headroom.groups import BY_STANDING, AnyRoom, GroupRoom, group_of
 from ullage.headroom.rooms import NodeRoom
 from ullage.headroom.standing import Standing
 from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
 from ullage.model.wording import count
 from widgets.columns import Column
-from widgets.text import Line
+from widgets.text import Line, widest
 
 _GAUGES_FROM = 140
 _RECLAIM = "↺ Reclaim"
@@ -83,8 +83,8 @@ class Nodes(View):
             if (not self._within or group_of(room, self._within[0]) == self._within[1])
             and keep(f"{room.name} {room.standing} {group_of(room, label) if label else ''}", room.node.labels)
         ]
-        total = scene.total if len(rooms) == len(scene.rooms) else group_room("total", rooms)
-        rows: Sequence[AnyRoom] = grouped(rooms, label) if label else rooms
+        total = next(iter(scene.groups(rooms)), None)
+        rows: Sequence[AnyRoom] = scene.groups(rooms, label) if label else rooms
         groups = resources_of(scene.total, notable=True) + [_RECLAIM] * bool(scene.total.reclaimable)
         groups += [resource for resource in resources_of(scene.total) if resource not in groups]
         at = groups.index(self._first) if self._first in groups else 0
@@ -93,7 +93,7 @@ class Nodes(View):
             count(len(rooms), "node") if len(rooms) == len(scene.rooms) else f"{len(rooms):,} of {len(scene.rooms):,}"
         )
         return Listing(
-            list(_columns(rows, self._groups, label)),
+            _columns(widest(row.name for row in rows), tuple(self._groups), label),
             rows,
             lambda room: room.name,
             scene.why_empty((Input.NODES,), "No nodes"),
@@ -104,14 +104,20 @@ class Nodes(View):
         )
 
 
-def _columns(rows: Sequence[AnyRoom], groups: Sequence[str], label: str) -> Iterator[Column[AnyRoom]]:
+@lru_cache(maxsize=8)
+def _columns(longest_name: int, groups: tuple[str, ...], label: str) -> list[Column[AnyRoom]]:
+    """Cached, so that the table can tell that only the nodes which changed need drawing."""
+    return list(_each_column(longest_name, groups, label))
+
+
+def _each_column(longest_name: int, groups: Sequence[str], label: str) -> Iterator[Column[AnyRoom]]:
     """The further back a resource stands, the sooner a narrow screen drops it; `r` brings it forward."""
     if label:
-        yield name_column(label.rpartition("/")[2], lambda room: room.name, rows)
+        yield sized_name_column(label.rpartition("/")[2], lambda room: room.name, longest_name)
         yield Column("nodes", lambda room: [(f"{_size(room):,}", "dim")], 5, right=True, sort=_size)
     else:
         yield Column("", _symbol, 1)
-        yield name_column("node", lambda room: room.name, rows, least=28)
+        yield sized_name_column("node", lambda room: room.name, longest_name, least=28)
     for place, group in enumerate(groups):
         rank = 10 * place
         if group == _RECLAIM:

@@ -26,7 +26,7 @@ from tui.screens.room_cells import (
 )
 from tui.screens.throttles import ThrottlePage, throttle_listing
 from tui.view import View
-from ullage.headroom.groups import BY_STANDING, GroupRoom, grouped
+from ullage.headroom.groups import BY_STANDING, GroupRoom
 from ullage.headroom.rooms import NodeRoom, Room
 from ullage.headroom.standing import Standing
 from ullage.model.pod import Pod
@@ -92,7 +92,7 @@ def _room(scene: Scene, _: Keep) -> Listing[str]:
 
 def _standings(scene: Scene, _: Keep) -> Listing[GroupRoom]:
     order = list(Standing)
-    rows = sorted(grouped(scene.rooms, BY_STANDING), key=lambda group: order.index(Standing(group.name)))
+    rows = sorted(scene.groups(scene.rooms, BY_STANDING), key=lambda group: order.index(Standing(group.name)))
 
     def free(resource: str, group: GroupRoom) -> Line:
         tone = "ok" if group.name == Standing.USABLE else "dim"

@@ -1,15 +1,16 @@
 """Room summed over nodes."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from ullage.headroom.reclaim import Reclaimable
 from ullage.headroom.rooms import NodeRoom, Room, tightest
-from ullage.model.resources import Amounts, total
+from ullage.model.resources import Amounts
 
 BY_STANDING = "standing"
 """In place of a label: usable nodes apart from the cordoned, tainted and not ready."""
 UNLABELLED = "(none)"
+TOTAL = "total"
 
 
 class GroupRoom(Room, frozen=True):
@@ -19,53 +20,88 @@ class GroupRoom(Room, frozen=True):
 
 
 AnyRoom = NodeRoom | GroupRoom
-
-
-def group_room(name: str, rooms: Sequence[NodeRoom]) -> GroupRoom:
-    allocatable = total(room.allocatable for room in rooms)
-    requested = free = usable = None
-    if all(room.free is not None for room in rooms):
-        requested = total(room.requested or {} for room in rooms)
-        free = total(_at_least_zero(room.free or {}) for room in rooms)
-        usable = total(room.usable or {} for room in rooms)
-    return GroupRoom(
-        name,
-        allocatable,
-        requested,
-        free,
-        usable,
-        total(room.used for room in rooms),
-        any(room.used_is_partial or (not room.used and room.fullness != 0) for room in rooms),
-        _reclaimable([room.reclaimable for room in rooms if room.reclaimable]),
-        *tightest(allocatable, requested),
-        nodes=len(rooms),
-    )
+NO_ROOM = GroupRoom(TOTAL, {}, {}, {}, {}, {}, False, None, None, 0.0, nodes=0)
 
 
 def group_of(room: NodeRoom, label: str) -> str:
-    return room.standing.value if label == BY_STANDING else room.node.labels.get(label, UNLABELLED)
+    """With no label, every node is in the one group TOTAL."""
+    if label == BY_STANDING:
+        return room.standing.value
+    return room.node.labels.get(label, UNLABELLED) if label else TOTAL
 
 
-def grouped(rooms: Sequence[NodeRoom], label: str) -> list[GroupRoom]:
-    members = defaultdict(list)
-    for room in rooms:
-        members[group_of(room, label)].append(room)
-    return [group_room(name, members[name]) for name in sorted(members)]
+class Groups:
+    """Call it with each new list of rooms: it moves its sums by only those that have changed."""
+
+    def __init__(self, label: str = "") -> None:
+        self._label = label
+        self._counted: dict[str, NodeRoom] = {}
+        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+
+    def __call__(self, rooms: Iterable[NodeRoom]) -> list[GroupRoom]:
+        before, self._counted = self._counted, {room.name: room for room in rooms}
+        for sign, these, others in ((-1, before, self._counted), (1, self._counted, before)):
+            for name, room in these.items():
+                if others.get(name) is not room:
+                    self._tallies[group_of(room, self._label)].add(room, sign)
+        return [tally.room(name) for name, tally in sorted(self._tallies.items()) if tally.nodes]
 
 
-def _at_least_zero(amounts: Amounts) -> Amounts:
-    if min(amounts.values(), default=0) >= 0:
-        return amounts
-    return {name: max(0, amount) for name, amount in amounts.items()}
+def grouped(rooms: Iterable[NodeRoom], label: str = "") -> list[GroupRoom]:
+    """By name."""
+    return Groups(label)(rooms)
 
 
-def _reclaimable(offers: Sequence[Reclaimable]) -> Reclaimable | None:
-    if not offers:
-        return None
-    unknown = {name for offer in offers for name in offer.offered if name not in offer.requested}
-    requested = total(offer.requested for offer in offers)
-    return Reclaimable(
-        " and ".join(sorted({offer.source for offer in offers})),
-        total(offer.offered for offer in offers),
-        {name: amount for name, amount in requested.items() if name not in unknown},
-    )
+def total_room(rooms: Iterable[NodeRoom]) -> GroupRoom:
+    return next(iter(grouped(rooms)), NO_ROOM)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.nodes = 0
+        self._sums: dict[str, Counter[str]] = defaultdict(Counter)
+        self._terms: dict[str, Counter[str]] = defaultdict(Counter)
+        """How many nodes give each figure, which tells a sum of zero from one that nobody knows."""
+
+    def add(self, room: NodeRoom, sign: int) -> None:
+        self.nodes += sign
+        for part, amounts in _parts(room):
+            sums, terms = self._sums[part], self._terms[part]
+            for name, amount in amounts.items():
+                sums[name] += sign * amount
+                terms[name] += sign
+
+    def room(self, name: str) -> GroupRoom:
+        doubts = self._amounts("doubts")
+        allocatable = self._amounts("allocatable")
+        requested, free, usable = (
+            None if "pods" in doubts else self._amounts(part) for part in ("requested", "free", "usable")
+        )
+        reclaimable = None
+        if sources := self._amounts("sources"):
+            offered, unknown = self._amounts("offered"), self._amounts("unclaimed")
+            claimed = {resource: size for resource, size in self._amounts("claimed").items() if resource not in unknown}
+            reclaimable = Reclaimable(" and ".join(sorted(sources)), offered, claimed)
+        figures = (allocatable, requested, free, usable, self._amounts("used"), "usage" in doubts, reclaimable)
+        return GroupRoom(name, *figures, *tightest(allocatable, requested), nodes=self.nodes)
+
+    def _amounts(self, part: str) -> Amounts:
+        return {name: amount for name, amount in self._sums[part].items() if self._terms[part][name]}
+
+
+def _parts(room: NodeRoom) -> Iterator[tuple[str, Amounts]]:
+    yield "allocatable", room.allocatable
+    yield "used", room.used
+    if room.requested is None or room.free is None or room.usable is None:
+        yield "doubts", {"pods": 1}
+    else:
+        yield "requested", room.requested
+        yield "free", {name: max(0, amount) for name, amount in room.free.items()}
+        yield "usable", room.usable
+    if room.used_is_partial or (not room.used and room.fullness != 0):
+        yield "doubts", {"usage": 1}
+    if offer := room.reclaimable:
+        yield "sources", {offer.source: 1}
+        yield "offered", offer.offered
+        yield "claimed", offer.requested
+        yield "unclaimed", dict.fromkeys(offer.offered.keys() - offer.requested.keys(), 1)

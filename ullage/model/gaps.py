@@ -24,6 +24,9 @@ def gaps(snapshot: Snapshot, inputs: Iterable[Input]) -> list[Gap]:
             found.setdefault(feed.problem, Gap(feed.state, feed.problem, feed.since))
         if skipped := snapshot.skipped.get(source):
             key, reason = next(iter(skipped.items()))
-            text = f"{wording.count(len(skipped), f'unreadable {source}')} left out: {key.lstrip('/')}: {reason}"
+            effect = ", so free room may be overstated" if source is Input.PODS else ""
+            text = (
+                f"{wording.count(len(skipped), f'unreadable {source}')} left out{effect}: {key.lstrip('/')}: {reason}"
+            )
             found[text] = Gap(State.CURRENT, text)
     return list(found.values())

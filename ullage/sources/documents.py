@@ -1,6 +1,7 @@
 """From a file's bytes to JSON documents, within stated limits."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from ullage.errors import UllageError
 MAX_BYTES = 2 * 1024**3
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
+_NOT_BLANK = re.compile(r"\S")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -30,11 +32,26 @@ def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
         text = content.decode(json.detect_encoding(content))
     except UnicodeError as error:
         raise UllageError(f"{name}: not UTF-8 or UTF-16 text ({error})") from None
+    # JSON is YAML too, but a large dump reads a hundred times faster as what it is.
     try:
-        # JSON is YAML too, but a large dump reads a hundred times faster as what it is.
-        yield name, bytes(msgspec.json.decode(text, type=msgspec.Raw))
+        found = [(name, bytes(msgspec.json.decode(text, type=msgspec.Raw)))]
     except (msgspec.DecodeError, RecursionError):
-        yield from _yaml_documents(name, text)
+        found = _json_documents(name, text)
+    yield from found or _yaml_documents(name, text)
+
+
+def _json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
+    """One object after another, as jq prints them. Empty if the text is anything else."""
+    found, at, line = [], 0, 1
+    while start := _NOT_BLANK.search(text, at):
+        try:
+            _, end = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            return []
+        line += text.count("\n", at, start.start())
+        found.append((f"{name}, line {line}", text[start.start() : end].encode()))
+        line, at = line + text.count("\n", start.start(), end), end
+    return found
 
 
 def _yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:

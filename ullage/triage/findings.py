@@ -1,7 +1,7 @@
 """The trouble that objects' own statuses show: one finding per cause, worst first."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from enum import IntEnum
 
@@ -13,7 +13,7 @@ from ullage.model.resources import RECLAIMED
 from ullage.model.wording import amount, count, limit_name, percent, resource_name
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
-from ullage.throttle.status import NEVER_FITS, ThrottleState, holding_throttles
+from ullage.throttle.status import NEVER_FITS, ThrottleState
 
 
 class Severity(IntEnum):
@@ -33,13 +33,14 @@ class Finding(Record, frozen=True):
 def findings(
     rooms: Iterable[NodeRoom],
     unbound: Iterable[Pod],
-    throttles: Iterable[ThrottleState],
+    throttles: Collection[ThrottleState],
     quotas: Iterable[QuotaState],
     cpu: Iterable[CpuThrottling],
 ) -> list[Finding]:
+    held = {hold.pod.key for state in throttles for hold in state.holds or ()}
     found = [
         *(finding for room in rooms for finding in _of_node(room)),
-        *_of_waiting(unbound),
+        *_of_waiting(pod for pod in unbound if pod.key not in held),
         *(finding for state in throttles for finding in _of_throttle(state)),
         *(finding for state in quotas for finding in _of_quota(state)),
         *_of_cpu(cpu),
@@ -68,7 +69,7 @@ def _of_node(room: NodeRoom) -> Iterator[Finding]:
 def _of_waiting(unbound: Iterable[Pod]) -> Iterator[Finding]:
     waiting = defaultdict(list)
     for pod in unbound:
-        if not pod.deleted and not any(holding_throttles(pod)):
+        if not pod.deleted:
             waiting[f"{pod.namespace}/{pod.workload}", bool(pod.spec.gates)].append(pod)
     for (subject, gated), pods in waiting.items():
         first = min(pods, key=lambda pod: pod.name)

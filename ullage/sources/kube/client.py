@@ -84,14 +84,11 @@ class ApiClient:
         may_renew, retries = True, _POLITE_RETRIES
         while not self.closed.is_set():
             credential = self._credentials.current()
-            response = self._pool_for(credential).request(
-                "GET",
-                url,
-                headers=self._headers(credential),
-                timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
-                retries=False,
-                preload_content=False,
-            )
+            try:
+                response = self._send(url, credential, timeout)
+            except urllib3.exceptions.ProtocolError:
+                # The other end may have closed a kept-alive connection just as it was used again.
+                response = self._send(url, credential, timeout)
             if response.status == 200:
                 self.last_heard = clock.now()
                 return response
@@ -106,6 +103,16 @@ class ApiClient:
             else:
                 raise error
         raise UllageError("the connection was closed")
+
+    def _send(self, url: str, credential: Credential, timeout: float) -> urllib3.BaseHTTPResponse:
+        return self._pool_for(credential).request(
+            "GET",
+            url,
+            headers=self._headers(credential),
+            timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
+            retries=False,
+            preload_content=False,
+        )
 
     def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
         with self._lock:

@@ -1,0 +1,55 @@
+"""Draws the pictures in this folder from the demo. Run by `make screenshots`."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+from tests.tui.driving import LARGE, SMALL, console
+
+FOLDER = Path(__file__).parent
+_FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
+
+
+class Shot(NamedTuple):
+    name: str
+    size: tuple[int, int]
+    keys: str = ""
+    theme: str = "dark"
+    ready: str = "."
+    colourless: bool = False
+
+
+SHOTS = (
+    Shot("overview", (150, 36)),
+    Shot("overview-80x24", SMALL),
+    Shot("overview-light", LARGE, theme="light"),
+    Shot("overview-no-color", SMALL, colourless=True),
+    Shot("nodes", LARGE, "2"),
+    Shot("nodes-80x24", SMALL, "2"),
+    Shot("nodes-by-pool", (160, 18), "2bpool\n"),
+    Shot("node", LARGE, "2/colo-b-02\n\n", ready="last 60m"),
+    Shot("node-80x24", SMALL, "2/colo-b-02\n\n", ready="last 60m"),
+    Shot("throttles", LARGE, "3"),
+    Shot("throttles-80x24", SMALL, "3"),
+    Shot("throttle-80x24", SMALL, "3\n"),
+    Shot("quotas-80x24", SMALL, "4"),
+)
+
+
+async def draw(shot):
+    with patch.dict(os.environ, {"NO_COLOR": "1" * shot.colourless}):
+        async with console(size=shot.size, theme=shot.theme) as operator:
+            await operator.type(shot.keys)
+            await operator.sees(shot.ready)
+            picture = operator.app.export_screenshot(title="ullage", simplify=True)
+    # The picture should load nothing from the network, and differ between runs only where the screen does.
+    picture = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", picture, flags=re.DOTALL)
+    return re.sub(r"terminal-\d+", "terminal", picture).replace("Fira Code, monospace", _FONTS)
+
+
+if __name__ == "__main__":
+    for shot in SHOTS:
+        (FOLDER / f"{shot.name}.svg").write_text(asyncio.run(draw(shot)))

@@ -1,0 +1,127 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.manifests import GI, NOW, container, decoded, katalyst_offer, node, pod, snapshot_of, store_of
+from ullage.headroom.groups import BY_STANDING, Groups, grouped, total_room
+from ullage.headroom.rooms import Rooms, node_rooms
+from ullage.headroom.usage import usage_by_node
+from ullage.model.feed import Feed, State
+from ullage.model.metrics import Metrics, NodeUsage
+from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU
+from ullage.model.snapshot import Input
+
+GPU = "nvidia.com/gpu"
+
+
+def room_of(*documents):
+    (room,) = node_rooms(snapshot_of(*documents))
+    return room
+
+
+def asking(key, on, requests):
+    return pod(key, on, containers=[container(**requests)])
+
+
+def taint(key, effect="NoSchedule"):
+    return [{"key": key, "effect": effect}]
+
+
+def test_finished_and_unbound_pods_take_no_room_and_terminating_ones_do():
+    leaving = pod("a/leaving", "n")
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-15T11:00:00Z"
+    done = [pod(f"a/{phase}", "n", status={"phase": phase}) for phase in ("Succeeded", "Failed")]
+    room = room_of(node("n"), leaving, *done, pod("a/waiting"), pod("a/starting", "n", status={"phase": "Pending"}))
+    assert room.free == {"cpu": 2000, "memory": 6 * GI * 1000, "pods": 108_000}
+
+
+def test_free_room_can_be_negative_but_takes_nothing_from_other_nodes():
+    rooms = node_rooms(snapshot_of(node("m"), node("n"), pod("a/p", "n", cpu="4360m")))
+    assert (rooms[1].free["cpu"], rooms[1].fullness) == (-360, 1.09)
+    assert total_room(rooms).free["cpu"] == 4000
+
+
+def test_the_limit_is_the_resource_with_the_largest_share():
+    assert room_of(node("n"), pod("a/p", "n", cpu="1", memory="3Gi")).limit == "memory"
+    assert room_of(node("n", more={"pods": "1"}), pod("a/p", "n")).limit == "pods"
+    assert room_of(node("n")).limit is None
+
+
+def test_a_device_that_the_node_has_lost_shows_as_short():
+    room = room_of(node("n"), asking("a/p", "n", {GPU: "1"}))
+    assert (room.free[GPU], room.limit) == (-1000, GPU)
+
+
+def test_usable_room_stands_apart():
+    nodes = [
+        node("a"),
+        node("b", taints=taint("spot", "PreferNoSchedule")),
+        node("c", taints=taint("dedicated")),
+        node("d", unschedulable=True),
+        node("e", ready="Unknown"),
+        node("f", more={"pods": "0"}),
+    ]
+    rooms = node_rooms(snapshot_of(*nodes))
+    assert (total_room(rooms).free["cpu"], total_room(rooms).usable["cpu"]) == (24_000, 8000)
+    assert {group.name: group.nodes for group in grouped(rooms, BY_STANDING)} == {
+        "usable": 2,
+        **dict.fromkeys(["tainted", "cordoned", "not ready", "no pod slots"], 1),
+    }
+
+
+def test_gpus_behind_their_own_taint_are_usable_and_the_cpu_beside_them_is_not():
+    room = room_of(node("n", more={GPU: "8"}, taints=taint(GPU)))
+    assert (room.usable[GPU], room.usable["cpu"]) == (8000, 0)
+
+
+@pytest.mark.parametrize("feed", [Feed(State.LOADING), Feed(State.FORBIDDEN), Feed(State.CURRENT, namespace="a")])
+def test_no_headroom_from_a_partial_pod_list(feed):
+    store = store_of(node("n"), pod("a/p", "n"), katalyst_offer("n", "4k", "1Gi"))
+    store.set_feed(Input.PODS, feed)
+    for room in (*node_rooms(store.snapshot()), total_room(node_rooms(store.snapshot()))):
+        assert (room.requested, room.free, room.usable, room.limit, room.reclaimable.free) == (None,) * 4 + ({},)
+    assert usage_by_node(store.snapshot(), {"a/p": {"cpu": 1}}, NOW) == {}
+
+
+def test_katalyst_s_room_is_in_cores_and_not_the_node_s_own():
+    room = room_of(node("n"), katalyst_offer("n", "20750", "5Gi"), asking("a/p", "n", {KATALYST_CPU: "4k"}))
+    assert (room.reclaimable.source, room.reclaimable.free) == ("katalyst", {"cpu": 16_750, "memory": 5 * GI * 1000})
+    assert (KATALYST_CPU not in room.free, room.limit) == (True, "pods")
+
+
+def test_caelus_s_room_comes_from_the_node_where_there_are_no_metrics():
+    offering = node("n", more={CAELUS_CPU: "28500", CAELUS_MEMORY: "1Gi"})
+    offer = room_of(offering, asking("a/p", "n", {CAELUS_CPU: "20000"})).reclaimable
+    assert (offer.source, offer.free["cpu"]) == ("caelus", 8500)
+
+
+def test_usage_is_partial_only_for_pods_old_enough_to_have_been_scraped():
+    new = pod("a/new", "m", status={"startTime": "2026-01-15T11:59:30Z"})
+    snapshot = snapshot_of(pod("a/p", "n"), pod("a/silent", "n"), pod("a/q", "m"), new, pod("a/alone", "o"))
+    usage = usage_by_node(snapshot, {"a/p": {"cpu": 5}, "a/q": {"cpu": 7}}, NOW)
+    assert usage == {"n": NodeUsage({"cpu": 5}, 1), "m": NodeUsage({"cpu": 7}, 0)}
+
+
+def test_only_the_node_that_changed_is_worked_out_again():
+    store, rooms = store_of(node("m"), node("n")), Rooms()
+    before = rooms(store.snapshot())
+    store.put(Input.PODS, [decoded(pod("a/p", "n"))])
+    assert [old is new for old, new in zip(before, rooms(store.snapshot()), strict=True)] == [True, False]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from("mno"), st.integers(0, 5))))
+def test_running_sums_equal_fresh_ones(changes):
+    store, rooms, groups = store_of(), Rooms(), Groups("zone")
+    for kind, name, size in changes:
+        match kind:
+            case 0:
+                store.put(Input.NODES, [decoded(node(name, labels={"zone": str(size % 2)}, unschedulable=size > 3))])
+            case 1:
+                store.remove(Input.NODES, "", name)
+            case 2:
+                store.put(Input.PODS, [decoded(pod(f"a/{size}", name, cpu=str(size)))])
+            case 3:
+                store.put(Input.KATALYST, [decoded(katalyst_offer(name, size, "1Gi"))])
+            case 4:
+                store.set_metrics(Metrics("prometheus", NOW, {}, {name: NodeUsage({"cpu": size})}) if size else None)
+        assert groups(rooms(store.snapshot())) == grouped(node_rooms(store.snapshot()), "zone")

@@ -1,0 +1,158 @@
+import itertools
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.live import programs
+from tests.live.gateway import Gateway
+from tests.live.plane import ControlPlane, collection, eventually
+from tests.live.prometheus import PrometheusServer
+from tests.manifests import manifest
+from ullage.model.feed import State
+from ullage.model.snapshot import Input
+from ullage.sources.access import Access
+from ullage.sources.cluster import Cluster
+from ullage.sources.kinds import KINDS
+from ullage.sources.pace import Pace
+from ullage.sources.prometheus.settings import PrometheusSettings
+
+QUICK = Pace(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, metrics=0.5)
+RBAC = "rbac.authorization.k8s.io"
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def servers():
+    needed = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "prometheus")
+    if missing := [name for name in needed if not programs.find(name)]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{', '.join(missing)} missing: run `make servers`")
+
+
+@pytest.fixture(scope="session")
+def running_plane(servers, tmp_path_factory):
+    plane = ControlPlane(tmp_path_factory.mktemp("plane"))
+    try:
+        plane.start_etcd()
+        plane.start_api_server()
+        plane.start_controllers()
+        yield plane
+    finally:
+        plane.processes.kill()
+
+
+@pytest.fixture
+def plane(running_plane, monkeypatch):
+    """An empty cluster with the namespaces `a` and `b`, which KUBECONFIG points at."""
+    plane = running_plane
+    monkeypatch.setenv("KUBECONFIG", plane.kubeconfig)
+    known = {item["metadata"]["name"] for item in plane.call("GET", "/api/v1/namespaces")["items"]}
+    plane.create(*(manifest("Namespace", name) for name in {"a", "b"} - known))
+    yield plane
+    for namespace in "ab":
+        for path in ("apis/apps/v1/deployments", "apis/apps/v1/replicasets", f"apis/{RBAC}/v1/rolebindings"):
+            group, _, plural = path.rpartition("/")
+            plane.call("DELETE", f"/{group}/namespaces/{namespace}/{plural}")
+        for plural in ("pods", "resourcequotas", "services"):
+            plane.call("DELETE", f"/api/v1/namespaces/{namespace}/{plural}", {"gracePeriodSeconds": 0})
+    plane.call("DELETE", "/api/v1/nodes")
+    plane.call("DELETE", f"/apis/{RBAC}/v1/clusterrolebindings?labelSelector=test")
+    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    for definition in plane.call("GET", definitions)["items"]:
+        # One by one: deleting the collection would leave their objects in etcd.
+        plane.call("DELETE", f"{definitions}/{definition['metadata']['name']}")
+    eventually(lambda: not plane.call("GET", definitions)["items"])
+
+
+@pytest.fixture
+def install(plane):
+    """Installs a CRD with the kind's names and an open schema."""
+
+    def install(name):
+        kind = KINDS[name]
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        version = {
+            "name": "v1alpha1",
+            "served": True,
+            "storage": True,
+            "schema": schema,
+            "subresources": {"status": {}},
+        }
+        scope = "Namespaced" if kind.namespaced else "Cluster"
+        spec = {
+            "group": kind.group,
+            "scope": scope,
+            "names": {"kind": name, "plural": kind.plural},
+            "versions": [version],
+        }
+        definition = manifest(
+            "CustomResourceDefinition", kind.resource, apiVersion="apiextensions.k8s.io/v1", spec=spec
+        )
+        plane.create(definition)
+        eventually(lambda: plane.call("GET", kind.path()))
+        return definition
+
+    return install
+
+
+@pytest.fixture
+def grant(plane):
+    """Lets `limited`, or a group, list and watch some resources. Gives the binding."""
+
+    def grant(*resources, namespace="", group=None, verbs=("list", "watch")):
+        name, version = f"test-{next(_numbers)}", f"{RBAC}/v1"
+        rules = [{"apiGroups": ["*"], "resources": resources, "verbs": verbs}]
+        subject = {"kind": "Group" if group else "User", "name": group or "limited"}
+        binding = manifest(
+            "RoleBinding" if namespace else "ClusterRoleBinding",
+            f"{namespace}/{name}",
+            {"test": "true"},
+            apiVersion=version,
+            roleRef={"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
+            subjects=[subject],
+        )
+        plane.create(manifest("ClusterRole", name, apiVersion=version, rules=rules), binding)
+        asked = {"group": "", "resource": resources[0], "verb": verbs[0], "namespace": namespace}
+        review = {"spec": {"user": "limited", "groups": [group or "none"], "resourceAttributes": asked}}
+        reviews = collection(manifest("SubjectAccessReview", "-", apiVersion="authorization.k8s.io/v1"))
+        eventually(lambda: plane.call("POST", reviews, review)["status"]["allowed"])
+        return binding
+
+    return grant
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def gateway(plane, cleanup, tmp_path, monkeypatch):
+    """Stands before the API server; KUBECONFIG points at it."""
+    gateway = cleanup.enter_context(Gateway(plane.server, plane.ca_file))
+    monkeypatch.setenv("KUBECONFIG", plane.write_kubeconfig(tmp_path / "through-gateway", server=gateway.url))
+    return gateway
+
+
+@pytest.fixture
+def prometheus(servers, cleanup, tmp_path):
+    """Served under a path prefix, as it often is."""
+    server = PrometheusServer(tmp_path, "/prom")
+    cleanup.callback(server.processes.kill)
+    return server
+
+
+@pytest.fixture
+def follow(plane, cleanup):
+    """Starts following the cluster, and gives it once its nodes and pods have settled."""
+
+    def follow(prometheus="none", **access):
+        cluster = Cluster(Access(prometheus=PrometheusSettings(prometheus, timeout=2), **access), pace=QUICK)
+        cleanup.callback(cluster.stop)
+        cluster.follow()
+        snapshot = cluster.store.snapshot
+        eventually(lambda: all(snapshot().feed(kind).state is not State.LOADING for kind in (Input.NODES, Input.PODS)))
+        return cluster
+
+    return follow

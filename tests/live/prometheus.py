@@ -1,0 +1,63 @@
+"""A real Prometheus on loopback, given its past through remote write."""
+
+import struct
+import time
+
+import requests
+
+from tests.live.plane import HOST, Processes, eventually, free_port
+
+_STEP_SECONDS = 15
+
+
+class PrometheusServer:
+    def __init__(self, home, prefix=""):
+        self.processes = Processes(home)
+        self.root = f"http://{HOST}:{free_port()}"
+        self.url = self.root + prefix
+        self._http = requests.Session()
+        self._http.trust_env = False
+        (home / "prometheus.yml").write_text("{}")
+        self.processes.start(
+            "prometheus",
+            f"--config.file={home}/prometheus.yml",
+            f"--storage.tsdb.path={home}/prometheus",
+            f"--web.listen-address={self.root.removeprefix('http://')}",
+            f"--web.external-url={self.url}",
+            "--web.enable-remote-write-receiver",
+        )
+        eventually(lambda: self._http.get(f"{self.url}/-/ready").ok)
+
+    def gauge(self, metric, value, **labels):
+        self._write(metric, lambda _: value, labels)
+
+    def counter(self, metric, per_second, **labels):
+        self._write(metric, lambda seconds: 1000 + per_second * seconds, labels)
+
+    def container(self, key, cores, size, container="app", **labels):
+        namespace, pod = key.split("/")
+        labels |= {"namespace": namespace, "pod": pod, "container": container}
+        self.counter("container_cpu_usage_seconds_total", cores, **labels)
+        self.gauge("container_memory_working_set_bytes", size, **labels)
+
+    def _write(self, metric, value_at, labels):
+        """From twenty minutes ago to three from now, so that a test's queries all fall inside."""
+        start = int(time.time()) - 1200
+        pairs = sorted((labels | {"__name__": metric}).items())
+        series = b"".join(_field(1, _field(1, name.encode()) + _field(2, text.encode())) for name, text in pairs)
+        for seconds in range(0, 1380, _STEP_SECONDS):
+            sample = b"\x09" + struct.pack("<d", value_at(seconds)) + b"\x10" + _varint((start + seconds) * 1000)
+            series += _field(2, sample)
+        message = _field(1, series)
+        # Snappy's block format allows one long literal: its length, a tag, and the length again less one.
+        body = _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
+        headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
+        self._http.post(f"{self.url}/api/v1/write", body, headers=headers).raise_for_status()
+
+
+def _varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+
+
+def _field(number, payload):
+    return bytes([number << 3 | 2]) + _varint(len(payload)) + payload

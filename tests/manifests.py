@@ -1,0 +1,90 @@
+"""Small builders for the objects that tests need."""
+
+import json
+from datetime import UTC, datetime
+
+from ullage.model.feed import Feed, State
+from ullage.model.snapshot import Input
+from ullage.sources.kinds import KINDS
+from ullage.sources.store import Store
+
+NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
+GI = 1024**3
+
+
+def manifest(kind, key, labels=None, **parts):
+    namespace, _, name = key.rpartition("/")
+    metadata = {"name": name, "labels": labels or {}} | ({"namespace": namespace} if namespace else {})
+    version = KINDS[kind].api_version if kind in KINDS else parts.pop("apiVersion", "v1")
+    return {"apiVersion": version, "kind": kind, "metadata": metadata | parts.pop("metadata", {}), **parts}
+
+
+def node(name, cpu="4", memory="8Gi", labels=None, ready="True", address=None, more=None, **spec):
+    size = {"cpu": cpu, "memory": memory, "pods": "110"} | (more or {})
+    status = {"allocatable": size, "capacity": size, "conditions": [{"type": "Ready", "status": ready}]}
+    status["addresses"] = [{"type": "InternalIP", "address": address}] if address else []
+    return manifest("Node", name, labels, spec=spec, status=status)
+
+
+def container(name="app", limits=None, **requests):
+    return {"name": name, "image": "pause", "resources": {"requests": requests, "limits": limits or {}}}
+
+
+def sidecar(name="sidecar", **requests):
+    return container(name, **requests) | {"restartPolicy": "Always"}
+
+
+def pod(key, on=None, cpu="1", memory="1Gi", labels=None, status=None, **spec):
+    spec = {"containers": [container(cpu=cpu, memory=memory)], "terminationGracePeriodSeconds": 0} | spec
+    made = manifest("Pod", key, labels, spec=spec | ({"nodeName": on} if on else {}))
+    return made | {"status": {"phase": "Running"} | (status or {})} if on or status else made
+
+
+def refused(key, message, **more):
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    return pod(key, status={"phase": "Pending", "conditions": [condition]}, **more)
+
+
+def throttle_amount(pods=None, **requests):
+    return {"resourceRequests": requests} | ({} if pods is None else {"resourceCounts": {"pod": pods}})
+
+
+def throttle(key, threshold, used=None, overrides=()):
+    spec = {
+        "throttlerName": "kube-throttler",
+        "selector": {"selectorTerms": [{"podSelector": {}}]},
+        "threshold": throttle_amount(**threshold),
+        "temporaryThresholdOverrides": list(overrides),
+    }
+    made = manifest("Throttle" if "/" in key else "ClusterThrottle", key, spec=spec)
+    calculated = {"threshold": spec["threshold"], "calculatedAt": "2026-01-15T00:00:00Z"}
+    status = {"used": throttle_amount(**used or {}), "calculatedThreshold": calculated}
+    return made if used is None else made | {"status": status}
+
+
+def quota(key, hard, used=None, kind="ResourceQuota", **more):
+    made = manifest(kind, key, spec={"hard": hard}, **more)
+    return made if used is None else made | {"status": {"hard": hard, "used": used}}
+
+
+def katalyst_offer(name, millicores, memory):
+    prefix = "resource.katalyst.kubewharf.io/reclaimed_"
+    allocatable = {f"{prefix}millicpu": millicores, f"{prefix}memory": memory}
+    return manifest("CustomNodeResource", name, status={"resources": {"allocatable": allocatable}})
+
+
+def decoded(document):
+    return KINDS[document["kind"]].decode(json.dumps(document).encode())
+
+
+def store_of(*documents):
+    store = Store()
+    for document in documents:
+        store.put(Input(document["kind"]), [decoded(document)])
+    for kind in KINDS:
+        store.set_feed(kind, Feed(State.CURRENT))
+    return store
+
+
+def snapshot_of(*documents):
+    return store_of(*documents).snapshot()

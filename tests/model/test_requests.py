@@ -1,0 +1,70 @@
+"""The scheduler's sum for a pod. `tests/live/test_commands.py` checks the same against the scheduler itself."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.manifests import container, decoded, pod, sidecar
+
+
+def cpu(**parts):
+    return decoded(pod("a/p", "n", **parts)).requests["cpu"]
+
+
+def resized(spec, actual, allocated, reason="Deferred"):
+    status = {"name": "app", "resources": {"requests": {"cpu": actual}}, "allocatedResources": {"cpu": allocated}}
+    condition = {"type": "PodResizePending", "status": "True", "reason": reason}
+    return cpu(cpu=spec, status={"containerStatuses": [status], "conditions": [condition]})
+
+
+def test_a_sidecar_runs_beside_the_init_containers_after_it():
+    inits = [sidecar(cpu="100m"), container("init", cpu="200m")]
+    assert cpu(cpu="100m", initContainers=inits) == 300
+    assert cpu(cpu="100m", initContainers=inits[::-1]) == 200
+
+
+def test_overhead_is_added():
+    assert cpu(cpu="100m", initContainers=[container(cpu="1")], overhead={"cpu": "250m"}) == 1250
+
+
+def test_pod_level_requests_replace_only_what_they_name():
+    made = pod("a/p", cpu="1", memory="1Ki", resources={"requests": {"cpu": "3"}}, overhead={"cpu": "1"})
+    assert decoded(made).requests == {"cpu": 4000, "memory": 1024_000, "pods": 1000}
+
+
+def test_a_resize_holds_the_largest_of_spec_allocated_and_actual():
+    assert [resized("3", "1", "2"), resized("1", "3", "2"), resized("1", "2", "3")] == [3000] * 3
+
+
+def test_an_infeasible_resize_leaves_the_spec_out():
+    assert resized("100", "1", "2", reason="Infeasible") == 2000
+
+
+def test_bytes_are_summed_before_they_are_rounded_up():
+    halves = [container(name, memory="500m") for name in "abc"]
+    assert decoded(pod("a/p", containers=halves)).requests["memory"] == 2000
+
+
+@given(st.lists(st.integers(0, 999), min_size=1), st.lists(st.tuples(st.integers(0, 2000), st.booleans())))
+def test_it_is_the_peak_over_the_pod_s_life(apps, inits):
+    moments, running = [], 0
+    for size, keeps_running in inits:
+        moments.append(running + size)
+        running += size * keeps_running
+    made = cpu(
+        containers=[container(cpu=f"{size}m") for size in apps],
+        initContainers=[(sidecar if stays else container)(cpu=f"{size}m") for size, stays in inits],
+    )
+    assert made == max([*moments, running + sum(apps)])
+
+
+def test_replicas_share_one_spec():
+    def replica(name):
+        return decoded(pod(f"a/{name}", name, volumes=[{"name": f"kube-api-access-{name}", "projected": {}}]))
+
+    assert replica("x").spec is replica("y").spec
+
+
+def test_a_record_keeps_no_environment_or_last_applied_configuration():
+    made = pod("a/p", containers=[container() | {"env": [{"name": "KEY", "value": "hunter2"}], "args": ["hunter2"]}])
+    made["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
+    assert "hunter2" not in repr(decoded(made))

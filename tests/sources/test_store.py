@@ -1,0 +1,71 @@
+from datetime import timedelta
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.manifests import NOW, decoded, node, pod, store_of
+from ullage.model.feed import Feed, State
+from ullage.model.snapshot import Input
+from ullage.sources.store import Store
+
+PODS = Input.PODS
+
+
+def test_an_event_that_changes_nothing_publishes_nothing():
+    store = store_of(pod("a/p", "n"))
+    before = store.snapshot()
+    store.put(PODS, [decoded(pod("a/p", "n", status={"podIP": "127.0.0.9"}))])
+    store.remove(PODS, "a", "never-was")
+    store.set_feed(PODS, Feed(State.CURRENT, since=NOW))
+    assert store.snapshot() is before
+
+
+def test_a_change_copies_one_node_and_one_namespace():
+    store = store_of(node("n"), pod("a/p", "n"), pod("b/q", "m"))
+    before = store.snapshot()
+    store.put(PODS, [decoded(pod("a/r", "n"))])
+    after = store.snapshot()
+    assert after.by_node.group("m") is before.by_node.group("m")
+    assert after.pods.group("b") is before.pods.group("b")
+    assert after.nodes is before.nodes
+    assert (len(before.pods), len(after.pods)) == (2, 3)
+
+
+def test_since_moves_only_with_the_state():
+    store = Store()
+    for minutes, problem in enumerate(["refused", "timed out"]):
+        store.set_feed(PODS, Feed(State.STALE, NOW + timedelta(minutes=minutes), problem))
+    assert store.snapshot().feed(PODS) == Feed(State.STALE, NOW, "timed out")
+
+
+def test_an_object_is_either_held_or_counted_as_odd():
+    store = store_of(pod("a/p", "n"))
+    store.skip(PODS, "a", "p", "odd")
+    assert (len(store.snapshot().pods), store.snapshot().skipped) == (0, {PODS: {"a/p": "odd"}})
+    store.retain(PODS, ())
+    assert store.snapshot().skipped == {}
+
+
+EVENTS = st.tuples(
+    st.sampled_from(["a/p", "a/q", "b/p"]),
+    st.sampled_from([None, "n", "m"]),
+    st.sampled_from(["Running", "Failed", None]),
+)
+
+
+@given(st.lists(st.lists(EVENTS, max_size=4)))
+def test_every_snapshot_stays_as_it_was_published(bursts):
+    store, model, published = Store(), {}, []
+    for burst in bursts:
+        for key, on, phase in burst:
+            if phase:
+                model[key] = decoded(pod(key, on, status={"phase": phase}))
+                store.put(PODS, [model[key]])
+            else:
+                model.pop(key, None)
+                store.remove(PODS, *key.split("/"))
+        published.append((store.snapshot(), dict(model)))
+    for snapshot, pods in published:
+        assert {made.key: made for made in snapshot.pods} == pods
+        placed = {(on, key) for on, group in snapshot.by_node.groups.items() for key in group}
+        assert placed == {(made.node, key) for key, made in pods.items() if not made.finished}

@@ -1,0 +1,60 @@
+"""Drives the console by keys, and reads its screen."""
+
+import asyncio
+import re
+import time
+from contextlib import asynccontextmanager
+
+from tests.manifests import NOW
+from tui.app import Console
+from tui.target import fixed
+from ullage.sources.demo.cluster import Demo
+
+SMALL, LARGE = (80, 24), (160, 45)
+
+
+class Operator:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def cursor_line(self):
+        return re.search("▌.*", self.screen)[0]
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.settle()
+
+    async def type(self, text):
+        await self.press(*("enter" if character == "\n" else character for character in text))
+
+    async def settle(self):
+        for _ in range(2):
+            await self.pilot.pause()
+            await self.app.presenter.catch_up()
+        await self.pilot.pause()
+
+    async def sees(self, pattern, seconds=20):
+        deadline = time.monotonic() + seconds
+        while not re.search(pattern, self.screen) and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        assert re.search(pattern, self.screen), f"no {pattern!r} in\n{self.screen}"
+
+
+def demo():
+    source = Demo(NOW)
+    source.load()
+    return source
+
+
+@asynccontextmanager
+async def console(target=None, size=SMALL, **options):
+    async with Console(target or fixed(demo()), **options).run_test(size=size) as pilot:
+        operator = Operator(pilot)
+        await operator.sees(r"[\d?] nodes? ")
+        await operator.settle()
+        yield operator

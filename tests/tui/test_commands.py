@@ -1,0 +1,90 @@
+import csv
+import io
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.manifests import GI, node, pod, quota, throttle, throttle_amount
+
+DEMO = ("--demo", "--at", "2026-01-15T12:00:00Z")
+
+
+@pytest.mark.parametrize("command", ["nodes", "throttles", "quotas"])
+def test_every_form_tells_the_same(ullage, command):
+    table, as_json, as_yaml, as_csv = (ullage(command, *DEMO, "-o", form) for form in ("table", "json", "yaml", "csv"))
+    assert yaml.safe_load(as_yaml.out) == as_json.json
+    names = {row["name"] for row in as_json.json[command]}
+    assert {row["name"] for row in csv.DictReader(io.StringIO(as_csv.out))} == names
+    assert all(name in table.out for name in names)
+
+
+def test_the_promised_keys_of_a_node(ullage, dump):
+    (row,) = ullage("nodes", "--from", dump(node("n"), pod("a/p", "n", cpu="4100m")), "-o", "json").json["nodes"]
+    promised = {
+        "name": "n",
+        "allocatable": {"cpu": 4, "memory": 8 * GI, "pods": 110},
+        "requested": {"cpu": 4.1, "memory": GI, "pods": 1},
+        "free": {"cpu": -0.1, "memory": 7 * GI, "pods": 109},
+        "used": None,
+        "reclaimable": None,
+    }
+    assert {key: row[key] for key in promised} == promised
+
+
+def test_at_sets_the_clock_for_overrides(ullage, dump):
+    sale = {"begin": "2026-02-01T00:00:00Z", "threshold": throttle_amount(pods=9)}
+    path = dump(throttle("a/t", {"cpu": "1"}, {}, [sale]))
+
+    def threshold(at):
+        return ullage("throttles", "--from", path, "--at", at, "-o", "json").rows("throttles")["a/t"]["threshold"]
+
+    assert (threshold("2026-01-31T23:59:59Z"), threshold("2026-02-01 01:00:00+01:00")) == ({"cpu": 1}, {"pods": 9})
+
+
+def test_selecting_and_grouping_nodes(ullage):
+    answer = ullage("nodes", *DEMO, "-l", "pool in (a100,t4)", "--group-by", "pool", "-o", "json")
+    assert {name: row["allocatable"]["nvidia.com/gpu"] for name, row in answer.rows("groups").items()} == {
+        "a100": 32,
+        "t4": 16,
+    }
+
+
+def test_options_may_stand_on_either_side_of_the_command(ullage, dump):
+    path = dump(quota("nodes/q", {"pods": "1"}), quota("other/r", {"pods": "1"}))
+    assert list(ullage("-n", "nodes", "--from", path, "quotas", "-ojson").rows("quotas")) == ["q"]
+
+
+def test_text_from_objects_stays_text(ullage, dump):
+    path = dump(node("=cmd()\x1b[2J"), pod("a/p", "=cmd()\x1b[2J", cpu="5"))
+    table, as_csv = (ullage("nodes", "--from", path, "-o", form).out for form in ("table", "csv"))
+    assert "\x1b" not in table + as_csv
+    assert as_csv.splitlines()[1].startswith("'=cmd()\\x1b[2J,usable,cpu,4,5,-1,,")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["nodes", "--demo", "--from", "x"], "give one"),
+        (["nodes", "--demo", "--at", "yesterday"], "not an RFC 3339 time"),
+        (["nodes", "--at", "2026-01-15T12:00:00Z"], "a live cluster has its own"),
+        (["nodes", "--demo", "-l", "a b"], "label selector"),
+        (["nodes", "--demo", "-o", "xml"], "json"),
+        (["nodes", "--prometheus-header", "hunter2"], "'Name: value'"),
+        (["nodes"], "try --demo"),
+        (["nodez"], "nodez"),
+        (["--demo"], "needs a terminal"),
+    ],
+)
+def test_a_mistake_is_explained_and_exits_2(ullage, words, message):
+    outcome = ullage(*words)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_commands_do_not_import_textual():
+    script = (
+        "import sys; from tui.cli.commands import run; run(['nodes', '--demo']); sys.exit('textual' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], stdout=subprocess.DEVNULL, check=False).returncode == 0

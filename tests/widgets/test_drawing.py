@@ -1,0 +1,51 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from widgets.chart import AreaChart
+from widgets.columns import Column, header_lines, lay_out, row_line
+from widgets.gauge import gauge, sparkline
+from widgets.text import fit, plain, width_of
+
+LINES = st.lists(st.tuples(st.text("ab 日本\x1b\n\u202e[/]"), st.just("dim")))
+
+
+@given(LINES, st.integers(0, 30), st.booleans(), st.sampled_from(["end", "middle"]))
+def test_a_fitted_line_is_exactly_as_wide_as_asked_and_inert(line, width, right, cut):
+    fitted = fit(line, width, right=right, cut=cut)
+    assert width_of(fitted) == width
+    assert "".join(text for text, _ in fitted).isprintable()
+
+
+def test_a_name_keeps_its_end():
+    assert plain(fit([("shop/", "dim"), ("storefront-7d9c-x2x9k", "")], 16, cut="middle")) == "shop/store…x2x9k"
+
+
+def test_a_gauge_is_full_or_empty_only_when_that_is_so():
+    drawn = [plain(gauge(5, *shares)) for shares in [(0,), (0.01,), (0.99,), (1.2,), (0.2, 0.6), (None, 0.4), (None,)]]
+    assert drawn == ["·····", "■····", "■■■■·", "■■■■■", "■□□··", "□□···", "?"]
+
+
+def test_a_gap_is_not_zero():
+    assert plain(sparkline(4, [0, None, 1])) == " ▁ █"
+    assert [plain(line) for line in AreaChart([0, None, 8, 4], 8, None, str)(6, 2)] == ["8   █ ", "0 ▁ ██"]
+
+
+def test_a_spike_survives_a_narrow_chart():
+    assert plain(AreaChart([1, 1, 1, 8], 8, None, str)(4, 1)[0]) == "8 ▁█"
+
+
+def column(title, width, **options):
+    return Column(title, lambda row: [(row, "")], width, **options)
+
+
+def test_optional_columns_go_first_and_text_grows_before_pictures():
+    columns = [column("name", 5, most=9), column("", 4, most=20, picture=True), column("extra", 10, optional=1)]
+    assert [placed.width for placed in lay_out(columns, 14)] == [9, 4]
+    assert [placed.width for placed in lay_out(columns, 30)] == [9, 7, 10]
+
+
+@given(st.integers(0, 80), st.text("ab日"))
+def test_rows_never_overflow(width, text):
+    layout = lay_out([column("a", 9, most=30), column("b", 6, group="G", right=True), column("c", 6, group="G")], width)
+    assert width_of(row_line(layout, text, width)) == width
+    assert len(header_lines(layout, "G b", descending=True)) == 2
