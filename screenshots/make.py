@@ -35,6 +35,9 @@ SHOTS = (
     Shot("throttles", LARGE, "3"),
     Shot("throttles-80x24", SMALL, "3"),
     Shot("throttle-80x24", SMALL, "3\n"),
+    Shot("throttle", LARGE, "3\n"),
+    Shot("quota", LARGE, "4/payments\n\n", ready="last 6h"),
+    Shot("quota-80x24", SMALL, "4/payments\n\n", ready="last 6h"),
     Shot("quotas-80x24", SMALL, "4"),
 )
 

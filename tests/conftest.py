@@ -55,8 +55,8 @@ def ullage(capsys):
 
 @pytest.fixture
 def dump(tmp_path):
-    def write(*objects):
-        path = tmp_path / "objects.json"
+    def write(*objects, name="objects.json"):
+        path = tmp_path / name
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
         return path
 

@@ -2,6 +2,10 @@
 
 import json
 from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
 
 from ullage.model.feed import Feed, State
 from ullage.model.snapshot import Input
@@ -49,10 +53,10 @@ def throttle_amount(pods=None, **requests):
     return {"resourceRequests": requests} | ({} if pods is None else {"resourceCounts": {"pod": pods}})
 
 
-def throttle(key, threshold, used=None, overrides=()):
+def throttle(key, threshold, used=None, overrides=(), terms=({},), throttler="kube-throttler"):
     spec = {
-        "throttlerName": "kube-throttler",
-        "selector": {"selectorTerms": [{"podSelector": {}}]},
+        "throttlerName": throttler,
+        "selector": {"selectorTerms": list(terms)},
         "threshold": throttle_amount(**threshold),
         "temporaryThresholdOverrides": list(overrides),
     }
@@ -67,6 +71,32 @@ def quota(key, hard, used=None, kind="ResourceQuota", **more):
     return made if used is None else made | {"status": {"hard": hard, "used": used}}
 
 
+def namespace(name, **labels):
+    return manifest("Namespace", name, labels)
+
+
+def gated_namespace(name):
+    return manifest("Namespace", name, {"application-aware-quota/enable-gating": ""})
+
+
+def deployment(key, replicas, strategy=None, **template):
+    labels = {"app": key.partition("/")[2]}
+    template = {"metadata": {"labels": labels}, "spec": pod(key, **template)["spec"]}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, "strategy": strategy or {}}
+    return manifest("Deployment", key, apiVersion="apps/v1", spec=spec)
+
+
+def scheduler_config(key, scheduler="second", **arguments):
+    plugin = {"name": "kube-throttler"}
+    profile = {
+        "schedulerName": scheduler,
+        "plugins": {"multiPoint": {"enabled": [plugin]}},
+        "pluginConfig": [plugin | {"args": arguments}],
+    }
+    configuration = {"kind": "KubeSchedulerConfiguration", "profiles": [{"schedulerName": "plain"}, profile]}
+    return manifest("ConfigMap", key, data={"config.yaml": yaml.safe_dump(configuration), "password": "hunter2"})
+
+
 def katalyst_offer(name, millicores, memory):
     prefix = "resource.katalyst.kubewharf.io/reclaimed_"
     allocatable = {f"{prefix}millicpu": millicores, f"{prefix}memory": memory}
@@ -75,6 +105,16 @@ def katalyst_offer(name, millicores, memory):
 
 def decoded(document):
     return KINDS[document["kind"]].decode(json.dumps(document).encode())
+
+
+def recorded(name):
+    """The recorded cases beside the checkout, as parameters."""
+    path = Path(__file__).parents[2] / f"shared/data/{name}/cases.json"
+    if not path.exists():
+        return [
+            pytest.param(None, marks=pytest.mark.skip(reason=f"the recorded {name} cases are not beside the checkout"))
+        ]
+    return [pytest.param(case, id=case["name"]) for case in json.loads(path.read_text())]
 
 
 def store_of(*documents):

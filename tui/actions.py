@@ -18,6 +18,9 @@ class Action(NamedTuple):
     """Its rank in a footer too narrow for all: 1 is kept longest. Zero is never there."""
     in_palette: bool = True
     aliases: str = ""
+    needs_rows: bool = False
+    """It waits until the rows are those of the filter and order last asked for."""
+    changes_rows: bool = False
 
     @property
     def spelled_keys(self) -> list[str]:
@@ -33,23 +36,31 @@ PANES = (
 
 ACTIONS = (
     *PANES,
-    Action("down", ("j", "down"), "down", "Next row", in_palette=False),
-    Action("up", ("k", "up"), "up", "Previous row", in_palette=False),
-    Action("page_down", ("ctrl+f", "pagedown"), "page down", "A page down", in_palette=False),
-    Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", in_palette=False),
+    Action("down", ("j", "down"), "down", "Next row", needs_rows=True, in_palette=False),
+    Action("up", ("k", "up"), "up", "Previous row", needs_rows=True, in_palette=False),
+    Action("page_down", ("ctrl+f", "pagedown"), "page down", "A page down", needs_rows=True, in_palette=False),
+    Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", needs_rows=True, in_palette=False),
     Action("first", ("g", "home"), "first", "First row", in_palette=False),
-    Action("last", ("G", "end"), "last", "Last row", in_palette=False),
-    Action("open", ("enter",), "open", "Open the row", footer=2, in_palette=False),
+    Action("last", ("G", "end"), "last", "Last row", needs_rows=True, in_palette=False),
+    Action("open", ("enter",), "open", "Open the row", needs_rows=True, footer=2, in_palette=False),
     Action("back", ("escape",), "back", "Clear the filter, or go back", footer=2, in_palette=False),
-    Action("next_panel", ("tab",), "panel", "Next panel", footer=4, in_palette=False),
+    Action("next_panel", ("tab",), "panel", "Next panel", needs_rows=True, footer=4, in_palette=False),
     Action("previous_panel", ("shift+tab",), "previous panel", "Previous panel", in_palette=False),
     Action("filter", ("slash",), "filter", "Filter by words, !word, or a label selector such as pool=gpu", footer=2),
-    Action("sort", ("s",), "sort", "Sort by a column", footer=5),
-    Action("reverse", ("S",), "reverse", "Reverse the order"),
-    Action("group", ("b",), "group", "Group nodes by a label, or by standing", footer=4),
-    Action("resources", ("r",), "resource", "Bring the next resource's columns to the front", footer=3),
-    Action("copy", ("y",), "copy", "Copy the row's name", footer=6),
-    Action("copy_table", ("Y",), "copy table", "Copy the whole table as text"),
+    Action("sort", ("s",), "sort", "Sort by a column", needs_rows=True, footer=5),
+    Action("reverse", ("S",), "reverse", "Reverse the order", changes_rows=True),
+    Action("group", ("b",), "group", "Group nodes by a label, or by standing", needs_rows=True, footer=4),
+    Action(
+        "resources",
+        ("r",),
+        "resource",
+        "Bring the next resource's columns to the front",
+        footer=3,
+        needs_rows=True,
+        changes_rows=True,
+    ),
+    Action("copy", ("y",), "copy", "Copy the row's name", needs_rows=True, footer=6),
+    Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),
     Action("palette", ("colon",), "command", "Run any of these by name", footer=7, in_palette=False),
     Action("namespace", ("n",), "namespace", "Show one namespace, or all", aliases="ns"),
     Action("context", ("c",), "context", "Switch to another context", aliases="ctx"),

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import signal
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,13 +9,14 @@ from typing import cast
 
 from rich.theme import Theme as RichTheme
 from textual import events
-from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.app import App, ComposeResult
 from textual.theme import Theme
 from textual.widget import Widget
 
-from tui import chrome
+from tui import choices, chrome
 from tui.actions import ACTIONS, BY_KEY, Action
 from tui.background import in_background
+from tui.lending import lend_terminal
 from tui.picker import Choice, Choose, Picker
 from tui.presenter import Presenter
 from tui.screens import PANES
@@ -28,14 +28,13 @@ from tui.typing_line import edited
 from tui.view import View
 from ullage.errors import UllageError
 from ullage.model.feed import State
-from ullage.model.gaps import gaps
+from ullage.model.gaps import Gap, gaps
+from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from widgets.canvas import Canvas
 from widgets.text import Line, printable
 
 _MESSAGE_SECONDS = 4
-_AT_ONCE = ("quit", "back", "filter", "palette", "help", *PANES)
-"""Actions that don't depend on the rows, and so need not wait for them."""
 
 
 class Console(App[None], inherit_bindings=False):
@@ -86,7 +85,7 @@ class Console(App[None], inherit_bindings=False):
     def _connect(self) -> None:
         async def connect(target: Target) -> None:
             try:
-                source = await in_background(lambda: target.open(self._lend_terminal))
+                source = await in_background(lambda: target.open(partial(lend_terminal, self)))
             except UllageError as error:
                 self.tell(str(error), "bad")
             else:
@@ -94,28 +93,6 @@ class Console(App[None], inherit_bindings=False):
                 source.follow()
 
         self.run_worker(connect(self.target), group="connect", exclusive=True)
-
-    def _lend_terminal(self, login: Callable[[], bytes]) -> bytes:
-        """Called on a source's thread when a login program must prompt."""
-
-        def suspended() -> bytes | Exception:
-            # Ctrl-C should end the login program and bring the console back.
-            handler = signal.signal(signal.SIGINT, lambda *_: None)
-            try:
-                with self.suspend():
-                    try:
-                        return login()
-                    except (UllageError, OSError) as error:
-                        return error
-            except SuspendNotSupported:
-                return UllageError("the login program needs a terminal to prompt on")
-            finally:
-                signal.signal(signal.SIGINT, handler)
-
-        outcome = self.call_from_thread(suspended)
-        if isinstance(outcome, Exception):
-            raise UllageError(f"{outcome}; press ctrl+r to try again")
-        return outcome
 
     # Keys
 
@@ -152,6 +129,8 @@ class Console(App[None], inherit_bindings=False):
             if choice and event.key == "enter":
                 await self._run(choice.run)
                 self.presenter.invalidate()
+            elif event.key == "enter":
+                self.tell(f"Nothing matches {picker.typed!r}; nothing was changed", "bad")
         elif not event.is_printable and (action := BY_KEY.get(event.key)):
             getattr(picker.table, f"action_{action.name}", lambda: None)()
         else:
@@ -169,11 +148,11 @@ class Console(App[None], inherit_bindings=False):
         return next(filter(None, handlers), None)
 
     async def _perform(self, action: Action) -> None:
-        if action.name not in _AT_ONCE:
+        if action.needs_rows:
             await self.presenter.catch_up()
         if handler := self._handler(action):
             await self._run(handler)
-            if action.name in ("reverse", "resources"):
+            if action.changes_rows:
                 self.presenter.invalidate()
 
     async def _run(self, handler: Callable[[], object]) -> None:
@@ -255,48 +234,32 @@ class Console(App[None], inherit_bindings=False):
     # Choices
 
     def action_palette(self) -> Choose:
-        choices = [
-            Choice(action.label, action.help, handler, action.spelled_keys[0], action.aliases)
-            for action in ACTIONS
-            if action.in_palette and (handler := self._handler(action))
-        ]
-        for word, alias, question in (("context", "ctx", self._contexts()), ("namespace", "ns", self._namespaces())):
-            choices += [choice._replace(label=f"{word} {choice.label}", aliases=alias) for choice in question]
-        return Choose("Command", choices)
+        offered = ((action, handler) for action in ACTIONS if (handler := self._handler(action)))
+        return choices.commands(offered, self.action_context(), self.action_namespace())
 
     def action_context(self) -> Choose:
-        return Choose("Context", self._contexts())
+        return choices.contexts(self.target, self.action_reconnect)
 
     def action_namespace(self) -> Choose:
-        return Choose("Namespace", self._namespaces(), self._namespace_choice)
+        return choices.namespaces(self.presenter.scene, self._show_namespace)
+
+    async def _show_namespace(self, name: str | None) -> None:
+        self.presenter.namespace, scene = name, self.presenter.scene
+        if scene and not scene.snapshot.feed(Input.PODS).covers(name or ""):
+            await self.action_reconnect()  # The user may have rights there, though not everywhere.
 
     def action_theme(self) -> Choose:
         return Choose("Theme", [Choice(name, "", partial(self._use_theme, name)) for name in PALETTES])
 
     async def action_reconnect(self, context: str = "") -> None:
         if self.target.switch:
-            self.target = self.target.switch(context)
+            self.target = self.target.switch(context, self.presenter.namespace)
             self.presenter.use(None)
             # Nothing of the other cluster may stay on screen under this one's name.
             closed, self._pages = [*self._panes.values(), *self._pages], []
             self._panes = {self._pane: PANES[self._pane]()}
             await self._replace(closed[0], *closed)
             self._connect()
-
-    def _contexts(self) -> list[Choice]:
-        servers = sorted(self.target.contexts().items())
-        return [Choice(name, server, partial(self.action_reconnect, name)) for name, server in servers]
-
-    def _namespaces(self) -> list[Choice]:
-        scene = self.presenter.scene
-        names = {name for index in scene.snapshot.objects.values() for name in index.groups if name} if scene else ()
-        return [self._namespace_choice(name) for name in ("", *sorted(names))]
-
-    def _namespace_choice(self, name: str) -> Choice:
-        def choose() -> None:
-            self.presenter.namespace = name or None
-
-        return Choice(name or "all", "" if name else "every namespace", choose)
 
     # Chrome
 
@@ -330,6 +293,8 @@ class Console(App[None], inherit_bindings=False):
             ]
         )
         trouble = gaps(scene.snapshot, view.inputs) if scene else []
+        if scene and (notice := scene.source.notice()):
+            trouble = [Gap(State.LOADING, f"login: {notice}")]
         self._banner.display = bool(trouble)
         view.set_class(any(gap.state is State.STALE for gap in trouble), "stale")
         if scene and trouble:

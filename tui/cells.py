@@ -11,6 +11,9 @@ from widgets.canvas import Drawing
 from widgets.columns import Column, Row
 from widgets.text import Line, widest, wrapped
 
+Fact = tuple[str, str, str]
+"""A label, a text and its tone."""
+
 UNKNOWN: Line = [("?", "dim")]
 NONE: Line = [("–", "faint")]
 
@@ -71,9 +74,9 @@ def sized_name_column(title: str, name: Callable[[Row], str], longest: int, leas
     return Column(title, lambda row: qualified(name(row)), min(least, longest), longest, cut="middle", sort=name)
 
 
-def facts(pairs: Sequence[tuple[str, str, str]]) -> Drawing:
-    """A label, a text and its tone on each line. Long texts wrap."""
-    margin = max((len(label) for label, _, _ in pairs), default=0) + 3
+def facts(pairs: Sequence[Fact]) -> Drawing:
+    """Long texts wrap, and empty ones are left out."""
+    margin = max((len(label) for label, text, _ in pairs if text), default=0) + 3
 
     def draw(width: int, _: int) -> list[Line]:
         return [

@@ -8,7 +8,7 @@ from tui.cells import STATES
 from tui.scene import Scene
 from ullage.model.feed import State
 from ullage.model.gaps import Gap
-from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
 from ullage.model.wording import age, count
 from widgets.text import Line, apart, fit, width_of
 
@@ -26,8 +26,10 @@ PICKER_KEYS: Line = [
 
 def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line:
     states = [*(_api(scene) + _GAP + _metrics(scene) if scene else [("api ◌ connecting", "dim")]), (" ", "")]
-    left = [(" ullage ", "badge"), (" ", ""), (name, "strong")]
-    room = width - width_of(left) - width_of(states) - 4
+    room = width - width_of(states) - len(" ullage  ") - 1
+    # Contexts of one cloud account differ at the end.
+    left = [(" ullage ", "badge"), (" ", ""), (name if len(name) <= room else f"…{name[1 - max(2, room) :]}", "strong")]
+    room -= len(name) + 2
     if room >= 12:
         server = address.removeprefix("https://")
         extra = "  read-only" if room >= len(server) + 11 else ""
@@ -41,19 +43,22 @@ def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) 
         here = action.name == pane
         if here or not trail or width >= 120:
             tabs += [(f" {action.keys[0]} ", "tab" if here else "dim"), (f"{action.label.title()} ", "tab" * here)]
-    for page in trail:
-        tabs += [(" › ", "dim"), (page, "strong")]
-    return apart(tabs, [(" ", ""), *(_counts(scene) if scene else []), (" ", "")], width)
+    counts = [(" ", ""), *(_counts(scene) if scene else []), (" ", "")]
+    room = width - width_of(tabs) - width_of(counts)
+    while trail[1:] and sum(len(page) + 3 for page in trail) > room:
+        trail = trail[1:]
+    pages = [span for page in trail for span in ((" › ", "dim"), (page, "strong"))]
+    return apart(tabs + fit(pages, max(0, room), cut="middle"), counts, width)
 
 
 def _counts(scene: Scene) -> Line:
     snapshot = scene.snapshot
     nodes, pods = snapshot.feed(Input.NODES), snapshot.feed(Input.PODS)
-    if State.LOADING in (nodes.state, pods.state):
+    if any(snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
         progress = f" {min(99, 100 * len(snapshot.pods) // pods.expected)}%" if pods.expected else ""
         return [(f"loading{progress}", "dim")]
     scope = scene.namespace or pods.namespace
-    known = pods.has_data and pods.namespace in ("", scope)
+    known = pods.covers(scope)
     number = len(snapshot.pods.group(scope)) if scope else len(snapshot.pods)
     return [
         (count(len(snapshot.nodes), "node") if nodes.has_data else "? nodes", ""),
@@ -71,7 +76,7 @@ def _api(scene: Scene) -> Line:
         return _state("api", State.STALE, f"stale {age(now - since)}")
     if State.FAILED in states:
         return _state("api", State.FAILED, "partial" if State.CURRENT in states else "failed")
-    if not feeds or State.LOADING in states:
+    if any(scene.snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
         return _state("api", State.LOADING, "loading")
     if heard is None:
         return _state("files", State.CURRENT, f"at {now:%Y-%m-%d %H:%M %Z}")
@@ -101,7 +106,7 @@ def _state(name: str, state: State, words: str) -> Line:
 
 
 def banner_line(gaps: Sequence[Gap], now: datetime, width: int) -> Line:
-    worst = min(gaps, key=lambda gap: (gap.state is not State.STALE, gap.state is not State.FAILED))
+    worst = min(gaps, key=lambda gap: (gap.state is not State.STALE, gap.state is not State.FAILED, gap.since or now))
     symbol, tone = STATES[State.STALE if worst.state is State.CURRENT else worst.state]
     stale = f"as of {age(now - worst.since)} ago: " if worst.state is State.STALE and worst.since else ""
     more = f"{len(gaps) - 1} more " if gaps[1:] else "details "

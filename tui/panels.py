@@ -41,6 +41,7 @@ class Panel(Canvas):
         """A snug panel is as high as its content, up to a limit; the others share what is left."""
         super().__init__(id=id, classes="panel snug" if snug else "panel")
         self.heading = title
+        self.collapses = False
         self._captions: tuple[str, Line] | None = None
 
     def on_mount(self) -> None:
@@ -98,8 +99,11 @@ class ListPanel(Table[Row], Panel):
         *,
         header: bool = True,
         snug: bool = False,
+        collapses: bool = False,
     ) -> None:
+        """One that `collapses` takes no room while it has no rows."""
         super().__init__(title, id, snug=snug)
+        self.collapses = collapses
         self.active = False
         self.header = header
         self.listing: Listing[Row] = Listing((), (), str)
@@ -133,7 +137,9 @@ class ListPanel(Table[Row], Panel):
         def update() -> None:
             self.listing = listing
             self.show(sheet)
-            self.wants_height(max(2, self.full_height))
+            self.wants_height(self.full_height if rows else 2)
+            if self.collapses:
+                self.display = bool(rows or filter_text)
             self.caption(listing.detail, listing.legend if rows else None)
 
         return update

@@ -24,7 +24,7 @@ class Choose(NamedTuple):
 
     title: str
     choices: Sequence[Choice]
-    otherwise: Callable[[str], Choice] | None = None
+    otherwise: Callable[[str], Choice | None] | None = None
     """Makes a choice of what was typed, where nothing in the list matches it."""
 
 
@@ -50,7 +50,7 @@ class Picker(Widget):
         self._line.paint(lambda width, _: [[(" › ", "key"), (text, ""), ("▏", "accent")], [("─" * width, "faint")]])
         choices = _matching(self._question.choices, text.lower())
         if text.strip() and not choices and self._question.otherwise:
-            choices = [self._question.otherwise(text.strip())]
+            choices = list(filter(None, [self._question.otherwise(text.strip())]))
         longest = max((len(choice.label) for choice in self._question.choices), default=0)
         columns: list[Column[Choice]] = [
             Column("", lambda choice: [(choice.label, "")], max(12, min(44, longest)), cut="middle"),

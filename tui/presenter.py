@@ -9,6 +9,7 @@ from tui.background import in_background
 from tui.panels import Update
 from tui.scene import Memory, Scene
 from tui.view import View
+from ullage.quota.audit import QuotaCounter
 from ullage.sources.source import Source
 
 _POLL_SECONDS = 0.33
@@ -25,13 +26,14 @@ class Presenter:
         self._memory = Memory()
         self._lock = asyncio.Lock()
         self._asked = asyncio.Event()
-        self._behind = False
+        self._behind = self._woken = False
         self._presented_at = 0.0
 
     def use(self, source: Source | None) -> None:
         if self.source:
             self.source.stop()
-        self.source, self.scene, self._memory = source, None, Memory()
+        counter = source.assumptions.quota_counter() if source else QuotaCounter()
+        self.source, self.scene, self._memory = source, None, Memory(quotas=counter)
         self.invalidate()
 
     def invalidate(self, *, wake: bool = True) -> None:
@@ -52,21 +54,25 @@ class Presenter:
             if self._asked.is_set() or self._outdated():
                 await self._present()
 
+    def _wake(self) -> None:
+        self._woken = True
+
     def _outdated(self) -> bool:
         if self.source is None or self.scene is None:
             return False
         aged = time.monotonic() > self._presented_at + _CLOCK_SECONDS
-        return aged or self.source.store.changed_since(self.scene.snapshot)
+        return aged or self._woken or self.source.store.changed_since(self.scene.snapshot)
 
     async def _present(self) -> None:
         async with self._lock:
             self._asked.clear()
+            self._woken = False
             source, view = self.source, self._view()
             if source is None:
                 return
 
             def prepare() -> tuple[Scene, Update]:
-                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._memory)
+                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._memory, self._wake)
                 return scene, view.prepare(scene)
 
             scene, update = await in_background(prepare)

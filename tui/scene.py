@@ -1,15 +1,23 @@
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
+from tui.later import Later
 from ullage.headroom.groups import NO_ROOM, GroupRoom, Groups
 from ullage.headroom.rooms import NodeRoom, Rooms
 from ullage.model.feed import State
+from ullage.model.limits import Recount
+from ullage.model.quota import Quota
 from ullage.model.snapshot import Input, Snapshot
+from ullage.quota.audit import QuotaAudit, QuotaCounter
+from ullage.quota.refusals import Refused, refused_workloads
 from ullage.quota.status import QuotaState, quota_states
 from ullage.sources.source import Source
+from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.cfs import CpuThrottling, cpu_throttling
 from ullage.throttle.status import ThrottleState, throttle_states
+from ullage.throttle.usage import ThrottleCounter
 from ullage.triage.findings import Finding, findings
 
 
@@ -19,6 +27,9 @@ class Memory:
 
     rooms: Rooms = field(default_factory=Rooms)
     groups: dict[tuple[str, bool], Groups] = field(default_factory=dict)
+    throttles: ThrottleCounter = field(default_factory=ThrottleCounter)
+    quotas: QuotaCounter = field(default_factory=QuotaCounter)
+    slow_audit: Later[QuotaAudit] = field(default_factory=Later)
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Scene:
     now: datetime
     namespace: str | None = None
     memory: Memory = field(default_factory=Memory)
+    wake: Callable[[], None] = lambda: None
+    """Asks for a new scene, from any thread."""
 
     @cached_property
     def rooms(self) -> list[NodeRoom]:
@@ -52,6 +65,27 @@ class Scene:
         return quota_states(self.snapshot, self.namespace)
 
     @cached_property
+    def throttle_audit(self) -> ThrottleAudit:
+        return ThrottleAudit(self.snapshot, self.now, self.source.assumptions.throttler, self.memory.throttles)
+
+    @cached_property
+    def quota_audit(self) -> QuotaAudit | None:
+        """Calculators from outside may take minutes, so with those it is the last that was finished, if any."""
+        count = partial(self.memory.quotas, self.snapshot, self.now)
+        return (
+            self.memory.slow_audit.ask(self.snapshot, count, self.wake)
+            if self.source.assumptions.calculators
+            else count()
+        )
+
+    def recount(self, quota: Quota) -> Recount:
+        return self.quota_audit.recount(quota) if self.quota_audit else Recount(None, ("still counting",))
+
+    @cached_property
+    def refused(self) -> list[Refused]:
+        return [one for one in refused_workloads(self.snapshot, self.now) if self.shows(one.namespace)]
+
+    @cached_property
     def cpu_throttling(self) -> list[CpuThrottling] | None:
         return cpu_throttling(self.snapshot, self.namespace)
 
@@ -59,20 +93,19 @@ class Scene:
     def findings(self) -> list[Finding]:
         loaded = self.snapshot.feed(Input.PODS).has_data
         unbound = [pod for pod in self.snapshot.unbound.values() if loaded and self.shows(pod.namespace)]
-        return findings(self.rooms, unbound, self.throttles, self.quotas, self.cpu_throttling or ())
+        return findings(self.rooms, unbound, self.throttles, self.quotas, self.cpu_throttling or (), self.refused)
 
     def shows(self, namespace: str) -> bool:
         return not self.namespace or namespace == self.namespace
 
-    def why_empty(self, inputs: tuple[Input, ...], otherwise: str, absent: str = "") -> tuple[str, str]:
+    def why_empty(self, inputs: tuple[Input, ...], otherwise: str) -> tuple[str, str]:
         """What to say in place of rows, and its tone: an error must never look like an empty cluster."""
         feeds = [self.snapshot.feed(source) for source in inputs]
         if any(feed.state is State.LOADING for feed in feeds):
             return "Loading…", "dim"
-        if absent and all(feed.state is State.ABSENT for feed in feeds):
-            return absent, "dim"
-        blind = next((feed for feed in feeds if feed.state in (State.FORBIDDEN, State.FAILED)), None)
-        if blind:
-            return f"? Unknown: {blind.problem}", "warn"
+        if all(feed.state is State.ABSENT for feed in feeds):
+            return f"{otherwise}: {feeds[0].problem}.", "dim"
         scope = self.namespace or next((feed.namespace for feed in feeds if feed.namespace), "")
+        if blind := next((feed for feed in feeds if not feed.covers(scope)), None):
+            return f"? Unknown: {blind.problem}", "warn"
         return f"{otherwise} in {scope}." if scope else f"{otherwise}.", "dim"

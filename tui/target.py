@@ -2,48 +2,54 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ullage.sources.access import Access
 from ullage.sources.kube.kubeconfig import find_kubeconfig
 from ullage.sources.kube.programs import Terminal
 from ullage.sources.pace import DEFAULT_PACE, Pace
 from ullage.sources.prometheus.settings import PrometheusSettings
-from ullage.sources.source import Source
+
+if TYPE_CHECKING:
+    from ullage.sources.source import Source
 
 
 @dataclass(frozen=True)
 class Target:
     name: str
     address: str
-    open: Callable[[Terminal], Source]
+    open: Callable[[Terminal], "Source"]
     contexts: Callable[[], dict[str, str]] = dict
     """Those that can be switched to, each with its server."""
-    switch: Callable[[str], "Target"] | None = None
+    switch: Callable[[str, str | None], "Target"] | None = None
+    """Takes a context, or nothing for the same one, and the namespace to read if not all may be."""
 
 
-def fixed(source: Source) -> Target:
+def fixed(source: "Source") -> Target:
     return Target(source.name, source.address, lambda _: source)
 
 
-def live(access: Access, pace: Pace = DEFAULT_PACE) -> Target:
+def live(
+    access: Access, prepare: Callable[["Source"], "Source"] = lambda source: source, pace: Pace = DEFAULT_PACE
+) -> Target:
     first = access.resolve()
-
-    def at(name: str) -> Target:
-        # The Prometheus that the user named measures the cluster they started on, and no other.
-        target = "none" if access.prometheus.target == "none" else None
-        own = access if name == first.name else replace(access, prometheus=PrometheusSettings(target))
-        own = replace(own, context=name) if first.files else own
-        context = own.resolve()
-
-        def open_cluster(terminal: Terminal) -> Source:
-            from ullage.sources.cluster import Cluster  # Its HTTP libraries would delay the first frame.
-
-            return Cluster(own, terminal, pace)
-
-        label = f"{name} as {context.user.as_user}" if context.user.as_user else name
-        return Target(label, context.cluster.address, open_cluster, contexts, lambda other: at(other or name))
 
     def contexts() -> dict[str, str]:
         return find_kubeconfig(access.kubeconfig).servers()
 
-    return at(first.name)
+    def at(name: str, namespace: str | None) -> Target:
+        own = replace(access, context=name if first.files else None, namespace=namespace)
+        if name != first.name:
+            # The Prometheus that the user named measures the cluster they started on, and no other.
+            own = replace(own, prometheus=PrometheusSettings("none" if access.prometheus.target == "none" else None))
+        context = own.resolve()
+
+        def open_cluster(terminal: Terminal) -> "Source":
+            from ullage.sources.cluster import Cluster  # Its HTTP libraries would delay the first frame.
+
+            return prepare(Cluster(own, terminal, pace))
+
+        label = f"{name} as {context.user.as_user}" if context.user.as_user else name
+        return Target(label, context.cluster.address, open_cluster, contexts, lambda to, within: at(to or name, within))
+
+    return at(first.name, access.namespace)

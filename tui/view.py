@@ -36,15 +36,19 @@ class View(Widget):
             self._activate(event.widget)
 
     def on_resize(self) -> None:
+        self._leave_hidden_panel()
+
+    def _leave_hidden_panel(self) -> None:
         if not self.active.display:
             self.action_next_panel()
 
     def prepare(self, scene: Scene) -> Update:
-        updates = [panel.prepare(scene, self.filter_text) for panel in self.panels if panel.display]
+        updates = [panel.prepare(scene, self.filter_text) for panel in self.panels if panel.display or panel.collapses]
 
         def update() -> None:
             for show in updates:
                 show()
+            self._leave_hidden_panel()
 
         return update
 

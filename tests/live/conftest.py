@@ -50,10 +50,16 @@ def plane(running_plane, monkeypatch):
     plane.create(*(manifest("Namespace", name) for name in {"a", "b"} - known))
     yield plane
     for namespace in "ab":
-        for path in ("apis/apps/v1/deployments", "apis/apps/v1/replicasets", f"apis/{RBAC}/v1/rolebindings"):
+        for path in (
+            "apis/apps/v1/deployments",
+            "apis/apps/v1/replicasets",
+            "apis/apps/v1/statefulsets",
+            "apis/batch/v1/jobs",
+            f"apis/{RBAC}/v1/rolebindings",
+        ):
             group, _, plural = path.rpartition("/")
-            plane.call("DELETE", f"/{group}/namespaces/{namespace}/{plural}")
-        for plural in ("pods", "resourcequotas", "services"):
+            plane.call("DELETE", f"/{group}/namespaces/{namespace}/{plural}", {"propagationPolicy": "Background"})
+        for plural in ("pods", "resourcequotas", "services", "limitranges", "events"):
             plane.call("DELETE", f"/api/v1/namespaces/{namespace}/{plural}", {"gracePeriodSeconds": 0})
     plane.call("DELETE", "/api/v1/nodes")
     plane.call("DELETE", f"/apis/{RBAC}/v1/clusterrolebindings?labelSelector=test")

@@ -38,9 +38,12 @@ class Request(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         """Whatever host is asked for, the tunnel leads to the upstream."""
         self.server.seen.append((self.path, {}, self.headers))
+        self.send_response(200)
+        self.end_headers()
+        self.tunnel()
+
+    def tunnel(self):
         with socket.create_connection((HOST, urlsplit(self.server.upstream).port)) as upstream:
-            self.send_response(200)
-            self.end_headers()
             ends = {self.connection: upstream, upstream: self.connection}
             with contextlib.suppress(OSError):
                 while data := (ready := select.select(list(ends), [], [])[0][0]).recv(1 << 16):
@@ -80,12 +83,21 @@ class Request(BaseHTTPRequestHandler):
                     return True
 
 
+class SocksRequest(Request):
+    def handle(self):
+        self.connection.recv(99)
+        self.connection.sendall(b"\x05\x00")
+        self.server.seen.append(self.connection.recv(999)[5:-2])
+        self.connection.sendall(b"\x05\x00\x00\x01" + bytes(6))
+        self.tunnel()
+
+
 class Gateway(ThreadingHTTPServer):
     request_queue_size = 64
     block_on_close = False
 
-    def __init__(self, upstream, ca_file=None, certificate=None):
-        super().__init__((HOST, 0), Request)
+    def __init__(self, upstream, ca_file=None, certificate=None, handler=Request):
+        super().__init__((HOST, 0), handler)
         self.upstream, self.ca_file = upstream, ca_file
         self.url = f"{'https' if certificate else 'http'}://{HOST}:{self.server_port}"
         self.seen = []

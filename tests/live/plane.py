@@ -130,12 +130,15 @@ class ControlPlane:
     def start_controllers(self):
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         self.processes.start("kube-scheduler", *shared)
-        controllers = "--controllers=deployment,replicaset,resourcequota"
+        controllers = "--controllers=deployment,replicaset,statefulset,job,resourcequota"
         self.processes.start("kube-controller-manager", *shared, controllers, "--kube-api-qps=200")
 
-    def call(self, method, path, body=None):
+    def attempt(self, method, path, body=None):
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        reply = self.http.request(method, self.server + path, json=body, headers={"Content-Type": kind}, timeout=60)
+        return self.http.request(method, self.server + path, json=body, headers={"Content-Type": kind}, timeout=60)
+
+    def call(self, method, path, body=None):
+        reply = self.attempt(method, path, body)
         assert reply.ok, reply.text
         return reply.json()
 

@@ -6,6 +6,7 @@ import time
 import requests
 
 from tests.live.plane import HOST, Processes, eventually, free_port
+from tests.protobuf import field, varint
 
 _STEP_SECONDS = 15
 
@@ -29,10 +30,10 @@ class PrometheusServer:
         eventually(lambda: self._http.get(f"{self.url}/-/ready").ok)
 
     def gauge(self, metric, value, **labels):
-        self._write(metric, lambda _: value, labels)
+        self.series(metric, lambda _: value, **labels)
 
     def counter(self, metric, per_second, **labels):
-        self._write(metric, lambda seconds: 1000 + per_second * seconds, labels)
+        self.series(metric, lambda seconds: 1000 + per_second * seconds, **labels)
 
     def container(self, key, cores, size, container="app", **labels):
         namespace, pod = key.split("/")
@@ -40,24 +41,16 @@ class PrometheusServer:
         self.counter("container_cpu_usage_seconds_total", cores, **labels)
         self.gauge("container_memory_working_set_bytes", size, **labels)
 
-    def _write(self, metric, value_at, labels):
+    def series(self, metric, value_at, **labels):
         """From twenty minutes ago to three from now, so that a test's queries all fall inside."""
         start = int(time.time()) - 1200
         pairs = sorted((labels | {"__name__": metric}).items())
-        series = b"".join(_field(1, _field(1, name.encode()) + _field(2, text.encode())) for name, text in pairs)
+        series = b"".join(field(1, field(1, name.encode()) + field(2, text.encode())) for name, text in pairs)
         for seconds in range(0, 1380, _STEP_SECONDS):
-            sample = b"\x09" + struct.pack("<d", value_at(seconds)) + b"\x10" + _varint((start + seconds) * 1000)
-            series += _field(2, sample)
-        message = _field(1, series)
+            sample = b"\x09" + struct.pack("<d", value_at(seconds)) + b"\x10" + varint((start + seconds) * 1000)
+            series += field(2, sample)
+        message = field(1, series)
         # Snappy's block format allows one long literal: its length, a tag, and the length again less one.
-        body = _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
+        body = varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
         headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
         self._http.post(f"{self.url}/api/v1/write", body, headers=headers).raise_for_status()
-
-
-def _varint(number):
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-
-
-def _field(number, payload):
-    return bytes([number << 3 | 2]) + _varint(len(payload)) + payload

@@ -22,14 +22,14 @@ def test_nodes(plane, install, ullage):
 
 def test_quotas_show_what_the_controller_counted(plane, ullage):
     plane.create(quota("a/compute", {"requests.cpu": "2", "pods": "10"}))
-    eventually(lambda: ullage("quotas", "-o", "json").rows("quotas")["compute"]["used"])
+    eventually(lambda: ullage("quotas", "-o", "json").rows("quotas")["compute"]["used"]["pods"] == 0)
     plane.create(pod("a/p", cpu="1500m"))
     row = eventually(lambda: (r := ullage("quotas", "-o", "json").rows("quotas")["compute"])["used"]["pods"] and r)
     assert (row["used"], row["hard"]) == ({"pods": 1, "requests.cpu": 1.5}, {"pods": 10, "requests.cpu": 2})
 
 
 def test_throttles(plane, install, ullage):
-    assert ullage("throttles") == (0, "", "ullage: kube-throttler is not installed\n")
+    assert ullage("throttles") == (0, "", "ullage: throttles.schedule.k8s.everpeace.github.com is not installed\n")
     install(Input.THROTTLES), install(Input.CLUSTER_THROTTLES)
     plane.create(throttle("a/t", {"cpu": "2", "pods": 3}, {"cpu": "2", "pods": 1}), throttle("wide", {"memory": "1Gi"}))
     rows = ullage("throttles", "-o", "json").rows("throttles")
@@ -41,7 +41,7 @@ def test_a_cluster_that_is_down_is_a_failure_and_not_an_empty_answer(plane, ulla
     config = plane.write_kubeconfig(tmp_path / "config", server="https://127.0.0.1:1")
     for command in ("nodes", "throttles", "quotas"):
         outcome = ullage(command, "--kubeconfig", config)
-        assert outcome == (2, "", "ullage: can't reach https://127.0.0.1:1: connection refused\n")
+        assert outcome == (2, "", "ullage: can't reach the API server: connection refused (https://127.0.0.1:1)\n")
 
 
 def random_pod(rng, key, on):

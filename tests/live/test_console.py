@@ -20,7 +20,7 @@ async def test_it_shows_the_cluster_and_follows_it(plane, install, prometheus):
         node("worker"), pod("a/p", "worker"), quota("a/q", {"pods": "2"}), throttle("a/t", {"cpu": "4"}, {"cpu": "1"})
     )
     prometheus.container("a/p", 0.5, GI)
-    async with console(live(Access(prometheus=PrometheusSettings(prometheus.url)), QUICK), LARGE) as operator:
+    async with console(live(Access(prometheus=PrometheusSettings(prometheus.url)), pace=QUICK), LARGE) as operator:
         await operator.sees(r"admin .* api ● live .* prometheus ● .*\n.* 1 node  1 pod")
         await operator.sees(r"a/t +cpu +1 +4 ")
         plane.create(pod("a/too-big", cpu="9"))
@@ -34,15 +34,20 @@ async def test_it_shows_the_cluster_and_follows_it(plane, install, prometheus):
 
 async def test_switching_to_a_context_with_one_namespace_s_rights(plane, grant, tmp_path):
     plane.create(node("worker"), pod("a/p", "worker"), pod("b/q", "worker"), quota("a/own", {"pods": "9"}))
-    grant("pods", "resourcequotas", namespace="a")
-    async with console(live(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), QUICK)) as operator:
+    plane.create(quota("b/also", {"pods": "9"}))
+    grant("pods", "resourcequotas", namespace="a"), grant("pods", "resourcequotas", namespace="b")
+    async with console(live(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), pace=QUICK)) as operator:
         await operator.sees("1 node  2 pods")
         await operator.type(":ctx limited\n")
         await operator.sees(r"limited .* api ⊘ limited.*\n.*\? nodes  1 pod in a")
         await operator.sees(r"Unknown: forbidden: needs list and watch on nodes")
         await operator.sees("a/own")
         assert "worker" not in operator.screen
-        await operator.type("cadmin\n")
+        await operator.type(":ns b\n")
+        await operator.sees("b/also")
+        await operator.type(":ctx typo\n")
+        await operator.sees("nothing was changed")
+        await operator.type("nall\ncadmin\n")
         await operator.sees("1 node  2 pods")
 
 
@@ -61,6 +66,17 @@ def test_a_plugin_that_prompts_gets_the_terminal(plane, tmp_path):
         terminal.wait_for("1 node  0 pods")
         terminal.type("q")
         assert terminal.exit_status() == 0
+
+
+def test_a_plugin_that_shows_an_address_and_waits_runs_once(plane, tmp_path):
+    body = (
+        f"print('Visit the page', file=sys.stderr, flush=True); time.sleep(3); issue(token={plane.tokens['admin']!r})"
+    )
+    config = plane.write_kubeconfig(tmp_path / "config", plugin(tmp_path, body))
+    with Terminal([ULLAGE, "--kubeconfig", config]) as terminal:
+        terminal.wait_for("login: Visit the page")
+        terminal.wait_for("0 nodes")
+    assert len(runs(tmp_path)) == 1
 
 
 def test_quitting_does_not_wait_for_a_plugin_that_hangs_and_leaves_it_no_life(plane, tmp_path):

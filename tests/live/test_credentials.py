@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from tests.live.gateway import Gateway
+from tests.live.gateway import Gateway, SocksRequest
 from tests.live.login import plugin, runs
 from tests.live.plane import eventually
 from tests.manifests import node
@@ -79,12 +79,17 @@ issue(token=os.environ["SECRET"])"""
     ],
 )
 def test_a_failed_plugin_stops_the_call(gateway, nodes, tmp_path, monkeypatch, body, message):
-    monkeypatch.setattr(programs, "UNATTENDED_SECONDS", 1.5)
+    monkeypatch.setattr(programs, "SILENT_SECONDS", 1.5)
     outcome = nodes(plugin(tmp_path, body), server=gateway.url)
     assert (outcome.status, gateway.seen, len(runs(tmp_path))) == (2, [], 1)
     assert message in outcome.err
     assert "hunter2" not in outcome.err
     assert not Path(f"/proc/{runs(tmp_path)[0]}").exists()
+
+
+def test_a_plugin_may_leave_an_agent_behind(plane, nodes, tmp_path):
+    body = f"issue(token={plane.tokens['admin']!r}); sys.stdout.flush(); os.fork() or time.sleep(4)"
+    assert worked(nodes(plugin(tmp_path, body)))
 
 
 def test_a_missing_plugin_shows_its_install_hint(nodes):
@@ -158,6 +163,12 @@ def test_a_proxy_and_a_tls_server_name(plane, nodes, cleanup):
     assert "hostname mismatch" in nodes(**settings).err
     assert worked(nodes(**settings, **{"tls-server-name": "api.test"}))
     assert proxy.seen[0][2]["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+def test_a_socks_proxy_resolves_the_name(plane, nodes, cleanup):
+    proxy = cleanup.enter_context(Gateway(plane.server, handler=SocksRequest))
+    assert worked(nodes(server="https://api.test", **{"proxy-url": proxy.url.replace("http", "socks5")}))
+    assert proxy.seen[0] == b"api.test"
 
 
 def test_a_proxy_from_the_environment_is_not_used_for_loopback(plane, nodes, cleanup, monkeypatch):

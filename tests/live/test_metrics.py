@@ -8,9 +8,11 @@ import pytest
 
 from tests.live.gateway import Gateway
 from tests.live.plane import HOST, eventually
-from tests.manifests import GI, container, manifest, node, pod
+from tests.manifests import GI, container, decoded, manifest, node, pod, quota
 from ullage.model.feed import State
+from ullage.model.limits import Fill
 from ullage.model.snapshot import Input
+from ullage.quota.trend import time_until_full
 from ullage.sources import meter
 
 METRICS_API = "/apis/metrics.k8s.io/v1beta1"
@@ -178,6 +180,25 @@ def test_a_failure_names_its_cause_and_leaves_the_rest(front, ullage, fault, cau
     assert cause in answer.err
     assert "hunter2" not in answer.out + answer.err
     assert len(front.seen) == 1
+
+
+def test_usage_survives_the_failure_of_another_query(front, ullage):
+    front.intercept = lambda r: "cfs" in r.query["query"] and r.reply(422, {"status": "error", "error": "too many"})
+    answer = nodes(ullage, front.address)
+    assert (used(answer)["cpu"], "no CPU throttling" in answer.err) == (0.5, True)
+
+
+def test_a_quota_s_trend_and_the_time_until_it_is_full(plane, prometheus, follow):
+    labels = {"resourcequota": "q", "resource": "pods", "type": "used"}
+    prometheus.series("kube_resourcequota", lambda seconds: seconds / 60, namespace="a", **labels)
+    prometheus.gauge("kube_resourcequota", 999, namespace="a", exported_namespace="b", **labels)
+    prometheus.gauge("kube_application_aware_resourcequota", 3, namespace="aaq", exported_namespace="a", **labels)
+    cluster = follow(prometheus.url)
+    history = cluster.quota_history(decoded(quota("a/q", {})))
+    left = time_until_full(history.series["pods"], history.span, Fill("pods", 20_000, 80_000))
+    assert left.total_seconds() == pytest.approx(3600, rel=0.02)
+    assert cluster.quota_history(decoded(quota("a/q", {}, kind=Input.AAQ_QUOTAS))).series["pods"][-1] == 3000
+    assert cluster.quota_history(decoded(quota("a/other", {}))) is None
 
 
 def test_warnings_mark_the_answer_as_partial(front, prometheus, ullage):

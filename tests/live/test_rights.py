@@ -31,9 +31,10 @@ def test_a_crd_that_is_forbidden_is_told_from_one_that_is_absent(plane, install,
     assert "needs list and watch on throttles.schedule.k8s.everpeace.github.com" in refused.err
 
 
-def test_rights_granted_and_withdrawn_take_effect_without_a_restart(plane, grant, follow):
+def test_rights_granted_and_withdrawn_take_effect_without_a_restart(plane, grant, follow, monkeypatch):
     plane.create(pod("a/p"), pod("b/q"))
-    snapshot = follow(context="limited", namespace="a").store.snapshot
+    cluster = follow(context="limited", namespace="a")
+    snapshot = cluster.store.snapshot
 
     def seen():
         return snapshot().feed(Input.PODS).state, snapshot().feed(Input.PODS).whole, len(snapshot().pods)
@@ -43,7 +44,17 @@ def test_rights_granted_and_withdrawn_take_effect_without_a_restart(plane, grant
     eventually(lambda: seen() == (State.CURRENT, False, 1))
     everywhere = grant("pods")
     eventually(lambda: seen() == (State.CURRENT, True, 2))
-    plane.delete(own), plane.delete(everywhere)
+    store, retain, while_dropping = cluster.store, cluster.store.retain, []
+
+    def watched(kind, keys):
+        retain(kind, keys)
+        while_dropping.append(kind is Input.PODS and seen())
+
+    monkeypatch.setattr(store, "retain", watched)
+    plane.delete(everywhere)
+    eventually(lambda: seen() == (State.CURRENT, False, 1))
+    assert not any(whole and pods < 2 for _, whole, pods in filter(None, while_dropping))
+    plane.delete(own)
     eventually(lambda: seen() == (State.FORBIDDEN, False, 0))
 
 

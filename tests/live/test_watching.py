@@ -96,10 +96,11 @@ def test_a_silent_connection_is_noticed_and_left(plane, gateway, follow):
 @pytest.mark.parametrize("fault", [(500, {"message": "broken"}), (200, b""), (200, b"<html>\n")])
 def test_a_watch_that_keeps_failing_is_not_hammered(plane, gateway, follow, fault):
     gateway.intercept = lambda request: "watch" in request.query and request.reply(*fault)
-    follow()
+    cluster = follow()
     began, before = time.monotonic(), len(gateway.asked(PODS))
     eventually(lambda: len(gateway.asked(PODS)) >= before + 12)
     assert time.monotonic() - began > 0.8
+    eventually(lambda: pods(cluster)[0] is State.STALE)
 
 
 def test_retry_after_is_honoured(plane, gateway):
@@ -112,6 +113,33 @@ def test_retry_after_is_honoured(plane, gateway):
     gateway.intercept = busy_once
     assert Cluster(Access()).load([Input.PODS]).feed(Input.PODS).state is State.CURRENT
     assert moments[1] - moments[0] >= 1
+
+
+def test_data_is_stale_while_a_busy_server_makes_the_watch_wait(plane, gateway, follow):
+    cluster = follow()
+    gateway.intercept = lambda request: request.route == PODS and request.reply(429, b"", Retry_After="60")
+    eventually(lambda: pods(cluster)[0] is State.STALE, 10)
+    asked = len(gateway.asked(PODS))
+    time.sleep(1.5)
+    assert len(gateway.asked(PODS)) == asked
+
+
+def test_a_refused_version_does_not_make_old_data_look_new(plane, gateway, follow):
+    expired = b'{"type":"ERROR","object":{"code":410,"message":"too old"}}\n'
+    snapshot = follow().store.snapshot
+    gateway.intercept = lambda request: request.reply(503, b"")
+    stale = eventually(lambda: (feed := snapshot().feed(Input.PODS)).state is State.STALE and feed)
+    gateway.intercept = lambda r: (
+        r.reply(200, expired) if "watch" in r.query else r.query.get("limit") == "500" and r.reply(500, b"")
+    )
+    eventually(lambda: "500" in snapshot().feed(Input.PODS).problem)
+    assert snapshot().feed(Input.PODS).since == stale.since
+
+
+def test_a_server_that_knows_no_path_is_not_one_without_throttles(gateway, ullage):
+    gateway.intercept = lambda request: request.reply(404, b"default backend")
+    outcome = ullage("throttles")
+    assert (outcome.status, "is its path right?" in outcome.err) == (2, True)
 
 
 def test_an_odd_object_is_skipped_and_counted(plane, gateway, ullage):

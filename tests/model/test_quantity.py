@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ullage.model import wording
-from ullage.model.quantity import parse_quantity, to_base_units
+from ullage.model.quantity import format_quantity, parse_quantity, to_base_units
 
 SCALES = {"n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000), "": 1, "k": 10**3, "M": 10**6}
 SCALES |= {"G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "e2": 100, "E-2": Fraction(1, 100)}
@@ -60,6 +60,31 @@ def test_any_text_is_parsed_or_refused(text):
         assert abs(parse_quantity(text)) < 2**63 * 1000
     except ValueError as error:
         assert "not a quantity" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("summands", "canonical"),
+    [
+        ("1.5Gi", "1536Mi"),
+        ("0.5", "500m"),
+        ("2000", "2k"),
+        ("0Gi", "0"),
+        ("1e3 1e3", "2e3"),
+        ("0.5Ki", "512"),
+        ("0 1Gi 1G", "2073741824"),
+        ("0Mi 1G 1G", "2G"),
+        ("512Mi 536870912", "1Gi"),
+        ("1024 1Ki", "2048"),
+    ],
+)
+def test_a_sum_is_written_like_its_first_summand_that_is_not_zero(summands, canonical):
+    assert format_quantity(sum(map(parse_quantity, summands.split()))) == canonical
+
+
+@given(st.integers(0, 10**9), st.sampled_from(sorted(SCALES)))
+def test_the_canonical_form_reads_back(number, suffix):
+    amount = parse_quantity(f"{number}{suffix}")
+    assert parse_quantity(format_quantity(amount)) == amount
 
 
 def test_whole_amounts_stay_integers():

@@ -2,6 +2,7 @@ from tests.manifests import manifest, pod, quota, snapshot_of
 from ullage.quota.status import quota_states
 
 ARQ, ACRQ = "ApplicationAwareResourceQuota", "ApplicationAwareClusterResourceQuota"
+MANAGED = "a/q-non-schedulable-resources-managed-rq-x"
 AACRQ = "ApplicationAwareAppliedClusterResourceQuota"
 
 
@@ -38,9 +39,9 @@ def test_what_the_status_lacks_is_unknown():
 
 
 def test_aaq_s_copies_are_shown_only_where_their_original_cannot_be_seen():
-    managed = quota("a/q-managed", {"secrets": "1"}, metadata={"ownerReferences": [{"kind": ARQ, "name": "q"}]})
+    managed = quota(MANAGED, {"secrets": "1"})
     copies = [cluster_quota(AACRQ, "a/wide"), managed]
-    assert listed(*copies) == [("aacrq", "a/wide"), ("quota", "a/q-managed")]
+    assert listed(*copies) == [("aacrq", "a/wide"), ("quota", MANAGED)]
     assert listed(*copies, cluster_quota(ACRQ, "wide"), quota("a/q", {}, kind=ARQ)) == [
         ("acrq", "/wide"),
         ("arq", "a/q"),

@@ -86,6 +86,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ),
         ("kind: Pod\nmetadata: {name: p}", "missing required field `spec`"),
         ("NAME  STATUS\nn  Ready\n", "bad, line 1: not a Kubernetes object"),
+        (json.dumps({"kind": "PodList", "metadata": {"continue": "x"}, "items": []}), "only one page of a longer list"),
+        (json.dumps(node("n")).replace('"type"', '"lastTransitionTime": "2026-01-01T00:00:00", "type"'), "timezone"),
         ("replicas: 3", "it has no `kind`"),
         ("", "holds no Kubernetes objects"),
         ("\x00\x01", "bad: not"),
@@ -96,12 +98,19 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a: &a [*a]", "bad, line 1"),
         ("a: !!python/object/apply:os.getcwd []", "bad, line 1"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_bad_input_names_the_file_and_the_place(tmp_path, content, message):
     (tmp_path / "bad").write_text(content)
     with pytest.raises(UllageError, match=message):
         Files([str(tmp_path / "bad")])
+
+
+def test_a_dump_of_one_namespace_s_pods_is_called_out(ullage, dump):
+    stored = pod("a/p", "n")
+    stored["metadata"]["uid"] = "1"
+    assert "without -A, free room is overstated" in ullage("nodes", "--from", dump(node("n"), stored)).err
+    assert "the files hold no resourcequotas" in ullage("quotas", "--from", dump(node("n"))).err
 
 
 def test_a_missing_file(tmp_path):

@@ -34,3 +34,10 @@ def test_a_wrong_address_says_what_is_right(target):
     with pytest.raises(UllageError, match="NAMESPACE/NAME:PORT") as failure:
         PrometheusSettings(target)
     assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize("login", ["me:hun/ter2", "me:hun[te]r2", "me:hun#ter2", "me:1/hunter2"])
+def test_a_password_that_breaks_the_url_is_not_shown(login):
+    with pytest.raises(UllageError, match="percent-encode") as failure:
+        PrometheusSettings(f"http://{login}@127.0.0.1:1")
+    assert "hun" not in str(failure.value)

@@ -34,8 +34,8 @@ def test_a_change_copies_one_node_and_one_namespace():
 def test_since_moves_only_with_the_state():
     store = Store()
     for minutes, problem in enumerate(["refused", "timed out"]):
-        store.set_feed(PODS, Feed(State.STALE, NOW + timedelta(minutes=minutes), problem))
-    assert store.snapshot().feed(PODS) == Feed(State.STALE, NOW, "timed out")
+        store.set_feed(PODS, Feed(State.FAILED, NOW + timedelta(minutes=minutes), problem))
+    assert store.snapshot().feed(PODS) == Feed(State.FAILED, NOW, "timed out")
 
 
 def test_an_object_is_either_held_or_counted_as_odd():

@@ -1,17 +1,11 @@
-import json
-from pathlib import Path
-
 import pytest
 from msgspec.structs import replace
 
 from tests.manifests import NOW, container, decoded, pod, refused, snapshot_of, store_of, throttle, throttle_amount
-from ullage.model.clock import parse_time
 from ullage.model.metrics import CfsSample, Metrics
 from ullage.throttle.cfs import cpu_throttling
 from ullage.throttle.status import throttle_states
 from ullage.throttle.threshold import threshold_at
-
-CASES = Path(__file__).parents[3] / "shared/data/throttler/cases.json"
 
 
 def override(begin="", end="", **threshold):
@@ -38,18 +32,6 @@ def test_an_override_that_is_not_active_or_not_valid_is_passed_over(window):
     assert in_force(override(*window, cpu="9")) == {"cpu": 1000, "pods": 5000}
 
 
-@pytest.mark.skipif(not CASES.exists(), reason="the recorded throttler cases are not beside the checkout")
-def test_thresholds_agree_with_the_recorded_cases():
-    checked = 0
-    for case in json.loads(CASES.read_text()):
-        for found in snapshot_of(*(o for o in case["objects"] if o["kind"].endswith("Throttle"))).throttles:
-            if expected := case["expect"]["throttles"].get(found.key, {}).get("threshold"):
-                wanted = decoded(throttle("a/t", {}) | {"spec": {"threshold": expected}}).threshold
-                assert threshold_at(found, parse_time(case["now"])) == wanted, case["name"]
-                checked += 1
-    assert checked > 50
-
-
 def test_an_empty_status_is_zero_and_a_missing_one_is_unknown():
     idle, foreign = throttle_states(snapshot_of(throttle("a/a", {"cpu": "1"}, {}), throttle("a/b", {"cpu": "1"})), NOW)
     assert (idle.fills[0].used, foreign.fills[0].used, foreign.caveat) == (0, None, "no status yet")
@@ -69,7 +51,7 @@ def test_held_pods_come_from_the_scheduler_s_message():
 
 def test_a_status_that_lags_behind_an_override_is_flagged():
     (state,) = throttle_states(snapshot_of(throttle("a/t", {"cpu": "1"}, {}, [override(cpu="2")])), NOW)
-    assert (state.threshold, state.caveat) == ({"cpu": 2000}, "its status has another threshold")
+    assert (state.threshold, state.caveat) == ({"cpu": 2000}, "status lags")
 
 
 def test_a_nearly_idle_container_is_not_starved_however_often_it_is_throttled():

@@ -1,15 +1,17 @@
 import random
 import re
+import threading
 
 import pytest
 
-from tests.manifests import NOW, decoded, node, pod, refused
+from tests.manifests import NOW, decoded, node, pod, quota, refused, throttle
 from tests.tui.driving import LARGE, SMALL, console, demo
 from tui.actions import ACTIONS, BY_KEY
 from tui.target import fixed
 from ullage.model.feed import Feed, State
 from ullage.model.snapshot import Input
 from ullage.sources.files import Files
+from ullage.triage.assumptions import Assumptions
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ async def test_from_the_first_finding_to_the_pods_that_it_holds():
     async with console() as operator:
         assert "throttle holds 14 pods: cpu 40 of 40" in operator.cursor_line
         await operator.press("enter")
-        assert "Held pods 14" in operator.screen
+        assert "Held pods 14 waiting" in operator.screen
         await operator.press("enter")
         assert "throttle[active]=shop/api" in operator.screen
         await operator.press("escape", "escape")
@@ -34,7 +36,7 @@ async def test_from_the_first_finding_to_the_pods_that_it_holds():
         ("COLO !colo-a", "6 of 62"),
         ("pool in (t4,edge)", "7 of 62"),
         ("-l !pool", "Nothing matches"),
-        ("a=b c", "can't read"),
+        ("a=b c", "not a label selector"),
     ],
 )
 async def test_filtering_by_words_or_labels(text, shown):
@@ -99,7 +101,7 @@ async def test_a_namespace_filters_what_is_shown_but_not_the_node_sums():
     async with console() as operator:
         room = operator.screen.splitlines()[3]
         await operator.type(":ns payments\n")
-        assert "38 pods in payments" in operator.screen
+        assert "41 pods in payments" in operator.screen
         assert "shop/" not in operator.screen
         assert operator.screen.splitlines()[3] == room
 
@@ -131,8 +133,53 @@ async def test_stale_forbidden_and_absent_each_look_different_from_empty():
         source.store.set_feed(Input.THROTTLES, Feed(State.FORBIDDEN, problem="forbidden: needs list"))
         await operator.sees(r"\? Unknown: forbidden: needs list")
         for kind in (Input.THROTTLES, Input.CLUSTER_THROTTLES):
-            source.store.set_feed(kind, Feed(State.ABSENT))
-        await operator.sees("kube-throttler is not installed")
+            source.store.set_feed(kind, Feed(State.ABSENT, problem="it is not installed"))
+        await operator.sees("No throttles: it is not installed")
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown"),
+    [
+        ("3\n", [r"shop/api-\S+ +waiting +cpu 2 short", "Pods that count 20", "Next +in 6h", "from ConfigMap"]),
+        ("3/gpu-exp\n\n", ["can never fit +gpu 8 is over the whole limit of 6"]),
+        ("3/reports\n\n", ["an override leaves cpu unlimited"]),
+        ("4/vision\n\n", [r"vision/infer\S+ +gated +gpu 1 short"]),
+        ("4/payments\n\n", [r"payments/fraud +\d refused", "last 6h"]),
+        ("4/payments\n\n\n", ["exceeded quota: compute, requested: requests.cpu=4", "Pods that exist"]),
+        ("4/vms\n\n/erp\n\n", [r"erp-\S+ +6 +24Gi +vm \(Ded", r"erp-\S+ +2 +0 +vm \(Ded"]),
+        ("4/revenue\n\n", ["2 namespaces, largest first"]),
+    ],
+)
+async def test_the_demo_s_stories(keys, shown):
+    async with console() as operator:
+        await operator.type(keys)
+        for pattern in shown:
+            await operator.sees(pattern, 5)
+
+
+@pytest.mark.parametrize("pane", "34")
+async def test_a_status_that_disagrees_with_the_pods_is_flagged(files, pane):
+    stale = [throttle("a/t", {"cpu": "9"}, {"cpu": "5", "pods": 1}), quota("a/q", {"cpu": "9"}, {"cpu": "5"})]
+    async with console(fixed(files(pod("a/p", "n"), *stale))) as operator:
+        await operator.type(pane)
+        await operator.sees("cpu +5 +≠1 +9")
+
+
+async def test_a_slow_calculator_does_not_hold_up_the_keys(files):
+    answer, source = (
+        threading.Event(),
+        files(pod("a/p", "n"), quota("a/q", {"cpu": "9"}, {"cpu": "5"}, Input.AAQ_QUOTAS)),
+    )
+
+    def slow(pod, pods):
+        return answer.wait(20) and {"cpu": 7000}
+
+    slow.name, source.assumptions = "slow", Assumptions(calculators=[slow])
+    async with console(fixed(source)) as operator:
+        await operator.type("4\n")
+        await operator.sees("still counting")
+        answer.set()
+        await operator.sees("a/p +1 +7 +slow")
 
 
 async def test_a_hidden_pane_computes_nothing():

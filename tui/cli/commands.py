@@ -14,6 +14,7 @@ from tui.target import fixed, live
 from tui.themes import ThemeName
 from ullage import __version__
 from ullage.errors import UllageError
+from ullage.sources.kube.programs import own_terminal
 from widgets.text import printable
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 class Exit(IntEnum):
     ANSWERED = 0
+    NO = 1
     FAILED = 2
     CANT_TELL = 3
     INTERRUPTED = 130
@@ -32,7 +34,7 @@ Format = Annotated[
     Literal["table", "json", "yaml", "csv"], Parameter(name=["--output", "-o"], help="The form of the answer.")
 ]
 _DEFAULTS = Options()
-_TAKES_A_VALUE = re.compile(r"(?!--demo$|--help$|-h$)(--[\w-]+|-\w)")
+_TAKES_A_VALUE = re.compile(r"(?!--demo$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)")
 
 app = App(
     name="ullage",
@@ -54,7 +56,8 @@ def console(
         raise UllageError("the console needs a terminal; for a pipe or a script use nodes, throttles or quotas")
     from tui.launch import launch
 
-    return launch(live(options.access()) if options.live else fixed(options.open()), options.namespace, theme)
+    target = live(options.access(), options.prepare) if options.live else fixed(options.prepare(options.open()))
+    return launch(target, options.namespace, theme)
 
 
 @app.command
@@ -85,17 +88,52 @@ def throttles(
 
 
 @app.command
-def quotas(*, options: Options = _DEFAULTS, output: Format = "table") -> int:
+def quotas(
+    *,
+    options: Options = _DEFAULTS,
+    output: Format = "table",
+    charges: Annotated[bool, Parameter(help="What Kubernetes and AAQ each charge every pod.")] = False,
+) -> int:
     """Quotas, used against hard, fullest first."""
     from tui.cli.quotas import report
 
-    return _answer(options, output, lambda source: report(source, options.namespace))
+    return _answer(options, output, lambda source: report(source, options.namespace, with_charges=charges))
+
+
+@app.command
+def why(
+    pod: Annotated[str, Parameter(help="NAMESPACE/NAME of a pod or workload. Without it, all that wait.")] = "",
+    /,
+    *,
+    options: Options = _DEFAULTS,
+    output: Format = "table",
+    manifest: Annotated[
+        tuple[str, ...], Parameter(alias="-f", allow_leading_hyphen=True, help="Judge objects not yet created.")
+    ] = (),
+) -> int:
+    """Whether quota, LimitRange, AAQ's gate or a throttle stops a pod."""
+    from tui.cli.why import report
+    from ullage.sources.manifests import read_manifests
+
+    if pod and manifest:
+        raise UllageError("give a pod or --manifest, not both")
+    source = _open(options)
+    manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
+    options.prepare(source, manifests.documents if manifests else None)
+    return _print(source, output, lambda source: report(source, pod, options.namespace, manifests))
+
+
+def _open(options: Options) -> "Source":
+    return options.open(own_terminal if sys.stdin.isatty() else None)
 
 
 def _answer(options: Options, output: str, ask: Callable[["Source"], "Report"]) -> int:
+    return _print(options.prepare(_open(options)), output, ask)
+
+
+def _print(source: "Source", output: str, ask: Callable[["Source"], "Report"]) -> int:
     from tui.cli.output import render
 
-    source = options.open(terminal=(lambda login: login()) if sys.stdin.isatty() else None)
     try:
         report = ask(source)
     finally:
@@ -103,7 +141,7 @@ def _answer(options: Options, output: str, ask: Callable[["Source"], "Report"]) 
     sys.stdout.write(render(report, output))
     for note in report.notes:
         _tell(note)
-    return Exit.ANSWERED if report.decided else Exit.CANT_TELL
+    return Exit.NO if report.refused else Exit.ANSWERED if report.decided else Exit.CANT_TELL
 
 
 def _tell(message: str) -> None:

@@ -2,15 +2,14 @@ from collections.abc import Sequence
 
 from tui.cli.report import Json, Report, not_evaluated, number, numbers, require
 from ullage.errors import UllageError
-from ullage.headroom.groups import AnyRoom, grouped, total_room
-from ullage.headroom.rooms import NodeRoom, Room, node_rooms
-from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, Amounts, in_reading_order, is_gpu
+from ullage.headroom.groups import UNLABELLED, AnyRoom, grouped, total_room
+from ullage.headroom.rooms import NodeRoom, Room, node_rooms, resources_of
+from ullage.model.gaps import why_no_usage
+from ullage.model.resources import MEASURED, Amounts, in_reading_order
 from ullage.model.selector import parse_selector
 from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input, Snapshot
 from ullage.model.wording import amount, count, percent, resource_name
 from ullage.sources.source import Source
-
-_MEASURED = (CPU, MEMORY)
 
 
 def report(source: Source, selector: str, group_by: str) -> Report:
@@ -30,11 +29,20 @@ def report(source: Source, selector: str, group_by: str) -> Report:
         **({"groups": [_json(group) for group in rows]} if group_by else {}),
         "total": _json(whole) if rooms else None,
         "usage": metrics
-        and {"source": metrics.source, "at": metrics.taken.isoformat(), "unmatched": metrics.unmatched},
+        and {
+            "source": metrics.source,
+            "address": metrics.address,
+            "at": metrics.taken.isoformat(),
+            "unmatched": metrics.unmatched,
+        },
         "not_evaluated": missing,
     }
     table = _table([*rows, whole] if rooms else [], whole, group_by)
     notes = missing + _notes(snapshot) if rooms else missing or ["no nodes"]
+    if any(size < 0 for room in rooms for size in (room.free or {}).values()):
+        notes.append("a total's free room is what each node has left: over-committed nodes count as zero")
+    if group_by and [row.name for row in rows] == [UNLABELLED]:
+        notes.append(f"no node has the label {group_by}")
     return Report(document, table, _records(rows), notes, decided)
 
 
@@ -43,8 +51,7 @@ def _notes(snapshot: Snapshot) -> list[str]:
     if not snapshot.feed(Input.PODS).whole:
         notes.append("requested and free are unknown without every pod")
     if snapshot.metrics is None:
-        reasons = dict.fromkeys(snapshot.feed(source).problem for source in METRICS_INPUTS)
-        notes.append(f"usage is unknown: {'; '.join(reasons)}")
+        notes.append(f"usage is unknown: {why_no_usage(snapshot)}")
     elif snapshot.metrics.unmatched:
         notes.append(f"left out {snapshot.metrics.unmatched:,} series that matched no pod or node")
     return notes
@@ -58,14 +65,14 @@ def _json(room: AnyRoom) -> Json:
         "requested": numbers(room.requested),
         "free": numbers(room.free),
         "usable": numbers(room.usable),
-        "used": numbers(room.used or None, _MEASURED),
+        "used": numbers(room.used or None, MEASURED),
         "used_is_partial": bool(room.used) and room.used_is_partial,
         "limit": room.limit,
         "reclaimable": offer
         and {
             "source": offer.source,
-            "offered": numbers(offer.offered, _MEASURED),
-            "requested": numbers(offer.requested, _MEASURED),
+            "offered": numbers(offer.offered, MEASURED),
+            "requested": numbers(offer.requested, MEASURED),
             "closed": offer.closed,
         },
     }
@@ -83,22 +90,22 @@ def _table(rooms: Sequence[AnyRoom], whole: Room, group_by: str) -> list[list[st
     def cell(amounts: Amounts | None, resource: str, absent: str = "-") -> str:
         return "?" if amounts is None else amount(resource, amounts[resource]) if resource in amounts else absent
 
-    asked = {name for name, size in (whole.requested or {}).items() if size} - RECLAIMED
-    others = in_reading_order({PODS, *asked, *filter(is_gpu, whole.allocatable)} - {*_MEASURED})
+    others = resources_of(whole, notable=True)[len(MEASURED) :]
     header = ["GROUP" if group_by else "NODE", "NODES" if group_by else "STANDING"]
-    for resource in _MEASURED:
+    for resource in MEASURED:
         header += [f"{resource_name(resource).upper()}-ALLOC", "REQ", "FREE", "USED"]
     header += [f"{resource_name(resource).upper()}-FREE" for resource in others]
     table = [[*header, *(["RECLAIM-FREE"] if whole.reclaimable else []), "LIMIT"]]
     for room in rooms:
         row = [room.name, _standing(room)]
-        for resource in _MEASURED:
+        for resource in MEASURED:
             row += [cell(amounts, resource) for amounts in (room.allocatable, room.requested, room.free)]
-            row.append(">=" * (room.used_is_partial and resource in room.used) + cell(room.used, resource, "?"))
+            at_least = ">=" if room.used_is_partial and resource in room.used else ""
+            row.append(at_least + cell(room.used, resource, "?"))
         row += [cell(room.free, resource) for resource in others]
         if whole.reclaimable:
             offer = room.reclaimable
-            row.append("/".join(cell(offer.free, resource, "?") for resource in _MEASURED) if offer else "-")
+            row.append("/".join(cell(offer.free, resource, "?") for resource in MEASURED) if offer else "-")
         limit = f"{resource_name(room.limit)} {percent(room.fullness or 0)}" if room.limit else "-"
         table.append([*row, "?" if room.fullness is None else limit])
     return table
@@ -109,7 +116,7 @@ def _records(rooms: Sequence[AnyRoom]) -> list[Sequence[object]]:
     records: list[Sequence[object]] = [header.split()]
     for room in rooms:
         for resource in in_reading_order({*room.allocatable, *(room.free or ())}):
-            offer = room.reclaimable if resource in _MEASURED else None
+            offer = room.reclaimable if resource in MEASURED else None
             own = (room.allocatable, room.requested or {}, room.free or {}, room.used)
             reclaimed = (offer.offered, offer.requested) if offer else ({}, {})
             records.append(

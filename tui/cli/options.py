@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
@@ -12,11 +13,14 @@ from ullage.model.clock import parse_time
 from ullage.sources.access import Access
 from ullage.sources.kube.programs import Terminal
 from ullage.sources.prometheus.settings import PrometheusSettings
-from ullage.sources.source import Source
+
+if TYPE_CHECKING:
+    from ullage.sources.source import Source
 
 _CLUSTER = Parameter(group=Group("Cluster", sort_key=1))
 _INSTEAD = Parameter(group=Group("In place of a cluster", sort_key=2))
 _PROMETHEUS = Parameter(group=Group("Prometheus", sort_key=3))
+_EVALUATION = Parameter(group=Group("Throttles and quotas", sort_key=4))
 _HEADER = re.compile(r"\s*([\w-]+)\s*[:=]\s*(.*?)\s*", re.ASCII)
 
 
@@ -42,6 +46,14 @@ class Options:
         The built-in, simulated cluster.
     at
         The clock for --from or --demo, in RFC 3339.
+    all_namespaces
+        Accepted for kubectl's sake: it is what happens without -n.
+    throttler
+        kube-throttler's name, where it can't be found.
+    throttler_scheduler
+        Its targetSchedulerName, likewise.
+    aaq_sockets
+        A folder with the Unix sockets of AAQ sidecar calculators.
     prometheus
         A URL, service/NAMESPACE/NAME:PORT or none. Without it, the usual services are tried.
     prometheus_matcher
@@ -66,6 +78,10 @@ class Options:
     paths: Annotated[tuple[str, ...], _INSTEAD, Parameter(name="--from", allow_leading_hyphen=True)] = ()
     demo: Annotated[bool, _INSTEAD] = False
     at: Annotated[str | None, _INSTEAD] = None
+    all_namespaces: Annotated[bool, _CLUSTER, Parameter(alias="-A")] = False
+    throttler: Annotated[str | None, _EVALUATION] = None
+    throttler_scheduler: Annotated[str | None, _EVALUATION] = None
+    aaq_sockets: Annotated[str | None, _EVALUATION] = None
     prometheus: Annotated[str | None, _PROMETHEUS, Parameter(env_var="ULLAGE_PROMETHEUS")] = None
     prometheus_matcher: Annotated[str, _PROMETHEUS] = ""
     prometheus_token_file: Annotated[str, _PROMETHEUS] = ""
@@ -83,7 +99,22 @@ class Options:
             raise UllageError("--at sets the clock for --from or --demo; a live cluster has its own")
         return Access(self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, self._prometheus())
 
-    def open(self, terminal: Terminal | None = None) -> Source:
+    def prepare(self, source: "Source", documents: Mapping[str, bytes] | None = None) -> "Source":
+        """Tell it what evaluation should assume. `documents` are pods that don't exist yet, by key."""
+        from tui.cli import calculators
+        from ullage.throttle.discovery import Given
+        from ullage.triage.assumptions import Assumptions
+
+        def whole_pods(namespace: str) -> Mapping[str, bytes]:
+            proposed = {key.removeprefix(f"{namespace}/"): pod for key, pod in (documents or {}).items()}
+            return {**source.pod_documents(namespace), **proposed}
+
+        sidecars = calculators.sidecars(self.aaq_sockets, whole_pods) if self.aaq_sockets else []
+        given = Given(self.throttler, self.throttler_scheduler)
+        source.assumptions = Assumptions(given, [*sidecars, *calculators.installed()], len(sidecars))
+        return source
+
+    def open(self, terminal: Terminal | None = None) -> "Source":
         # Each source is imported when chosen: a command on files should not wait for HTTP libraries.
         if self.live:
             from ullage.sources.cluster import Cluster

@@ -26,6 +26,8 @@ def render(report: Report, form: str) -> str:
 
 def _csv_cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if not isinstance(value, str):
         return value
     text = printable(value)

@@ -24,6 +24,8 @@ class Report:
     """For CSV: a header, then rows, in base units."""
     notes: list[str] = field(default_factory=list)
     decided: bool = True
+    refused: bool = False
+    """The answer is no."""
 
 
 def require(snapshot: Snapshot, inputs: Iterable[Input]) -> None:

@@ -22,6 +22,9 @@ _TERMS = [
     ("≥", "At least: some running pods are not measured"),
     ("–", "Not there, such as a GPU on a node without one"),
     ("✖ ⊘ ◇ ▲", "A node is not ready, cordoned, tainted, or out of pod slots"),
+    ("recount", "Usage counted from the pods: ≠ if the status differs, ~ if incomplete"),
+    ("shut", "A limit of zero, which allows nothing"),
+    ("arq acrq", "AAQ's quota in a namespace, and across namespaces"),
     ("starved", "Throttled in a quarter of periods, at over half its CPU limit"),
     ("bursty", "Throttled as often, though mostly idle"),
 ]

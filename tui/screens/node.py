@@ -1,30 +1,26 @@
 """A node's page: its resources, recent usage and pods."""
 
-from collections.abc import Callable
 from functools import partial
 
-from tui.background import in_background
 from tui.cells import facts, percentage
 from tui.filtering import Keep
+from tui.later import Later
 from tui.panels import Listing, ListPanel, Panel, TextPanel, Update
 from tui.scene import Scene
 from tui.screens.pods import pod_listing
 from tui.screens.room_cells import (
-    MEASURED,
     reclaim_figure,
     requested_share,
-    resources_of,
     room_figure,
     room_gauge,
     standing_cell,
     title_of,
 )
 from tui.view import View
-from ullage.errors import UllageError
-from ullage.headroom.rooms import NodeRoom
-from ullage.model.metrics import History, Metrics
+from ullage.headroom.rooms import NodeRoom, resources_of
+from ullage.model.metrics import History
 from ullage.model.pod import Pod
-from ullage.model.resources import CPU
+from ullage.model.resources import CPU, MEASURED
 from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
 from ullage.model.wording import age, amount
 from widgets.canvas import Drawing
@@ -42,35 +38,27 @@ class NodePage(View):
         resources = ListPanel("Room", self._resources, "resources")
         super().__init__(name, resources, TextPanel("Node", self._facts, "facts"), *self._charts.values(), pods)
         self.active = pods
-        self._history: History | str = "Loading…"
-        self._asked_at: Metrics | None = None
-        self._asking = False
+        self._history: Later[History | None] = Later()
 
     def prepare(self, scene: Scene) -> Update:
-        show_panels, room = super().prepare(scene), self._room(scene)
+        show_panels, room, metrics = super().prepare(scene), self._room(scene), scene.snapshot.metrics
+        history: History | str = scene.why_empty(METRICS_INPUTS, "No usage")[0]
+        if metrics:
+            found, later = (
+                self._history.ask(metrics, partial(scene.source.history, self.heading), scene.wake),
+                self._history,
+            )
+            history = found or (
+                f"? Unknown: {later.error or 'not every pod may be read'}" if later.settled else "Loading…"
+            )
 
         def update() -> None:
             show_panels()
-            metrics = scene.snapshot.metrics
-            if metrics is None:
-                self._history = scene.why_empty(METRICS_INPUTS, "", "No usage: no Prometheus or metrics-server.")[0]
-            elif metrics is not self._asked_at and not self._asking:
-                self._asked_at, self._asking = metrics, True
-                self.run_worker(self._fetch(partial(scene.source.history, self.heading), room))
-            self._draw_charts(room)
+            self._draw_charts(room, history)
 
         return update
 
-    async def _fetch(self, history: Callable[[], History | None], room: NodeRoom | None) -> None:
-        try:
-            self._history = await in_background(history) or "No usage: not every pod may be read."
-        except UllageError as error:
-            self._history = f"? Unknown: {error}"
-        self._asking = False
-        self._draw_charts(room)
-
-    def _draw_charts(self, room: NodeRoom | None) -> None:
-        history = self._history
+    def _draw_charts(self, room: NodeRoom | None, history: History | str) -> None:
         for resource, panel in self._charts.items():
             values = [] if isinstance(history, str) else history.series[resource]
             if isinstance(history, str) or room is None or all(value is None for value in values):

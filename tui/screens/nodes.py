@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from functools import lru_cache, partial
 
 from tui.cells import STANDINGS, figure_width, sized_name_column
@@ -13,10 +14,9 @@ from tui.scene import Scene
 from tui.screens.node import NodePage
 from tui.screens.room_cells import (
     LEGEND,
-    MEASURED,
     limit_cell,
+    overcommit_note,
     reclaim_figure,
-    resources_of,
     room_figure,
     room_gauge,
     standing_cell,
@@ -25,8 +25,9 @@ from tui.screens.room_cells import (
 )
 from tui.view import View
 from ullage.headroom.groups import BY_STANDING, AnyRoom, GroupRoom, group_of
-from ullage.headroom.rooms import NodeRoom
+from ullage.headroom.rooms import NodeRoom, resources_of
 from ullage.headroom.standing import Standing
+from ullage.model.resources import MEASURED
 from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
 from ullage.model.wording import count
 from widgets.columns import Column
@@ -41,6 +42,20 @@ _STANDING_LEGEND: Line = [
     for standing in (Standing.NOT_READY, Standing.CORDONED, Standing.TAINTED)
     for span in (STANDINGS[standing], (f" {standing}  ", "dim"))
 ]
+
+
+class _Drop(IntEnum):
+    """What a narrow table gives up: the highest first."""
+
+    SECOND_RESOURCE = 1
+    LIMIT = 2
+    ALLOCATABLE = 3
+    FURTHER_RESOURCE = 10
+    """Times its place."""
+    USAGE_GAUGES = 45
+    OTHER_DETAIL = 46
+    STANDING = 150
+    OTHER_GAUGES = 200
 
 
 class Nodes(View):
@@ -99,8 +114,10 @@ class Nodes(View):
             scene.why_empty((Input.NODES,), "No nodes"),
             lambda room: Nodes(within=(label, room.name)) if label else NodePage(room.name),
             total=total,
-            legend=([] if label else _STANDING_LEGEND) + (LEGEND if self.size.width >= _GAUGES_FROM else _MORE),
-            detail=f"{shown} by {label}" if label else shown,
+            legend=(overcommit_note(rooms) or ([] if label else _STANDING_LEGEND))
+            + [(" ", "")]
+            + (LEGEND if self.size.width >= _GAUGES_FROM else _MORE),
+            detail=(f"{shown} by {label}" if label else shown) if scene.rooms else "",
         )
 
 
@@ -113,27 +130,27 @@ def _columns(longest_name: int, groups: tuple[str, ...], label: str) -> list[Col
 def _each_column(longest_name: int, groups: Sequence[str], label: str) -> Iterator[Column[AnyRoom]]:
     """The further back a resource stands, the sooner a narrow screen drops it; `r` brings it forward."""
     if label:
-        yield sized_name_column(label.rpartition("/")[2], lambda room: room.name, longest_name)
+        yield sized_name_column(label.rpartition("/")[2], lambda room: room.name, longest_name, least=16)
         yield Column("nodes", lambda room: [(f"{_size(room):,}", "dim")], 5, right=True, sort=_size)
     else:
         yield Column("", _symbol, 1)
-        yield sized_name_column("node", lambda room: room.name, longest_name, least=28)
+        yield sized_name_column("node", lambda room: room.name, longest_name, least=18)
     for place, group in enumerate(groups):
-        rank = 10 * place
+        rank = _Drop.SECOND_RESOURCE if place == 1 else _Drop.FURTHER_RESOURCE * place
         if group == _RECLAIM:
             yield from (replace(_reclaim_column(resource), optional=rank) for resource in MEASURED)
             continue
         measured = group in MEASURED
-        yield Column(
-            "", partial(room_gauge, resource=group), 8, 16, 45 if measured else 200, title_of(group), picture=True
-        )
+        gauges = max(rank, _Drop.USAGE_GAUGES if measured else _Drop.OTHER_GAUGES)
+        yield Column("", partial(room_gauge, resource=group), 8, 16, gauges, title_of(group), picture=True)
         for part in ("allocatable", "requested", "free", *["usable"] * bool(label), *["used"] * measured):
-            # Before memory goes, allocatable does: it is the one figure that the others imply.
-            spare = 15 if part == "allocatable" and place < 2 else 0 if measured or part == "free" else 44
-            yield replace(_figure_column(group, part), optional=max(rank, spare if place else min(spare, 15)))
-    yield Column("limit", limit_cell, 5, 9, optional=16, sort=lambda room: room.fullness)
+            detail = _Drop.ALLOCATABLE if part == "allocatable" else 0
+            if place > 1 and not measured and part != "free":
+                detail = _Drop.OTHER_DETAIL
+            yield replace(_figure_column(group, part), optional=max(rank, detail))
+    yield Column("limit", limit_cell, 5, 10, optional=_Drop.LIMIT, sort=lambda room: room.fullness)
     if not label:
-        yield Column("standing", _standing, 11, optional=150, sort=lambda room: str(_standing(room)))
+        yield Column("standing", _standing, 11, optional=_Drop.STANDING, sort=lambda room: str(_standing(room)))
 
 
 def _figure_column(resource: str, part: str) -> Column[AnyRoom]:

@@ -9,30 +9,33 @@ from tui.scene import Scene
 from tui.screens.node import NodePage
 from tui.screens.nodes import Nodes
 from tui.screens.pods import PodPage
-from tui.screens.quotas import QuotaPage, quota_listing
+from tui.screens.quota import QuotaPage
+from tui.screens.quotas import quota_listing
+from tui.screens.refusal import RefusalPage
 from tui.screens.room_cells import (
     LEGEND,
-    MEASURED,
     has,
     limit_cell,
+    overcommit_note,
     reclaim_figure,
     requested_share,
-    resources_of,
     room_figure,
     room_gauge,
     standing_cell,
     title_of,
     value,
 )
-from tui.screens.throttles import ThrottlePage, throttle_listing
+from tui.screens.throttle import ThrottlePage
+from tui.screens.throttles import throttle_listing
 from tui.view import View
 from ullage.headroom.groups import BY_STANDING, GroupRoom
-from ullage.headroom.rooms import NodeRoom, Room
+from ullage.headroom.rooms import NodeRoom, Room, resources_of
 from ullage.headroom.standing import Standing
+from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
-from ullage.model.resources import CPU, share
-from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.resources import CPU, MEASURED, share
+from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
 from ullage.model.throttle import Throttle
 from ullage.triage.findings import Finding, Severity
 from widgets.columns import Cell, Column
@@ -40,11 +43,10 @@ from widgets.gauge import sparkline
 from widgets.text import Line
 
 _SEVERITIES = {Severity.CRITICAL: ("✖", "bad"), Severity.WARNING: ("▲", "warn")}
-_OBJECTS = tuple(source for source in Input if source not in METRICS_INPUTS)
 
 
 class Overview(View):
-    inputs = tuple(Input)
+    inputs = (*FIRST_INPUTS, *METRICS_INPUTS)
 
     def __init__(self) -> None:
         attention = ListPanel("Needs attention", _attention, "attention", header=False)
@@ -87,7 +89,14 @@ def _room(scene: Scene, _: Keep) -> Listing[str]:
         *([Column("reclaimable", reclaimable, 8, optional=1, right=True)] if total.reclaimable else []),
     ]
     notice = scene.why_empty((Input.NODES,), "No nodes")
-    return Listing(columns, resources, str, notice, lambda resource: Nodes(by_free=resource), legend=LEGEND)
+    return Listing(
+        columns,
+        resources,
+        str,
+        notice,
+        lambda resource: Nodes(by_free=resource),
+        legend=LEGEND + overcommit_note(scene.rooms),
+    )
 
 
 def _standings(scene: Scene, _: Keep) -> Listing[GroupRoom]:
@@ -123,7 +132,7 @@ def _attention(scene: Scene, keep: Keep) -> Listing[Finding]:
         columns,
         rows,
         lambda finding: finding.subject,
-        scene.why_empty(_OBJECTS, "Nothing needs attention"),
+        scene.why_empty(FIRST_INPUTS, "Nothing needs attention"),
         _evidence,
         key=lambda finding: finding.subject + finding.summary.translate(_NO_DIGITS),
         detail=f"{len(rows):,}" if rows else "",
@@ -142,7 +151,9 @@ def _evidence(finding: Finding) -> View:
             return ThrottlePage(throttle)
         case Quota() as quota:
             return QuotaPage(quota)
-    return NodePage(finding.evidence.name)
+        case Node() as node:
+            return NodePage(node.name)
+    return RefusalPage(finding.subject)
 
 
 def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
@@ -161,16 +172,17 @@ def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
 
     columns: list[Column[NodeRoom]] = [
         Column("", lambda room: standing_cell(room.standing, worded=False), 1),
-        name_column("node", lambda room: room.name, rows),
+        name_column("node", lambda room: room.name, rows, least=16),
     ]
     for resource in MEASURED:
         name, sort = title_of(resource).lower(), partial(value, part="free", resource=resource)
         columns += [
-            Column("", partial(_labelled_gauge, name, resource), 12, 38, optional=1, group=name, picture=True),
+            Column("", partial(_label, name), 3, group=name, picture=True),
+            Column("", partial(room_gauge, resource=resource), 7, 34, optional=1, group=name, picture=True),
             Column(
                 "free",
                 partial(free, resource),
-                figure_width(resource) + 4 + (resource != CPU),
+                figure_width(resource) + 5,
                 group=name,
                 right=True,
                 sort=sort,
@@ -178,7 +190,7 @@ def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
         ]
     if metrics:
         columns.append(Column("", trend, 12, optional=2, picture=True))
-    columns.append(Column("limit", limit_cell, 4, 9, sort=lambda room: room.fullness))
+    columns.append(Column("limit", limit_cell, 4, 10, sort=lambda room: room.fullness))
     pods = scene.snapshot.feed(Input.PODS)
     notice = scene.why_empty((Input.NODES, Input.PODS), "No nodes")
     if scene.rooms and pods.namespace:
@@ -186,5 +198,5 @@ def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:
     return Listing(columns, rows, lambda room: room.name, notice, lambda room: NodePage(room.name))
 
 
-def _labelled_gauge(name: str, resource: str, room: Room) -> Cell:
-    return lambda width: [(f"{name} ", "dim"), *room_gauge(room, resource)(width - len(name) - 1)]
+def _label(name: str, _: Room) -> Line:
+    return [(name, "dim")]

@@ -8,7 +8,7 @@ from tui.cells import NONE, facts, figure, figure_width, name_column, since
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
-from tui.screens.room_cells import MEASURED, title_of
+from tui.screens.room_cells import title_of
 from tui.view import View
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
@@ -18,6 +18,7 @@ from ullage.model.resources import (
     CPU,
     KATALYST_CPU,
     KATALYST_MEMORY,
+    MEASURED,
     MEMORY,
     PODS,
     RECLAIMED,

@@ -1,17 +1,16 @@
 """The cells that show room, for a node or a group alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tui.cells import NONE, STANDINGS, UNKNOWN, figure, heat
 from ullage.headroom.rooms import Room
 from ullage.headroom.standing import Standing
-from ullage.model.resources import CPU, MEMORY, PODS, RECLAIMED, in_reading_order, is_gpu, share
+from ullage.model.resources import MEASURED, share
 from ullage.model.wording import amount, percent, resource_name
 from widgets.columns import Cell
 from widgets.gauge import HOLLOW, SOLID, gauge
 from widgets.text import Line
 
-MEASURED = (CPU, MEMORY)
 LEGEND: Line = [
     (SOLID, "accent"),
     (" used  ", "dim"),
@@ -20,13 +19,6 @@ LEGEND: Line = [
     ("↺", "reclaim"),
     (" reclaimable", "dim"),
 ]
-
-
-def resources_of(room: Room, *, notable: bool = False) -> list[str]:
-    """With `notable`, leaves out those that are neither GPUs nor requested by any pod."""
-    requested = {name for name, size in (room.requested or {}).items() if size}
-    present = {name for name, size in room.allocatable.items() if size and (not notable or is_gpu(name))}
-    return in_reading_order({CPU, MEMORY, PODS, *present, *requested} - RECLAIMED)
 
 
 def title_of(resource: str) -> str:
@@ -86,7 +78,12 @@ def limit_cell(room: Room) -> Cell:
     if room.fullness is None or room.limit is None:
         return UNKNOWN if room.fullness is None else NONE
     tone, name, how_full = heat(room.fullness), resource_name(room.limit), percent(room.fullness).rjust(4)
-    return lambda width: [(f"{how_full} " if width >= 8 else "", tone), (name, tone or "dim")]
+    return lambda width: [(f"{how_full} " if width > len(how_full) + len(name) else "", tone), (name, tone or "dim")]
+
+
+def overcommit_note(rooms: Iterable[Room]) -> Line:
+    """Without it, a total would look like a slip in subtraction."""
+    return [("  over-committed counts as 0 free", "warn")] if any((room.fullness or 0) > 1 for room in rooms) else []
 
 
 def standing_cell(standing: Standing, *, worded: bool = True) -> Line:

@@ -5,7 +5,7 @@ from tui.filtering import Keep
 from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
 from tui.view import View
-from ullage.model.gaps import gaps
+from ullage.model.gaps import gaps, why_no_usage
 from ullage.model.snapshot import METRICS_INPUTS, Input
 from ullage.model.wording import age
 from widgets.canvas import Drawing
@@ -20,11 +20,12 @@ class Sources(View):
 
 def _connection(scene: Scene) -> Drawing:
     snapshot, metrics = scene.snapshot, scene.snapshot.metrics
-    usage = "unknown: " + "; ".join(dict.fromkeys(filter(None, (snapshot.feed(s).problem for s in METRICS_INPUTS))))
+    usage = f"unknown: {why_no_usage(snapshot)}"
     if metrics:
         unmatched = f"; {metrics.unmatched:,} series match no pod or node" if metrics.unmatched else ""
-        usage = f"from {metrics.source}, {age(scene.now - metrics.taken)} ago{unmatched}"
-    problems = [("Problem", gap.text, "warn") for gap in gaps(snapshot, Input)]
+        usage = f"from {metrics.address or metrics.source}, {age(scene.now - metrics.taken)} ago{unmatched}"
+    problems = [("Login", scene.source.notice(), "warn")]
+    problems += [("Problem", gap.text, "warn") for gap in gaps(snapshot, Input)]
     return facts([("Reading", f"{scene.source.name}: {scene.source.address}", ""), *problems, ("Usage", usage, "")])
 
 

@@ -1,11 +1,11 @@
 """Room summed over nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ullage.headroom.reclaim import Reclaimable
 from ullage.headroom.rooms import NodeRoom, Room, tightest
-from ullage.model.resources import Amounts
+from ullage.model.resources import Amounts, RunningTotal
 
 BY_STANDING = "standing"
 """In place of a label: usable nodes apart from the cordoned, tainted and not ready."""
@@ -20,7 +20,6 @@ class GroupRoom(Room, frozen=True):
 
 
 AnyRoom = NodeRoom | GroupRoom
-NO_ROOM = GroupRoom(TOTAL, {}, {}, {}, {}, {}, False, None, None, 0.0, nodes=0)
 
 
 def group_of(room: NodeRoom, label: str) -> str:
@@ -59,49 +58,44 @@ def total_room(rooms: Iterable[NodeRoom]) -> GroupRoom:
 class _Tally:
     def __init__(self) -> None:
         self.nodes = 0
-        self._sums: dict[str, Counter[str]] = defaultdict(Counter)
-        self._terms: dict[str, Counter[str]] = defaultdict(Counter)
-        """How many nodes give each figure, which tells a sum of zero from one that nobody knows."""
+        self._sums: dict[str, RunningTotal] = defaultdict(RunningTotal)
+        self._sources: Counter[str] = Counter()
+        self._without_pods = self._without_usage = self._without_claims = 0
+        """How many nodes lack these figures, in whole or in part."""
 
     def add(self, room: NodeRoom, sign: int) -> None:
         self.nodes += sign
-        for part, amounts in _parts(room):
-            sums, terms = self._sums[part], self._terms[part]
-            for name, amount in amounts.items():
-                sums[name] += sign * amount
-                terms[name] += sign
+        self._without_pods += sign * (room.requested is None)
+        self._without_usage += sign * (room.used_is_partial or (not room.used and room.fullness != 0))
+        parts = {
+            "allocatable": room.allocatable,
+            "requested": room.requested or {},
+            "free": _at_least_zero(room.free or {}),
+            "usable": room.usable or {},
+            "used": room.used,
+        }
+        if offer := room.reclaimable:
+            self._sources[offer.source] += sign
+            self._without_claims += sign * (len(offer.free) < len(offer.offered))
+            parts |= {"offered": offer.offered, "claimed": offer.requested, "unclaimed": _at_least_zero(offer.free)}
+        for part, amounts in parts.items():
+            self._sums[part].add(amounts, sign)
 
     def room(self, name: str) -> GroupRoom:
-        doubts = self._amounts("doubts")
-        allocatable = self._amounts("allocatable")
-        requested, free, usable = (
-            None if "pods" in doubts else self._amounts(part) for part in ("requested", "free", "usable")
-        )
+        def total(part: str, lacking: int = 0) -> Amounts:
+            return {} if lacking else self._sums[part].amounts()
+
+        requested, free, usable = (None if self._without_pods else total(p) for p in ("requested", "free", "usable"))
         reclaimable = None
-        if sources := self._amounts("sources"):
-            offered, unknown = self._amounts("offered"), self._amounts("unclaimed")
-            claimed = {resource: size for resource, size in self._amounts("claimed").items() if resource not in unknown}
-            reclaimable = Reclaimable(" and ".join(sorted(sources)), offered, claimed)
-        figures = (allocatable, requested, free, usable, self._amounts("used"), "usage" in doubts, reclaimable)
-        return GroupRoom(name, *figures, *tightest(allocatable, requested), nodes=self.nodes)
-
-    def _amounts(self, part: str) -> Amounts:
-        return {name: amount for name, amount in self._sums[part].items() if self._terms[part][name]}
+        if sources := sorted(+self._sources):
+            claimed, unclaimed = (total(part, self._without_claims) for part in ("claimed", "unclaimed"))
+            reclaimable = Reclaimable(" and ".join(sources), total("offered"), claimed, unclaimed)
+        figures = (total("allocatable"), requested, free, usable, total("used"), bool(self._without_usage), reclaimable)
+        return GroupRoom(name, *figures, *tightest(total("allocatable"), requested), nodes=self.nodes)
 
 
-def _parts(room: NodeRoom) -> Iterator[tuple[str, Amounts]]:
-    yield "allocatable", room.allocatable
-    yield "used", room.used
-    if room.requested is None or room.free is None or room.usable is None:
-        yield "doubts", {"pods": 1}
-    else:
-        yield "requested", room.requested
-        yield "free", {name: max(0, amount) for name, amount in room.free.items()}
-        yield "usable", room.usable
-    if room.used_is_partial or (not room.used and room.fullness != 0):
-        yield "doubts", {"usage": 1}
-    if offer := room.reclaimable:
-        yield "sources", {offer.source: 1}
-        yield "offered", offer.offered
-        yield "claimed", offer.requested
-        yield "unclaimed", dict.fromkeys(offer.offered.keys() - offer.requested.keys(), 1)
+def _at_least_zero(amounts: Amounts) -> Amounts:
+    return {name: max(0, amount) for name, amount in amounts.items()}
+
+
+NO_ROOM = _Tally().room(TOTAL)

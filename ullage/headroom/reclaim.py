@@ -24,13 +24,13 @@ class Reclaimable(Record, frozen=True):
     source: str
     offered: Amounts
     requested: Amounts
+    free: Amounts
     closed: bool = False
 
-    @property
-    def free(self) -> Amounts:
-        return {
-            name: offered - self.requested[name] for name, offered in self.offered.items() if name in self.requested
-        }
+
+def _offer(source: str, offered: Amounts, requested: Amounts, *, closed: bool = False) -> Reclaimable:
+    free = {name: amount - requested[name] for name, amount in offered.items() if name in requested}
+    return Reclaimable(source, offered, requested, free, closed)
 
 
 def reclaimable(
@@ -42,12 +42,12 @@ def reclaimable(
         return {} if requested is None else {CPU: 0, MEMORY: 0, **_ordinary(requested, names)}
 
     if katalyst and (offered := _ordinary(katalyst.allocatable, _KATALYST)):
-        return Reclaimable("katalyst", offered, asked(_KATALYST))
+        return _offer("katalyst", offered, asked(_KATALYST))
     if caelus:
-        return Reclaimable("caelus", caelus.offered, caelus.requested, caelus.closed)
+        return _offer("caelus", caelus.offered, caelus.requested, closed=caelus.closed)
     # Without its metrics, what Caelus last wrote to the node still says what it offers.
     if offered := _ordinary(node.allocatable, _CAELUS):
-        return Reclaimable("caelus", offered, asked(_CAELUS))
+        return _offer("caelus", offered, asked(_CAELUS))
     return None
 
 

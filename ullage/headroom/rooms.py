@@ -12,10 +12,12 @@ from ullage.model.record import Record
 from ullage.model.resources import (
     KATALYST_CPU,
     KATALYST_MEMORY,
+    MEASURED,
     PODS,
     RECLAIMED,
     Amounts,
     in_reading_order,
+    is_gpu,
     share,
     total,
 )
@@ -59,6 +61,16 @@ def tightest(allocatable: Amounts, requested: Amounts | None) -> tuple[str | Non
     return limit, shares[limit] if limit else 0.0
 
 
+def resources_of(room: Room, *, notable: bool = False) -> list[str]:
+    """Those worth a column. With `notable`, only CPU, memory, pod slots, GPUs and what some pod requests."""
+    requested = {name for name, size in (room.requested or {}).items() if size}
+    # No pod requests the volume counts that older nodes list, so they would always look free.
+    offered = {name for name, size in room.allocatable.items() if size and not name.startswith("attachable-volumes-")}
+    return in_reading_order(
+        {*MEASURED, PODS, *requested, *(filter(is_gpu, offered) if notable else offered)} - RECLAIMED
+    )
+
+
 def node_room(
     node: Node,
     pods: Mapping[str, Pod] | None,
@@ -75,7 +87,7 @@ def node_room(
             for name, amount in requested.items()
             if name in node.allocatable or (amount and name not in (KATALYST_CPU, KATALYST_MEMORY))
         }
-    slots = free.get(PODS) if free else None
+    slots = None if free is None else free.get(PODS, 0)
     if free is not None:
         usable = {
             name: max(0, amount) if standing(node, slots, name) is Standing.USABLE else 0

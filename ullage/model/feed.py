@@ -31,6 +31,10 @@ class Feed(Record, frozen=True):
     def has_data(self) -> bool:
         return self.state in (State.CURRENT, State.STALE)
 
+    def covers(self, namespace: str) -> bool:
+        """Whether all that there is in the namespace is known. The empty one stands for the cluster."""
+        return self.state is State.ABSENT or (self.has_data and self.namespace in ("", namespace))
+
     @property
     def whole(self) -> bool:
         return self.has_data and not self.namespace

@@ -6,7 +6,7 @@ from datetime import datetime
 from ullage.model import wording
 from ullage.model.feed import State
 from ullage.model.record import Record
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import METRICS_INPUTS, Input, Snapshot
 
 
 class Gap(Record, frozen=True):
@@ -15,13 +15,18 @@ class Gap(Record, frozen=True):
     since: datetime | None = None
 
 
+def why_no_usage(snapshot: Snapshot) -> str:
+    return "; ".join(dict.fromkeys(filter(None, (snapshot.feed(source).problem for source in METRICS_INPUTS))))
+
+
 def gaps(snapshot: Snapshot, inputs: Iterable[Input]) -> list[Gap]:
     """One gap per cause: an outage that every kind shares is told once."""
     found: dict[str, Gap] = {}
     for source in inputs:
         feed = snapshot.feed(source)
         if feed.problem and feed.state is not State.ABSENT:
-            found.setdefault(feed.problem, Gap(feed.state, feed.problem, feed.since))
+            moments = [moment for moment in (feed.since, getattr(found.get(feed.problem), "since", None)) if moment]
+            found[feed.problem] = Gap(feed.state, feed.problem, min(moments, default=None))
         if skipped := snapshot.skipped.get(source):
             key, reason = next(iter(skipped.items()))
             effect = ", so free room may be overstated" if source is Input.PODS else ""

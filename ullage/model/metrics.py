@@ -43,12 +43,13 @@ class Metrics(Record, frozen=True):
     caelus: Mapping[str, CaelusSample] = {}
     unmatched: int = 0
     """Series that name a pod or node which the cluster doesn't have. They are left out."""
+    address: str = ""
     earlier: tuple[tuple[datetime, Mapping[str, NodeUsage]], ...] = ()
     """The readings of nodes before this one, oldest first."""
 
 
 class History(Record, frozen=True):
-    """A node's usage at even steps. None is a gap."""
+    """Usage at even steps. None is a gap."""
 
     source: str
     span: timedelta

@@ -37,6 +37,7 @@ class PodSpec(Record, frozen=True):
     tolerations: tuple[Toleration, ...]
     spread: tuple[Spread, ...]
     scheduler: str
+    runtime_class: str
     priority: int | None
     priority_class: str
     preemption_policy: str
@@ -68,6 +69,8 @@ class Pod(Object, frozen=True):
     """Those with something to say: not true, or giving a reason."""
     waiting: tuple[Waiting, ...]
     resizes: Mapping[str, Resize]
+    resize_infeasible: bool
+    """The kubelet has refused the resize that the spec asks for."""
     requests: Amounts
     """What the scheduler reserves for the pod, its slot included."""
     started: datetime | None

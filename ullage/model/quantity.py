@@ -20,6 +20,26 @@ _SUFFIXES: dict[str, Fraction] = {
 _GRAMMAR = re.compile(r"([+-]?)([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))")
 
 
+class _Notated(int):
+    """Remembers how it was written. As in Kubernetes, a sum is written like its first summand that isn't zero."""
+
+    __slots__ = ()
+
+    def __add__(self, other: int) -> int:
+        return type(self)(int(self) + int(other)) if self else other
+
+    def __radd__(self, other: int) -> int:
+        return type(other)(int(other) + int(self)) if other else self
+
+
+class _Binary(_Notated):
+    __slots__ = ()
+
+
+class _Exponent(_Notated):
+    __slots__ = ()
+
+
 @lru_cache(maxsize=4096, typed=True)
 def parse_quantity(quantity: str | int | float) -> int:
     """The quantity in thousandths, rounded away from zero and capped as Kubernetes caps it."""
@@ -34,7 +54,21 @@ def parse_quantity(quantity: str | int | float) -> int:
     else:
         scale = _SUFFIXES[suffix]
     size = min(math.ceil(Fraction(digits) * scale * UNIT), _LARGEST)
-    return -size if sign == "-" else size
+    notation = _Exponent if exponent else _Binary if suffix.endswith("i") else int
+    return notation(-size if sign == "-" else size)
+
+
+def format_quantity(amount: int) -> str:
+    """The canonical form, as in the API server's messages: the largest suffix that leaves a whole number."""
+    if isinstance(amount, _Binary) and not amount % UNIT and abs(amount) >= 1024 * UNIT:
+        number, base, suffixes = amount // UNIT, 1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
+    elif isinstance(amount, _Exponent):
+        number, base, suffixes = int(amount), 1000, ["e-3", "", *(f"e{power}" for power in range(3, 19, 3))]
+    else:
+        number, base, suffixes = int(amount), 1000, ["m", "", *"kMGTPE"]
+    while number and not number % base and suffixes[1:]:
+        number, suffixes = number // base, suffixes[1:]
+    return f"{number}{suffixes[0]}" if number else "0"
 
 
 def to_base_units(amount: int) -> int | float:

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from ullage.model.record import Labels, Object, Owner, Record
+from ullage.model.record import Labels, Object, Record
 from ullage.model.resources import Amounts
 from ullage.model.selector import Requirement, Selector
 
@@ -21,7 +21,6 @@ class Quota(Object, frozen=True):
     """A ResourceQuota, or one of application-aware-quota's three kinds."""
 
     kind: str
-    owners: tuple[Owner, ...]
     scopes: tuple[Requirement, ...]
     namespaces: NamespaceSelector | None
     """What a cluster-wide quota covers."""
@@ -33,6 +32,14 @@ class Quota(Object, frozen=True):
     """As the status has it: a key that is missing has not been counted yet."""
     shares: Mapping[str, Amounts]
     """A cluster-wide quota's usage by namespace."""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.kind, self.key
+
+    @property
+    def is_aaq(self) -> bool:
+        return self.kind != "ResourceQuota"
 
     @property
     def short_kind(self) -> str:

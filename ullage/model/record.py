@@ -1,9 +1,11 @@
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 Labels = Mapping[str, str]
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Record(Struct, frozen=True, gc=False, rename="camel"):
@@ -35,4 +37,4 @@ class Condition(Record, frozen=True):
     status: str = "Unknown"
     reason: str = ""
     message: str = ""
-    last_transition_time: datetime | None = None
+    last_transition_time: Time | None = None

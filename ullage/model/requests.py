@@ -1,32 +1,57 @@
-"""What kube-scheduler reserves for a pod. Quota and kube-throttler each add a pod up differently."""
+"""How Kubernetes adds up a pod's containers. kube-throttler has a sum of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ullage.model.pod import Container, PodSpec, Resize
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, PODS, Amounts, as_scheduled, largest, total
 
+NO_RESIZES: Mapping[str, Resize] = {}
 
-def scheduler_requests(spec: PodSpec, resizes: Mapping[str, Resize], *, infeasible: bool = False) -> Amounts:
-    """`infeasible` says that the kubelet has refused the resize that the spec asks for."""
+
+def scheduler_requests(
+    spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False
+) -> Amounts:
+    requests = pod_requests(spec, resizes, infeasible=infeasible)
+    return as_scheduled(total([requests, spec.overhead])) | {PODS: UNIT}
+
+
+def pod_requests(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False) -> Amounts:
+    """Without the overhead. `infeasible` says that the kubelet has refused the resize that the spec asks for."""
 
     def held(container: Container) -> Amounts:
-        resize = resizes.get(container.name)
-        if resize is None:
-            return container.requests
-        return largest([{} if infeasible else container.requests, resize.requests, resize.allocated])
+        if resize := resizes.get(container.name):
+            return largest([{} if infeasible else container.requests, resize.requests, resize.allocated])
+        return container.requests
 
+    return _peak(spec, held, lambda container: container.requests) | _pod_level(spec.pod_requests)
+
+
+def pod_limits(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False) -> Amounts:
+    def held(container: Container) -> Amounts:
+        if resize := resizes.get(container.name):
+            return largest([{} if infeasible else container.limits, resize.limits])
+        return container.limits
+
+    return _peak(spec, held, lambda container: container.limits) | _pod_level(spec.pod_limits)
+
+
+def is_pod_level(resource: str) -> bool:
+    return resource in (CPU, MEMORY) or resource.startswith("hugepages-")
+
+
+def _peak(
+    spec: PodSpec, running: Callable[[Container], Amounts], starting: Callable[[Container], Amounts]
+) -> dict[str, int]:
     sidecars: list[Amounts] = []
     start_up_peaks = []
     for container in spec.init_containers:
         if container.sidecar:
-            sidecars.append(held(container))
+            sidecars.append(running(container))
         else:
-            start_up_peaks.append(total([container.requests, *sidecars]))
-    requests = largest([total([*map(held, spec.containers), *sidecars]), *start_up_peaks])
-    requests |= {name: amount for name, amount in spec.pod_requests.items() if _is_pod_level(name)}
-    return as_scheduled(total([requests, spec.overhead])) | {PODS: UNIT}
+            start_up_peaks.append(total([starting(container), total(sidecars)]))
+    return largest([total([*map(running, spec.containers), *sidecars]), *start_up_peaks])
 
 
-def _is_pod_level(resource: str) -> bool:
-    return resource in (CPU, MEMORY) or resource.startswith("hugepages-")
+def _pod_level(amounts: Amounts) -> dict[str, int]:
+    return {name: amount for name, amount in amounts.items() if is_pod_level(name)}

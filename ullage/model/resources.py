@@ -10,6 +10,8 @@ Amounts = Mapping[str, int]
 CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
+MEASURED = (CPU, MEMORY)
+"""Those whose usage is known, and that can be reclaimed."""
 
 # Offline pods ask for these instead of cpu and memory. The CPU ones count millicores as whole pieces.
 KATALYST_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
@@ -25,6 +27,27 @@ def total(lists: Iterable[Amounts]) -> dict[str, int]:
         for resource, amount in amounts.items():
             sums[resource] = sums.get(resource, 0) + amount
     return sums
+
+
+def less(amounts: Amounts, taken: Amounts) -> dict[str, int]:
+    """Never below zero."""
+    return {name: max(0, amount - taken[name]) if name in taken else amount for name, amount in amounts.items()}
+
+
+class RunningTotal:
+    """A sum that terms join and leave. A resource that no term has is left out, not zero."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, int] = {}
+        self._terms: dict[str, int] = {}
+
+    def add(self, amounts: Amounts, sign: int = 1) -> None:
+        for name, amount in amounts.items():
+            self._sums[name] = self._sums.get(name, 0) + (amount if sign > 0 else -amount)
+            self._terms[name] = self._terms.get(name, 0) + sign
+
+    def amounts(self) -> dict[str, int]:
+        return {name: amount for name, amount in self._sums.items() if self._terms[name]}
 
 
 def largest(lists: Iterable[Amounts]) -> dict[str, int]:

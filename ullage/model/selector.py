@@ -4,6 +4,9 @@ import re
 
 from ullage.model.record import Labels, Record
 
+_VALID_VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
+_VALID_KEY = re.compile(rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_VALID_VALUE.pattern}", re.ASCII)
+
 
 class Requirement(Record, frozen=True):
     key: str
@@ -37,6 +40,22 @@ class Selector(Record, frozen=True):
             requirement.holds(labels) for requirement in self.match_expressions
         )
 
+    @property
+    def problem(self) -> str:
+        """Why Kubernetes would not accept it, if it wouldn't. A CRD's schema lets such selectors through."""
+        requirements = (*(Requirement(k, "In", (v,)) for k, v in self.match_labels.items()), *self.match_expressions)
+        for requirement in requirements:
+            key, operator = requirement.key, requirement.operator
+            if operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
+                return f"{operator!r} is not an operator"
+            if (operator in ("In", "NotIn")) != bool(requirement.values):
+                return f"{key} {operator} {'takes no' if requirement.values else 'needs'} values"
+            if not _VALID_KEY.fullmatch(key):
+                return f"{key!r} is not a label key"
+            if odd := [value for value in requirement.values if value and not _VALID_VALUE.fullmatch(value)]:
+                return f"{odd[0]!r} is not a label value"
+        return ""
+
     def __str__(self) -> str:
         pairs = (f"{key}={value}" for key, value in self.match_labels.items())
         return ",".join([*pairs, *map(str, self.match_expressions)])
@@ -57,7 +76,7 @@ def parse_selector(text: str) -> Selector:
     while text[at:].strip():
         term = _TERM.match(text, at)
         if not term:
-            raise ValueError(f"can't read the label selector from {text[at:].strip()!r} on")
+            raise ValueError(f"{text[at:].strip()!r} is not a label selector such as app=web, !spot or zone in (a,b)")
         requirements.append(_requirement(term))
         at = term.end()
     return Selector(match_expressions=tuple(requirements))

@@ -6,6 +6,7 @@ from enum import StrEnum
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
+from ullage.model.admission import Namespace
 from ullage.model.feed import Feed, State
 from ullage.model.metrics import Metrics
 from ullage.model.node import KatalystOffer, Node
@@ -28,6 +29,20 @@ class Input(StrEnum):
     AAQ_CLUSTER_QUOTAS = "ApplicationAwareClusterResourceQuota"
     AAQ_APPLIED_QUOTAS = "ApplicationAwareAppliedClusterResourceQuota"
     KATALYST = "CustomNodeResource"
+    NAMESPACES = "Namespace"
+    LIMIT_RANGES = "LimitRange"
+    PRIORITY_CLASSES = "PriorityClass"
+    RUNTIME_CLASSES = "RuntimeClass"
+    SCHEDULER_CONFIGS = "ConfigMap"
+    AAQ = "AAQ"
+    KUBEVIRT = "KubeVirt"
+    MACHINES = "VirtualMachineInstance"
+    MIGRATIONS = "VirtualMachineInstanceMigration"
+    REPLICA_SETS = "ReplicaSet"
+    STATEFUL_SETS = "StatefulSet"
+    DAEMON_SETS = "DaemonSet"
+    JOBS = "Job"
+    EVENTS = "Event"
     PROMETHEUS = "prometheus"
     METRICS_SERVER = "metrics-server"
 
@@ -35,6 +50,10 @@ class Input(StrEnum):
 ROOM_INPUTS = (Input.NODES, Input.PODS, Input.KATALYST)
 THROTTLE_INPUTS = (Input.THROTTLES, Input.CLUSTER_THROTTLES)
 QUOTA_INPUTS = (Input.QUOTAS, Input.AAQ_QUOTAS, Input.AAQ_CLUSTER_QUOTAS, Input.AAQ_APPLIED_QUOTAS)
+FIRST_INPUTS = (*ROOM_INPUTS, *THROTTLE_INPUTS, *QUOTA_INPUTS)
+"""What the first picture needs. The other kinds load after these."""
+WORKLOAD_INPUTS = (Input.REPLICA_SETS, Input.STATEFUL_SETS, Input.DAEMON_SETS, Input.JOBS)
+MACHINE_INPUTS = (Input.KUBEVIRT, Input.MACHINES, Input.MIGRATIONS)
 METRICS_INPUTS = (Input.PROMETHEUS, Input.METRICS_SERVER)
 
 
@@ -50,6 +69,14 @@ class Index(Generic[T]):
     def get(self, group: str, name: str) -> T | None:
         return self.group(group).get(name)
 
+    def changes_since(self, before: "Index[T]") -> Iterator[tuple[T | None, T | None]]:
+        """Each record that differs, as it was and as it is. Groups that are shared are not looked into."""
+        for group in self.groups.keys() | before.groups.keys():
+            old, new = before.group(group), self.group(group)
+            if old is not new:
+                yield from ((old.get(name), record) for name, record in new.items() if old.get(name) is not record)
+                yield from ((record, None) for name, record in old.items() if name not in new)
+
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(group.values() for group in self.groups.values())
 
@@ -58,6 +85,7 @@ class Index(Generic[T]):
 
 
 _NOTHING: Mapping[str, Any] = {}
+_EMPTY: Index[Any] = Index()
 _LOADING = Feed(State.LOADING)
 
 
@@ -75,20 +103,24 @@ class Snapshot:
     def feed(self, source: Input) -> Feed:
         return self.feeds.get(source, _LOADING)
 
-    def _index(self, kind: Input) -> Index[Any]:
-        return self.objects.get(kind, Index())
+    def index(self, kind: Input) -> Index[Any]:
+        return self.objects.get(kind, _EMPTY)
 
     @property
     def nodes(self) -> Mapping[str, Node]:
-        return self._index(Input.NODES).group("")
+        return self.index(Input.NODES).group("")
+
+    @property
+    def namespaces(self) -> Mapping[str, Namespace]:
+        return self.index(Input.NAMESPACES).group("")
 
     @property
     def katalyst(self) -> Mapping[str, KatalystOffer]:
-        return self._index(Input.KATALYST).group("")
+        return self.index(Input.KATALYST).group("")
 
     @property
     def pods(self) -> Index[Pod]:
-        return self._index(Input.PODS)
+        return self.index(Input.PODS)
 
     @property
     def unbound(self) -> Mapping[str, Pod]:
@@ -96,8 +128,8 @@ class Snapshot:
 
     @property
     def throttles(self) -> Iterator[Throttle]:
-        return chain.from_iterable(map(self._index, THROTTLE_INPUTS))
+        return chain.from_iterable(map(self.index, THROTTLE_INPUTS))
 
     @property
     def quotas(self) -> Iterator[Quota]:
-        return chain.from_iterable(map(self._index, QUOTA_INPUTS))
+        return chain.from_iterable(map(self.index, QUOTA_INPUTS))

@@ -1,5 +1,7 @@
 """kube-throttler's objects. In their amounts the pod count has the key `pods`."""
 
+from collections.abc import Mapping
+
 from ullage.model.record import Object, Record
 from ullage.model.resources import Amounts
 from ullage.model.selector import Selector
@@ -16,6 +18,20 @@ class Override(Record, frozen=True):
     begin: str
     end: str
     threshold: Amounts
+
+
+class SchedulerProfile(Record, frozen=True):
+    """A profile that enables kube-throttler."""
+
+    scheduler: str
+    arguments: Mapping[str, object]
+    """The plugin's, as written."""
+
+
+class SchedulerConfig(Object, frozen=True):
+    """All that is kept of a ConfigMap."""
+
+    profiles: tuple[SchedulerProfile, ...]
 
 
 class ThrottleStatus(Record, frozen=True):

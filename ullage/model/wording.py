@@ -3,8 +3,9 @@
 import re
 from datetime import timedelta
 
+from ullage.model.limits import Fill, Shortfall
 from ullage.model.quantity import UNIT
-from ullage.model.resources import CPU, MEMORY
+from ullage.model.resources import CPU, MEMORY, Amounts
 
 _IN_BYTES = re.compile(r"(^|[./_-])(memory|storage)($|/vmi$)|(^|\.)hugepages-")
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
@@ -24,6 +25,7 @@ def amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = F
     size, sign, binary = abs(thousandths), "-" if thousandths < 0 else "", is_in_bytes(resource)
     if 0 < size < UNIT // 10 and not binary:
         return f"{sign}{size}m"
+    digits -= bool(sign) and binary  # The sign takes a digit's place, so that the unit is never cut off.
     base, suffixes = (1024, _BINARY) if binary else (1000, _DECIMAL)
     power, below = 0, 1000 if binary else 10_000
     while size >= below * UNIT * base**power and power < len(suffixes) - 1:
@@ -35,6 +37,17 @@ def amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = F
     return f"{sign}{whole}{'.' if decimals else ''}{decimals}{suffixes[power]}"
 
 
+def listed(amounts: Amounts) -> str:
+    return ", ".join(f"{name} {amount(name, size)}" for name, size in amounts.items())
+
+
+def shortfall(short: Shortfall) -> str:
+    wanted, limit = (amount(short.resource, size) for size in (short.wanted, short.limit))
+    if short.never_fits:
+        return f"{limit_name(short.resource)} {wanted} is over the whole limit of {limit}"
+    return f"{limit_name(short.resource)} {amount(short.resource, short.short)} short"
+
+
 def resource_name(resource: str) -> str:
     """A name short enough for a narrow column."""
     return {MEMORY: "mem", "ephemeral-storage": "disk"}.get(resource) or resource.rpartition("/")[2]
@@ -44,11 +57,17 @@ def limit_name(key: str) -> str:
     """The same for a quota's key."""
     if key.startswith("limits."):
         return f"{resource_name(key.removeprefix('limits.'))} limits"
-    return key if key.endswith("/vmi") else resource_name(key.removeprefix("requests."))
+    key = key.removeprefix("requests.")
+    return f"vm {resource_name(key.removesuffix('/vmi'))}" if key.endswith("/vmi") else resource_name(key)
 
 
 def percent(fraction: float) -> str:
     return ">999%" if fraction >= 10 else f"{int(round(fraction * 100, 6))}%"
+
+
+def fullness(fill: Fill) -> str:
+    """A limit of zero allows nothing, which 0% would not suggest."""
+    return "shut" if fill.banned else "?" if fill.share is None else percent(fill.share)
 
 
 def age(span: timedelta) -> str:

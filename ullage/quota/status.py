@@ -7,6 +7,7 @@ from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import Amounts
 from ullage.model.snapshot import Input, Snapshot
+from ullage.quota.aaq.setup import folded, managed_name
 
 
 class QuotaState(Record, frozen=True):
@@ -37,12 +38,13 @@ def _may_cover(quota: Quota, namespace: str) -> bool:
 
 
 def _distinct(snapshot: Snapshot) -> Iterator[Quota]:
-    """Leaves out the copies that AAQ makes of a quota, wherever the original can be seen."""
+    """The copies that AAQ makes of a quota are folded into it, wherever it can be seen."""
     originals = {(quota.kind, quota.namespace, quota.name) for quota in snapshot.quotas}
+    managed = {(quota.namespace, managed_name(quota)) for quota in snapshot.index(Input.AAQ_QUOTAS)}
     for quota in snapshot.quotas:
         if quota.kind == Input.AAQ_APPLIED_QUOTAS:
             copied = (Input.AAQ_CLUSTER_QUOTAS, "", quota.name) in originals
         else:
-            copied = any((owner.kind, quota.namespace, owner.name) in originals for owner in quota.owners)
+            copied = quota.kind == Input.QUOTAS and (quota.namespace, quota.name) in managed
         if not copied:
-            yield quota
+            yield folded(quota, snapshot.index(Input.QUOTAS).group(quota.namespace).values())

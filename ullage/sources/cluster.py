@@ -1,21 +1,26 @@
 """A live cluster and its metrics, as one source."""
 
 import threading
-from collections.abc import Callable, Collection
+import traceback
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from pathlib import Path
 
 from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.model.metrics import History
-from ullage.model.snapshot import METRICS_INPUTS, Input, Snapshot
+from ullage.model.quota import Quota
+from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input, Snapshot
 from ullage.sources.access import Access
 from ullage.sources.kinds import KINDS
 from ullage.sources.kube.client import ApiClient
+from ullage.sources.kube.listing import list_batches
 from ullage.sources.kube.programs import Terminal
 from ullage.sources.kube.reflector import Reflector
+from ullage.sources.kube.scheduler_configs import read_scheduler_configs
 from ullage.sources.meter import Meter
 from ullage.sources.pace import DEFAULT_PACE, Pace
-from ullage.sources.prometheus import queries
+from ullage.sources.prometheus.history import node_history, quota_history
 from ullage.sources.source import Source
 
 
@@ -27,24 +32,31 @@ class Cluster(Source):
         super().__init__(context.name, context.cluster.address)
         self._pace = pace
         self._api = ApiClient(context, terminal)
+        self.namespace = context.namespace
         self._reflectors = {
-            name: Reflector(self._api, self.store, kind, context.namespace, pace) for name, kind in KINDS.items()
+            name: Reflector(self._api, self.store, kind, context.namespace, pace)
+            for name, kind in KINDS.items()
+            if name is not Input.SCHEDULER_CONFIGS
         }
         self._meter = Meter(self._api, self.store, access.prometheus, context.namespace)
 
     def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
-        tasks = {kind: reflector.load for kind, reflector in self._reflectors.items() if kind in inputs}
-        if any(source in inputs for source in METRICS_INPUTS):
-            tasks |= {kind: self._reflectors[kind].load for kind in (Input.NODES, Input.PODS)}
+        wanted, tasks = set(inputs), {}
+        if wanted & {*METRICS_INPUTS}:
+            wanted |= {Input.NODES, Input.PODS}
             tasks[Input.PROMETHEUS] = self._meter.poll
+        tasks |= {kind: reflector.load for kind, reflector in self._reflectors.items() if kind in wanted}
         for thread in [self._start(source, task) for source, task in tasks.items()]:
             thread.join()
+        if Input.SCHEDULER_CONFIGS in wanted:
+            read_scheduler_configs(self._api, self.store)
         return self.store.snapshot()
 
     def follow(self) -> None:
         for kind, reflector in self._reflectors.items():
-            self._start(kind, reflector.follow)
+            self._start(kind, reflector.follow, after=() if kind in FIRST_INPUTS else FIRST_INPUTS)
         self._start(Input.PROMETHEUS, self._poll_metrics)
+        self._start(Input.SCHEDULER_CONFIGS, self._poll_scheduler_configs, after=FIRST_INPUTS)
 
     def stop(self) -> None:
         self._api.close()
@@ -52,26 +64,46 @@ class Cluster(Source):
     def last_heard(self) -> datetime | None:
         return self._api.last_heard
 
+    def notice(self) -> str:
+        return self._api.notice
+
+    def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
+        pods = KINDS[Input.PODS]
+        documents = (item for batch in list_batches(self._api, pods.path(namespace)) for item in batch.items)
+        return {pods.decode(document).name: bytes(document) for document in documents}
+
+    def quota_history(self, quota: Quota) -> History | None:
+        prometheus = self._meter.prometheus
+        return quota_history(prometheus, quota, self.now()) if prometheus else None
+
     def history(self, node: str) -> History | None:
-        snapshot = self.store.snapshot()
-        if self._meter.prometheus and snapshot.metrics and snapshot.metrics.source == Input.PROMETHEUS:
-            if not snapshot.feed(Input.PODS).whole:
-                return None
-            return queries.history(self._meter.prometheus, snapshot.by_node.group(node).values(), self.now())
+        snapshot, prometheus = self.store.snapshot(), self._meter.prometheus
+        if prometheus and snapshot.metrics and snapshot.metrics.source == Input.PROMETHEUS:
+            whole = snapshot.feed(Input.PODS).whole
+            return node_history(prometheus, snapshot.by_node.group(node).values(), self.now()) if whole else None
         return super().history(node)
+
+    def _poll_scheduler_configs(self) -> None:
+        while not self._api.closed.is_set():
+            read_scheduler_configs(self._api, self.store)
+            # Until there is a throttle, looking costs nothing.
+            self._api.closed.wait(self._pace.recheck * (10 if any(self.store.snapshot().throttles) else 1))
 
     def _poll_metrics(self) -> None:
         while not self._api.closed.is_set():
             self._meter.poll()
             self._api.closed.wait(self._pace.metrics)
 
-    def _start(self, source: Input, task: Callable[[], None]) -> threading.Thread:
+    def _start(self, source: Input, task: Callable[[], None], after: Collection[Input] = ()) -> threading.Thread:
         def guarded() -> None:
             try:
+                self.store.wait_for(after)
                 task()
             except Exception as error:  # A thread that died unseen would leave old figures looking live.
                 if not self._api.closed.is_set():
-                    problem = f"reading {source} stopped on an unexpected {type(error).__name__}; please report it"
+                    frame = traceback.extract_tb(error.__traceback__)[-1]
+                    fault = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+                    problem = f"reading {source} stopped on a bug ({fault}); please report it"
                     self.store.set_feed(source, Feed(State.FAILED, clock.now(), problem))
 
         thread = threading.Thread(target=guarded, name=source, daemon=True)

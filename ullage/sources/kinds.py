@@ -1,8 +1,8 @@
 """The kinds that Ullage reads. To watch another, add a row."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -10,7 +10,7 @@ import msgspec
 
 from ullage.model.record import Object
 from ullage.model.snapshot import Input
-from ullage.sources.decode import nodes, pods, quotas, throttles
+from ullage.sources.decode import admission, machines, nodes, pods, quotas, scheduler_config, throttles, workloads
 from ullage.sources.decode.wire import decode
 
 
@@ -22,6 +22,7 @@ class Kind:
     namespaced: bool
     wire: type
     to_record: Callable[[Any], Object]
+    field_selector: str = ""
 
     @property
     def group(self) -> str:
@@ -36,6 +37,10 @@ class Kind:
     def api_path(self) -> str:
         return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
 
+    @property
+    def query(self) -> dict[str, str]:
+        return {"fieldSelector": self.field_selector} if self.field_selector else {}
+
     def path(self, namespace: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         return f"{self.api_path}{scope}/{self.plural}"
@@ -45,35 +50,44 @@ class Kind:
         return self.to_record(decode(document, self.wire))
 
 
-def _throttles(name: Input, *, namespaced: bool) -> Kind:
-    to_record = partial(throttles.throttle, namespaced=namespaced)
-    api_version = "schedule.k8s.everpeace.github.com/v1alpha1"
-    return Kind(name, api_version, f"{name.lower()}s", namespaced, throttles.WireThrottle, to_record)
+def _kind(name: Input, api_version: str, to_record: Callable[..., Object], *, namespaced: bool = True) -> Kind:
+    """The shape on the wire is the type of the decoder's first parameter."""
+    wire = next(iter(inspect.get_annotations(to_record).values()))
+    plural = name.lower() + ("es" if name.endswith("s") else "s")
+    return Kind(name, api_version, plural, namespaced, wire, to_record)
 
 
-def _quotas(name: Input, api_version: str = "aaq.kubevirt.io/v1alpha1", *, namespaced: bool) -> Kind:
-    to_record = partial(quotas.quota, kind=name.value, namespaced=namespaced)
-    return Kind(name, api_version, f"{name.lower()}s", namespaced, quotas.WireQuota, to_record)
-
+_THROTTLER = "schedule.k8s.everpeace.github.com/v1alpha1"
+_AAQ = "aaq.kubevirt.io/v1alpha1"
+_KUBEVIRT = "kubevirt.io/v1"
 
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind(Input.PODS, "v1", "pods", True, pods.WirePod, pods.pod),
-        Kind(Input.NODES, "v1", "nodes", False, nodes.WireNode, nodes.node),
-        _throttles(Input.THROTTLES, namespaced=True),
-        _throttles(Input.CLUSTER_THROTTLES, namespaced=False),
-        _quotas(Input.QUOTAS, "v1", namespaced=True),
-        _quotas(Input.AAQ_QUOTAS, namespaced=True),
-        _quotas(Input.AAQ_CLUSTER_QUOTAS, namespaced=False),
-        _quotas(Input.AAQ_APPLIED_QUOTAS, namespaced=True),
-        Kind(
-            Input.KATALYST,
-            "node.katalyst.kubewharf.io/v1alpha1",
-            "customnoderesources",
-            False,
-            nodes.WireKatalystOffer,
-            nodes.katalyst_offer,
+        _kind(Input.PODS, "v1", pods.pod),
+        _kind(Input.NODES, "v1", nodes.node, namespaced=False),
+        _kind(Input.THROTTLES, _THROTTLER, throttles.throttle),
+        _kind(Input.CLUSTER_THROTTLES, _THROTTLER, throttles.cluster_throttle, namespaced=False),
+        _kind(Input.QUOTAS, "v1", quotas.decoder(Input.QUOTAS)),
+        _kind(Input.AAQ_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_QUOTAS)),
+        _kind(
+            Input.AAQ_CLUSTER_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_CLUSTER_QUOTAS, namespaced=False), namespaced=False
         ),
+        _kind(Input.AAQ_APPLIED_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_APPLIED_QUOTAS)),
+        _kind(Input.KATALYST, "node.katalyst.kubewharf.io/v1alpha1", nodes.katalyst_offer, namespaced=False),
+        _kind(Input.NAMESPACES, "v1", admission.namespace, namespaced=False),
+        _kind(Input.LIMIT_RANGES, "v1", admission.limit_range),
+        _kind(Input.PRIORITY_CLASSES, "scheduling.k8s.io/v1", admission.priority_class, namespaced=False),
+        _kind(Input.RUNTIME_CLASSES, "node.k8s.io/v1", admission.runtime_class, namespaced=False),
+        _kind(Input.SCHEDULER_CONFIGS, "v1", scheduler_config.scheduler_config),
+        _kind(Input.AAQ, _AAQ, admission.aaq, namespaced=False),
+        _kind(Input.KUBEVIRT, _KUBEVIRT, machines.kubevirt),
+        _kind(Input.MACHINES, _KUBEVIRT, machines.machine),
+        _kind(Input.MIGRATIONS, _KUBEVIRT, machines.migration),
+        _kind(Input.REPLICA_SETS, "apps/v1", workloads.decoder(Input.REPLICA_SETS)),
+        _kind(Input.STATEFUL_SETS, "apps/v1", workloads.decoder(Input.STATEFUL_SETS)),
+        _kind(Input.DAEMON_SETS, "apps/v1", workloads.decoder(Input.DAEMON_SETS)),
+        _kind(Input.JOBS, "batch/v1", workloads.decoder(Input.JOBS)),
+        replace(_kind(Input.EVENTS, "v1", workloads.event), field_selector="reason=FailedCreate"),
     )
 }

@@ -11,7 +11,7 @@ from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.model.metrics import Metrics
 from ullage.model.snapshot import Input
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.client import ApiClient, status_of
 from ullage.sources.kube.metrics_server import read_metrics_server
 from ullage.sources.prometheus.caelus import caelus_by_node
 from ullage.sources.prometheus.client import Prometheus
@@ -41,9 +41,11 @@ class Meter:
         metrics = None
         if self.prometheus:
             try:
-                metrics = self._publish(read(self.prometheus))
+                metrics = self._publish(read(self.prometheus), self.prometheus.address)
             except UllageError as error:
                 metrics = self._report_failure(Input.PROMETHEUS, str(error))
+                if metrics is None and self._settings.target is None:
+                    self.prometheus = None  # It may have moved.
         if metrics and metrics.pods:
             self._report(Input.METRICS_SERVER, State.ABSENT, "not needed beside Prometheus")
         else:
@@ -51,30 +53,27 @@ class Meter:
 
     def _discover(self) -> None:
         self._await_objects()
-        reachable = self._store.snapshot().feed(Input.PODS).state is not State.FAILED
         if time.monotonic() < self._discover_at:
             return
         try:
             self.prometheus = discover(self._api, self._settings)
         except UllageError as error:
-            self._discover_at = time.monotonic() + _REDISCOVER_SECONDS * reachable
+            if self._store.snapshot().feed(Input.PODS).state is not State.FAILED:
+                self._discover_at = time.monotonic() + _REDISCOVER_SECONDS
             self._report(Input.PROMETHEUS, State.ABSENT, f"{error}; give its address with --prometheus")
 
     def _await_objects(self) -> None:
         """Series mean nothing until there are pods and nodes to match them to."""
-        needed = (Input.NODES, Input.PODS)
-        self._store.wait_until(
-            lambda feeds: all(kind in feeds and feeds[kind].state is not State.LOADING for kind in needed)
-        )
+        self._store.wait_for((Input.NODES, Input.PODS))
 
-    def _publish(self, reading: Reading) -> Metrics:
+    def _publish(self, reading: Reading, address: str) -> Metrics:
         self._await_objects()
         snapshot, now = self._store.snapshot(), clock.now()
         whole = snapshot.feed(Input.PODS).whole
         strangers = sum(snapshot.pods.get(*key.split("/", 1)) is None for key in reading.pods) if whole else 0
         caelus, astray = caelus_by_node(reading.caelus.samples(), snapshot.nodes)
         nodes = usage_by_node(snapshot, reading.pods, now)
-        metrics = Metrics(Input.PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray)
+        metrics = Metrics(Input.PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray, address)
         if reading.pods:
             self._store.set_metrics(metrics)
 
@@ -96,7 +95,7 @@ class Meter:
         try:
             metrics = read_metrics_server(self._api, self._own_namespace)
         except UllageError as error:
-            status = error.status if isinstance(error, ApiError) else None
+            status = status_of(error)
             if status in (403, 404):
                 self._store.set_metrics(partial)
                 if status == 404:

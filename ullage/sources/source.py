@@ -1,12 +1,14 @@
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from ullage.model import clock
 from ullage.model.metrics import History
+from ullage.model.quota import Quota
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
 from ullage.sources.store import Store
+from ullage.triage.assumptions import NO_ASSUMPTIONS
 
 
 class Source(ABC):
@@ -15,7 +17,11 @@ class Source(ABC):
     def __init__(self, name: str, address: str) -> None:
         self.name = name
         self.address = address
+        self.namespace = "default"
+        """Where an object that names none would go."""
         self.store = Store()
+        self.assumptions = NO_ASSUMPTIONS
+        """Set it before `load` or `follow`."""
 
     @abstractmethod
     def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
@@ -34,6 +40,18 @@ class Source(ABC):
 
     def last_heard(self) -> datetime | None:
         """When the cluster last showed that it is there. None where nothing is expected of it."""
+        return None
+
+    def notice(self) -> str:
+        """What a login program that is waiting for the user has said."""
+        return ""
+
+    def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
+        """The namespace's whole pods as JSON, by name. May block."""
+        return {}
+
+    def quota_history(self, quota: Quota) -> History | None:
+        """May block."""
         return None
 
     def history(self, node: str) -> History | None:

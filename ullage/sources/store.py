@@ -2,12 +2,12 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from ullage.model.feed import Feed
+from ullage.model.feed import Feed, State
 from ullage.model.metrics import Metrics
 from ullage.model.pod import Pod
 from ullage.model.record import Object
@@ -81,9 +81,12 @@ class Store:
         """Takes no lock, so the UI thread may ask."""
         return self._latest is not snapshot
 
-    def wait_until(self, ready: Callable[[Mapping[Input, Feed]], bool], timeout: float | None = None) -> bool:
+    def wait_for(self, kinds: Collection[Input]) -> None:
+        """Until each has loaded, or is known not to."""
         with self._lock:
-            return self._lock.wait_for(lambda: ready(self._feeds), timeout)
+            self._lock.wait_for(
+                lambda: all(k in self._feeds and self._feeds[k].state is not State.LOADING for k in kinds)
+            )
 
     def put(self, kind: Input, records: Iterable[Object]) -> None:
         with self._lock:
@@ -110,10 +113,10 @@ class Store:
                 self.remove(kind, *key.split("/", 1))
 
     def set_feed(self, source: Input, feed: Feed) -> None:
-        """`since` only moves when the state does."""
+        """`since` only moves when the state does, except that stale data may be replaced by newer."""
         with self._lock:
             before = self._feeds.get(source)
-            if before and before.state is feed.state:
+            if before and before.state is feed.state is not State.STALE:
                 feed = replace(feed, since=before.since)
             if feed != before:
                 self._feeds[source] = feed

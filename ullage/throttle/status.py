@@ -14,7 +14,6 @@ from ullage.model.throttle import Throttle
 from ullage.throttle.threshold import is_active, threshold_at
 
 _REASON = re.compile(r"throttle\[([a-z-]+)\]=(\S+)")
-NEVER_FITS = "pod-requests-exceeds-threshold"
 
 
 class Hold(Record, frozen=True):
@@ -38,7 +37,7 @@ class ThrottleState(Record, frozen=True):
             return "no status yet"
         # The throttler enforces the threshold in the status, so one that lags is worth knowing of.
         if status.threshold not in (None, self.threshold):
-            return "its status has another threshold"
+            return "status lags"
         return "override in force" if self.overridden else ""
 
 
@@ -56,7 +55,7 @@ def throttle_states(snapshot: Snapshot, now: datetime, namespace: str | None = N
         threshold, status = threshold_at(throttle, now), throttle.status
         # A status leaves out whatever no pod uses.
         used = {**dict.fromkeys(threshold, 0), **status.used} if status else {}
-        visible = pods.has_data and pods.namespace in ("", throttle.namespace)
+        visible = pods.covers(throttle.namespace)
         overridden = any(is_active(override, now) for override in throttle.overrides)
         held = tuple(holds[throttle.key]) if visible else None
         states.append(ThrottleState(throttle, threshold, overridden, fills(used, threshold), held))

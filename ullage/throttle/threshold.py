@@ -1,10 +1,11 @@
 """A throttle's threshold at a given time."""
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 from ullage.model.clock import parse_time
 from ullage.model.resources import Amounts
-from ullage.model.throttle import Override, Throttle
+from ullage.model.throttle import Override, Throttle, ThrottleStatus
 
 
 def window(override: Override) -> tuple[datetime | None, datetime | None]:
@@ -26,3 +27,46 @@ def threshold_at(throttle: Throttle, now: datetime) -> Amounts:
     if not active:
         return throttle.threshold
     return {name: amount for override in reversed(active) for name, amount in override.threshold.items()}
+
+
+def enforced_threshold(throttle: Throttle) -> Amounts:
+    """What PreFilter reads: the status's, and until there is one, the spec's without its overrides."""
+    calculated = throttle.status.threshold if throttle.status else None
+    return throttle.threshold if calculated is None else calculated
+
+
+def reached(used: Amounts, threshold: Amounts) -> frozenset[str]:
+    return frozenset(name for name, limit in threshold.items() if name in used and used[name] >= limit)
+
+
+def unparsable(throttle: Throttle) -> list[str]:
+    """The messages that the controller puts in the status."""
+    messages = []
+    for index, override in enumerate(throttle.overrides):
+        for field, text in (("Begin", override.begin), ("End", override.end)):
+            try:
+                if text:
+                    parse_time(text)
+            except ValueError as error:
+                messages.append(f"index {index}: Failed to parse {field}: {error}")
+                break
+    return messages
+
+
+def computed_status(throttle: Throttle, used: Amounts, now: datetime) -> ThrottleStatus:
+    threshold = threshold_at(throttle, now)
+    return ThrottleStatus(used, reached(used, threshold), threshold, tuple(unparsable(throttle)))
+
+
+def timeline(throttle: Throttle, now: datetime) -> list[tuple[datetime, Amounts]]:
+    """Each moment to come at which the threshold changes, with what it then becomes."""
+    moments = set()
+    for override in throttle.overrides:
+        with suppress(ValueError, OverflowError):
+            begin, end = window(override)
+            moments |= {begin, end and end + timedelta(microseconds=1)}  # The end itself is still inside.
+    changes, current = [], threshold_at(throttle, now)
+    for moment in sorted(moment for moment in moments if moment and moment > now):
+        if (threshold := threshold_at(throttle, moment)) != current:
+            changes.append((moment, current := threshold))
+    return changes

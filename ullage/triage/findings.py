@@ -11,9 +11,11 @@ from ullage.model.pod import Pod
 from ullage.model.record import Object, Record
 from ullage.model.resources import RECLAIMED
 from ullage.model.wording import amount, count, limit_name, percent, resource_name
+from ullage.quota.refusals import Refused
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
-from ullage.throttle.status import NEVER_FITS, ThrottleState
+from ullage.throttle.plugin import Verdict
+from ullage.throttle.status import ThrottleState
 
 
 class Severity(IntEnum):
@@ -36,6 +38,7 @@ def findings(
     throttles: Collection[ThrottleState],
     quotas: Iterable[QuotaState],
     cpu: Iterable[CpuThrottling],
+    refused: Iterable[Refused] = (),
 ) -> list[Finding]:
     held = {hold.pod.key for state in throttles for hold in state.holds or ()}
     found = [
@@ -44,6 +47,7 @@ def findings(
         *(finding for state in throttles for finding in _of_throttle(state)),
         *(finding for state in quotas for finding in _of_quota(state)),
         *_of_cpu(cpu),
+        *map(_of_refusal, refused),
     ]
     return sorted(found, key=lambda finding: (finding.severity, -finding.pods, finding.subject))
 
@@ -97,8 +101,8 @@ def _telling_first(reasons: str) -> str:
 def _of_throttle(state: ThrottleState) -> Iterator[Finding]:
     throttle, fill = state.throttle, state.fills[0] if state.fills else None
     subject = throttle.key.lstrip("/")
-    never = [hold.pod for hold in state.holds or () if hold.verdict == NEVER_FITS]
-    waiting = [hold.pod for hold in state.holds or () if hold.verdict != NEVER_FITS]
+    never = [hold.pod for hold in state.holds or () if hold.verdict == Verdict.NEVER_FITS]
+    waiting = [hold.pod for hold in state.holds or () if hold.verdict != Verdict.NEVER_FITS]
     if never:
         summary = f"throttle: {count(len(never), 'pod')} can never fit its threshold"
         yield Finding(Severity.CRITICAL, subject, summary, throttle, _oldest(never), len(never))
@@ -113,6 +117,11 @@ def _of_quota(state: QuotaState) -> Iterator[Finding]:
     if state.fills and ((fill := state.fills[0]).share or 0) >= NEARLY_FULL:
         severity, word = (Severity.CRITICAL, "full") if fill.full else (Severity.WARNING, "nearly full")
         yield Finding(severity, state.quota.key.lstrip("/"), f"quota {word}: {_figures(fill)}", state.quota)
+
+
+def _of_refusal(refused: Refused) -> Finding:
+    summary = f"{count(refused.missing, 'pod') if refused.missing else 'pods'} refused: {refused.message}"
+    return Finding(Severity.CRITICAL, refused.key, summary, refused.witness, refused.since, refused.missing or 1)
 
 
 def _of_cpu(rows: Iterable[CpuThrottling]) -> Iterator[Finding]:

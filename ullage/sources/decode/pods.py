@@ -5,14 +5,15 @@ from msgspec import field, msgpack
 
 from ullage.model.placement import Affinity, Port, Spread, Toleration
 from ullage.model.pod import Container, Pod, PodSpec, Resize, Waiting
-from ullage.model.record import Condition
-from ullage.model.requests import scheduler_requests
+from ullage.model.record import Condition, Time
+from ullage.model.requests import NO_RESIZES, scheduler_requests
 from ullage.model.resources import Amounts
 from ullage.sources.decode.wire import (
     SHARING,
     Metadata,
+    Named,
     Quantities,
-    Time,
+    Resources,
     Wire,
     amounts,
     identity,
@@ -27,24 +28,14 @@ _KEPT_ANNOTATIONS = (
     "kubernetes.io/config.mirror",
     "alibabacloud.com/",
 )
-_NO_RESIZES: Mapping[str, Resize] = {}
-
-
-class _Resources(Wire):
-    requests: Quantities = {}
-    limits: Quantities = {}
 
 
 class _Container(Wire):
     name: str = ""
     image: str = ""
-    resources: _Resources = field(default_factory=_Resources)
+    resources: Resources = field(default_factory=Resources)
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
-
-
-class _Named(Wire):
-    name: str = ""
 
 
 class _Claim(Wire):
@@ -62,7 +53,7 @@ class _Spec(Wire):
     node_name: str = ""
     containers: tuple[_Container, ...] = ()
     init_containers: tuple[_Container, ...] = ()
-    resources: _Resources = field(default_factory=_Resources)
+    resources: Resources = field(default_factory=Resources)
     overhead: Quantities = {}
     node_selector: dict[str, str] = {}
     affinity: Affinity = Affinity()
@@ -72,9 +63,10 @@ class _Spec(Wire):
     priority: int | None = None
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
-    scheduling_gates: tuple[_Named, ...] = ()
+    scheduling_gates: tuple[Named, ...] = ()
     volumes: list[_Volume] = []
-    resource_claims: tuple[_Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    runtime_class_name: str = ""
     host_network: bool = False
     active_deadline_seconds: int | None = None
 
@@ -91,7 +83,7 @@ class _ContainerState(Wire):
 class _ContainerStatus(Wire):
     name: str = ""
     state: _ContainerState | None = None
-    resources: _Resources | None = None
+    resources: Resources | None = None
     allocated_resources: Quantities = {}
 
 
@@ -119,6 +111,7 @@ def pod(wire: WirePod) -> Pod:
     spec, requests = _shared_spec(wire.spec)
     containers = status.init_container_statuses + status.container_statuses
     resizes = _resizes(spec, containers)
+    infeasible = False
     if resizes:
         infeasible = status.resize == "Infeasible" or any(
             condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
@@ -138,6 +131,7 @@ def pod(wire: WirePod) -> Pod:
         conditions=tuple([c for c in status.conditions if c.reason or c.status != "True"]),
         waiting=tuple([Waiting(c.name, w.reason, w.message) for c in containers if c.state and (w := c.state.waiting)]),
         resizes=resizes,
+        resize_infeasible=infeasible,
         requests=requests,
         started=status.start_time,
         deleted=metadata.deletion_timestamp,
@@ -168,6 +162,7 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         tolerations=shared(wire.tolerations),
         spread=wire.topology_spread_constraints,
         scheduler=shared(wire.scheduler_name),
+        runtime_class=wire.runtime_class_name,
         priority=wire.priority,
         priority_class=wire.priority_class_name,
         preemption_policy=shared(wire.preemption_policy),
@@ -178,7 +173,7 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         has_local_data=any(volume.empty_dir for volume in wire.volumes),
         active_deadline_seconds=wire.active_deadline_seconds,
     )
-    return spec, scheduler_requests(spec, _NO_RESIZES)
+    return spec, scheduler_requests(spec)
 
 
 def _container(wire: _Container, host_network: bool, *, sidecar: bool) -> Container:
@@ -198,10 +193,10 @@ def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[s
         if (actual := status.resources)
     }
     if not given:
-        return _NO_RESIZES
+        return NO_RESIZES
     return {
         container.name: resize
         for container in spec.init_containers + spec.containers
         if (resize := given.get(container.name))
         and resize != Resize(container.requests, container.limits, container.requests)
-    } or _NO_RESIZES
+    } or NO_RESIZES

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from msgspec import field
 
 from ullage.model.quota import NamespaceSelector, Quota
@@ -49,12 +51,18 @@ class WireQuota(Wire):
     status: _Status = field(default_factory=_Status)
 
 
-def quota(wire: WireQuota, *, kind: str, namespaced: bool) -> Quota:
+def decoder(kind: str, *, namespaced: bool = True) -> Callable[[WireQuota], Quota]:
+    def quota(wire: WireQuota) -> Quota:
+        return _quota(wire, str(kind), namespaced)
+
+    return quota
+
+
+def _quota(wire: WireQuota, kind: str, namespaced: bool) -> Quota:
     limits, usage = wire.spec.quota or wire.spec, wire.status.total or wire.status
     return Quota(
         *identity(wire.metadata, namespaced=namespaced),
         kind=kind,
-        owners=wire.metadata.owner_references,
         scopes=(
             *(Requirement(scope, "Exists") for scope in limits.scopes),
             *(Requirement(s.scope_name, s.operator, s.values) for s in limits.scope_selector.match_expressions),

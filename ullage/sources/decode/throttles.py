@@ -55,7 +55,11 @@ class WireThrottle(Wire):
     status: _Status = field(default_factory=_Status)
 
 
-def throttle(wire: WireThrottle, *, namespaced: bool) -> Throttle:
+def cluster_throttle(wire: WireThrottle) -> Throttle:
+    return throttle(wire, namespaced=False)
+
+
+def throttle(wire: WireThrottle, *, namespaced: bool = True) -> Throttle:
     spec = wire.spec
     return Throttle(
         *identity(wire.metadata, namespaced=namespaced),

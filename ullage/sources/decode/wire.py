@@ -4,15 +4,14 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Raw, Struct, ValidationError, convert, json
+from msgspec import Meta, Raw, Struct, ValidationError, json
 
 from ullage.model.quantity import parse_quantity
-from ullage.model.record import Labels, Owner
+from ullage.model.record import Labels, Owner, Time
 from ullage.model.resources import Amounts
 
 T = TypeVar("T")
 Quantities = dict[str, str | int | float]
-Time = Annotated[datetime, Meta(tz=True)]
 
 # Replicas arrive side by side, so a bounded cache shares nearly all that can be shared and never grows.
 SHARING = 8192
@@ -20,6 +19,15 @@ SHARING = 8192
 
 class Wire(Struct, gc=False, rename="camel"):
     pass
+
+
+class Named(Wire):
+    name: str = ""
+
+
+class Resources(Wire):
+    requests: Quantities = {}
+    limits: Quantities = {}
 
 
 class Metadata(Wire):
@@ -39,7 +47,7 @@ def decode(document: bytes | Raw, shape: type[T]) -> T:
         return json.decode(document, type=shape)
     except ValidationError:
         # To Kubernetes a null field is an absent one. That is rare, so it takes the slow way.
-        return convert(_without_nulls(json.decode(document)), shape)
+        return json.decode(json.encode(_without_nulls(json.decode(document))), type=shape)
 
 
 def _without_nulls(value: Any) -> Any:

@@ -1,5 +1,5 @@
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from ullage.headroom.usage import usage_by_node
@@ -7,6 +7,7 @@ from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.model.metrics import CaelusSample, CfsSample, History, Metrics
 from ullage.model.quantity import UNIT
+from ullage.model.quota import Quota
 from ullage.model.resources import (
     CAELUS_CPU,
     CAELUS_MEMORY,
@@ -20,7 +21,7 @@ from ullage.model.resources import (
 from ullage.model.snapshot import Input, Snapshot
 from ullage.sources.demo import fleet
 from ullage.sources.demo.simulation import Simulation
-from ullage.sources.demo.usage import cfs_sample, pod_usage
+from ullage.sources.demo.usage import cfs_sample, pod_usage, quota_past
 from ullage.sources.source import Source
 
 STEP = timedelta(seconds=2)
@@ -40,8 +41,9 @@ class Demo(Source):
 
     def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
         if self._simulation is None:
+            # Counting needs these. Until the nodes are reported too, the console shows nothing of it.
+            self._report(Input.AAQ, Input.AAQ_CLUSTER_QUOTAS, Input.PODS)
             self._simulation = Simulation(self.store, self._start, self._seed)
-            self._report(Input.PODS)
             for back in range(_EARLIER_READINGS, -1, -1):
                 self._measure(self._simulation, self._start - back * timedelta(seconds=20))
             self._report(*Input)
@@ -76,6 +78,14 @@ class Demo(Source):
             for seconds in (now - back for back in range(span.seconds, -1, -30))
         ]
         return History(Input.PROMETHEUS, span, {name: [used.get(name) for used in readings] for name in (CPU, MEMORY)})
+
+    def quota_history(self, quota: Quota) -> History | None:
+        series = {key: quota_past(quota.key, used) for key, used in quota.used.items()}
+        return History(Input.PROMETHEUS, timedelta(hours=6), series) if quota.namespace else None
+
+    def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
+        documents = dict(self._simulation.documents) if self._simulation else {}
+        return {key.partition("/")[2]: pod for key, pod in documents.items() if key.startswith(f"{namespace}/")}
 
     def _run(self) -> None:
         self.load()

@@ -1,100 +1,90 @@
-"""The demo's throttles and quotas, with the statuses that their controllers would write."""
+"""The demo's throttles and quotas, and the controllers' settings that go with them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from ullage.model.pod import Pod
-from ullage.model.quantity import UNIT
-from ullage.model.resources import PODS, Amounts, total
-from ullage.sources.decode.wire import Quantities, amounts
+import msgspec
+
+from ullage.model.resources import PODS
+from ullage.sources.decode.wire import Quantities
 from ullage.sources.demo.fleet import GPU, Manifest
+from ullage.sources.demo.workloads import THROTTLER_SCHEDULER, WORKLOADS
 
-
-class Limit(NamedTuple):
-    key: str
-    apps: tuple[str, ...]
-    threshold: Quantities
-
-
-THROTTLES = (
-    Limit("shop/api", ("api",), {"cpu": "40", "memory": "96Gi"}),
-    Limit("search/indexer", ("indexer",), {"cpu": "48", "pods": 20}),
-    Limit("ci/runners", ("runner",), {"cpu": "64", "memory": "256Gi"}),
-    Limit("data/reports", ("report",), {"pods": 12}),
-    Limit("/gpu-experiments", ("notebook", "sweep"), {GPU: "6"}),
-)
+_THROTTLES: dict[str, tuple[list[str], Quantities]] = {
+    "shop/api": (["api"], {"cpu": "40", "memory": "96Gi"}),
+    "search/indexer": (["indexer"], {"cpu": "48", PODS: 20}),
+    "ci/runners": (["runner"], {"cpu": "64", "memory": "256Gi"}),
+    "data/reports": (["report"], {PODS: 12, "cpu": "32"}),
+    "/gpu-experiments": (["notebook", "sweep"], {GPU: "6"}),
+}
+# Hours from now, and the threshold. The reports' override forgets their CPU limit, and so lifts it.
+_OVERRIDES: dict[str, tuple[int, int, Quantities]] = {
+    "shop/api": (6, 18, {"cpu": "80", "memory": "192Gi"}),
+    "data/reports": (10, 14, {PODS: 40}),
+}
 _QUOTAS: dict[str, Quantities] = {
     "ml/gpus": {f"requests.{GPU}": "35", "requests.cpu": "480"},
-    "payments/compute": {"requests.cpu": "96", "requests.memory": "384Gi", "pods": "60"},
-    "shop/compute": {"requests.cpu": "320", "requests.memory": "1Ti", "pods": "300"},
+    "payments/compute": {"requests.cpu": "96", "requests.memory": "384Gi", PODS: "60"},
+    "shop/compute": {"requests.cpu": "320", "requests.memory": "1Ti", PODS: "300"},
     "search/compute": {"requests.cpu": "200", "requests.memory": "900Gi"},
     "data/compute": {"requests.cpu": "256", "requests.memory": "1700Gi"},
-    "ci/runners": {"pods": "50"},
+    "ci/runners": {PODS: "50"},
     "identity/compute": {"requests.cpu": "32", "requests.memory": "64Gi"},
 }
-_AAQ_QUOTAS: dict[str, Quantities] = {"vision/gpus": {f"requests.{GPU}": "12", "requests.memory": "512Gi"}}
-_MEDIA: Quantities = {"requests.cpu": "900", "requests.memory": "3Ti"}
+_AAQ_QUOTAS: dict[str, Quantities] = {
+    "vision/gpus": {f"requests.{GPU}": "8", "requests.memory": "512Gi"},
+    "vms/guests": {"requests.cpu/vmi": "24", "requests.memory/vmi": "96Gi"},
+}
+_REVENUE = ("ads", "media")
 
 
-def throttle_usage(limit: Limit, pods: Iterable[Pod]) -> Amounts:
-    return total(pod.requests for pod in pods if pod.node and pod.labels["app"] in limit.apps)
+def policies(start: datetime) -> Iterator[Manifest]:
+    def made(kind: str, key: str, **parts: object) -> Manifest:
+        namespace, _, name = key.rpartition("/")
+        metadata = {"namespace": namespace, "name": name, "creationTimestamp": start - timedelta(days=90)}
+        return {"kind": kind, "metadata": metadata | {"labels": parts.pop("labels", {})}, **parts}
 
-
-def throttles(pods: Collection[Pod], start: datetime) -> Iterator[Manifest]:
-    for limit in THROTTLES:
-        namespace, name = limit.key.split("/")
-        used, threshold = throttle_usage(limit, pods), amounts(limit.threshold)
-        reached = {key: key in used and used[key] >= most for key, most in threshold.items()}
-        selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": limit.apps}]}
-        yield {
-            "kind": "Throttle" if namespace else "ClusterThrottle",
-            "metadata": _metadata(namespace, name, start),
-            "spec": {
-                "throttlerName": "kube-throttler",
-                "selector": {"selectorTerms": [{"podSelector": selector}]},
-                "threshold": _amount(threshold),
-                "temporaryThresholdOverrides": [_sale(start)] if limit.key == "shop/api" else [],
-            },
-            "status": {
-                "used": _amount(used),
-                "calculatedThreshold": {"threshold": _amount(threshold), "calculatedAt": start},
-                "throttled": {"resourceCounts": {"pod": reached.pop(PODS, False)}, "resourceRequests": reached},
-            },
-        }
-
-
-def _sale(start: datetime) -> Manifest:
-    begin = start.replace(minute=0, second=0, microsecond=0) + timedelta(hours=6)
-    threshold = {"resourceRequests": {"cpu": "80", "memory": "192Gi"}}
-    return {"begin": begin, "end": begin + timedelta(hours=12), "threshold": threshold}
-
-
-def quotas(pods: Collection[Pod], start: datetime) -> Iterator[Manifest]:
-    def status(hard: Quantities, *namespaces: str) -> Manifest:
-        sums = total(pod.requests for pod in pods if pod.namespace in namespaces)
-        return {"hard": hard, "used": {key: f"{sums.get(key.removeprefix('requests.'), 0)}m" for key in hard}}
-
+    for name in sorted({workload.namespace for workload in WORKLOADS}):
+        gated = name in _REVENUE or any(key.startswith(f"{name}/") for key in _AAQ_QUOTAS)
+        labels = {"application-aware-quota/enable-gating": ""} if gated else {}
+        yield made("Namespace", name, labels=labels | ({"group": "revenue"} if name in _REVENUE else {}))
+    yield made("ConfigMap", "kube-throttler/scheduler-config", data={"config.yaml": _scheduler_configuration()})
+    for key in _THROTTLES:
+        yield made("ClusterThrottle" if key.startswith("/") else "Throttle", key, spec=_throttle(key, start))
+    settings = {"allowApplicationAwareClusterResourceQuota": True, "vmiCalculatorConfiguration": {}}
+    yield made("AAQ", "aaq", spec={"configuration": settings})
     for kind, table in (("ResourceQuota", _QUOTAS), ("ApplicationAwareResourceQuota", _AAQ_QUOTAS)):
-        for key, hard in table.items():
-            namespace, name = key.split("/")
-            metadata = _metadata(namespace, name, start)
-            yield {"kind": kind, "metadata": metadata, "spec": {"hard": hard}, "status": status(hard, namespace)}
-    yield {
-        "kind": "ApplicationAwareClusterResourceQuota",
-        "metadata": _metadata("", "revenue-teams", start),
-        "spec": {"quota": {"hard": _MEDIA}, "selector": {"labels": {"matchLabels": {"group": "revenue"}}}},
-        "status": {
-            "total": status(_MEDIA, "ads", "media"),
-            "namespaces": [{"namespace": name, "status": status(_MEDIA, name)} for name in ("ads", "media")],
-        },
+        yield from (made(kind, key, spec={"hard": hard}) for key, hard in table.items())
+    wide = {"hard": {"requests.cpu": "900", "requests.memory": "3Ti"}}
+    selector = {"labels": {"matchLabels": {"group": "revenue"}}}
+    yield made("ApplicationAwareClusterResourceQuota", "revenue-teams", spec={"quota": wide, "selector": selector})
+
+
+def _scheduler_configuration() -> str:
+    plugin = {"name": "kube-throttler"}
+    profile = {
+        "schedulerName": THROTTLER_SCHEDULER,
+        "plugins": {"multiPoint": {"enabled": [plugin]}},
+        "pluginConfig": [{**plugin, "args": {**plugin, "targetSchedulerName": THROTTLER_SCHEDULER}}],
+    }
+    return msgspec.json.encode({"kind": "KubeSchedulerConfiguration", "profiles": [profile]}).decode()
+
+
+def _throttle(key: str, start: datetime) -> Manifest:
+    (apps, threshold), hour = _THROTTLES[key], start.replace(minute=0, second=0, microsecond=0)
+    overrides = [
+        {"begin": hour + timedelta(hours=begin), "end": hour + timedelta(hours=end), "threshold": _amount(during)}
+        for begin, end, during in filter(None, [_OVERRIDES.get(key)])
+    ]
+    selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": apps}]}
+    return {
+        "throttlerName": "kube-throttler",
+        "selector": {"selectorTerms": [{"podSelector": selector}]},
+        "threshold": _amount(threshold),
+        "temporaryThresholdOverrides": overrides,
     }
 
 
-def _metadata(namespace: str, name: str, start: datetime) -> Manifest:
-    return {"namespace": namespace, "name": name, "creationTimestamp": start - timedelta(days=90)}
-
-
-def _amount(figures: Amounts) -> Manifest:
-    counts = {"resourceCounts": {"pod": figures[PODS] // UNIT}} if PODS in figures else {}
-    return counts | {"resourceRequests": {key: f"{value}m" for key, value in figures.items() if key != PODS}}
+def _amount(figures: Quantities) -> Manifest:
+    counts = {"resourceCounts": {"pod": figures[PODS]}} if PODS in figures else {}
+    return counts | {"resourceRequests": {key: value for key, value in figures.items() if key != PODS}}

@@ -31,6 +31,12 @@ def cfs_sample(pod: Pod, workload: Workload, usage: Mapping[str, int]) -> CfsSam
     return CfsSample(pod.namespace, pod.name, workload.name, ratio, usage[CPU]) if ratio >= 0.01 else None
 
 
+def quota_past(key: str, used: int) -> list[int]:
+    """Leads up to what is used now. Some teams have been growing."""
+    growth = 0.3 if key in ("data/compute", "payments/compute", "search/compute") else 0
+    return [round(used * (1 - growth * back / 120 - 0.04 * abs(_wave(back, 70, 0)))) for back in range(120, -1, -1)]
+
+
 def _trait(name: str) -> float:
     """Between 0 and 1, and the same in every run."""
     return zlib.crc32(name.encode()) / 2**32

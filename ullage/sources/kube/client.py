@@ -28,10 +28,15 @@ _LONGEST_RETRY_AFTER = 120
 
 
 class ApiError(UllageError):
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(f"the API server answered {status}: {message}")
         self.status = status
         self.message = message
+        self.retry_after = retry_after
+
+
+def status_of(error: Exception) -> int | None:
+    return error.status if isinstance(error, ApiError) else None
 
 
 class ApiClient:
@@ -51,11 +56,12 @@ class ApiClient:
 
     @contextlib.contextmanager
     def stream(
-        self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS
+        self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS, *, patient: bool = False
     ) -> Iterator[Iterator[bytes]]:
-        """The body as it arrives. `timeout` is the longest silence."""
+        """The body as it arrives. `timeout` is the longest silence. A `patient` request waits out `Retry-After`."""
         try:
-            response = self._request(f"{self.server}{path}?{urlencode(query or {})}".rstrip("?"), timeout)
+            url = f"{self.server}{path}?{urlencode(query or {})}".rstrip("?")
+            response = self._request(url, timeout, _POLITE_RETRIES if patient else 0)
             self._open.add(response)
             try:
                 yield self._chunks(response)
@@ -66,7 +72,11 @@ class ApiClient:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             if self._pool:
                 self._pool[1].clear()  # Its idle connections have likely died too.
-            raise UllageError(f"can't reach {self.server}: {root_cause(error)}") from None
+            raise UllageError(f"can't reach the API server: {root_cause(error)} ({self.server})") from None
+
+    @property
+    def notice(self) -> str:
+        return self._credentials.notice
 
     def close(self) -> None:
         self.closed.set()
@@ -80,8 +90,8 @@ class ApiClient:
             self.last_heard = clock.now()
             yield chunk
 
-    def _request(self, url: str, timeout: float) -> urllib3.BaseHTTPResponse:
-        may_renew, retries = True, _POLITE_RETRIES
+    def _request(self, url: str, timeout: float, retries: int) -> urllib3.BaseHTTPResponse:
+        may_renew = True
         while not self.closed.is_set():
             credential = self._credentials.current()
             try:
@@ -89,17 +99,18 @@ class ApiClient:
             except urllib3.exceptions.ProtocolError:
                 # The other end may have closed a kept-alive connection just as it was used again.
                 response = self._send(url, credential, timeout)
+            self.last_heard = clock.now()
             if response.status == 200:
-                self.last_heard = clock.now()
                 return response
-            error = ApiError(response.status, _explanation(response))
-            pause = response.headers.get("Retry-After", "")
+            asked = response.headers.get("Retry-After", "")
+            pause = min(int(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 0
+            error = ApiError(response.status, _explanation(response), pause)
             if response.status == 401 and may_renew:
                 may_renew = False
                 self._credentials.reject(credential)
-            elif pause.isdecimal() and retries:
+            elif pause and retries:
                 retries -= 1
-                self.closed.wait(min(int(pause), _LONGEST_RETRY_AFTER))
+                self.closed.wait(pause)
             else:
                 raise error
         raise UllageError("the connection was closed")

@@ -12,13 +12,15 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.sources.decode.wire import Time, Wire
+from ullage.model.record import Time
+from ullage.sources.decode.wire import Wire
 from ullage.sources.kube.kubeconfig import Context, Plugin, merge
-from ullage.sources.kube.programs import ProgramFailedError, Programs, Terminal
+from ullage.sources.kube.programs import ProgramFailedError, Programs, Terminal, own_terminal
 
 _REREAD_FILES = timedelta(minutes=1)
 _CALM_SECONDS = 5.0
 """How long an outcome stands, so that the watches don't each run a plugin that has just failed."""
+_LONGEST_PATIENCE = 300.0
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,27 @@ class Credentials:
         self._lock = threading.Lock()
         self._held: Credential | None = None
         self._failure: UllageError | None = None
-        self._failed_at = self._rejected_at = -_CALM_SECONDS
+        self._retry_at, self._patience = 0.0, _CALM_SECONDS
+        self._rejected_at = -_CALM_SECONDS
+
+    @property
+    def notice(self) -> str:
+        return self._programs.notice
 
     def current(self) -> Credential:
         with self._lock:
             if self._held and not (self._held.expires and self._held.expires <= clock.now()):
                 return self._held
-            if self._failure and time.monotonic() < self._failed_at + _CALM_SECONDS:
+            if self._failure and time.monotonic() < self._retry_at:
                 raise UllageError(str(self._failure))
             try:
                 self._held = self._obtain()
             except UllageError as error:
-                self._failure, self._failed_at = error, time.monotonic()
+                # Each run of a failing plugin may open a browser tab or count towards a lock-out.
+                self._failure, self._retry_at = error, time.monotonic() + self._patience
+                self._patience = min(2 * self._patience, _LONGEST_PATIENCE)
                 raise
+            self._patience = _CALM_SECONDS
             return self._held
 
     def reject(self, credential: Credential) -> None:
@@ -131,10 +141,10 @@ class Credentials:
         """Unattended first, since most plugins never ask anything and the screen should not flash for them."""
         argv = [plugin.command, *plugin.args]
         may_prompt = self._terminal is not None and plugin.interactive_mode != "Never"
-        if plugin.interactive_mode != "Always":
+        if plugin.interactive_mode != "Always" and not (may_prompt and self._terminal is own_terminal):
             try:
                 env = self._environment(plugin, interactive=False)
-                return self._programs.unattended(argv, env, yield_to_prompt=may_prompt)
+                return self._programs.unattended(argv, env)
             except ProgramFailedError:
                 if not may_prompt:
                     raise

@@ -7,6 +7,7 @@ ignored, a failed plugin leaves the call anonymous, and private keys are written
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -171,9 +172,14 @@ def merge(files: Sequence[Path]) -> Kubeconfig:
     return config
 
 
+_read_pipe = cache(Path.read_bytes)
+"""`--kubeconfig <(…)` can be read only once."""
+
+
 def _read(path: Path) -> _File:
     try:
-        return next((decode(document, _File) for _, document in documents(str(path), path.read_bytes())), _File())
+        content = _read_pipe(path) if path.is_fifo() else path.read_bytes()
+        return next((decode(document, _File) for _, document in documents(str(path), content)), _File())
     except FileNotFoundError:
         return _File()
     except OSError as error:

@@ -35,7 +35,9 @@ class Batch:
     expected: int | None = None
 
 
-def list_batches(api: ApiClient, path: str, *, from_cache: bool) -> Iterator[Batch]:
+def list_batches(
+    api: ApiClient, path: str, selection: Query | None = None, *, from_cache: bool = False
+) -> Iterator[Batch]:
     """A consistent, paged list.
 
     With `from_cache`, a list that proves large is asked of the server's watch cache instead, as controllers
@@ -45,7 +47,7 @@ def list_batches(api: ApiClient, path: str, *, from_cache: bool) -> Iterator[Bat
     query: Query = {"limit": PAGE_SIZE}
     expected = None
     while True:
-        with api.stream(path, query) as chunks:
+        with api.stream(path, {**query, **(selection or {})}, patient=True) as chunks:
             for part in split(chunks):
                 items, metadata = part.items or [], part.metadata
                 if expected is None and metadata.remaining_item_count:

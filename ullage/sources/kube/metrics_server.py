@@ -46,7 +46,7 @@ def read_metrics_server(api: ApiClient, own_namespace: str) -> Metrics:
 
 def _permitted(api: ApiClient, path: str) -> list[_Sample] | None:
     try:
-        batches = list_batches(api, f"{_API}/{path}", from_cache=False)
+        batches = list_batches(api, f"{_API}/{path}")
         return [msgspec.json.decode(item, type=_Sample) for batch in batches for item in batch.items]
     except ApiError as error:
         if error.status != 403:

@@ -13,9 +13,15 @@ from ullage.errors import UllageError
 Terminal = Callable[[Callable[[], bytes]], bytes]
 """Calls its argument while the terminal is free for a program to prompt on."""
 
-UNATTENDED_SECONDS = 30.0
-ATTENDED_SECONDS = 300.0
-_PROMPT_SECONDS = 2.0
+SILENT_SECONDS = 30.0
+LOGIN_SECONDS = 300.0
+"""For a program that has asked something of the user."""
+_GLANCE_SECONDS = 0.25
+
+
+def own_terminal(login: Callable[[], bytes]) -> bytes:
+    """For a command, which has no screen to put away."""
+    return login()
 
 
 class ProgramFailedError(UllageError):
@@ -24,31 +30,37 @@ class ProgramFailedError(UllageError):
 
 class Programs:
     def __init__(self) -> None:
+        self.notice = ""
+        """What a program that is still running has said, such as an address to visit."""
         self._running: set[subprocess.Popen[bytes]] = set()
 
-    def unattended(self, argv: Sequence[str], env: Mapping[str, str], *, yield_to_prompt: bool = False) -> bytes:
+    def unattended(self, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
         """In a session of its own, so that it can't open the terminal behind the console's back."""
-        pipe, deadline = subprocess.PIPE, time.monotonic() + UNATTENDED_SECONDS
+        pipe, began = subprocess.PIPE, time.monotonic()
         with subprocess.Popen(
             argv, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
         ) as child:
             self._running.add(child)
             try:
                 while True:
+                    ended = child.poll()
                     try:
-                        output, errors = child.communicate(timeout=min(_PROMPT_SECONDS, UNATTENDED_SECONDS))
+                        output, errors = child.communicate(timeout=_GLANCE_SECONDS)
                         return _answer(argv, child.returncode, output, errors)
-                    except subprocess.TimeoutExpired as waiting:
-                        # One that has spoken and now waits is showing a code or an address to visit.
-                        if time.monotonic() >= deadline or (yield_to_prompt and waiting.stderr):
+                    except subprocess.TimeoutExpired as so_far:
+                        if ended is not None:  # Something that it started, such as an agent, holds the pipes open.
+                            return _answer(argv, ended, so_far.stdout or b"", so_far.stderr)
+                        self.notice = _said(so_far.stderr)
+                        if time.monotonic() - began > (LOGIN_SECONDS if self.notice else SILENT_SECONDS):
                             _end(child)
-                            raise _failure(argv, "gave no answer in time", waiting.stderr) from None
+                            raise _failure(argv, "gave no answer in time", so_far.stderr) from None
             finally:
+                self.notice = ""
                 self._running.discard(child)
 
     def attended(self, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
         try:
-            done = subprocess.run(argv, env=env, stdout=subprocess.PIPE, timeout=ATTENDED_SECONDS, check=False)
+            done = subprocess.run(argv, env=env, stdout=subprocess.PIPE, timeout=LOGIN_SECONDS, check=False)
         except subprocess.TimeoutExpired:
             raise _failure(argv, "gave no answer in time", None) from None
         return _answer(argv, done.returncode, done.stdout, None)
@@ -71,5 +83,10 @@ def _answer(argv: Sequence[str], status: int, output: bytes, errors: bytes | Non
 
 def _failure(argv: Sequence[str], what: str, errors: bytes | None) -> ProgramFailedError:
     # Never its arguments or its output: either may hold a credential.
-    said = " ".join((errors or b"").decode(errors="replace").split())[-400:]
-    return ProgramFailedError(f"the login program {Path(argv[0]).name} {what}" + (f": {said}" if said else ""))
+    return ProgramFailedError(
+        ": ".join(filter(None, [f"the login program {Path(argv[0]).name} {what}", _said(errors)]))
+    )
+
+
+def _said(errors: bytes | None) -> str:
+    return " ".join((errors or b"").decode(errors="replace").split())[-400:]

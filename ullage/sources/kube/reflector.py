@@ -12,7 +12,8 @@ from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.sources.decode.wire import Wire
 from ullage.sources.kinds import Kind
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.client import ApiClient, ApiError, status_of
+from ullage.sources.kube.health import feed_after, feed_while_current
 from ullage.sources.kube.listing import latest_version, list_batches
 from ullage.sources.pace import Pace
 from ullage.sources.store import Store
@@ -37,6 +38,10 @@ class _Envelope(Wire):
     message: object = None
 
 
+class _EndsAtOnceError(UllageError):
+    pass
+
+
 class Reflector:
     def __init__(self, api: ApiClient, store: Store, kind: Kind, own_namespace: str, pace: Pace) -> None:
         self._api, self._store, self._kind, self._pace = api, store, kind, pace
@@ -47,33 +52,34 @@ class Reflector:
         self._from_cache = True
         self._heard: datetime | None = None
         """When the store was last known to be current; None while it holds no whole list."""
+        self._empty_watches = 0
+        """How many in a row have ended at once, with nothing."""
 
     def load(self) -> None:
         try:
             self._list()
             self._report_current()
         except UllageError as error:
-            self._report_failure(error)
+            self._fail(error)
 
     def follow(self) -> None:
         retries, interrupted = self._pace.retries(), False
         while not self._api.closed.is_set():
-            began = time.monotonic()
+            began, pause = time.monotonic(), 0.0
             try:
-                if self._version and self._must_start_over(interrupted):
-                    self._version = ""
-                if not self._version:
+                if not self._version or self._must_start_over(interrupted):
                     self._list()
                 self._watch()
-                state, interrupted = State.CURRENT, False
+                interrupted = False
             except UllageError as error:
-                state, interrupted = self._report_failure(error), True
-            if state in (State.ABSENT, State.FORBIDDEN):
-                self._api.closed.wait(self._pace.recheck * random.uniform(0.8, 1.2))
-            elif interrupted or time.monotonic() - began < self._pace.watch / 4:
-                self._api.closed.wait(next(retries))  # A watch that ends at once is a failure too.
+                interrupted, pause = True, self._fail(error)
+            if interrupted or self._was_brief(began):
+                self._api.closed.wait(max(pause, next(retries)))
             else:
                 retries = self._pace.retries()
+
+    def _was_brief(self, began: float) -> bool:
+        return time.monotonic() - began < self._pace.watch / 4
 
     def _must_start_over(self, interrupted: bool) -> bool:
         if self._scope:
@@ -90,33 +96,45 @@ class Reflector:
         return not (latest.isdecimal() and self._version.isdecimal()) or int(latest) < int(self._version)
 
     def _list(self) -> None:
+        self._version = ""
         try:
             self._list_in("")
         except ApiError as error:
-            if error.status != 403:
+            if error.status not in (403, 404):
                 raise
-            # Permission is checked before existence, so ask whether there is anything to be permitted.
+            # Permission is checked before existence, so a 403 doesn't say that there is anything to permit.
             if self._kind.group and self._is_absent():
                 raise ApiError(404, error.message) from None
+            if error.status == 404:
+                raise UllageError(f"{self._api.server} does not answer as an API server: is its path right?") from None
             if not self._kind.namespaced:
                 raise
             self._list_in(self._own_namespace)
 
     def _is_absent(self) -> bool:
-        try:
-            return f'"{self._kind.plural}"'.encode() not in self._api.get(self._kind.api_path)
-        except ApiError as error:
-            return error.status == 404
+        """A 404 is believed only of a server that shows itself to be Kubernetes."""
+        for path in (self._kind.api_path, "/api"):
+            try:
+                return f'"{self._kind.plural}"'.encode() not in self._api.get(path)
+            except ApiError as error:
+                if error.status == 403:
+                    return False
+                if error.status != 404:
+                    raise
+        return False
 
     def _list_in(self, scope: str) -> None:
-        seen: set[str] = set()
-        for batch in list_batches(self._api, self._kind.path(scope), from_cache=self._from_cache):
+        name, seen = self._kind.name, set()
+        for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, from_cache=self._from_cache):
             # The cache gets one chance: if its long reply breaks, or a watch from it expires, pages follow.
             self._from_cache = False
             seen.update(self._put(batch.items))
             if self._heard is None:
-                self._store.set_feed(self._kind.name, Feed(State.LOADING, clock.now(), expected=batch.expected))
-        self._store.retain(self._kind.name, seen)
+                self._store.set_feed(name, Feed(State.LOADING, clock.now(), expected=batch.expected))
+        if scope and not self._scope:
+            # Before the other namespaces go, or for a moment their nodes would look empty.
+            self._store.set_feed(name, feed_while_current(self._kind, scope))
+        self._store.retain(name, seen)
         self._scope, self._version, self._heard = scope, batch.version, clock.now()
 
     def _put(self, documents: Iterable[msgspec.Raw]) -> list[str]:
@@ -132,19 +150,32 @@ class Reflector:
         return [record.key for record in records] + odd
 
     def _watch(self) -> None:
-        seconds = max(1, round(self._pace.watch * random.uniform(0.75, 1.25)))
+        began, seconds = time.monotonic(), max(1, round(self._pace.watch * random.uniform(0.75, 1.25)))
         query: dict[str, str | int] = {
+            **self._kind.query,
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,
             "timeoutSeconds": seconds,
         }
         with self._api.stream(self._kind.path(self._scope), query, seconds + self._pace.grace) as chunks:
-            self._heard = clock.now()
-            self._report_current()
+            if not self._empty_watches:
+                self._report_current()
+            self._empty_watches += 1  # Until it proves otherwise.
             for line in _lines(chunks):
                 self._apply(line)
-                self._heard = clock.now()
+                self._confirm()
+        if not self._was_brief(began):
+            self._confirm()
+        elif self._empty_watches > 1:
+            raise _EndsAtOnceError("every watch ends at once; is a proxy in the way?")
+
+    def _confirm(self) -> None:
+        """Headers alone prove nothing: an expired version is refused inside a reply that began well."""
+        self._heard = clock.now()
+        if self._empty_watches:
+            self._empty_watches = 0
+            self._report_current()
 
     def _apply(self, line: bytes) -> None:
         try:
@@ -153,7 +184,6 @@ class Reflector:
             raise UllageError("the watch sent something that is not an event") from None
         envelope = _envelope(event.object)
         if event.type == "ERROR":
-            self._version = ""
             raise ApiError(envelope.code if isinstance(envelope.code, int) else 500, str(envelope.message))
         if event.type == "DELETED":
             self._store.remove(self._kind.name, envelope.metadata.namespace, envelope.metadata.name)
@@ -162,31 +192,23 @@ class Reflector:
         self._version = envelope.metadata.resource_version or self._version
 
     def _report_current(self) -> None:
-        problem = f"{self._kind.resource} in {self._scope} only; the rest needs list and watch cluster-wide"
-        feed = Feed(State.CURRENT, clock.now(), problem if self._scope else "", self._scope)
-        self._store.set_feed(self._kind.name, feed)
+        self._store.set_feed(self._kind.name, feed_while_current(self._kind, self._scope))
 
-    def _report_failure(self, error: UllageError) -> State:
-        status = error.status if isinstance(error, ApiError) else None
-        resource, now = self._kind.resource, clock.now()
-        listed = bool(self._version)
+    def _fail(self, error: UllageError) -> float:
+        """Gives the least time to wait before trying again."""
+        status, listed = status_of(error), bool(self._version)
+        feed = feed_after(error, self._kind, self._heard, self._scope, listed=listed)
+        self._store.set_feed(self._kind.name, feed)
         if status in (403, 404, 410):
             self._version = ""
-        if status == 404 and self._kind.group:
-            feed = Feed(State.ABSENT, now, f"{resource} is not installed")
-        elif status == 403 and "cannot impersonate" not in str(error):
-            # A refused watch right after a list leaves that list worth showing; the next list decides.
-            state, verbs = (State.STALE, "watch") if listed else (State.FORBIDDEN, "list and watch")
-            feed = Feed(state, self._heard if listed else now, f"forbidden: needs {verbs} on {resource}", self._scope)
-        elif self._heard:
-            feed = Feed(State.STALE, self._heard, "catching up" if status == 410 else str(error), self._scope)
-        else:
-            feed = Feed(State.FAILED, now, str(error))
-        self._store.set_feed(self._kind.name, feed)
+        if not isinstance(error, _EndsAtOnceError):
+            self._empty_watches = 0
         if not feed.has_data:
             self._store.retain(self._kind.name, ())
             self._heard = None
-        return State.FORBIDDEN if status == 403 else feed.state
+        if status == 403 or feed.state is State.ABSENT:
+            return self._pace.recheck * random.uniform(0.8, 1.2)
+        return error.retry_after if isinstance(error, ApiError) else 0
 
 
 def _envelope(document: msgspec.Raw) -> _Envelope:

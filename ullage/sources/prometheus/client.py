@@ -131,15 +131,21 @@ class _Decoded(requests.Response):
 class _Session(requests.Session):
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # The library's timeout is for each read; a reply that trickles in needs a limit on the whole.
-        deadline, body = time.monotonic() + options["timeout"], bytearray()
+        deadline = time.monotonic() + options["timeout"]
         # Following a redirect would hand the user's headers to another host.
         options.update(stream=True, allow_redirects=False)
         with super().send(request, **options) as response:
-            while chunk := response.raw.read1(1 << 18, decode_content=True):
-                body += chunk
-                if time.monotonic() > deadline:
-                    raise TimeoutError
+            body = _read_by(deadline, iter(lambda: response.raw.read1(1 << 18, decode_content=True), b""))
         return _Decoded(_answer(response, body))
+
+
+def _read_by(deadline: float, chunks: Iterator[bytes]) -> bytearray:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if time.monotonic() > deadline:
+            raise TimeoutError
+    return body
 
 
 def _answer(response: requests.Response, body: bytearray) -> Answer:
@@ -170,8 +176,10 @@ class _ServiceProxy(BaseAdapter):
 
     def send(self, request: requests.PreparedRequest, *_: Any, **options: Any) -> requests.Response:
         url = urlsplit(request.path_url)
+        deadline = time.monotonic() + options["timeout"]
         try:
-            body = self._api.get(self._path + url.path, dict(parse_qsl(url.query)), options["timeout"])
+            with self._api.stream(self._path + url.path, dict(parse_qsl(url.query)), options["timeout"]) as chunks:
+                body = _read_by(deadline, chunks)
         except ApiError as error:
             if error.status == 403:
                 raise UllageError("forbidden: needs get on services/proxy") from None

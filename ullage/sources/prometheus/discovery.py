@@ -6,7 +6,7 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.sources.decode.wire import Metadata, Wire, decode
-from ullage.sources.kube.client import ApiClient
+from ullage.sources.kube.client import ApiClient, status_of
 from ullage.sources.prometheus.client import Prometheus
 from ullage.sources.prometheus.queries import has_container_metrics
 from ullage.sources.prometheus.settings import PrometheusSettings, proxy_path
@@ -60,7 +60,7 @@ def _candidates(api: ApiClient) -> Iterator[str]:
             found = api.get("/api/v1/services", {"labelSelector": selector, "resourceVersion": "0"})
             services = decode(found, _Services).items
         except (UllageError, ValueError) as error:
-            forbidden = getattr(error, "status", None) == 403
+            forbidden = status_of(error) == 403
             raise UllageError(
                 f"can't look for Prometheus: {'needs list on services' if forbidden else error}"
             ) from None

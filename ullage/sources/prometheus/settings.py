@@ -2,9 +2,9 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from ullage.errors import UllageError
-from ullage.sources.urls import without_login
 
 _SERVICE = re.compile(r"service/([a-z0-9-]+)/((?:https?:)?[a-z0-9-]+:[a-z0-9-]+)((?:/[\w-][\w.-]*)*)/?")
 _MATCHER = re.compile(
@@ -28,16 +28,27 @@ class PrometheusSettings:
     timeout: float = 15
 
     def __post_init__(self) -> None:
-        target = self.target
-        if target and target != "none" and not (re.match(r"https?://[^/]", target) or _SERVICE.fullmatch(target)):
-            forms = "an http(s) URL, service/NAMESPACE/NAME:PORT or none"
-            raise UllageError(f"Prometheus's address must be {forms}, not {without_login(target)!r}")
+        if self.target and self.target != "none" and not _SERVICE.fullmatch(self.target):
+            _check_url(self.target)
         if not 0 < self.timeout <= 3600:
             raise UllageError("Prometheus's time limit must be above 0 and at most 3600 seconds")
         parse_matchers(self.matcher)
 
     def __repr__(self) -> str:
         return "<PrometheusSettings>"  # A traceback must not show credentials.
+
+
+def _check_url(url: str) -> None:
+    """Its messages never quote the URL: a password in one that is malformed can't be told from the rest."""
+    if not re.match(r"https?://[^/]", url):
+        raise UllageError("Prometheus's address must be an http(s) URL, service/NAMESPACE/NAME:PORT or none")
+    try:
+        parts = urlsplit(url)
+        sound = parts.hostname and parts.port != 0 and url.count("@") == parts.netloc.count("@")
+    except ValueError:
+        sound = False
+    if not sound:
+        raise UllageError("Prometheus's URL is malformed; if it has a password, percent-encode that")
 
 
 def proxy_path(target: str) -> str | None:

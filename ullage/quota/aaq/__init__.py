@@ -1,0 +1,1 @@
+"""application-aware-quota: its evaluator, its calculators and its gate."""

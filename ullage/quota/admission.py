@@ -1,0 +1,110 @@
+"""Admission to one namespace, in the order of the cluster: defaults, validation, LimitRange, quota, AAQ's gate."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec.structs import replace
+
+from ullage.model.pod import Pod
+from ullage.model.quota import Quota
+from ullage.model.record import Record
+from ullage.model.resources import Amounts, less
+from ullage.model.snapshot import Input, Snapshot
+from ullage.quota.aaq.registry import Calculator, Charge
+from ullage.quota.aaq.setup import GATE, aaq_evaluator, folded, gate_quotas, is_gated
+from ullage.quota.bounds import out_of_bounds, requests_above_limits
+from ullage.quota.checks import Refusal, applies, charged, refusal
+from ullage.quota.defaults import as_created
+from ullage.quota.usage import pod_usage
+
+
+class Outcome(StrEnum):
+    ADMITTED = "admitted"
+    FORBIDDEN = "forbidden"
+    RELEASED = "released"
+    GATED = "gated"
+
+
+class Admission(Record, frozen=True):
+    verdict: Outcome
+    pod: Pod
+    """As it would then be stored."""
+    refusal: Refusal | None = None
+    errors: tuple[str, ...] = ()
+    """Of calculators."""
+
+
+class Door:
+    """Pods that it lets through are charged, so that the next finds less room. Use a new one to judge a pod alone."""
+
+    def __init__(
+        self, snapshot: Snapshot, namespace: str, now: datetime, calculators: Sequence[Calculator] = ()
+    ) -> None:
+        self._snapshot, self._namespace, self._now = snapshot, namespace, now
+        self._evaluator = aaq_evaluator(snapshot, now, calculators)
+        self._quotas: list[Quota] = [
+            quota for _, quota in sorted(snapshot.index(Input.QUOTAS).group(namespace).items())
+        ]
+        self._gate_quotas = gate_quotas(snapshot, namespace)
+        self._pods = list(snapshot.pods.group(namespace).values())
+
+    @property
+    def has_gate_quotas(self) -> bool:
+        return bool(self._gate_quotas)
+
+    def create(self, manifest: Pod) -> Admission:
+        pod = as_created(manifest, self._snapshot)
+        usage = pod_usage(pod, self._now)
+        ranges = sorted(self._snapshot.index(Input.LIMIT_RANGES).group(self._namespace).items())
+        objections = (requests_above_limits(pod.spec), *(out_of_bounds(pod.spec, bounds) for _, bounds in ranges))
+        refused = (
+            Refusal(message) if (message := next(filter(None, objections), "")) else refusal(self._quotas, pod, usage)
+        )
+        if refused:
+            return Admission(Outcome.FORBIDDEN, pod, refused)
+        self._quotas = charged(self._quotas, pod, usage)
+        installed = self._gate_quotas or self._snapshot.index(Input.AAQ)
+        if installed and is_gated(self._snapshot, self._namespace) and GATE not in pod.spec.gates:
+            pod = _with_gates(pod, (*pod.spec.gates, GATE))
+        return self.lift_gate(pod)
+
+    def lift_gate(self, pod: Pod, charge: Charge | None = None) -> Admission:
+        """For a pod that exists. `charge` is what it would pay without its gates, if that is known already."""
+        if others := [gate for gate in pod.spec.gates if gate != GATE]:
+            return Admission(Outcome.GATED, pod, Refusal(f"waits for its scheduling gates: {', '.join(others)}"))
+        if not pod.spec.gates:
+            return Admission(Outcome.ADMITTED, pod)
+        free = ungated(pod)
+        known = self._snapshot.pods.get(pod.namespace, pod.name)
+        charge = charge or self._evaluator.calculator_usage(free, self._pods if known else [*self._pods, pod])
+        quotas = [folded(quota, self._quotas) for quota in self._gate_quotas]
+        if refused := refusal(quotas, free, charge.amounts, constrained=False):
+            return Admission(Outcome.GATED, pod, refused, charge.errors)
+        self._gate_quotas = charged(self._gate_quotas, free, charge.amounts)
+        return Admission(Outcome.RELEASED, free, errors=charge.errors)
+
+    def refund(self, pod: Pod) -> None:
+        """Give back what an existing pod is charged, as if it had gone."""
+
+        def without(quotas: list[Quota], usage: Amounts) -> list[Quota]:
+            return [replace(quota, used=less(quota.used, usage)) if applies(quota, pod) else quota for quota in quotas]
+
+        self._quotas = without(self._quotas, pod_usage(pod, self._now))
+        self._gate_quotas = without(self._gate_quotas, self._evaluator.calculator_usage(pod, self._pods).amounts)
+
+
+def gate_pass(
+    snapshot: Snapshot, namespace: str, now: datetime, calculators: Sequence[Calculator] = ()
+) -> list[Admission]:
+    """One pass of AAQ's controller. It tries pods in its cache's order, which no one can know; this goes by name."""
+    door, pods = Door(snapshot, namespace, now, calculators), sorted(snapshot.pods.group(namespace).items())
+    return [door.lift_gate(pod) for _, pod in pods if pod.spec.gates == (GATE,)]
+
+
+def ungated(pod: Pod) -> Pod:
+    return _with_gates(pod, ())
+
+
+def _with_gates(pod: Pod, gates: tuple[str, ...]) -> Pod:
+    return replace(pod, spec=replace(pod.spec, gates=gates))

@@ -1,0 +1,79 @@
+"""The checks that admission makes of a pod against quotas, in the API server's words. AAQ's gate makes them too."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ullage.model.limits import Shortfall
+from ullage.model.pod import Pod
+from ullage.model.quantity import format_quantity
+from ullage.model.quota import Quota
+from ullage.model.record import Record
+from ullage.model.resources import CPU, MEMORY, Amounts, total
+from ullage.quota.scopes import ScopeError, in_scopes
+from ullage.quota.usage import pod_keys, quota_keys
+
+_MUST_BE_SET = frozenset(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in (CPU, MEMORY))
+
+
+class Refusal(Record, frozen=True):
+    message: str
+    quota: Quota | None = None
+    shortfalls: tuple[Shortfall, ...] = ()
+
+
+def applies(quota: Quota, pod: Pod) -> bool:
+    return bool(pod_keys(quota.enforced)) and in_scopes(pod, quota.scopes)
+
+
+def refusal(quotas: Iterable[Quota], pod: Pod, usage: Amounts, *, constrained: bool = True) -> Refusal | None:
+    """The first failure. With several, the server reports any one of them."""
+    relevant = []
+    for quota in quotas:
+        try:
+            if not applies(quota, pod):
+                continue
+        except ScopeError as error:
+            return Refusal(f"error matching scopes of quota {quota.name}, err: {error}", quota)
+        keys = sorted(pod_keys(quota.enforced))
+        if constrained and (unset := _unset(pod, keys)):
+            return Refusal(f"failed quota: {quota.name}: must specify {unset}", quota)
+        if any(key not in quota.used for key in keys):
+            return Refusal(f"status unknown for quota: {quota.name}, resources: {','.join(keys)}", quota)
+        relevant.append(quota)
+    return next(filter(None, (_exceeded(quota, usage) for quota in relevant)), None)
+
+
+def charged(quotas: Iterable[Quota], pod: Pod, usage: Amounts) -> list[Quota]:
+    """The quotas once the pod is admitted."""
+    return [
+        replace(quota, used=total([quota.used, {key: usage[key] for key in quota.enforced if key in usage}]))
+        if applies(quota, pod)
+        else quota
+        for quota in quotas
+    ]
+
+
+def _unset(pod: Pod, keys: Sequence[str]) -> str:
+    spec = pod.spec
+    if spec.pod_requests or spec.pod_limits:
+        return ""
+    containers = sorted(
+        (c.name, quota_keys(c.requests, c.limits).keys()) for c in spec.containers + spec.init_containers
+    )
+    lacking = {key: [name for name, has in containers if key not in has] for key in keys if key in _MUST_BE_SET}
+    return "; ".join(f"{key} for: {','.join(names)}" for key, names in lacking.items() if names)
+
+
+def _exceeded(quota: Quota, usage: Amounts) -> Refusal | None:
+    asked = sorted(key for key in quota.enforced if usage.get(key))
+    sums = (Shortfall(key, usage[key], quota.used.get(key, 0), quota.enforced[key]) for key in asked)
+    shortfalls = tuple(entry for entry in sums if entry.short > 0)
+    if not shortfalls:
+        return None
+    requested, used, limited = (
+        ",".join(f"{entry.resource}={format_quantity(getattr(entry, part))}" for entry in shortfalls)
+        for part in ("wanted", "used", "limit")
+    )
+    message = f"exceeded quota: {quota.name}, requested: {requested}, used: {used}, limited: {limited}"
+    return Refusal(message, quota, shortfalls)

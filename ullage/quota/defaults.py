@@ -1,0 +1,52 @@
+"""What the API server fills in before it judges a new pod."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from ullage.model.admission import LimitRange
+from ullage.model.pod import Container, Pod, PodSpec
+from ullage.model.requests import NO_RESIZES, is_pod_level, pod_requests, scheduler_requests
+from ullage.model.resources import CPU, MEMORY
+from ullage.model.snapshot import Input, Snapshot
+
+
+def as_created(pod: Pod, snapshot: Snapshot) -> Pod:
+    """Any status that the manifest carries is dropped."""
+    spec = _each_container(pod.spec, lambda c: replace(c, requests={**c.limits, **c.requests}))
+    spec = _with_pod_level_requests(spec)
+    spec = _with_limit_ranges(spec, snapshot.index(Input.LIMIT_RANGES).group(pod.namespace).values())
+    classes = snapshot.index(Input.PRIORITY_CLASSES).group("")
+    fallback = min((one for one in classes.values() if one.global_default), key=lambda one: one.value, default=None)
+    if priority := classes.get(spec.priority_class) if spec.priority_class else fallback:
+        spec = replace(spec, priority_class=priority.name, priority=priority.value)
+    if runtime := snapshot.index(Input.RUNTIME_CLASSES).get("", spec.runtime_class):
+        spec = replace(spec, overhead=spec.overhead or runtime.overhead)
+    fresh = replace(pod, phase="Pending", qos_class="", conditions=(), waiting=(), resizes=NO_RESIZES, deleted=None)
+    return replace(fresh, spec=spec, requests=scheduler_requests(spec))
+
+
+def _with_pod_level_requests(spec: PodSpec) -> PodSpec:
+    if not spec.pod_limits:
+        return spec
+    summed = {name: amount for name, amount in pod_requests(spec).items() if name in (CPU, MEMORY)}
+    limits = {name: amount for name, amount in spec.pod_limits.items() if is_pod_level(name)}
+    return replace(spec, pod_requests={**limits, **summed, **spec.pod_requests})
+
+
+def _with_limit_ranges(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:
+    """Within a LimitRange the last entry wins. Among several the first does; the server's order is not fixed."""
+    limits: dict[str, int] = {}
+    requests: dict[str, int] = {}
+    for limit_range in sorted(ranges, key=lambda one: one.name, reverse=True):
+        for bounds in limit_range.bounds:
+            limits |= bounds.default_limits
+            requests |= bounds.default_requests
+    return _each_container(
+        spec, lambda c: replace(c, requests={**requests, **c.requests}, limits={**limits, **c.limits})
+    )
+
+
+def _each_container(spec: PodSpec, change: Callable[[Container], Container]) -> PodSpec:
+    containers, init_containers = (tuple(map(change, group)) for group in (spec.containers, spec.init_containers))
+    return replace(spec, containers=containers, init_containers=init_containers)

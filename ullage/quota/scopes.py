@@ -1,0 +1,44 @@
+from collections.abc import Iterable
+
+from ullage.model.pod import Pod
+from ullage.model.resources import CPU, MEMORY
+from ullage.model.selector import Requirement, Selector
+
+
+class ScopeError(ValueError):
+    """A scope's selector is malformed. AAQ's CRDs let that through."""
+
+
+def in_scopes(pod: Pod, scopes: Iterable[Requirement]) -> bool:
+    return all(in_scope(pod, scope) for scope in scopes)
+
+
+def in_scope(pod: Pod, scope: Requirement) -> bool:
+    match scope.key:
+        case "Terminating" | "NotTerminating":
+            return (pod.spec.active_deadline_seconds is not None) == (scope.key == "Terminating")
+        case "BestEffort" | "NotBestEffort":
+            return _is_best_effort(pod) == (scope.key == "BestEffort")
+        case "PriorityClass":
+            if scope.operator != "Exists" and (problem := Selector(match_expressions=(scope,)).problem):
+                raise ScopeError(problem)
+            return scope.holds({scope.key: pod.spec.priority_class} if pod.spec.priority_class else {})
+        case "CrossNamespacePodAffinity":
+            return _crosses_namespaces(pod)
+    return False
+
+
+def _is_best_effort(pod: Pod) -> bool:
+    if pod.qos_class:
+        return pod.qos_class == "BestEffort"
+    spec = pod.spec
+    lists = [spec.pod_requests, spec.pod_limits]
+    if not any(lists):
+        lists = [amounts for c in spec.containers + spec.init_containers for amounts in (c.requests, c.limits)]
+    return not any(amounts.get(name, 0) > 0 for amounts in lists for name in (CPU, MEMORY))
+
+
+def _crosses_namespaces(pod: Pod) -> bool:
+    rules = (pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity)
+    terms = (term for rule in rules for term in (*rule.required, *(one.pod_affinity_term for one in rule.preferred)))
+    return any(term.namespaces or term.namespace_selector is not None for term in terms)

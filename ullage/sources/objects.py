@@ -1,0 +1,108 @@
+"""The Kubernetes objects in files, folders or standard input, each with its place."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ullage.errors import UllageError
+from ullage.sources.decode.wire import Wire
+from ullage.sources.documents import MAX_BYTES, documents
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class _Metadata(Wire):
+    name: object = None
+    token: object = msgspec.field(name="continue", default=None)
+
+
+class _Header(Wire):
+    api_version: str = ""
+    kind: str = ""
+    metadata: _Metadata | None = None
+    items: list[msgspec.Raw] | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    place: str
+    kind: str
+    group: str | None
+    """None if it has no apiVersion."""
+    name: object
+    document: msgspec.Raw
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turns a failure to decode it into an error that names it."""
+        try:
+            yield
+        except (ValueError, RecursionError) as error:
+            raise UllageError(f"{self.place}: {self.kind}{f' {self.name}' if self.name else ''}: {error}") from None
+
+
+def read_objects(paths: Sequence[str]) -> Iterator[Found]:
+    """`-` is standard input. Lists are taken apart."""
+    pages: dict[str, dict[bool, str]] = {}
+    """For each kind of list: where one was that says it has more, or no more."""
+    empty = True
+    for path in paths:
+        for name, content in _contents(path):
+            for place, document in documents(name, content):
+                empty = False
+                yield from _objects(place, msgspec.Raw(document), "", pages)
+    if empty:
+        raise UllageError(f"{', '.join(paths)}: holds no Kubernetes objects")
+    for seen in pages.values():
+        if False not in seen:
+            raise UllageError(f"{seen[True]}: only one page of a longer list; save it without a limit")
+
+
+def _objects(
+    place: str, document: msgspec.Raw, implied_kind: str, pages: dict[str, dict[bool, str]]
+) -> Iterator[Found]:
+    try:
+        header = msgspec.json.decode(document, type=_Header | list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UllageError(f"{place}: not a Kubernetes object ({error})") from None
+    if isinstance(header, list):
+        header = _Header(kind="List", items=header)
+    kind, metadata = header.kind or implied_kind, header.metadata or _Metadata()
+    if header.items is not None or kind.endswith("List"):
+        pages.setdefault(kind, {})[bool(metadata.token)] = place
+        # The API's own lists leave the kind off their items.
+        for number, item in enumerate(header.items or (), start=1):
+            yield from _objects(f"{place}, item {number}", item, kind.removesuffix("List"), pages)
+    elif kind:
+        group = header.api_version.rpartition("/")[0] if header.api_version else None
+        yield Found(place, kind, group, metadata.name, document)
+    else:
+        raise UllageError(f"{place}: not a Kubernetes object (it has no `kind`)")
+
+
+def _contents(path: str) -> Iterator[tuple[str, bytes]]:
+    if path == "-":
+        yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
+        return
+    root = Path(path).expanduser()
+    try:
+        for file in _object_files(root) if root.is_dir() else [root]:
+            if file.stat().st_size > MAX_BYTES:
+                raise UllageError(f"{file}: larger than {MAX_BYTES // 1024**3} GiB")
+            yield str(file), file.read_bytes()
+    except OSError as error:
+        raise UllageError(f"{error.filename or path}: {error.strerror}") from None
+
+
+def _object_files(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in _SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )

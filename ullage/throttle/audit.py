@@ -1,0 +1,105 @@
+"""Throttles, evaluated: the recount, who is held and by how much, and what looks wrong."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from ullage.model.limits import Recount
+from ullage.model.pod import Pod
+from ullage.model.record import Record
+from ullage.model.snapshot import Snapshot
+from ullage.model.throttle import Throttle
+from ullage.throttle.discovery import Given, configuration_errors, find_throttlers
+from ullage.throttle.plugin import Check, KubeThrottler, Verdict
+from ullage.throttle.threshold import computed_status, threshold_at
+from ullage.throttle.traps import traps
+from ullage.throttle.usage import ThrottleCounter
+
+NOTHING_GIVEN = Given()
+
+
+class Held(Record, frozen=True):
+    pod: Pod
+    check: Check
+
+
+class ThrottleAudit:
+    """Pass the same `counter` for each snapshot of a cluster, and only the pods that changed are counted again."""
+
+    def __init__(
+        self, snapshot: Snapshot, now: datetime, given: Given = NOTHING_GIVEN, counter: ThrottleCounter | None = None
+    ) -> None:
+        self._snapshot, self._now, self._counter = snapshot, now, counter or ThrottleCounter()
+        self._counter.update(snapshot)
+        self._traps: dict[str, list[str]] = {}
+        self.throttlers = find_throttlers(snapshot, self._counter, given)
+
+    @property
+    def assumptions(self) -> list[str]:
+        assumed = [throttler for throttler in self.throttlers.values() if throttler.assumed]
+        hint = "--throttler and --throttler-scheduler override"
+        return [*configuration_errors(self._snapshot), *(f"throttler {throttler}; {hint}" for throttler in assumed)]
+
+    def plugins(self, scheduler: str) -> list[KubeThrottler]:
+        """Those that check a scheduler's pods. Fork one before reserving on it."""
+        return [self._plugins[name] for name, throttler in self.throttlers.items() if scheduler in throttler.schedulers]
+
+    def recount(self, throttle: Throttle) -> Recount:
+        target = self._target(throttle)
+        return self._counter.recount(throttle, target) if target else Recount(None, ("its throttler is not known",))
+
+    def recount_of_limits(self, throttle: Throttle) -> Recount:
+        """With the zeros that a status leaves out."""
+        recount = self.recount(throttle)
+        zeros = dict.fromkeys(threshold_at(throttle, self._now), 0)
+        return recount if recount.used is None else Recount({**zeros, **recount.used})
+
+    def counted(self, throttle: Throttle) -> list[Pod]:
+        target = self._target(throttle)
+        return self._counter.pods(throttle, target) if target else []
+
+    def held(self, throttle: Throttle) -> list[Held]:
+        """By our own PreFilter, each pod judged alone."""
+        return self._held[throttle.key]
+
+    def traps(self, throttle: Throttle) -> list[str]:
+        if throttle.key not in self._traps:
+            selected = None
+            if self.recount(throttle).used is not None:
+                selected = dict(Counter(self._counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
+            throttler = self.throttlers.get(throttle.throttler)
+            self._traps[throttle.key] = list(traps(throttle, throttler, selected, self._now))
+        return self._traps[throttle.key]
+
+    def with_status(self, throttle: Throttle) -> Throttle:
+        """As its controller would leave it, if it has one and can count."""
+        used = self.recount(throttle).used
+        return throttle if used is None else replace(throttle, status=computed_status(throttle, used, self._now))
+
+    def _target(self, throttle: Throttle) -> str | None:
+        throttler = self.throttlers.get(throttle.throttler)
+        return throttler.arguments.target_scheduler_name if throttler else None
+
+    @cached_property
+    def _plugins(self) -> dict[str, KubeThrottler]:
+        return {name: KubeThrottler(throttler.arguments, self._snapshot) for name, throttler in self.throttlers.items()}
+
+    @cached_property
+    def _waiting(self) -> dict[str, Counter[str]]:
+        waiting: dict[str, Counter[str]] = defaultdict(Counter)
+        for pod in self._snapshot.unbound.values():
+            for key in self._counter.selection(pod.namespace, pod.labels):
+                waiting[key][pod.spec.scheduler] += 1
+        return waiting
+
+    @cached_property
+    def _held(self) -> dict[str, list[Held]]:
+        held = defaultdict(list)
+        for pod in self._snapshot.unbound.values():
+            for plugin in self.plugins(pod.spec.scheduler) if not (pod.spec.gates or pod.deleted) else ():
+                for check in plugin.pre_filter(pod).checks:
+                    if check.verdict is not Verdict.PASSES:
+                        held[check.throttle.key].append(Held(pod, check))
+        return held
