@@ -66,7 +66,9 @@ def _records(nodes, pods):
             {"manager": who, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": _managed_fields(part)}
             for who, part in (("kube-controller-manager", {"spec": spec}), ("kubelet", {"status": status}))
         ]
-        pod = _object("Pod", name, spec, status, namespace=namespace, labels={"app": str(app)}, managedFields=managed)
+        pod = _object(
+            "Pod", name, spec, status, namespace=namespace, labels={"app": f"app-{app}"}, managedFields=managed
+        )
         yield f"pods/{namespace}/{name}", pod
 
 

@@ -3,29 +3,22 @@
 Linux only. Run as `python -m benchmarks.console`.
 """
 
-import argparse
-import http.client
 import itertools
-import json
 import os
 import random
 import re
-import ssl
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import cluster
+from benchmarks.harness import COMPLETE, appearance, connect, parser, running_cluster
 from tests.live import programs
 from tests.terminal import ULLAGE, Terminal
-from ullage.sources.access import Access
-from ullage.sources.kube.transport import is_loopback
 
 EMPTY_APP = """
 from textual.app import App
@@ -34,27 +27,7 @@ class Empty(App):
     def compose(self): yield Static("empty app")
 Empty().run()
 """
-COMPLETE = r"[\d,]+ nodes +[\d,]+ pods"
 NODES_PANE = r"▌\W*node-00000"
-
-
-def connect(kubeconfig):
-    """One kept-alive connection, light enough to leave the cores to what is measured."""
-    context = Access(kubeconfig).resolve()
-    if not is_loopback(context.cluster.server):
-        sys.exit("The benchmark creates pods and cordons a node, so it runs only on a cluster on loopback.")
-    tls = ssl.create_default_context(cafile=context.cluster.certificate_authority)
-    link = http.client.HTTPSConnection(context.cluster.server.removeprefix("https://"), context=tls)
-
-    def call(method, path, body=None):
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Authorization": f"Bearer {context.user.token}", "Content-Type": kind}
-        link.request(method, path, body and json.dumps(body), headers)
-        reply = link.getresponse()
-        assert reply.status < 300, reply.read()
-        return json.load(reply)
-
-    return call
 
 
 def download(kubeconfig):
@@ -62,11 +35,6 @@ def download(kubeconfig):
     command = [programs.find("kubectl"), f"--kubeconfig={kubeconfig}", "get", "--raw", "/api/v1/pods?resourceVersion=0"]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     return time.monotonic() - began
-
-
-def appearance(command, pattern):
-    with Terminal(command) as terminal:
-        return terminal.wait_for(pattern, 600) - terminal.started
 
 
 def medians(pairs):
@@ -133,8 +101,6 @@ def p95(delays):
 
 def measure(kubeconfig, runs, rate):
     command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
-    # An installer compiles the package; an editable install may not have.
-    subprocess.run([sys.executable, "-m", "compileall", "-q", "ullage", "tui", "widgets"], check=True)
     empty, first = medians(
         (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "Tightest nodes"))
         for _ in range(3 * runs)
@@ -167,7 +133,7 @@ def measure_k9s(kubeconfig, home):
     (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true}")
     command = [programs.HOME / "peers/bin/k9s", "--kubeconfig", kubeconfig, "--readonly", "--command", "nodes"]
     with Terminal(command, env={"K9S_CONFIG_DIR": str(home), "K9S_LOGS_DIR": str(home)}) as terminal:
-        # It redraws only the cells that change, so ask for a whole screen by moving between two sizes of table.
+        # It sends only the cells that change. Toggling its header moves every row, so all are sent again.
         deadline = time.monotonic() + 600
         while time.monotonic() < deadline and not re.search(r"node-00001\s+Ready\s.*?\s[1-9]\d\s", terminal.text):
             terminal.type("\x05")
@@ -178,21 +144,11 @@ def measure_k9s(kubeconfig, home):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kubeconfig", help="a cluster on loopback with nodes named node-00000 on; else one is built")
-    parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--pods", type=int, default=30000)
-    parser.add_argument("--rate", type=int, default=200, help="writes a second during churn")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--k9s", action="store_true", help="time k9s too, which takes minutes")
-    arguments = parser.parse_args()
-    programs.install()
-    with ExitStack() as stack:
-        home, kubeconfig = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.kubeconfig
-        if not kubeconfig:
-            plane = cluster.start(home, arguments.nodes, arguments.pods)
-            stack.callback(plane.processes.kill)
-            kubeconfig = plane.kubeconfig
+    options = parser(__doc__)
+    options.add_argument("--rate", type=int, default=200, help="writes a second during churn")
+    options.add_argument("--k9s", action="store_true", help="time k9s too, which takes minutes")
+    arguments = options.parse_args()
+    with running_cluster(arguments) as (kubeconfig, home):
         peer = measure_k9s(kubeconfig, home) if arguments.k9s else ()
         for name, figure in itertools.chain(measure(kubeconfig, arguments.runs, arguments.rate), peer):
             print(f"{name:42}{figure}", flush=True)

@@ -59,6 +59,7 @@ ACTIONS = (
         needs_rows=True,
         changes_rows=True,
     ),
+    Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
     Action("copy", ("y",), "copy", "Copy the row's name", needs_rows=True, footer=6),
     Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),
     Action("palette", ("colon",), "command", "Run any of these by name", footer=7, in_palette=False),

@@ -82,7 +82,7 @@ class TextPanel(Panel):
         return (
             lines
             if len(lines) <= height
-            else [*lines[: height - 1], [(f" … {len(lines) - height + 1} more lines", "dim")]]
+            else [*lines[: height - 1], [(f" … {len(lines) - height + 1} more lines: ", "dim"), ("e", "key")]]
         )
 
     def prepare(self, scene: Scene, filter_text: str) -> Update:
@@ -104,6 +104,7 @@ class ListPanel(Table[Row], Panel):
         """One that `collapses` takes no room while it has no rows."""
         super().__init__(title, id, snug=snug)
         self.collapses = collapses
+        self.set_class(collapses, "collapses")
         self.active = False
         self.header = header
         self.listing: Listing[Row] = Listing((), (), str)
@@ -137,9 +138,9 @@ class ListPanel(Table[Row], Panel):
         def update() -> None:
             self.listing = listing
             self.show(sheet)
-            self.wants_height(self.full_height if rows else 2)
+            self.wants_height(self.full_height if rows else 1 if self.collapses else 2)
             if self.collapses:
-                self.display = bool(rows or filter_text)
+                self.display = bool(rows or filter_text or notice[0])
             self.caption(listing.detail, listing.legend if rows else None)
 
         return update

@@ -79,7 +79,14 @@ class Scene:
         )
 
     def recount(self, quota: Quota) -> Recount:
-        return self.quota_audit.recount(quota) if self.quota_audit else Recount(None, ("still counting",))
+        if self.quota_audit is None:
+            return Recount(None, (self.memory.slow_audit.error or "still counting",))
+        recount, counted = self.quota_audit.recount(quota), self.quota_audit.snapshot.pods
+        # An older count would be flagged as disagreeing with a newer status.
+        current = counted is self.snapshot.pods or (
+            quota.namespace and counted.group(quota.namespace) is self.snapshot.pods.group(quota.namespace)
+        )
+        return recount if current else Recount(recount.used, (*recount.doubts, "counting again"))
 
     @cached_property
     def refused(self) -> list[Refused]:

@@ -5,7 +5,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from tui.panels import ListPanel, Panel, Update
+from tui.panels import ListPanel, Panel, TextPanel, Update
 from tui.picker import Choice, Choose
 from tui.scene import Scene
 from ullage.model.snapshot import Input
@@ -56,6 +56,8 @@ class View(Widget):
         """False for an action that it has but that would do nothing now."""
         if action in ("next_panel", "previous_panel"):
             return len(self.lists) > 1
+        if action == "expand":
+            return any(isinstance(panel, TextPanel) for panel in self.panels)
         return action != "open" or self.active.listing.opens is not None
 
     def set_filter(self, text: str) -> None:
@@ -83,6 +85,9 @@ class View(Widget):
             if column.sort
         ]
         return Choose("Sort by", [*columns, Choice("default", "the usual order", sorter("", descending=False))])
+
+    def action_expand(self) -> None:
+        self.toggle_class("expanded")
 
     def action_reverse(self) -> None:
         self.active.sort_by(self.active.sorted_by, descending=not self.active.descending)

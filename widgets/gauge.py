@@ -26,5 +26,5 @@ def _cells(share: float, width: int) -> int:
 
 def sparkline(width: int, shares: Sequence[float | None], tone: str = "accent") -> Line:
     """The latest shares, at the right. None is a gap."""
-    bars = (" " if share is None else EIGHTHS[max(1, min(8, round(share * 8)))] for share in shares[-width:])
+    bars = (" " if share is None else EIGHTHS[_cells(share, 8) or 1] for share in shares[-width:])
     return [("".join(bars).rjust(width), tone)]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.live import programs
 from tests.live.gateway import Gateway
-from tests.live.plane import ControlPlane, collection, eventually
+from tests.live.plane import ControlPlane, collection, definition, eventually
 from tests.live.prometheus import PrometheusServer
 from tests.manifests import manifest
 from ullage.model.feed import State
@@ -64,39 +64,18 @@ def plane(running_plane, monkeypatch):
     plane.call("DELETE", "/api/v1/nodes")
     plane.call("DELETE", f"/apis/{RBAC}/v1/clusterrolebindings?labelSelector=test")
     definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    for definition in plane.call("GET", definitions)["items"]:
+    for installed in plane.call("GET", definitions)["items"]:
         # One by one: deleting the collection would leave their objects in etcd.
-        plane.call("DELETE", f"{definitions}/{definition['metadata']['name']}")
+        plane.call("DELETE", f"{definitions}/{installed['metadata']['name']}")
     eventually(lambda: not plane.call("GET", definitions)["items"])
 
 
 @pytest.fixture
 def install(plane):
-    """Installs a CRD with the kind's names and an open schema."""
-
     def install(name):
-        kind = KINDS[name]
-        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        version = {
-            "name": "v1alpha1",
-            "served": True,
-            "storage": True,
-            "schema": schema,
-            "subresources": {"status": {}},
-        }
-        scope = "Namespaced" if kind.namespaced else "Cluster"
-        spec = {
-            "group": kind.group,
-            "scope": scope,
-            "names": {"kind": name, "plural": kind.plural},
-            "versions": [version],
-        }
-        definition = manifest(
-            "CustomResourceDefinition", kind.resource, apiVersion="apiextensions.k8s.io/v1", spec=spec
-        )
-        plane.create(definition)
-        eventually(lambda: plane.call("GET", kind.path()))
-        return definition
+        plane.create(definition(name))
+        eventually(lambda: plane.call("GET", KINDS[name].path()))
+        return definition(name)
 
     return install
 

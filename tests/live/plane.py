@@ -11,6 +11,7 @@ import requests
 import trustme
 
 from tests.live import programs
+from ullage.sources.kinds import KINDS
 
 HOST = "127.0.0.1"
 USERS = ("admin", "limited", "rotated")
@@ -131,7 +132,9 @@ class ControlPlane:
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         self.processes.start("kube-scheduler", *shared)
         controllers = "--controllers=deployment,replicaset,statefulset,job,resourcequota"
-        self.processes.start("kube-controller-manager", *shared, controllers, "--kube-api-qps=200")
+        self.processes.start(
+            "kube-controller-manager", *shared, controllers, "--kube-api-qps=200", "--resource-quota-sync-period=5s"
+        )
 
     def attempt(self, method, path, body=None):
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -157,6 +160,22 @@ class ControlPlane:
 
     def delete(self, manifest):
         self.call("DELETE", _path(manifest), {"gracePeriodSeconds": 0})
+
+
+def definition(name):
+    """A CRD with the kind's names and an open schema."""
+    kind = KINDS[name]
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    scope = "Namespaced" if kind.namespaced else "Cluster"
+    spec = {"group": kind.group, "scope": scope, "names": {"kind": name, "plural": kind.plural}, "versions": [version]}
+    metadata = {"name": kind.resource}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": metadata,
+        "spec": spec,
+    }
 
 
 def collection(manifest):

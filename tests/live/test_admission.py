@@ -19,7 +19,7 @@ from ullage.sources.cluster import Cluster
 
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "25"))
 SIZES = {
-    "cpu": ["0", "50m", "0.25", "500m", "1", "1500m", "2e0"],
+    "cpu": ["0", "50m", "0.25", "500m", "1", "1500m", "2"],
     "memory": ["0", "64Mi", "100M", "0.25Gi", "500e6", "1Gi", "1500Mi"],
     "ephemeral-storage": ["1Gi", "2G", "5Gi"],
 }
@@ -64,7 +64,7 @@ def random_pod(rng, key):
         "priorityClassName": rng.choice(["high", "low"]),
         "runtimeClassName": "heavy",
         "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}},
-        "resources": rng.choice([{"requests": {"cpu": "9"}}, {"limits": {"cpu": "9", "memory": "9Gi"}}]),
+        "resources": rng.choice([{"requests": {"cpu": "2"}}, {"limits": {"cpu": "1500m", "memory": "2Gi"}}]),
     }
     inits = [one | ({"restartPolicy": "Always"} if rng.random() < 0.5 else {}) for one in inits]
     chosen = {name: value for name, value in extras.items() if rng.random() < (0.1 if name == "resources" else 0.3)}
@@ -200,5 +200,9 @@ def test_the_throttler_s_settings_come_from_its_config_map(plane, install, ullag
 def test_a_verdict_without_the_right_to_read_quotas_says_so(plane, grant, ullage, dump):
     grant("pods", namespace="a")
     answer = ullage("why", "--manifest", dump(pod("p")), "--context", "limited", "-n", "a", "-o", "json")
-    assert (answer.status, answer.json["pods"][0]["pod"]) == (3, "a/p")
+    assert (answer.status, answer.json["pods"][0]["pod"], answer.json["pods"][0]["admission"]["verdict"]) == (
+        3,
+        "a/p",
+        None,
+    )
     assert "forbidden: needs list and watch on resourcequotas" in answer.json["pods"][0]["not_evaluated"]

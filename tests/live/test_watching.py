@@ -72,7 +72,7 @@ def test_a_server_whose_history_went_backwards_is_listed_again(plane, gateway, f
             return False
         return (
             request.reply(503, b"")
-            if "watch" in request.query
+            if request.query.get("limit") != "500"
             else request.forward(plane.server, PODS, from_the_future)
         )
 

@@ -88,6 +88,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("NAME  STATUS\nn  Ready\n", "bad, line 1: not a Kubernetes object"),
         (json.dumps({"kind": "PodList", "metadata": {"continue": "x"}, "items": []}), "only one page of a longer list"),
         (json.dumps(node("n")).replace('"type"', '"lastTransitionTime": "2026-01-01T00:00:00", "type"'), "timezone"),
+        ("kind: Pod\nspec:\n\tnodeName: n", "line 3, column 1: .* a tab"),
+        ("kind: Node.", "its kind is 'Node.'"),
         ("replicas: 3", "it has no `kind`"),
         ("", "holds no Kubernetes objects"),
         ("\x00\x01", "bad: not"),
@@ -98,7 +100,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a: &a [*a]", "bad, line 1"),
         ("a: !!python/object/apply:os.getcwd []", "bad, line 1"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_bad_input_names_the_file_and_the_place(tmp_path, content, message):
     (tmp_path / "bad").write_text(content)

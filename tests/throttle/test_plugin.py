@@ -86,6 +86,8 @@ def test_the_four_verdicts_and_how_short_each_is():
         "throttle[active]=a/active",
         "throttle[insufficient]=a/short",
     ]
+    assert decision.event[0] == "ResourceRequestsExceedsThrottleThreshold"
+    assert decision.event[1].endswith("thresholds: a/never")
     assert [[entry.short for entry in check.shortfalls] for check in decision.checks] == [[2000], [], [1000], [500]]
 
 
@@ -110,6 +112,7 @@ def test_a_reservation_lasts_until_a_status_counts_the_pod_or_it_goes():
 
     idle, counted = (throttle("a/t", {"cpu": "5"}, used, terms=selecting(app="x")) for used in ({}, {"cpu": "1"}))
     bound = pod("a/first", "n", labels={"app": "x"})
+    assert after([counted, pod("a/first", labels={"app": "x"})], [counted, bound]) == 1000
     assert after([idle, bound]) == after([idle, bound], [counted, bound]) == 1000
     assert after([idle, bound], [idle]) == after([idle, pod("a/first", "n", labels={"app": "y"})]) == 0
 

@@ -50,6 +50,65 @@ def test_a_rollout_replaces_its_own_pods_and_needs_room_to_surge(why, limit):
     assert (larger["passing"], len(larger["caveats"])) == (1, 1)
 
 
+def test_a_rollout_with_no_room_to_surge_and_none_to_stop_cannot_start(why):
+    cluster = [quota("a/q", {"cpu": "3"}), *map(replica, "xyz")]
+    status, (stuck,) = why(cluster, deployment("a/web", 3, cpu="900m"))
+    assert (status, stuck["passing"], "can't start" in stuck["caveats"][0]) == (1, 0, True)
+    status, (moving,) = why(cluster, deployment("a/web", 3, {"rollingUpdate": {"maxUnavailable": 1}}, cpu="900m"))
+    assert (status, moving["passing"]) == (3, 3)
+
+
+def test_a_manifest_without_replicas_keeps_the_present_number(why):
+    _, (row,) = why([quota("a/q", {"cpu": "6"}), *map(replica, "wxyz")], deployment("a/web", None, cpu="2"))
+    assert (row["passing"], row["replicas"]) == (3, 4)
+
+
+def test_only_the_same_kind_and_name_is_replaced(why):
+    cluster, job = [quota("a/q", {"cpu": "1"}), replica("x")], deployment("a/web", 1) | {"kind": "Job"}
+    assert [row["admission"]["verdict"] for row in why(cluster, job, replica("x"))[1]] == ["forbidden", "admitted"]
+
+
+def test_a_hold_does_not_hide_a_later_refusal(why):
+    _, (row,) = why([quota("a/q", {"cpu": "3"}), throttle("a/t", {"cpu": "1"})], deployment("a/web", 5))
+    assert (row["passing"], row["admission"]["verdict"], row["throttles"]) == (1, "forbidden", {"a/t": "active"})
+
+
+def test_the_manifest_s_own_limits_apply_and_its_namespace_keeps_its_labels(why):
+    cluster = [gated_namespace("a"), quota("a/q", {"cpu": "1"}, kind=Input.AAQ_QUOTAS)]
+    raised = quota("a/q", {"cpu": "2"}, kind=Input.AAQ_QUOTAS)
+    _, (row,) = why(cluster, manifest("Namespace", "a"), raised, deployment("a/web", 3))
+    assert (row["admission"]["verdict"], row["passing"]) == ("gated", 2)
+
+
+@pytest.mark.parametrize(
+    ("made", "message"),
+    [
+        (pod("typo/p"), 'namespaces "typo" not found'),
+        (pod("a/p", priorityClassName="typo"), "no PriorityClass with name typo was found"),
+    ],
+)
+def test_what_a_pod_names_must_exist(why, made, message):
+    _, (row,) = why([manifest("Namespace", "a"), manifest("PriorityClass", "high")], made)
+    assert row["admission"]["message"] == message
+
+
+@pytest.mark.parametrize(
+    ("cluster", "doubt"),
+    [
+        ([quota("a/q", {"requests.storage": "1Gi"})], "quota q also limits requests.storage"),
+        ([throttle("a/t", {"pods": 0})], "its scheduler, second, is assumed not to check"),
+    ],
+)
+def test_what_might_stop_it_and_is_not_evaluated_is_named(why, cluster, doubt):
+    _, (row,) = why(cluster, deployment("a/web", 1, schedulerName="second"))
+    assert doubt in row["not_evaluated"][0]
+
+
+def test_a_dump_without_pods_does_not_dispute_a_status(ullage, dump):
+    path = dump(quota("a/q", {"cpu": "3"}, {"cpu": "2"}), throttle("a/t", {"cpu": "3"}, {"cpu": "2"}))
+    assert all("0 incomplete" in ullage(command, "--from", path).out for command in ("quotas", "throttles"))
+
+
 def test_objects_that_fit_alone_but_not_together(why):
     status, rows = why([quota("a/q", {"pods": "1"})], pod("a/x"), pod("a/y"))
     assert (status, [row["admission"]["verdict"] for row in rows]) == (1, ["admitted", "admitted"])

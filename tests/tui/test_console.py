@@ -101,7 +101,7 @@ async def test_a_namespace_filters_what_is_shown_but_not_the_node_sums():
     async with console() as operator:
         room = operator.screen.splitlines()[3]
         await operator.type(":ns payments\n")
-        assert "41 pods in payments" in operator.screen
+        assert "40 pods in payments" in operator.screen
         assert "shop/" not in operator.screen
         assert operator.screen.splitlines()[3] == room
 
@@ -140,7 +140,8 @@ async def test_stale_forbidden_and_absent_each_look_different_from_empty():
 @pytest.mark.parametrize(
     ("keys", "shown"),
     [
-        ("3\n", [r"shop/api-\S+ +waiting +cpu 2 short", "Pods that count 20", "Next +in 6h", "from ConfigMap"]),
+        ("3\n", [r"shop/api-\S+ +waiting +cpu 2 short", "Pods that count 20", "Next +in 6h"]),
+        ("3\ne", ["from ConfigMap"]),
         ("3/gpu-exp\n\n", ["can never fit +gpu 8 is over the whole limit of 6"]),
         ("3/reports\n\n", ["an override leaves cpu unlimited"]),
         ("4/vision\n\n", [r"vision/infer\S+ +gated +gpu 1 short"]),

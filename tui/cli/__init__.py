@@ -1,6 +1,7 @@
 """The command line. Only opening the console imports Textual."""
 
 import gc
+import io
 import signal
 import sys
 
@@ -10,6 +11,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     from tui.cli.commands import run
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a locale that lacks a name's letters.
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

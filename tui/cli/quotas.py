@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from tui.cli.limits import fill_cells, fill_record
 from tui.cli.report import Json, Report, any_readable, not_evaluated, number, numbers, require
-from ullage.model.resources import in_reading_order
+from ullage.model.resources import Amounts, in_reading_order
 from ullage.model.snapshot import MACHINE_INPUTS, QUOTA_INPUTS, Input
 from ullage.model.wording import listed
 from ullage.quota.audit import QuotaAudit, aaq_doubts
@@ -26,7 +26,7 @@ def report(source: Source, namespace: str | None, *, with_charges: bool) -> Repo
     remarks += dict.fromkeys(f"recount: {doubt}" for row in rows for doubt in row["recount_doubts"])
     if not with_charges:
         nothing = snapshot.feed(Input.QUOTAS).problem or f"no quotas{f' in {namespace}' if namespace else ''}"
-        notes = missing + remarks or ([] if states else [nothing])
+        notes = [*missing, *remarks] if states else missing or [nothing]
         return Report(document, *_limits(states, audit), notes, any_readable(snapshot, QUOTA_INPUTS))
     entries = [entry for name in charged for _, entry in sorted(audit.entries[name].items())]
     missing += not_evaluated(snapshot, (Input.PODS, *MACHINE_INPUTS))
@@ -59,13 +59,17 @@ def _charges(entries: Iterable[Entry]) -> _Rows:
     records: list[list[object]] = [["pod", "calculator", "resource", "kubernetes", "aaq"]]
     for entry in entries:
         stock, aaq, calculator = entry.kubernetes, entry.aaq.amounts, " + ".join(entry.aaq.calculators) or "gated"
-        brief = [
-            listed({k: v for k, v in amounts.items() if f"requests.{k}" not in amounts}) for amounts in (stock, aaq)
-        ]
+        brief = [listed(_telling(amounts)) for amounts in (stock, aaq)]
         table.append([entry.pod.key, calculator, brief[0], "the same" if aaq == stock else brief[1] or "nothing"])
         for key in in_reading_order({*stock, *aaq}):
             records.append([entry.pod.key, calculator, key, number(stock.get(key, 0)), number(aaq.get(key, 0))])
     return table, records
+
+
+def _telling(amounts: Amounts) -> Amounts:
+    """Without the keys that repeat another, or that every pod pays."""
+    repeats = {key.removeprefix("requests.") for key in amounts if key.startswith("requests.")} | {"pods", "count/pods"}
+    return {key.removeprefix("requests."): size for key, size in amounts.items() if key not in repeats} or amounts
 
 
 def _json(state: QuotaState, audit: QuotaAudit) -> Json:

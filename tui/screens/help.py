@@ -23,6 +23,7 @@ _TERMS = [
     ("–", "Not there, such as a GPU on a node without one"),
     ("✖ ⊘ ◇ ▲", "A node is not ready, cordoned, tainted, or out of pod slots"),
     ("recount", "Usage counted from the pods: ≠ if the status differs, ~ if incomplete"),
+    ("▲", "On a throttle: its page has a warning"),
     ("shut", "A limit of zero, which allows nothing"),
     ("arq acrq", "AAQ's quota in a namespace, and across namespaces"),
     ("starved", "Throttled in a quarter of periods, at over half its CPU limit"),

@@ -21,6 +21,8 @@ from ullage.model.quota import Quota
 from ullage.model.resources import Amounts, share, total
 from ullage.model.snapshot import QUOTA_INPUTS, Input
 from ullage.model.wording import age, count, limit_name, shortfall
+from ullage.quota.admission import Door
+from ullage.quota.checks import Refusal
 from ullage.quota.ledger import Entry
 from ullage.quota.status import QuotaState
 from ullage.quota.traps import traps
@@ -135,17 +137,21 @@ def _trend_columns(history: History) -> list[Column[Fill]]:
     ]
 
 
+def _why(refusal: Refusal | None, otherwise: str) -> str:
+    return ", ".join(map(shortfall, refusal.shortfalls)) or refusal.message if refusal else otherwise
+
+
 def _stopped(scene: Scene, quota: Quota) -> Iterator[_Stopped]:
     for refused in scene.refused:
         if refused.is_by(quota):
             state = (f"{refused.missing} refused" if refused.missing else "refused", "bad")
-            why = refused.message.removeprefix(f"exceeded quota: {quota.name}, ")
+            door = Door(scene.snapshot, refused.namespace, scene.now)
+            why = _why(door.create(refused.template).refusal if refused.template else None, refused.message)
             yield _Stopped(refused.key, state, why, refused.since, partial(RefusalPage, refused.key))
     for gate in scene.quota_audit.gated(quota) if scene.quota_audit else ():
-        refusal, why = gate.refusal, "it fits now, so AAQ's next pass should release it"
-        if refusal:
-            own = refusal.quota and refusal.quota.identity == quota.identity and refusal.shortfalls
-            why = ", ".join(map(shortfall, refusal.shortfalls)) if own else refusal.message
+        why = _why(gate.refusal, "it fits now, so AAQ's next pass should release it")
+        if gate.refusal and gate.refusal.quota and gate.refusal.quota.identity != quota.identity:
+            why = f"by {gate.refusal.quota.name}: {why}"
         yield _Stopped(gate.pod.key, ("gated", "warn"), why, gate.pod.created, partial(PodPage, gate.pod))
 
 

@@ -1,5 +1,7 @@
 """The Quotas pane."""
 
+from itertools import groupby
+
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel
 from tui.scene import Scene
@@ -24,8 +26,11 @@ def quota_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[L
         return row.state.quota.short_kind
 
     def note(row: LimitRow[QuotaState]) -> str:
-        return row.state.caveat or ("see warning" if any(traps(row.state.quota, scene.snapshot)) else "")
+        if any(refused.is_by(row.state.quota) for refused in refusing.get(row.state.quota.namespace, ())):
+            return "refuses"
+        return row.state.caveat or ("warning" if any(traps(row.state.quota, scene.snapshot)) else "")
 
+    refusing = {} if brief else {name: list(found) for name, found in groupby(scene.refused, lambda one: one.namespace)}
     rows = [
         row
         for row in limit_rows(
@@ -37,7 +42,7 @@ def quota_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[L
     if not brief and any(kind(row) != "quota" for row in rows):
         columns.insert(1, Column("kind", lambda row: [(kind(row), "dim")], 5, optional=1, sort=kind))
     if not brief and (longest := max((len(note(row)) for row in rows if row.fullest), default=0)):
-        columns.append(Column("note", lambda row: [(note(row) if row.fullest else "", "warn")], 9, longest))
+        columns.append(Column("note", lambda row: [(note(row) if row.fullest else "", "warn")], 7, longest))
     return Listing(
         columns,
         rows,

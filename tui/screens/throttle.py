@@ -22,7 +22,6 @@ from ullage.throttle.plugin import Verdict
 from ullage.throttle.selection import throttler_amount
 from ullage.throttle.status import ThrottleState
 from ullage.throttle.threshold import timeline
-from ullage.triage.why import held_because
 from widgets.canvas import Drawing
 from widgets.columns import Cell, Column
 from widgets.gauge import gauge
@@ -39,7 +38,7 @@ class ThrottlePage(View):
             throttle.key,
             ListPanel("Limits", self._limits, snug=True),
             TextPanel(throttle.kind, self._facts, snug=True),
-            ListPanel("Held pods", self._held, header=False, collapses=True),
+            ListPanel("Held pods", self._held, header=False, snug=True, collapses=True),
             ListPanel("Pods that count", self._counted),
         )
         self.active = self.lists[1]
@@ -74,12 +73,16 @@ class ThrottlePage(View):
                 max([7, *(len(standing(r)[0]) for r in rows)]),
                 sort=standing,
             ),
-            Column("why", lambda held: [(held_because(held.check), "")], 20, 90),
+            Column("why", lambda held: [(held.check.cause, "")], 20, 90),
             Column("age", lambda held: since(scene.now, held.pod.created), 4, right=True),
         ]
         never = sum(held.check.verdict is Verdict.NEVER_FITS for held in rows)
         detail = f"{len(rows) - never:,} waiting" + (f", {never:,} can never fit" if never else "")
-        return Listing(columns, rows, lambda held: held.pod.key, opens=lambda held: PodPage(held.pod), detail=detail)
+        recount = scene.throttle_audit.recount(state.throttle) if state else Recount({})
+        notice = (f"? Unknown: {recount.doubts[0]}.", "warn") if recount.used is None else ("", "")
+        return Listing(
+            columns, rows, lambda held: held.pod.key, notice, lambda held: PodPage(held.pod), detail=detail * bool(rows)
+        )
 
     def _counted(self, scene: Scene, keep: Keep) -> Listing[Pod]:
         state = self._state(scene)

@@ -33,7 +33,7 @@ class Throttles(View):
 def throttle_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[LimitRow[ThrottleState]]:
     def status(row: LimitRow[ThrottleState]) -> Line:
         warned = not brief and scene.throttle_audit.traps(row.state.throttle)
-        return _status(row.state, "see warning" if warned else "" if brief else row.state.caveat)
+        return [("▲ " if warned else "", "warn"), *_status(row.state, "" if brief else row.state.caveat)]
 
     def recount(state: ThrottleState) -> Recount:
         return scene.throttle_audit.recount_of_limits(state.throttle)

@@ -19,6 +19,12 @@ def why_no_usage(snapshot: Snapshot) -> str:
     return "; ".join(dict.fromkeys(filter(None, (snapshot.feed(source).problem for source in METRICS_INPUTS))))
 
 
+def doubts_about_pods(snapshot: Snapshot) -> tuple[str, ...]:
+    """Why a count of the pods may be off even where all may be read: they are stale, unreadable or not in the files."""
+    scoped = snapshot.feed(Input.PODS).namespace and snapshot.feed(Input.PODS).state is State.CURRENT
+    return () if scoped else tuple(gap.text for gap in gaps(snapshot, [Input.PODS]))
+
+
 def gaps(snapshot: Snapshot, inputs: Iterable[Input]) -> list[Gap]:
     """One gap per cause: an outage that every kind shares is told once."""
     found: dict[str, Gap] = {}

@@ -36,7 +36,7 @@ def pod_limits(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, inf
     return _peak(spec, held, lambda container: container.limits) | _pod_level(spec.pod_limits)
 
 
-def is_pod_level(resource: str) -> bool:
+def _is_pod_level(resource: str) -> bool:
     return resource in (CPU, MEMORY) or resource.startswith("hugepages-")
 
 
@@ -54,4 +54,4 @@ def _peak(
 
 
 def _pod_level(amounts: Amounts) -> dict[str, int]:
-    return {name: amount for name, amount in amounts.items() if is_pod_level(name)}
+    return {name: amount for name, amount in amounts.items() if _is_pod_level(name)}

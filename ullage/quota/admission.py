@@ -1,6 +1,6 @@
 """Admission to one namespace, in the order of the cluster: defaults, validation, LimitRange, quota, AAQ's gate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 
@@ -13,9 +13,10 @@ from ullage.model.resources import Amounts, less
 from ullage.model.snapshot import Input, Snapshot
 from ullage.quota.aaq.registry import Calculator, Charge
 from ullage.quota.aaq.setup import GATE, aaq_evaluator, folded, gate_quotas, is_gated
-from ullage.quota.bounds import out_of_bounds, requests_above_limits
-from ullage.quota.checks import Refusal, applies, charged, refusal
+from ullage.quota.bounds import invalid_resources, out_of_bounds
+from ullage.quota.checks import Refusal, charged, refusal
 from ullage.quota.defaults import as_created
+from ullage.quota.scopes import counts
 from ullage.quota.usage import pod_usage
 
 
@@ -48,26 +49,36 @@ class Door:
         ]
         self._gate_quotas = gate_quotas(snapshot, namespace)
         self._pods = list(snapshot.pods.group(namespace).values())
-
-    @property
-    def has_gate_quotas(self) -> bool:
-        return bool(self._gate_quotas)
+        self._last_asked: tuple[Pod | None, Charge | None] = None, None
 
     def create(self, manifest: Pod) -> Admission:
         pod = as_created(manifest, self._snapshot)
-        usage = pod_usage(pod, self._now)
-        ranges = sorted(self._snapshot.index(Input.LIMIT_RANGES).group(self._namespace).items())
-        objections = (requests_above_limits(pod.spec), *(out_of_bounds(pod.spec, bounds) for _, bounds in ranges))
-        refused = (
-            Refusal(message) if (message := next(filter(None, objections), "")) else refusal(self._quotas, pod, usage)
-        )
-        if refused:
+        usage, objection = pod_usage(pod, self._now), next(filter(None, self._objections(pod)), "")
+        if refused := Refusal(objection) if objection else refusal(self._quotas, pod, usage):
             return Admission(Outcome.FORBIDDEN, pod, refused)
         self._quotas = charged(self._quotas, pod, usage)
         installed = self._gate_quotas or self._snapshot.index(Input.AAQ)
         if installed and is_gated(self._snapshot, self._namespace) and GATE not in pod.spec.gates:
             pod = _with_gates(pod, (*pod.spec.gates, GATE))
-        return self.lift_gate(pod)
+        if GATE in pod.spec.gates and self._last_asked[0] is not manifest:  # Replicas ask a sidecar once.
+            self._last_asked = manifest, self._evaluator.calculator_usage(ungated(pod), [*self._pods, pod])
+        return self.lift_gate(pod, self._last_asked[1])
+
+    def _objections(self, pod: Pod) -> Iterator[str]:
+        """In the order in which the API server would raise them, before it looks at quota."""
+
+        def lacks(kind: Input, name: str) -> bool:
+            return bool(name) and self._snapshot.feed(kind).whole and not self._snapshot.index(kind).get("", name)
+
+        if self._snapshot.namespaces and pod.namespace != "default" and lacks(Input.NAMESPACES, pod.namespace):
+            yield f'namespaces "{pod.namespace}" not found'
+        if self._snapshot.index(Input.PRIORITY_CLASSES) and lacks(Input.PRIORITY_CLASSES, pod.spec.priority_class):
+            yield f"no PriorityClass with name {pod.spec.priority_class} was found"
+        if lacks(Input.RUNTIME_CLASSES, pod.spec.runtime_class):
+            yield f'pod rejected: RuntimeClass "{pod.spec.runtime_class}" not found'
+        yield invalid_resources(pod.spec)
+        for _, limit_range in sorted(self._snapshot.index(Input.LIMIT_RANGES).group(self._namespace).items()):
+            yield out_of_bounds(pod.spec, limit_range)
 
     def lift_gate(self, pod: Pod, charge: Charge | None = None) -> Admission:
         """For a pod that exists. `charge` is what it would pay without its gates, if that is known already."""
@@ -76,8 +87,7 @@ class Door:
         if not pod.spec.gates:
             return Admission(Outcome.ADMITTED, pod)
         free = ungated(pod)
-        known = self._snapshot.pods.get(pod.namespace, pod.name)
-        charge = charge or self._evaluator.calculator_usage(free, self._pods if known else [*self._pods, pod])
+        charge = charge or self._evaluator.calculator_usage(free, self._pods)
         quotas = [folded(quota, self._quotas) for quota in self._gate_quotas]
         if refused := refusal(quotas, free, charge.amounts, constrained=False):
             return Admission(Outcome.GATED, pod, refused, charge.errors)
@@ -88,7 +98,9 @@ class Door:
         """Give back what an existing pod is charged, as if it had gone."""
 
         def without(quotas: list[Quota], usage: Amounts) -> list[Quota]:
-            return [replace(quota, used=less(quota.used, usage)) if applies(quota, pod) else quota for quota in quotas]
+            return [
+                replace(quota, used=less(quota.used, usage)) if counts(pod, quota.scopes) else quota for quota in quotas
+            ]
 
         self._quotas = without(self._quotas, pod_usage(pod, self._now))
         self._gate_quotas = without(self._gate_quotas, self._evaluator.calculator_usage(pod, self._pods).amounts)

@@ -6,15 +6,17 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from ullage.model.gaps import doubts_about_pods
 from ullage.model.limits import Recount
 from ullage.model.quota import Quota
 from ullage.model.resources import Amounts, total
-from ullage.model.snapshot import MACHINE_INPUTS, Input, Snapshot
+from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import count
 from ullage.quota.aaq.registry import Calculator
 from ullage.quota.aaq.setup import GATE, aaq_config, aaq_evaluator, covered_namespaces
 from ullage.quota.admission import Admission, Door
-from ullage.quota.ledger import Entry, Ledger, counts, under
+from ullage.quota.ledger import Entry, Ledger, under
+from ullage.quota.scopes import counts
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class QuotaCounter:
         self._ledgers = {name: self._ledgers.get(name) or Ledger(name) for name in needed}
         evaluator, opaque = aaq_evaluator(snapshot, now, self._calculators), bool(self._calculators)
         self.pods_charged = sum(ledger.update(snapshot, evaluator, opaque=opaque) for ledger in self._ledgers.values())
-        recounts, shares = {}, {}
+        recounts, shares, of_pods = {}, {}, doubts_about_pods(snapshot)
         for quota in snapshot.quotas:
             names = covered[quota.identity]
             shares[quota.identity] = {name: self._share(quota, name) for name in names}
@@ -77,7 +79,8 @@ class QuotaCounter:
                 recounts[quota.identity] = Recount(None, (blind,))
             else:
                 used = total([under(quota, {}, {}), *shares[quota.identity].values()])
-                recounts[quota.identity] = Recount(used, tuple(self._doubts(snapshot, names)) if quota.is_aaq else ())
+                doubts = (*of_pods, *(self._doubts(snapshot, names) if quota.is_aaq else ()))
+                recounts[quota.identity] = Recount(used, doubts)
         return QuotaAudit(snapshot, now, recounts, shares, {name: one.entries for name, one in self._ledgers.items()})
 
     def _share(self, quota: Quota, namespace: str) -> Amounts:
@@ -90,7 +93,9 @@ class QuotaCounter:
         for name in namespaces:
             ledger = self._ledgers[name]
             yield from ledger.errors
-            if ledger.has_machines and not all(snapshot.feed(kind).covers(name) for kind in MACHINE_INPUTS[1:]):
+            if ledger.has_machines and not all(
+                snapshot.feed(kind).covers(name) for kind in (Input.MACHINES, Input.MIGRATIONS)
+            ):
                 yield f"the virtual machines of {name} can't be read"
 
 

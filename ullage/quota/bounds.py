@@ -1,6 +1,8 @@
-"""LimitRange's bounds, and the one rule of validation that its defaults often break. In the API server's words."""
+"""LimitRange's bounds, and the rules of validation that its defaults can break. In the API server's words."""
 
 from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from ullage.model.admission import Bounds, LimitRange
 from ullage.model.pod import PodSpec
@@ -9,16 +11,29 @@ from ullage.model.requests import pod_limits, pod_requests
 from ullage.model.resources import Amounts
 
 
-def requests_above_limits(spec: PodSpec) -> str:
+def invalid_resources(spec: PodSpec) -> str:
+    return _aggregate(
+        f'spec.{field}: Invalid value: "{format_quantity(amount)}": must be {rule} of {format_quantity(edge)}'
+        for field, amount, rule, edge in _contradictions(spec)
+    )
+
+
+def _contradictions(spec: PodSpec) -> Iterator[tuple[str, int, str, int]]:
     sized = [(f"containers[{at}].", c.requests, c.limits) for at, c in enumerate(spec.containers)]
     sized += [(f"initContainers[{at}].", c.requests, c.limits) for at, c in enumerate(spec.init_containers)]
-    return _aggregate(
-        f'spec.{place}resources.requests: Invalid value: "{format_quantity(amount)}": '
-        f"must be less than or equal to {name} limit of {format_quantity(limits[name])}"
-        for place, requests, limits in (*sized, ("", spec.pod_requests, spec.pod_limits))
-        for name, amount in requests.items()
-        if name in limits and amount > limits[name]
-    )
+    for place, requests, limits in (*sized, ("", spec.pod_requests, spec.pod_limits)):
+        for name, amount in requests.items():
+            if amount > limits.get(name, amount):
+                yield f"{place}resources.requests", amount, f"less than or equal to {name} limit", limits[name]
+    for name, summed in pod_requests(replace(spec, pod_requests={})).items():
+        if summed > spec.pod_requests.get(name, summed):
+            rule = "greater than or equal to aggregate container requests"
+            yield f"resources.requests[{name}]", spec.pod_requests[name], rule, summed
+    for at, container in enumerate(spec.containers):
+        for name, amount in container.limits.items():
+            if amount > spec.pod_limits.get(name, amount):
+                field = f"resources.containers[{at}][{name}].limits"
+                yield field, amount, "less than or equal to pod limits", spec.pod_limits[name]
 
 
 def out_of_bounds(spec: PodSpec, limit_range: LimitRange) -> str:

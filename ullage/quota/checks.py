@@ -10,7 +10,7 @@ from ullage.model.quantity import format_quantity
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import CPU, MEMORY, Amounts, total
-from ullage.quota.scopes import ScopeError, in_scopes
+from ullage.quota.scopes import ScopeError, counts, in_scopes
 from ullage.quota.usage import pod_keys, quota_keys
 
 _MUST_BE_SET = frozenset(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in (CPU, MEMORY))
@@ -35,10 +35,11 @@ def refusal(quotas: Iterable[Quota], pod: Pod, usage: Amounts, *, constrained: b
                 continue
         except ScopeError as error:
             return Refusal(f"error matching scopes of quota {quota.name}, err: {error}", quota)
-        keys = sorted(pod_keys(quota.enforced))
+        keys = sorted(pod_keys(quota.enforced) if constrained else quota.enforced)
         if constrained and (unset := _unset(pod, keys)):
             return Refusal(f"failed quota: {quota.name}: must specify {unset}", quota)
-        if any(key not in quota.used for key in keys):
+        # A key that AAQ mirrors is not held against the pod: in files its usage is often merely left out.
+        if any(key not in quota.used for key in keys if pod_keys([key]) or key.endswith("/vmi")):
             return Refusal(f"status unknown for quota: {quota.name}, resources: {','.join(keys)}", quota)
         relevant.append(quota)
     return next(filter(None, (_exceeded(quota, usage) for quota in relevant)), None)
@@ -48,7 +49,7 @@ def charged(quotas: Iterable[Quota], pod: Pod, usage: Amounts) -> list[Quota]:
     """The quotas once the pod is admitted."""
     return [
         replace(quota, used=total([quota.used, {key: usage[key] for key in quota.enforced if key in usage}]))
-        if applies(quota, pod)
+        if counts(pod, quota.scopes)
         else quota
         for quota in quotas
     ]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ullage.model.admission import LimitRange
 from ullage.model.pod import Container, Pod, PodSpec
-from ullage.model.requests import NO_RESIZES, is_pod_level, pod_requests, scheduler_requests
+from ullage.model.requests import NO_RESIZES, pod_limits, pod_requests, scheduler_requests
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
 
@@ -14,7 +14,7 @@ from ullage.model.snapshot import Input, Snapshot
 def as_created(pod: Pod, snapshot: Snapshot) -> Pod:
     """Any status that the manifest carries is dropped."""
     spec = _each_container(pod.spec, lambda c: replace(c, requests={**c.limits, **c.requests}))
-    spec = _with_pod_level_requests(spec)
+    spec = _with_pod_level_defaults(spec)
     spec = _with_limit_ranges(spec, snapshot.index(Input.LIMIT_RANGES).group(pod.namespace).values())
     classes = snapshot.index(Input.PRIORITY_CLASSES).group("")
     fallback = min((one for one in classes.values() if one.global_default), key=lambda one: one.value, default=None)
@@ -26,12 +26,18 @@ def as_created(pod: Pod, snapshot: Snapshot) -> Pod:
     return replace(fresh, spec=spec, requests=scheduler_requests(spec))
 
 
-def _with_pod_level_requests(spec: PodSpec) -> PodSpec:
-    if not spec.pod_limits:
+def _with_pod_level_defaults(spec: PodSpec) -> PodSpec:
+    if not (spec.pod_requests or spec.pod_limits):
+        return spec
+    pages = {
+        name: amount
+        for name, amount in pod_limits(spec).items()
+        if name.startswith("hugepages-") and name not in spec.pod_requests
+    }
+    if not (limits := {**pages, **spec.pod_limits}):
         return spec
     summed = {name: amount for name, amount in pod_requests(spec).items() if name in (CPU, MEMORY)}
-    limits = {name: amount for name, amount in spec.pod_limits.items() if is_pod_level(name)}
-    return replace(spec, pod_requests={**limits, **summed, **spec.pod_requests})
+    return replace(spec, pod_limits=limits, pod_requests={**limits, **summed, **spec.pod_requests})
 
 
 def _with_limit_ranges(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 
 from ullage.model.pod import Pod
@@ -16,7 +15,7 @@ from ullage.quota.aaq.launcher import is_owned_by_machine
 from ullage.quota.aaq.registry import Charge
 from ullage.quota.aaq.setup import own_keys
 from ullage.quota.admission import ungated
-from ullage.quota.scopes import ScopeError, in_scopes
+from ullage.quota.scopes import counts
 from ullage.quota.usage import charged_until, pod_keys, pod_usage
 
 
@@ -94,12 +93,6 @@ class Ledger:
                 for entry in moved:
                     _post(running, entry, scopes, aaq, sign)
         return len(come)
-
-
-def counts(pod: Pod, scopes: Sequence[Requirement]) -> bool:
-    with suppress(ScopeError):
-        return in_scopes(pod, scopes)
-    return False
 
 
 def _entry(pod: Pod, pods: Sequence[Pod], evaluator: AaqEvaluator) -> Entry:

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
+from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
@@ -31,6 +32,15 @@ class Refused(Record, frozen=True):
     def missing(self) -> int | None:
         return self.witness.missing if isinstance(self.witness, Workload) else None
 
+    @property
+    def template(self) -> Pod | None:
+        return self.witness.template if isinstance(self.witness, Workload) else None
+
+    @property
+    def is_for_pod_quota(self) -> bool:
+        """And not for a claim's, say: the message of that keeps its preamble."""
+        return bool(_QUOTA_NAME.match(self.message))
+
     def is_by(self, quota: Quota) -> bool:
         named = _QUOTA_NAME.search(self.message)
         own_name = managed_name(quota) if quota.is_aaq else quota.name
@@ -44,7 +54,7 @@ def refused_workloads(snapshot: Snapshot, now: datetime) -> list[Refused]:
     for event in sorted(events, key=lambda event: event.last_seen or now):
         kind = next((kind for kind in WORKLOAD_INPUTS if kind == event.subject_kind), None)
         workload = snapshot.index(kind).get(event.namespace, event.subject) if kind else None
-        visible = kind and snapshot.feed(kind).covers(event.namespace) and snapshot.index(kind)
+        visible = kind and snapshot.feed(kind).has_data and snapshot.feed(kind).covers(event.namespace)
         lacking = workload.missing if workload else not visible
         if lacking and now - (event.last_seen or now) <= _RECENT:
             name = workload.parent if workload else event.subject

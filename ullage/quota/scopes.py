@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from contextlib import suppress
 
 from ullage.model.pod import Pod
 from ullage.model.resources import CPU, MEMORY
@@ -11,6 +12,13 @@ class ScopeError(ValueError):
 
 def in_scopes(pod: Pod, scopes: Iterable[Requirement]) -> bool:
     return all(in_scope(pod, scope) for scope in scopes)
+
+
+def counts(pod: Pod, scopes: Iterable[Requirement]) -> bool:
+    """For sums, in which a malformed scope matches no pod."""
+    with suppress(ScopeError):
+        return in_scopes(pod, scopes)
+    return False
 
 
 def in_scope(pod: Pod, scope: Requirement) -> bool:

@@ -13,6 +13,7 @@ from ullage.errors import UllageError
 MAX_BYTES = 2 * 1024**3
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
+_USUAL_SLIPS = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
 _NOT_BLANK = re.compile(r"\S")
 
 
@@ -70,7 +71,9 @@ def _yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:
         # The library's own message quotes the line, which in a kubeconfig may hold a credential.
         mark = error.problem_mark
         place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
-        raise UllageError(f"{place}: {error.problem}") from None
+        near = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+        hint = next((f" (there is {what} here)" for sign, what in _USUAL_SLIPS.items() if sign in near), "")
+        raise UllageError(f"{place}: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise UllageError(f"{name}: not YAML or JSON ({str(error).splitlines()[0]})") from None
 

@@ -61,11 +61,9 @@ class Files(Source):
 
 def _doubt_about_pods(snapshot: Snapshot) -> str:
     """Nothing in a file says that it has every pod, but a dump from a real cluster spans namespaces."""
-    if not snapshot.nodes:
-        return ""
     if not snapshot.pods:
-        return "the files hold no pods, so nodes look empty"
-    if len(snapshot.pods.groups) == 1 and all(pod.uid for pod in snapshot.pods):
+        return "the files hold no pods, so all sums of pods are zero"
+    if snapshot.nodes and len(snapshot.pods.groups) == 1 and all(pod.uid for pod in snapshot.pods):
         return (
             f"the files hold the pods of {next(iter(snapshot.pods.groups))} alone; without -A, free room is overstated"
         )

@@ -1,26 +1,34 @@
-"""Objects that are not yet created, as the pods that they would make."""
+"""Objects that are not yet created: the pods that they would make, and the limits that come with them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from ullage.errors import UllageError
+from ullage.model.admission import Namespace
 from ullage.model.record import Object
-from ullage.model.snapshot import Input
+from ullage.model.snapshot import QUOTA_INPUTS, THROTTLE_INPUTS, Input
 from ullage.model.workload import Proposal
 from ullage.sources.decode.wire import Metadata, Wire, decode
 from ullage.sources.decode.workloads import template_document, template_pod
 from ullage.sources.kinds import KINDS
-from ullage.sources.objects import read_objects
+from ullage.sources.objects import Found, read_objects
+from ullage.sources.store import Store
 
 MAX_REPLICAS = 150_000
-_MAKE_PODS = ("pod", "deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "cronjob")
+_MAKE_PODS = ("Pod", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
+_RULES = (Input.NAMESPACES, Input.LIMIT_RANGES, Input.PRIORITY_CLASSES, Input.RUNTIME_CLASSES)
+_SPELLINGS = {kind.lower(): kind for kind in (*_MAKE_PODS, *_RULES, *QUOTA_INPUTS, *THROTTLE_INPUTS)}
+
+_PodsOrPercent = Annotated[int, msgspec.Meta(ge=0)] | Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%?$")]
 
 
 class _Rolling(Wire):
-    max_surge: int | str = "25%"
+    max_surge: _PodsOrPercent = "25%"
+    max_unavailable: _PodsOrPercent = "25%"
 
 
 class _Strategy(Wire):
@@ -29,9 +37,10 @@ class _Strategy(Wire):
 
 
 class _Spec(Wire):
-    replicas: int = 1
+    replicas: int | None = None
     parallelism: int = 1
     completions: int | None = None
+    suspend: bool = False
     strategy: _Strategy = msgspec.field(default_factory=_Strategy)
     template: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
     job_template: "_Object | None" = None
@@ -51,44 +60,62 @@ class _Object(Wire):
 @dataclass
 class Manifests:
     proposals: list[Proposal] = field(default_factory=list)
-    namespaces: list[Object] = field(default_factory=list)
     documents: dict[str, bytes] = field(default_factory=dict)
     """Each proposal's whole pod, by key."""
+    rules: list[tuple[Input, Object]] = field(default_factory=list)
+    """Namespaces, quotas, throttles, LimitRanges and classes."""
+    unknown: list[str] = field(default_factory=list)
+    """Custom objects, any of which may make pods."""
+
+    def apply_rules(self, store: Store) -> None:
+        """To our copy of the cluster. A quota or throttle is left without a status."""
+        known = store.snapshot().namespaces
+        for kind, record in self.rules:
+            if isinstance(record, Namespace) and (old := known.get(record.name)):
+                labels, annotations = {**old.labels, **record.labels}, {**old.annotations, **record.annotations}
+                record = replace(record, labels=labels, annotations=annotations)
+            store.put(kind, [record])
 
 
 def read_manifests(paths: Sequence[str], namespace: str) -> Manifests:
     """`namespace` is for objects that name none."""
     manifests = Manifests()
     for found in read_objects(paths):
+        kind = _SPELLINGS.get(found.kind.lower())
         with found.blamed():
-            if found.kind.lower() == "namespace":
-                manifests.namespaces.append(KINDS[Input.NAMESPACES].decode(found.document))
-            elif found.kind.lower() in _MAKE_PODS and found.group in (None, "", "apps", "batch"):
-                proposal, document = _proposal(found.kind.lower(), found.document, namespace)
+            if kind in _MAKE_PODS and found.group in (None, "", "apps", "batch"):
+                proposal, document = _proposal(kind, found.document, namespace)
                 manifests.proposals.append(proposal)
                 manifests.documents[proposal.pod.key] = document
+            elif isinstance(kind, Input) and found.group in (None, KINDS[kind].group):
+                manifests.rules.append((kind, _rule(kind, found, namespace)))
+            elif found.group and "." in found.group and not found.group.endswith(".k8s.io"):
+                manifests.unknown.append(f"{found.kind} {found.name}")
     if not manifests.proposals:
-        raise UllageError(f"{', '.join(paths)}: holds nothing that makes pods")
+        raise UllageError(f"{', '.join(paths)}: holds nothing that makes pods and that Ullage knows")
     return manifests
+
+
+def _rule(kind: Input, found: Found, namespace: str) -> Object:
+    document = msgspec.json.decode(found.document)
+    document.pop("status", None)
+    document["metadata"] = {"namespace": namespace} | (document.get("metadata") or {})
+    return KINDS[kind].decode(msgspec.json.encode(document))
 
 
 def _proposal(kind: str, document: msgspec.Raw, namespace: str) -> tuple[Proposal, bytes]:
     wire = decode(document, _Object)
     name, spec = wire.metadata, wire.spec.job_template.spec if wire.spec.job_template else wire.spec
-    if kind != "pod" and not spec.template:
+    if kind != "Pod" and not spec.template:
         raise ValueError("it has no pod template")
     owner = Metadata(name.name or name.generate_name, name.namespace or namespace)
-    whole = template_document(owner, document if kind == "pod" else spec.template)
+    whole = template_document(owner, document if kind == "Pod" else spec.template)
     replicas = spec.replicas
-    if kind.endswith("job"):
+    if kind.endswith("Job"):
         replicas = spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
-    if not 0 <= replicas <= MAX_REPLICAS:
+    if not 0 <= (replicas or 0) <= MAX_REPLICAS:
         raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
-    surge = _surge(spec.strategy, replicas) if kind == "deployment" else 0
-    return Proposal(template_pod(whole), None if kind == "daemonset" else replicas, kind != "pod", surge), whole
-
-
-def _surge(strategy: _Strategy, replicas: int) -> int:
-    most = str(strategy.rolling_update.max_surge)
-    pods = math.ceil(int(most.removesuffix("%")) * replicas / 100) if most.endswith("%") else int(most)
-    return min(pods, replicas) if strategy.type == "RollingUpdate" else 0
+    rolling = spec.strategy.rolling_update
+    rolls = kind == "Deployment" and spec.strategy.type == "RollingUpdate"
+    pace = (str(rolling.max_surge), str(rolling.max_unavailable)) if rolls else ("0", "100%")
+    return Proposal(kind, template_pod(whole), replicas, wire.spec.suspend, *pace), whole

@@ -77,11 +77,13 @@ def _objects(
         # The API's own lists leave the kind off their items.
         for number, item in enumerate(header.items or (), start=1):
             yield from _objects(f"{place}, item {number}", item, kind.removesuffix("List"), pages)
-    elif kind:
+    elif kind.isascii() and kind.isalnum():
         group = header.api_version.rpartition("/")[0] if header.api_version else None
         yield Found(place, kind, group, metadata.name, document)
     else:
-        raise UllageError(f"{place}: not a Kubernetes object (it has no `kind`)")
+        raise UllageError(
+            f"{place}: not a Kubernetes object ({f'its kind is {kind!r}' if kind else 'it has no `kind`'})"
+        )
 
 
 def _contents(path: str) -> Iterator[tuple[str, bytes]]:

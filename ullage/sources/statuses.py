@@ -1,7 +1,9 @@
-"""Writes the statuses that controllers would, where there are none to do it: for files and the demo."""
+"""Writes the statuses that controllers would, where there are none to do it: for files, manifests and the demo."""
 
+from collections.abc import Container
 from datetime import datetime
 
+from ullage.model.record import Object
 from ullage.model.snapshot import Input
 from ullage.quota.aaq.setup import cluster_quotas_enforced, folded
 from ullage.sources.store import Store
@@ -9,16 +11,28 @@ from ullage.throttle.audit import ThrottleAudit
 from ullage.triage.assumptions import Assumptions
 
 
-def write_statuses(store: Store, now: datetime, assumptions: Assumptions, *, overwrite: bool = False) -> None:
+def write_statuses(
+    store: Store,
+    now: datetime,
+    assumptions: Assumptions,
+    *,
+    overwrite: bool = False,
+    only: Container[str] | None = None,
+) -> None:
+    """For the objects without one, or with `overwrite` for all. `only` narrows that down by key."""
+
+    def due(record: Object, has_status: bool) -> bool:
+        return (overwrite or not has_status) and (only is None or record.key in only)
+
     snapshot = store.snapshot()
-    if throttles := [throttle for throttle in snapshot.throttles if overwrite or throttle.status is None]:
+    if throttles := [throttle for throttle in snapshot.throttles if due(throttle, throttle.status is not None)]:
         throttle_audit = ThrottleAudit(snapshot, now, assumptions.throttler)
         for throttle in throttles:
             store.put(Input(throttle.kind), [throttle_audit.with_status(throttle)])
     quotas = [
         quota
         for quota in snapshot.quotas
-        if (overwrite or not (quota.enforced or quota.used))
+        if due(quota, bool(quota.enforced or quota.used))
         and (quota.kind != Input.AAQ_CLUSTER_QUOTAS or cluster_quotas_enforced(snapshot))
     ]
     if quotas:

@@ -46,6 +46,18 @@ class ThrottleAudit:
         """Those that check a scheduler's pods. Fork one before reserving on it."""
         return [self._plugins[name] for name, throttler in self.throttlers.items() if scheduler in throttler.schedulers]
 
+    def passed_by_assumption(self, pod: Pod) -> list[str]:
+        """The throttles that select the pod, and would check it if their throttler's scheduler was guessed wrong."""
+        guessed = {
+            name for name, one in self.throttlers.items() if one.guessed and pod.spec.scheduler not in one.schedulers
+        }
+        selecting = self._counter.selection(pod.namespace, pod.labels) if guessed else {}
+        return (
+            [t.key for t in self._snapshot.throttles if t.key in selecting and t.throttler in guessed]
+            if selecting
+            else []
+        )
+
     def recount(self, throttle: Throttle) -> Recount:
         target = self._target(throttle)
         return self._counter.recount(throttle, target) if target else Recount(None, ("its throttler is not known",))
@@ -54,7 +66,7 @@ class ThrottleAudit:
         """With the zeros that a status leaves out."""
         recount = self.recount(throttle)
         zeros = dict.fromkeys(threshold_at(throttle, self._now), 0)
-        return recount if recount.used is None else Recount({**zeros, **recount.used})
+        return recount if recount.used is None else Recount({**zeros, **recount.used}, recount.doubts)
 
     def counted(self, throttle: Throttle) -> list[Pod]:
         target = self._target(throttle)
@@ -67,7 +79,7 @@ class ThrottleAudit:
     def traps(self, throttle: Throttle) -> list[str]:
         if throttle.key not in self._traps:
             selected = None
-            if self.recount(throttle).used is not None:
+            if not self.recount(throttle).doubts:
                 selected = dict(Counter(self._counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
             throttler = self.throttlers.get(throttle.throttler)
             self._traps[throttle.key] = list(traps(throttle, throttler, selected, self._now))

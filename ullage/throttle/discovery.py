@@ -30,6 +30,8 @@ class Throttler(Record, frozen=True):
     basis: str
     """Where the name and the target come from."""
     assumed: bool = False
+    guessed: bool = False
+    """Its scheduler is assumed, and not only its name."""
 
     def __str__(self) -> str:
         return f"{self.arguments.name}, for {self.arguments.target_scheduler_name} ({self.basis})"
@@ -54,7 +56,11 @@ def find_throttlers(snapshot: Snapshot, counter: ThrottleCounter, given: Given) 
         name_known = bool(given.name) or name in configured
         basis = why if name_known else f"name taken from the objects; scheduler {why}"
         found[name] = Throttler(
-            Arguments(name, target), frozenset({target}), basis, not (name_known and given.scheduler)
+            Arguments(name, target),
+            frozenset({target}),
+            basis,
+            not (name_known and given.scheduler),
+            not given.scheduler,
         )
     return found
 

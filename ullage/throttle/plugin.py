@@ -1,7 +1,8 @@
 """kube-throttler as a scheduler plugin: PreFilter, Reserve and Unreserve, with the verdicts as data."""
 
 import copy
-from collections.abc import Iterator
+import operator
+from collections import defaultdict
 from enum import StrEnum
 
 from msgspec.structs import replace
@@ -10,11 +11,12 @@ from ullage.errors import UllageError
 from ullage.model.limits import Shortfall
 from ullage.model.pod import Pod
 from ullage.model.record import Record
-from ullage.model.resources import PODS, Amounts, less, total
+from ullage.model.resources import Amounts, RunningTotal, less, total
 from ullage.model.snapshot import THROTTLE_INPUTS, Input, Snapshot
-from ullage.model.throttle import Throttle
+from ullage.model.throttle import Throttle, ThrottleStatus
+from ullage.model.wording import shortfall
 from ullage.throttle.arguments import PLUGIN_NAME, Arguments
-from ullage.throttle.selection import Match, Selection, throttler_amount
+from ullage.throttle.selection import Match, Selection, is_counted, throttler_amount
 from ullage.throttle.threshold import enforced_threshold, reached
 
 
@@ -41,6 +43,13 @@ class Check(Record, frozen=True):
     verdict: Verdict
     shortfalls: tuple[Shortfall, ...] = ()
 
+    @property
+    def cause(self) -> str:
+        if self.verdict is Verdict.ERROR:
+            return "its selector is invalid"
+        worst = [entry for entry in self.shortfalls if entry.never_fits] or self.shortfalls
+        return ", ".join(map(shortfall, worst)) or "its status says that it is reached"
+
 
 class Decision(Record, frozen=True):
     checks: tuple[Check, ...]
@@ -56,6 +65,16 @@ class Decision(Record, frozen=True):
         return Code.SUCCESS if verdicts <= {Verdict.PASSES} else Code.UNRESOLVABLE
 
     @property
+    def event(self) -> tuple[str, str] | None:
+        """The reason and message of the Warning event on a pod that can never fit."""
+        names = sorted(check.throttle.key for check in self.checks if check.verdict is Verdict.NEVER_FITS)
+        message = (
+            "It won't be scheduled unless decreasing resource requests or increasing ClusterThrottle/Throttle "
+            f"threshold because its resource requests exceeds their thresholds: {','.join(names)}"
+        )
+        return ("ResourceRequestsExceedsThrottleThreshold", message) if names else None
+
+    @property
     def reasons(self) -> list[str]:
         """As the scheduler puts them on the pod."""
         return [
@@ -66,6 +85,12 @@ class Decision(Record, frozen=True):
         ]
 
 
+class _Reservation(Record, frozen=True):
+    pod: Pod
+    status: ThrottleStatus | None
+    """The throttle's, when it was made."""
+
+
 class KubeThrottler:
     name = PLUGIN_NAME
     retry_on = frozenset({Input.NODES, Input.PODS, *THROTTLE_INPUTS})
@@ -73,89 +98,99 @@ class KubeThrottler:
 
     def __init__(self, arguments: Arguments, snapshot: Snapshot) -> None:
         self.arguments = arguments
-        self._reserved: dict[str, dict[str, Pod]] = {}
-        """By throttle, then by pod."""
-        self._adopt(snapshot)
+        self._start(snapshot)
 
     def fork(self) -> "KubeThrottler":
         """Its reservations and releases are its own."""
         twin = copy.copy(self)
-        twin._reserved = {key: dict(pods) for key, pods in self._reserved.items()}
-        twin._throttles = dict(self._throttles)
+        twin._throttles, twin._reservations = dict(self._throttles), dict(self._reservations)
+        twin._reserved = copy.deepcopy(self._reserved)
         return twin
 
     def pre_filter(self, pod: Pod) -> Decision:
-        matches, wanted = self._selection(pod.namespace, pod.labels), throttler_amount(pod)
-        checks = (
-            self._check(self._throttles[key], wanted)
-            if match is Match.YES
-            else Check(self._throttles[key], Verdict.ERROR)
-            for key, match in matches.items()
-            if match is not Match.UNKNOWN
-        )
-        return Decision(tuple(checks), tuple(key for key, match in matches.items() if match is Match.UNKNOWN))
+        checks, undecided, wanted = [], [], throttler_amount(pod)
+        for key, match in self._selection(pod.namespace, pod.labels).items():
+            if match is Match.UNKNOWN:
+                undecided.append(key)
+            elif match is Match.INVALID:
+                checks.append(Check(self._throttles[key], Verdict.ERROR))
+            else:
+                checks.append(_check(self._throttles[key], wanted, self._reserved[key].amounts()))
+        return Decision(tuple(checks), tuple(undecided))
 
     def reserve(self, pod: Pod) -> None:
         """Holds the pod's amount until a status counts it. Thresholds are not checked again."""
-        matches = self._selection(pod.namespace, pod.labels)
-        for key, match in matches.items():
+        for key, match in self._selection(pod.namespace, pod.labels).items():
             if match is not Match.YES:
                 cause = f"{key} has an invalid selector" if match is Match.INVALID else "its namespace is not known"
                 raise UllageError(f"Failed to reserve pod={pod.key} in {self._throttles[key].kind}Controller: {cause}")
-        for key in matches:
-            self._reserved.setdefault(key, {})[pod.key] = pod
+        self.hold(pod)
+
+    def hold(self, pod: Pod) -> None:
+        """`reserve`, on those throttles that are sure to select the pod."""
+        for key in self._selecting(pod):
+            self._set(key, pod.key, _Reservation(pod, self._throttles[key].status))
 
     def unreserve(self, pod: Pod) -> None:
-        for key in self._selection(pod.namespace, pod.labels):
-            self._reserved.get(key, {}).pop(pod.key, None)
+        for key in self._selecting(pod):
+            self._set(key, pod.key, None)
 
     def release(self, pod: Pod) -> None:
         """Take a running pod out of the statuses, as the controllers would once it had gone."""
-        if pod.node and not pod.finished and pod.spec.scheduler == self.arguments.target_scheduler_name:
-            for key, match in self._selection(pod.namespace, pod.labels).items():
-                throttle = self._throttles[key]
-                if throttle.status and match is Match.YES:
+        if is_counted(pod) and pod.spec.scheduler == self.arguments.target_scheduler_name:
+            for key in self._selecting(pod):
+                if (throttle := self._throttles[key]).status:
                     used = less(throttle.status.used, throttler_amount(pod))
                     status = replace(throttle.status, used=used, throttled=reached(used, enforced_threshold(throttle)))
                     self._throttles[key] = replace(throttle, status=status)
 
     def observe(self, snapshot: Snapshot) -> None:
-        """Move on to a later snapshot. Reservations end, or follow a relabelled pod, as they do upstream."""
-        reservations, before = list(self._reservations()), self._throttles
-        self._adopt(snapshot)
-        self._reserved = {}
-        for key, pod in reservations:
-            now = snapshot.pods.get(pod.namespace, pod.name)
+        """Move on to a later snapshot. A bound pod's reservation ends with a newer status, or with the pod."""
+        reservations = self._reservations
+        self._start(snapshot)
+        for (key, name), made in reservations.items():
+            now = snapshot.pods.get(made.pod.namespace, made.pod.name)
+            if key not in self._throttles or (now is None and made.pod.node):
+                continue
             if now is None or not now.node:
-                if now or not pod.node:  # Only a bound pod's deletion ends a reservation.
-                    self._reserved.setdefault(key, {})[pod.key] = pod
-            elif now.labels != pod.labels:
-                self.reserve(now)
-            elif key in self._throttles and self._throttles[key].status == before[key].status:
-                self._reserved.setdefault(key, {})[pod.key] = now
+                self._set(key, name, made)
+            elif now.labels != made.pod.labels:
+                self.hold(now)
+            elif self._throttles[key].status == made.status:
+                self._set(key, name, _Reservation(now, made.status))
 
-    def _adopt(self, snapshot: Snapshot) -> None:
+    def _start(self, snapshot: Snapshot) -> None:
         self._throttles = {t.key: t for t in snapshot.throttles if t.throttler == self.arguments.name}
         self._selection = Selection(self._throttles.values(), snapshot.namespaces)
+        self._reservations: dict[tuple[str, str], _Reservation] = {}
+        """By throttle and pod."""
+        self._reserved: dict[str, RunningTotal] = defaultdict(RunningTotal)
 
-    def _reservations(self) -> Iterator[tuple[str, Pod]]:
-        return ((key, pod) for key, pods in self._reserved.items() if key in self._throttles for pod in pods.values())
+    def _selecting(self, pod: Pod) -> list[str]:
+        return [key for key, match in self._selection(pod.namespace, pod.labels).items() if match is Match.YES]
 
-    def _check(self, throttle: Throttle, wanted: Amounts) -> Check:
-        status, threshold = throttle.status, enforced_threshold(throttle)
-        reserved = map(throttler_amount, self._reserved.get(throttle.key, {}).values())
-        taken = total([status.used if status else {}, *reserved])
-        tested = [name for name in threshold if name == PODS or wanted.get(name, 0) > 0]
-        sums = [Shortfall(name, wanted[name], taken.get(name, 0), threshold[name]) for name in tested]
-        shortfalls = tuple(entry for entry in sums if entry.short > 0)
-        # Exactly at its threshold, a Throttle calls itself active and a ClusterThrottle insufficient.
-        slack = 0 if throttle.namespace else 1
-        if any(entry.never_fits for entry in sums):
-            verdict = Verdict.NEVER_FITS
-        elif (status and any(name == PODS or wanted.get(name) for name in status.throttled)) or any(
-            entry.resource in taken and entry.used >= entry.limit + slack for entry in sums
-        ):
-            verdict = Verdict.ACTIVE
-        else:
-            verdict = Verdict.INSUFFICIENT if shortfalls else Verdict.PASSES
-        return Check(throttle, verdict, shortfalls)
+    def _set(self, throttle: str, pod: str, new: _Reservation | None) -> None:
+        if old := self._reservations.pop((throttle, pod), None):
+            self._reserved[throttle].add(throttler_amount(old.pod), -1)
+        if new:
+            self._reservations[throttle, pod] = new
+            self._reserved[throttle].add(throttler_amount(new.pod))
+
+
+def _check(throttle: Throttle, wanted: Amounts, reserved: Amounts) -> Check:
+    status, threshold = throttle.status, enforced_threshold(throttle)
+    taken = total([status.used if status else {}, reserved])
+    asked = {name for name, amount in wanted.items() if amount > 0}
+    sums = [
+        Shortfall(name, wanted[name], taken.get(name, 0), limit) for name, limit in threshold.items() if name in asked
+    ]
+    shortfalls = tuple(entry for entry in sums if entry.short > 0)
+    flagged = status is not None and not asked.isdisjoint(status.throttled)
+    # Exactly at its threshold, a Throttle calls itself active and a ClusterThrottle insufficient.
+    is_spent = operator.ge if throttle.namespace else operator.gt
+    spent = any(entry.resource in taken and is_spent(entry.used, entry.limit) for entry in sums)
+    if any(entry.never_fits for entry in sums):
+        return Check(throttle, Verdict.NEVER_FITS, shortfalls)
+    if flagged or spent:
+        return Check(throttle, Verdict.ACTIVE, shortfalls)
+    return Check(throttle, Verdict.INSUFFICIENT if shortfalls else Verdict.PASSES, shortfalls)

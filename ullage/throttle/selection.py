@@ -23,6 +23,10 @@ class Match(Enum):
     """It depends on the labels of a namespace that we don't have."""
 
 
+def is_counted(pod: Pod) -> bool:
+    return bool(pod.node) and not pod.finished
+
+
 def throttler_amount(pod: Pod) -> Amounts:
     """Sidecars are plain init containers to the throttler, and it sees neither pod-level requests nor resizes."""
     spec = pod.spec

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from ullage.model.gaps import doubts_about_pods
 from ullage.model.limits import Recount
 from ullage.model.pod import Pod
 from ullage.model.resources import Amounts, RunningTotal
 from ullage.model.snapshot import Index, Input, Snapshot
 from ullage.model.throttle import Throttle
-from ullage.throttle.selection import Match, Selection, throttler_amount
+from ullage.throttle.selection import Match, Selection, is_counted, throttler_amount
 
 
 class _Account:
@@ -46,18 +47,20 @@ class ThrottleCounter:
     def update(self, snapshot: Snapshot) -> int:
         """Gives the number of sums that moved."""
         self._snapshot = snapshot
-        basis = {throttle.key: throttle.terms for throttle in snapshot.throttles}, snapshot.namespaces
+        terms = {throttle.key: throttle.terms for throttle in snapshot.throttles}
+        by_namespace = any(term.namespace_selector for throttle in terms.values() for term in throttle)
+        basis = terms, snapshot.namespaces if by_namespace else None
         if basis != self._basis:
             self._basis, self._counted = basis, Index()
             self.selection = Selection(snapshot.throttles, snapshot.namespaces)
-            self._accounts = {key: defaultdict(_Account) for key in basis[0]}
+            self._accounts = {key: defaultdict(_Account) for key in terms}
         moved = 0
         # Replicas share their labels and their spec, so each is worked out once.
         matches: dict[tuple[str, int], dict[str, Match]] = {}
         amounts: dict[int, Amounts] = {}
         for old, new in snapshot.pods.changes_since(self._counted) if self._accounts else ():
             for pod, sign in ((old, -1), (new, 1)):
-                if pod is None or not pod.node or pod.finished:
+                if pod is None or not is_counted(pod):
                     continue
                 if (alike := (pod.namespace, id(pod.labels))) not in matches:
                     matches[alike] = self.selection(pod.namespace, pod.labels)
@@ -83,4 +86,4 @@ class ThrottleCounter:
             return Recount(None, ("the labels of the pods' namespaces are not known",))
         if Match.INVALID in unsure:
             return Recount(None, ("its selector is invalid",))
-        return Recount(account.total.amounts())
+        return Recount(account.total.amounts(), doubts_about_pods(self._snapshot))
