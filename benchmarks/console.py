@@ -102,7 +102,7 @@ def p95(delays):
 def measure(kubeconfig, runs, rate):
     command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
     empty, first = medians(
-        (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "Tightest nodes"))
+        (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "q quit"))
         for _ in range(3 * runs)
     )
     bare, complete = medians((download(kubeconfig), appearance(command, COMPLETE)) for _ in range(runs))

@@ -14,14 +14,13 @@ from textual.theme import Theme
 from textual.widget import Widget
 
 from tui import choices, chrome
-from tui.actions import ACTIONS, BY_KEY, Action
+from tui.actions import ACTIONS, BY_KEY, PANES, Action
 from tui.background import in_background
 from tui.lending import lend_terminal
+from tui.panels import Listing, ListPanel
 from tui.picker import Choice, Choose, Picker
 from tui.presenter import Presenter
-from tui.screens import PANES
-from tui.screens.help import Help
-from tui.screens.sources import Sources
+from tui.screens import open_view
 from tui.target import Target
 from tui.themes import PALETTES, ThemeName
 from tui.typing_line import edited
@@ -54,7 +53,8 @@ class Console(App[None], inherit_bindings=False):
         self.presenter.namespace = namespace
         self.picker: Picker | None = None
         self._pane = "overview"
-        self._panes = {self._pane: PANES[self._pane]()}
+        self._panes: dict[str, View] = {}
+        self._first_frame = View("", ListPanel("Overview", lambda *_: Listing((), (), str)))
         self._pages: list[View] = []
         self._filtering = False
         self._message: Line = []
@@ -65,7 +65,7 @@ class Console(App[None], inherit_bindings=False):
 
     @property
     def view(self) -> View:
-        return self._pages[-1] if self._pages else self._panes[self._pane]
+        return self._pages[-1] if self._pages else self._panes.get(self._pane, self._first_frame)
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner, self._views, self._footer)
@@ -74,7 +74,7 @@ class Console(App[None], inherit_bindings=False):
         self._draw_chrome()
         self.set_interval(1, self._draw_chrome)
         self.run_worker(self.presenter.run())
-        self.call_after_refresh(self._connect)
+        self.call_after_refresh(self.call_later, self._start)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has computed nothing.
@@ -82,14 +82,22 @@ class Console(App[None], inherit_bindings=False):
     def on_unmount(self) -> None:
         self.presenter.use(None)
 
+    async def _start(self) -> None:
+        """What the first frame should not wait for."""
+        if self.view is self._first_frame:
+            await self._show_pane(self._pane)
+        self._connect()
+
     def _connect(self) -> None:
+        from tui.scene import Stage
+
         async def connect(target: Target) -> None:
             try:
                 source = await in_background(lambda: target.open(partial(lend_terminal, self)))
             except UllageError as error:
                 self.tell(str(error), "bad")
             else:
-                self.presenter.use(source)
+                self.presenter.use(Stage(source))
                 source.follow()
 
         self.run_worker(connect(self.target), group="connect", exclusive=True)
@@ -142,7 +150,7 @@ class Console(App[None], inherit_bindings=False):
             return None
         if action.name in ("context", "reconnect") and not self.target.switch:
             return None
-        if action.name in PANES:
+        if action in PANES:
             return partial(self._show_pane, action.name)
         handlers = (getattr(owner, f"action_{action.name}", None) for owner in (view.active, view, self))
         return next(filter(None, handlers), None)
@@ -172,7 +180,7 @@ class Console(App[None], inherit_bindings=False):
         leaving, pages = self.view, self._pages
         self._pane, self._pages = name, []
         if name not in self._panes:
-            self._panes[name] = PANES[name]()
+            self._panes[name] = open_view(name)
         await self._replace(leaving, *pages)
 
     async def _push(self, page: View | None) -> None:
@@ -207,10 +215,10 @@ class Console(App[None], inherit_bindings=False):
             await self._push(panel.listing.opens(panel.selected))
 
     async def action_help(self) -> None:
-        await self._push(None if isinstance(self.view, Help) else Help())
+        await self._push(None if self.view.heading == "Help" else open_view("help"))
 
     async def action_sources(self) -> None:
-        await self._push(None if isinstance(self.view, Sources) else Sources())
+        await self._push(None if self.view.heading == "Sources" else open_view("sources"))
 
     def action_filter(self) -> None:
         self._filtering = True
@@ -257,7 +265,7 @@ class Console(App[None], inherit_bindings=False):
             self.presenter.use(None)
             # Nothing of the other cluster may stay on screen under this one's name.
             closed, self._pages = [*self._panes.values(), *self._pages], []
-            self._panes = {self._pane: PANES[self._pane]()}
+            self._panes = {self._pane: open_view(self._pane)}
             await self._replace(closed[0], *closed)
             self._connect()
 

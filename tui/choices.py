@@ -1,12 +1,17 @@
 """What the pickers for commands, contexts and namespaces offer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from tui.actions import Action
 from tui.picker import Choice, Choose
-from tui.scene import Scene
 from tui.target import Target
+
+if TYPE_CHECKING:
+    from tui.scene import Scene
 
 Handler = Callable[[], object]
 

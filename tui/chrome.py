@@ -1,16 +1,21 @@
 """The lines around the panes: header, tabs, the banner of trouble, and the footer."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from tui.actions import PANES, Action
 from tui.cells import STATES
-from tui.scene import Scene
 from ullage.model.feed import State
 from ullage.model.gaps import Gap
 from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
 from ullage.model.wording import age, count
 from widgets.text import Line, apart, fit, width_of
+
+if TYPE_CHECKING:
+    from tui.scene import Scene
 
 
 def _hint(key: str, word: str) -> Line:

@@ -1,5 +1,7 @@
 """The bordered parts of a view. Each works out its content off the UI thread, then shows it on it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic
@@ -7,13 +9,13 @@ from typing import TYPE_CHECKING, Generic
 from rich.text import Text
 
 from tui.filtering import Keep, parse_filter
-from tui.scene import Scene
 from widgets.canvas import Canvas, Drawing
 from widgets.columns import Column, Row
 from widgets.table import Sheet, Table
 from widgets.text import Line, printable
 
 if TYPE_CHECKING:
+    from tui.scene import Scene
     from tui.view import View
 
 Update = Callable[[], None]
@@ -27,7 +29,7 @@ class Listing(Generic[Row]):
     """In the order that holds until the user picks another."""
     name: Callable[[Row], str]
     notice: tuple[str, str] = ("", "")
-    opens: "Callable[[Row], View | None] | None" = None
+    opens: Callable[[Row], View | None] | None = None
     key: Callable[[Row], str] | None = None
     """Where names are not unique."""
     total: Row | None = None
@@ -37,11 +39,13 @@ class Listing(Generic[Row]):
 
 
 class Panel(Canvas):
+    always_prepared = True
+    """Even while hidden, since a key or its own content may bring it back."""
+
     def __init__(self, title: str, id: str | None = None, *, snug: bool = False) -> None:
         """A snug panel is as high as its content, up to a limit; the others share what is left."""
         super().__init__(id=id, classes="panel snug" if snug else "panel")
         self.heading = title
-        self.collapses = False
         self._captions: tuple[str, Line] | None = None
 
     def on_mount(self) -> None:
@@ -103,7 +107,7 @@ class ListPanel(Table[Row], Panel):
     ) -> None:
         """One that `collapses` takes no room while it has no rows."""
         super().__init__(title, id, snug=snug)
-        self.collapses = collapses
+        self.collapses = self.always_prepared = collapses
         self.set_class(collapses, "collapses")
         self.active = False
         self.header = header

@@ -1,16 +1,19 @@
 """Keeps the view on screen in step with the store, without ever making a key wait for the cluster."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from tui.background import in_background
 from tui.panels import Update
-from tui.scene import Memory, Scene
 from tui.view import View
-from ullage.quota.audit import QuotaCounter
-from ullage.sources.source import Source
+
+if TYPE_CHECKING:
+    from tui.scene import Scene, Stage
 
 _POLL_SECONDS = 0.33
 _CLOCK_SECONDS = 5
@@ -20,20 +23,18 @@ _CLOCK_SECONDS = 5
 class Presenter:
     def __init__(self, view: Callable[[], View], shown: Callable[[], None]) -> None:
         self.scene: Scene | None = None
-        self.source: Source | None = None
+        self._stage: Stage | None = None
         self.namespace: str | None = None
         self._view, self._shown = view, shown
-        self._memory = Memory()
         self._lock = asyncio.Lock()
         self._asked = asyncio.Event()
         self._behind = self._woken = False
         self._presented_at = 0.0
 
-    def use(self, source: Source | None) -> None:
-        if self.source:
-            self.source.stop()
-        counter = source.assumptions.quota_counter() if source else QuotaCounter()
-        self.source, self.scene, self._memory = source, None, Memory(quotas=counter)
+    def use(self, stage: Stage | None) -> None:
+        if self._stage:
+            self._stage.source.stop()
+        self._stage, self.scene = stage, None
         self.invalidate()
 
     def invalidate(self, *, wake: bool = True) -> None:
@@ -58,25 +59,25 @@ class Presenter:
         self._woken = True
 
     def _outdated(self) -> bool:
-        if self.source is None or self.scene is None:
+        if self.scene is None:
             return False
         aged = time.monotonic() > self._presented_at + _CLOCK_SECONDS
-        return aged or self._woken or self.source.store.changed_since(self.scene.snapshot)
+        return aged or self._woken or self.scene.source.store.changed_since(self.scene.snapshot)
 
     async def _present(self) -> None:
         async with self._lock:
             self._asked.clear()
             self._woken = False
-            source, view = self.source, self._view()
-            if source is None:
+            stage, view = self._stage, self._view()
+            if stage is None:
                 return
 
             def prepare() -> tuple[Scene, Update]:
-                scene = Scene(source, source.store.snapshot(), source.now(), self.namespace, self._memory, self._wake)
+                scene = stage.scene(self.namespace, self._wake)
                 return scene, view.prepare(scene)
 
             scene, update = await in_background(prepare)
-            if source is self.source and view is self._view():
+            if stage is self._stage and view is self._view():
                 self.scene, self._presented_at, self._behind = scene, time.monotonic(), self._asked.is_set()
                 update()
                 self._shown()

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
 
@@ -10,7 +10,7 @@ from ullage.model.feed import State
 from ullage.model.limits import Recount
 from ullage.model.quota import Quota
 from ullage.model.snapshot import Input, Snapshot
-from ullage.quota.audit import QuotaAudit, QuotaCounter
+from ullage.quota.audit import QuotaAudit
 from ullage.quota.refusals import Refused, refused_workloads
 from ullage.quota.status import QuotaState, quota_states
 from ullage.sources.source import Source
@@ -21,32 +21,36 @@ from ullage.throttle.usage import ThrottleCounter
 from ullage.triage.findings import Finding, findings
 
 
-@dataclass(frozen=True)
-class Memory:
-    """What one scene leaves to the next, so that work follows the change and not the cluster."""
+class Stage:
+    """A source, and what one scene of it leaves to the next, so that work follows the change and not the cluster."""
 
-    rooms: Rooms = field(default_factory=Rooms)
-    groups: dict[tuple[str, bool], Groups] = field(default_factory=dict)
-    throttles: ThrottleCounter = field(default_factory=ThrottleCounter)
-    quotas: QuotaCounter = field(default_factory=QuotaCounter)
-    slow_audit: Later[QuotaAudit] = field(default_factory=Later)
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.rooms = Rooms()
+        self.groups: dict[tuple[str, bool], Groups] = {}
+        self.throttles = ThrottleCounter()
+        self.quotas = source.assumptions.quota_counter()
+        self.slow_audit: Later[QuotaAudit] = Later()
+
+    def scene(self, namespace: str | None, wake: Callable[[], None]) -> "Scene":
+        return Scene(self, self.source, self.source.store.snapshot(), self.source.now(), namespace, wake)
 
 
 @dataclass(frozen=True)
 class Scene:
     """One snapshot and the answers about it. Each is worked out when a panel first asks, off the UI thread."""
 
+    stage: Stage
     source: Source
     snapshot: Snapshot
     now: datetime
-    namespace: str | None = None
-    memory: Memory = field(default_factory=Memory)
-    wake: Callable[[], None] = lambda: None
+    namespace: str | None
+    wake: Callable[[], None]
     """Asks for a new scene, from any thread."""
 
     @cached_property
     def rooms(self) -> list[NodeRoom]:
-        return self.memory.rooms(self.snapshot) if self.snapshot.feed(Input.NODES).has_data else []
+        return self.stage.rooms(self.snapshot) if self.snapshot.feed(Input.NODES).has_data else []
 
     @cached_property
     def total(self) -> GroupRoom:
@@ -54,7 +58,7 @@ class Scene:
 
     def groups(self, rooms: list[NodeRoom], label: str = "") -> list[GroupRoom]:
         """Sums for all the rooms, or for a filtered part of them."""
-        return self.memory.groups.setdefault((label, len(rooms) == len(self.rooms)), Groups(label))(rooms)
+        return self.stage.groups.setdefault((label, len(rooms) == len(self.rooms)), Groups(label))(rooms)
 
     @cached_property
     def throttles(self) -> list[ThrottleState]:
@@ -66,21 +70,21 @@ class Scene:
 
     @cached_property
     def throttle_audit(self) -> ThrottleAudit:
-        return ThrottleAudit(self.snapshot, self.now, self.source.assumptions.throttler, self.memory.throttles)
+        return ThrottleAudit(self.snapshot, self.now, self.source.assumptions.throttler, self.stage.throttles)
 
     @cached_property
     def quota_audit(self) -> QuotaAudit | None:
         """Calculators from outside may take minutes, so with those it is the last that was finished, if any."""
-        count = partial(self.memory.quotas, self.snapshot, self.now)
+        count = partial(self.stage.quotas, self.snapshot, self.now)
         return (
-            self.memory.slow_audit.ask(self.snapshot, count, self.wake)
+            self.stage.slow_audit.ask(self.snapshot, count, self.wake)
             if self.source.assumptions.calculators
             else count()
         )
 
     def recount(self, quota: Quota) -> Recount:
         if self.quota_audit is None:
-            return Recount(None, (self.memory.slow_audit.error or "still counting",))
+            return Recount(None, (self.stage.slow_audit.error or "still counting",))
         recount, counted = self.quota_audit.recount(quota), self.quota_audit.snapshot.pods
         # An older count would be flagged as disagreeing with a newer status.
         current = counted is self.snapshot.pods or (

@@ -1,5 +1,7 @@
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -7,8 +9,10 @@ from textual.widget import Widget
 
 from tui.panels import ListPanel, Panel, TextPanel, Update
 from tui.picker import Choice, Choose
-from tui.scene import Scene
 from ullage.model.snapshot import Input
+
+if TYPE_CHECKING:
+    from tui.scene import Scene
 
 
 class View(Widget):
@@ -43,7 +47,9 @@ class View(Widget):
             self.action_next_panel()
 
     def prepare(self, scene: Scene) -> Update:
-        updates = [panel.prepare(scene, self.filter_text) for panel in self.panels if panel.display or panel.collapses]
+        updates = [
+            panel.prepare(scene, self.filter_text) for panel in self.panels if panel.always_prepared or panel.display
+        ]
 
         def update() -> None:
             for show in updates:

@@ -121,10 +121,10 @@ def classes(plane):
 
 @pytest.mark.timeout(3600)
 def test_the_same_verdict_message_and_usage_as_the_server(plane, classes):
-    rng, cluster, seen = random.Random(3), Cluster(Access()), Counter()
+    rng, seen = random.Random(3), Counter()
 
     def settled(space):
-        snapshot = cluster.load(INPUTS)
+        snapshot = Cluster(Access()).load(INPUTS)
         recounts = QuotaCounter()(snapshot, clock.now()).recounts
         for found in snapshot.index(Input.QUOTAS).group(space).values():
             assert found.used == recounts[found.identity].used

@@ -1,11 +1,11 @@
 """The panes, and the pages that open from them."""
 
-from collections.abc import Callable
+from importlib import import_module
 
-from tui.screens.nodes import Nodes
-from tui.screens.overview import Overview
-from tui.screens.quotas import Quotas
-from tui.screens.throttles import Throttles
 from tui.view import View
 
-PANES: dict[str, Callable[[], View]] = {"overview": Overview, "nodes": Nodes, "throttles": Throttles, "quotas": Quotas}
+
+def open_view(name: str) -> View:
+    """Each is imported when first shown, since together they need most of the library."""
+    view: View = getattr(import_module(f"{__name__}.{name}"), name.title())()
+    return view
