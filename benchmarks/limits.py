@@ -8,7 +8,7 @@ import time
 
 from benchmarks.harness import COMPLETE, appearance, connect, parser, running_cluster
 from tests.live.plane import collection, definition, eventually
-from tests.manifests import decoded, pod, quota, throttle
+from tests.manifests import decoded, manifest, pod, quota, throttle
 from tests.terminal import ULLAGE, Terminal
 from ullage.model import clock
 from ullage.model.snapshot import THROTTLE_INPUTS, Input
@@ -18,6 +18,7 @@ from ullage.sources.cluster import Cluster
 from ullage.sources.kinds import KINDS
 from ullage.throttle.usage import ThrottleCounter
 
+RBAC = "rbac.authorization.k8s.io"
 COUNT, NAMESPACES = 1000, 200
 
 
@@ -40,9 +41,22 @@ def install(call):
         call("PATCH", f"{collection(made)}/{made['metadata']['name']}/status", {"status": made["status"]})
 
 
-def overview_seconds(command, runs):
-    time.sleep(10)  # For the server to settle.
-    return statistics.median(appearance(command, COMPLETE) for _ in range(runs))
+def reader(call, name, *, sees_limits):
+    """A user to run as. The two differ only in whether the throttles and quotas reach them."""
+    hidden = () if sees_limits else (Input.QUOTAS, *THROTTLE_INPUTS)
+    rules = [
+        {"apiGroups": [kind.group], "resources": [kind.plural], "verbs": ["list", "watch"]}
+        for kind in KINDS.values()
+        if kind.name not in hidden
+    ]
+    role = manifest("ClusterRole", name, apiVersion=f"{RBAC}/v1", rules=rules)
+    binding = {
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "User", "name": name}],
+    }
+    for made in (role, manifest("ClusterRoleBinding", name, apiVersion=f"{RBAC}/v1", **binding)):
+        call("POST", collection(made), made)
+    return ["--as", name]
 
 
 def pane_seconds(command):
@@ -79,9 +93,13 @@ def recounts(kubeconfig):
 
 def measure(kubeconfig, runs):
     command = [ULLAGE, "--kubeconfig", kubeconfig]
-    without = overview_seconds(command, runs)
-    install(connect(kubeconfig))
-    with_them = overview_seconds(command, runs)
+    call, tag = connect(kubeconfig), time.time_ns()
+    users = [reader(call, f"benchmark-{tag}-{sees}".lower(), sees_limits=sees) for sees in (False, True)]
+    if not call("GET", "/api/v1/resourcequotas?limit=1")["items"]:
+        install(call)
+    # In turns, since a machine's speed drifts by more than the difference.
+    pairs = [[appearance([*command, *user], COMPLETE) for user in users] for _ in range(runs)]
+    without, with_them = map(statistics.median, zip(*pairs, strict=True))
     yield "Complete Overview", f"{with_them:.2f} s = {with_them / without:.2f} × without them ({without:.2f} s)"
     for name, seconds in pane_seconds(command):
         yield f"First opening of {name}", f"{seconds:.2f} s"

@@ -86,6 +86,11 @@ class Console(App[None], inherit_bindings=False):
         """What the first frame should not wait for."""
         if self.view is self._first_frame:
             await self._show_pane(self._pane)
+        for pane in PANES:  # Mounting one takes longer than a key may.
+            if pane.name not in self._panes:
+                self._panes[pane.name] = view = open_view(pane.name)
+                view.display = False
+                await self._views.mount(view)
         self._connect()
 
     def _connect(self) -> None:
@@ -190,6 +195,7 @@ class Console(App[None], inherit_bindings=False):
             await self._replace(leaving)
 
     async def _replace(self, leaving: View, *closed: View) -> None:
+        self.presenter.make_way()
         with self.batch_update():
             leaving.display = False
             self.view.display = True

@@ -15,7 +15,8 @@ from tui.view import View
 if TYPE_CHECKING:
     from tui.scene import Scene, Stage
 
-_POLL_SECONDS = 0.33
+_POLL_SECONDS = 0.3
+_REPAINT_SECONDS = 0.05
 _CLOCK_SECONDS = 5
 """Ages and overrides move with the clock, even where no object does."""
 
@@ -42,6 +43,11 @@ class Presenter:
         self._behind = True
         if wake:
             self._asked.set()
+
+    def make_way(self) -> None:
+        """The whole screen is about to be drawn. Beside a thread that is decoding, that takes three times as long."""
+        if self._stage:
+            self._stage.source.store.defer_writes(_REPAINT_SECONDS)
 
     async def catch_up(self) -> None:
         """Wait until the screen shows what the user last asked for, so that a key acts on the right row."""

@@ -1,7 +1,8 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from tui.later import Later
 from ullage.headroom.groups import NO_ROOM, GroupRoom, Groups
@@ -9,7 +10,7 @@ from ullage.headroom.rooms import NodeRoom, Rooms
 from ullage.model.feed import State
 from ullage.model.limits import Recount
 from ullage.model.quota import Quota
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import QUOTA_INPUTS, THROTTLE_INPUTS, Input, Snapshot
 from ullage.quota.audit import QuotaAudit
 from ullage.quota.refusals import Refused, refused_workloads
 from ullage.quota.status import QuotaState, quota_states
@@ -19,6 +20,10 @@ from ullage.throttle.cfs import CpuThrottling, cpu_throttling
 from ullage.throttle.status import ThrottleState, throttle_states
 from ullage.throttle.usage import ThrottleCounter
 from ullage.triage.findings import Finding, findings
+
+T = TypeVar("T")
+_OVERRIDE_SECONDS = 5
+"""How late an override's beginning or end may show."""
 
 
 class Stage:
@@ -31,6 +36,15 @@ class Stage:
         self.throttles = ThrottleCounter()
         self.quotas = source.assumptions.quota_counter()
         self.slow_audit: Later[QuotaAudit] = Later()
+        self._answers: dict[str, tuple[Sequence[object], Any]] = {}
+
+    def recall(self, name: str, inputs: Sequence[object], work: Callable[[], T]) -> T:
+        """The last answer of that name, unless its inputs have changed."""
+        known = self._answers.get(name)
+        if known is None or known[0] != inputs:
+            known = self._answers[name] = inputs, work()
+        answer: T = known[1]
+        return answer
 
     def scene(self, namespace: str | None, wake: Callable[[], None]) -> "Scene":
         return Scene(self, self.source, self.source.store.snapshot(), self.source.now(), namespace, wake)
@@ -62,11 +76,20 @@ class Scene:
 
     @cached_property
     def throttles(self) -> list[ThrottleState]:
-        return throttle_states(self.snapshot, self.now, self.namespace)
+        snapshot, pods = self.snapshot, self.snapshot.feed(Input.PODS)
+        clock = self.now.timestamp() // _OVERRIDE_SECONDS
+        inputs = [
+            *map(snapshot.index, THROTTLE_INPUTS),
+            pods.has_data and (snapshot.unbound, pods),
+            self.namespace,
+            clock,
+        ]
+        return self.stage.recall("throttles", inputs, partial(throttle_states, snapshot, self.now, self.namespace))
 
     @cached_property
     def quotas(self) -> list[QuotaState]:
-        return quota_states(self.snapshot, self.namespace)
+        inputs = [*map(self.snapshot.index, QUOTA_INPUTS), self.namespace]
+        return self.stage.recall("quotas", inputs, partial(quota_states, self.snapshot, self.namespace))
 
     @cached_property
     def throttle_audit(self) -> ThrottleAudit:

@@ -25,9 +25,8 @@ class Throttles(View):
     inputs = (*THROTTLE_INPUTS, Input.PODS, Input.PROMETHEUS)
 
     def __init__(self) -> None:
-        super().__init__(
-            "Throttles", ListPanel("Throttles", throttle_listing, snug=True), ListPanel("CPU throttling", _cpu_listing)
-        )
+        cpu = ListPanel("CPU throttling", _cpu_listing, snug=True)
+        super().__init__("Throttles", ListPanel("Throttles", throttle_listing), cpu)
 
 
 def throttle_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listing[LimitRow[ThrottleState]]:

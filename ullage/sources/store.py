@@ -1,6 +1,7 @@
 """The one place where the cluster's state changes. Any thread may write; readers get immutable snapshots."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
 from typing import Generic, TypeVar
@@ -63,6 +64,7 @@ class Store:
         self._feeds: dict[Input, Feed] = {}
         self._metrics: Metrics | None = None
         self._latest: Snapshot | None = None
+        self._deferred_until = 0.0
 
     def snapshot(self) -> Snapshot:
         """The very same object for as long as nothing changes."""
@@ -88,7 +90,12 @@ class Store:
                 lambda: all(k in self._feeds and self._feeds[k].state is not State.LOADING for k in kinds)
             )
 
+    def defer_writes(self, seconds: float) -> None:
+        self._deferred_until = time.monotonic() + seconds
+
     def put(self, kind: Input, records: Iterable[Object]) -> None:
+        if (pause := self._deferred_until - time.monotonic()) > 0:
+            time.sleep(pause)
         with self._lock:
             for record in records:
                 self._replace(kind, record.namespace, record.name, record)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import msgspec
 
@@ -12,6 +13,7 @@ from ullage.sources.kube.client import ApiClient, Query
 
 PAGE_SIZE = 500
 LARGE_LIST = 5000
+_FROM_CACHE = {"resourceVersion": "0"}
 _BATCH_BYTES = 1 << 19
 _OPENING = re.compile(rb'"items":\[(\{"\w+":)')
 
@@ -35,30 +37,34 @@ class Batch:
     expected: int | None = None
 
 
-def list_batches(
-    api: ApiClient, path: str, selection: Query | None = None, *, from_cache: bool = False
-) -> Iterator[Batch]:
-    """A consistent, paged list.
+class Cache(Enum):
+    """When to ask the server's watch cache, as controllers do, and not etcd.
 
-    With `from_cache`, a list that proves large is asked of the server's watch cache instead, as controllers
-    do. Pages cost the server a decode from etcd each and take four times as long; the cache ignores the limit
-    and sends one reply, which is taken apart as it arrives.
+    Pages from etcd are consistent, but cost the server a decode each and take four times as long. The cache
+    ignores the limit and sends one reply, which is taken apart as it arrives.
     """
-    query: Query = {"limit": PAGE_SIZE}
+
+    NEVER = auto()
+    IF_LARGE = auto()
+    AT_ONCE = auto()
+
+
+def list_batches(
+    api: ApiClient, path: str, selection: Query | None = None, cache: Cache = Cache.NEVER
+) -> Iterator[Batch]:
+    position = _FROM_CACHE if cache is Cache.AT_ONCE else {}
     expected = None
     while True:
-        with api.stream(path, {**query, **(selection or {})}, patient=True) as chunks:
+        with api.stream(path, {"limit": PAGE_SIZE, **position, **(selection or {})}, patient=True) as chunks:
             for part in split(chunks):
-                items, metadata = part.items or [], part.metadata
-                if expected is None and metadata.remaining_item_count:
-                    expected = PAGE_SIZE + metadata.remaining_item_count
-                if not (from_cache and metadata.remaining_item_count > LARGE_LIST):
-                    yield Batch(items, metadata.resource_version, expected)
-        if not metadata.token:
+                remaining = part.metadata.remaining_item_count
+                expected = expected or (PAGE_SIZE + remaining if remaining else None)
+                start_over = cache is Cache.IF_LARGE and not position and remaining > LARGE_LIST
+                if not start_over:
+                    yield Batch(part.items or [], part.metadata.resource_version, expected)
+        if not part.metadata.token:
             return
-        large = from_cache and metadata.remaining_item_count > LARGE_LIST
-        query = {"limit": PAGE_SIZE, **({"resourceVersion": "0"} if large else {"continue": metadata.token})}
-        from_cache = False
+        position = _FROM_CACHE if start_over else {"continue": part.metadata.token}
 
 
 def latest_version(api: ApiClient, path: str) -> str:

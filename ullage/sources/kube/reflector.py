@@ -14,7 +14,7 @@ from ullage.sources.decode.wire import Wire
 from ullage.sources.kinds import Kind
 from ullage.sources.kube.client import ApiClient, ApiError, status_of
 from ullage.sources.kube.health import feed_after, feed_while_current
-from ullage.sources.kube.listing import latest_version, list_batches
+from ullage.sources.kube.listing import Cache, latest_version, list_batches
 from ullage.sources.pace import Pace
 from ullage.sources.store import Store
 
@@ -49,7 +49,7 @@ class Reflector:
         self._scope = ""
         self._version = ""
         """Where to resume the watch; empty when a list is needed."""
-        self._from_cache = True
+        self._cache = Cache.IF_LARGE
         self._heard: datetime | None = None
         """When the store was last known to be current; None while it holds no whole list."""
         self._empty_watches = 0
@@ -64,6 +64,8 @@ class Reflector:
 
     def follow(self) -> None:
         retries, interrupted = self._pace.retries(), False
+        if self._kind.group:
+            self._cache = Cache.AT_ONCE  # A custom resource is far dearer to read from etcd, and a watch follows.
         while not self._api.closed.is_set():
             began, pause = time.monotonic(), 0.0
             try:
@@ -125,9 +127,9 @@ class Reflector:
 
     def _list_in(self, scope: str) -> None:
         name, seen = self._kind.name, set()
-        for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, from_cache=self._from_cache):
+        for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, self._cache):
             # The cache gets one chance: if its long reply breaks, or a watch from it expires, pages follow.
-            self._from_cache = False
+            self._cache = Cache.NEVER
             seen.update(self._put(batch.items))
             if self._heard is None:
                 self._store.set_feed(name, Feed(State.LOADING, clock.now(), expected=batch.expected))
