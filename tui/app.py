@@ -49,6 +49,8 @@ class Console(App[None], inherit_bindings=False):
             os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
         super().__init__(ansi_color=colourless or None)
         self.target = target
+        self.failure: UllageError | None = None
+        """Why it could not start, to be told once the terminal is restored."""
         self.presenter = Presenter(lambda: self.view, self._draw_chrome)
         self.presenter.namespace = namespace
         self.picker: Picker | None = None
@@ -84,6 +86,12 @@ class Console(App[None], inherit_bindings=False):
 
     async def _start(self) -> None:
         """What the first frame should not wait for."""
+        try:
+            self.target = self.target.resolve() if self.target.resolve else self.target
+        except UllageError as error:
+            self.failure = error
+            self.exit()
+            return
         if self.view is self._first_frame:
             await self._show_pane(self._pane)
         for pane in PANES:  # Mounting one takes longer than a key may.

@@ -23,6 +23,8 @@ def launch(target: Target, namespace: str | None, theme: ThemeName) -> int:
     logging.disable()  # The HTTP libraries would write addresses over the screen.
     console = Console(target, namespace, theme)
     console.run()
+    if console.failure:
+        raise console.failure
     return 2 if console.return_code else 0
 
 

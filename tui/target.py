@@ -1,14 +1,10 @@
 """What the console is pointed at, before anything is read from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ullage.sources.access import Access
-from ullage.sources.kube.kubeconfig import find_kubeconfig
 from ullage.sources.kube.programs import Terminal
-from ullage.sources.pace import DEFAULT_PACE, Pace
-from ullage.sources.prometheus.settings import PrometheusSettings
 
 if TYPE_CHECKING:
     from ullage.sources.source import Source
@@ -23,33 +19,13 @@ class Target:
     """Those that can be switched to, each with its server."""
     switch: Callable[[str, str | None], "Target"] | None = None
     """Takes a context, or nothing for the same one, and the namespace to read if not all may be."""
+    resolve: Callable[[], "Target"] | None = None
+    """Gives the real target, where this one only stands in for it during the first frame."""
+
+
+def deferred(resolve: Callable[[], Target]) -> Target:
+    return Target("", "", lambda terminal: resolve().open(terminal), resolve=resolve)
 
 
 def fixed(source: "Source") -> Target:
     return Target(source.name, source.address, lambda _: source)
-
-
-def live(
-    access: Access, prepare: Callable[["Source"], "Source"] = lambda source: source, pace: Pace = DEFAULT_PACE
-) -> Target:
-    first = access.resolve()
-
-    def contexts() -> dict[str, str]:
-        return find_kubeconfig(access.kubeconfig).servers()
-
-    def at(name: str, namespace: str | None) -> Target:
-        own = replace(access, context=name if first.files else None, namespace=namespace)
-        if name != first.name:
-            # The Prometheus that the user named measures the cluster they started on, and no other.
-            own = replace(own, prometheus=PrometheusSettings("none" if access.prometheus.target == "none" else None))
-        context = own.resolve()
-
-        def open_cluster(terminal: Terminal) -> "Source":
-            from ullage.sources.cluster import Cluster  # Its HTTP libraries would delay the first frame.
-
-            return prepare(Cluster(own, terminal, pace))
-
-        label = f"{name} as {context.user.as_user}" if context.user.as_user else name
-        return Target(label, context.cluster.address, open_cluster, contexts, lambda to, within: at(to or name, within))
-
-    return at(first.name, access.namespace)

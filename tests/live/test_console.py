@@ -8,7 +8,7 @@ from tests.live.plane import eventually
 from tests.manifests import GI, node, pod, quota, throttle
 from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import LARGE, console
-from tui.target import live
+from tui.live_target import live
 from ullage.model.snapshot import Input
 from ullage.sources.access import Access
 from ullage.sources.prometheus.settings import PrometheusSettings

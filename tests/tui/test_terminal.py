@@ -25,6 +25,12 @@ def test_keys_that_arrive_at_once_act_in_order_and_the_copy_crosses_ssh():
         assert LEAVES_THE_ALTERNATE_SCREEN in terminal.output
 
 
+def test_without_a_cluster_it_restores_the_terminal_and_says_why():
+    with Terminal([ULLAGE]) as terminal:
+        assert terminal.exit_status() == 2
+        assert b"try --demo" in terminal.output.partition(LEAVES_THE_ALTERNATE_SCREEN)[2]
+
+
 def test_no_color_sends_no_colour():
     with Terminal([ULLAGE, "--demo"], env={"NO_COLOR": "1"}) as terminal:
         terminal.wait_for("holds 14")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, CycloptsError, Parameter
 
 from tui.cli.options import Options
-from tui.target import fixed, live
+from tui.target import Target, deferred, fixed
 from tui.themes import ThemeName
 from ullage import __version__
 from ullage.errors import UllageError
@@ -56,7 +56,12 @@ def console(
         raise UllageError("the console needs a terminal; for a pipe or a script use nodes, throttles or quotas")
     from tui.launch import launch
 
-    target = live(options.access(), options.prepare) if options.live else fixed(options.prepare(options.open()))
+    def cluster() -> Target:
+        from tui.live_target import live
+
+        return live(options.access(), options.prepare)
+
+    target = deferred(cluster) if options.live else fixed(options.prepare(options.open()))
     return launch(target, options.namespace, theme)
 
 

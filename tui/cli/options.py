@@ -1,4 +1,7 @@
-"""The options that every command shares, and the source that they describe."""
+"""The options that every command shares, and the source that they describe.
+
+What they describe is imported on use: the first frame should not wait for it, nor a command on files for HTTP.
+"""
 
 import os
 import re
@@ -10,11 +13,11 @@ from cyclopts import Group, Parameter
 
 from ullage.errors import UllageError
 from ullage.model.clock import parse_time
-from ullage.sources.access import Access
 from ullage.sources.kube.programs import Terminal
-from ullage.sources.prometheus.settings import PrometheusSettings
 
 if TYPE_CHECKING:
+    from ullage.sources.access import Access
+    from ullage.sources.prometheus.settings import PrometheusSettings
     from ullage.sources.source import Source
 
 _CLUSTER = Parameter(group=Group("Cluster", sort_key=1))
@@ -94,7 +97,9 @@ class Options:
     def live(self) -> bool:
         return not (self.demo or self.paths)
 
-    def access(self) -> Access:
+    def access(self) -> "Access":
+        from ullage.sources.access import Access
+
         if self.at:
             raise UllageError("--at sets the clock for --from or --demo; a live cluster has its own")
         return Access(self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, self._prometheus())
@@ -115,7 +120,6 @@ class Options:
         return source
 
     def open(self, terminal: Terminal | None = None) -> "Source":
-        # Each source is imported when chosen: a command on files should not wait for HTTP libraries.
         if self.live:
             from ullage.sources.cluster import Cluster
 
@@ -134,7 +138,9 @@ class Options:
 
         return Files(self.paths, at)
 
-    def _prometheus(self) -> PrometheusSettings:
+    def _prometheus(self) -> "PrometheusSettings":
+        from ullage.sources.prometheus.settings import PrometheusSettings
+
         headers = [_HEADER.fullmatch(header) for header in self.prometheus_header]
         if not all(headers):
             raise UllageError("--prometheus-header takes 'Name: value'")

@@ -1,0 +1,39 @@
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tui.target import Target
+from ullage.sources.access import Access
+from ullage.sources.kube.kubeconfig import find_kubeconfig
+from ullage.sources.kube.programs import Terminal
+from ullage.sources.pace import DEFAULT_PACE, Pace
+from ullage.sources.prometheus.settings import PrometheusSettings
+
+if TYPE_CHECKING:
+    from ullage.sources.source import Source
+
+
+def live(
+    access: Access, prepare: Callable[["Source"], "Source"] = lambda source: source, pace: Pace = DEFAULT_PACE
+) -> Target:
+    first = access.resolve()
+
+    def contexts() -> dict[str, str]:
+        return find_kubeconfig(access.kubeconfig).servers()
+
+    def at(name: str, namespace: str | None) -> Target:
+        own = replace(access, context=name if first.files else None, namespace=namespace)
+        if name != first.name:
+            # The Prometheus that the user named measures the cluster they started on, and no other.
+            own = replace(own, prometheus=PrometheusSettings("none" if access.prometheus.target == "none" else None))
+        context = own.resolve()
+
+        def open_cluster(terminal: Terminal) -> "Source":
+            from ullage.sources.cluster import Cluster  # Here, so that its HTTP libraries load in the background.
+
+            return prepare(Cluster(own, terminal, pace))
+
+        label = f"{name} as {context.user.as_user}" if context.user.as_user else name
+        return Target(label, context.cluster.address, open_cluster, contexts, lambda to, within: at(to or name, within))
+
+    return at(first.name, access.namespace)
