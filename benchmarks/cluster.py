@@ -6,22 +6,20 @@ import itertools
 import json
 import time
 
-from tests.live.plane import ControlPlane
-
 _NAMESPACES, _APPS = 200, 5000
 _SIZES = [("100m", "128Mi"), ("500m", "1Gi"), ("1", "2Gi"), ("2", "8Gi"), ("4", "15Gi")]
 _STAMP = "2026-01-01T00:00:00Z"
 
 
-def start(home, nodes, pods):
-    plane = ControlPlane(home)
+def start(plane, nodes, pods):
     plane.start_etcd()
     records = _records(nodes, pods)
     while batch := list(itertools.islice(records, 128)):
         puts = [{"requestPut": {"key": _b64(f"/registry/{key}"), "value": _b64(json.dumps(v))}} for key, v in batch]
-        plane.http.post(f"{plane.etcd}/v3/kv/txn", json={"success": puts}).raise_for_status()
+        plane.http.post(
+            f"{plane.etcd}/v3/kv/txn", json={"success": puts}, headers={"Authorization": None}
+        ).raise_for_status()
     plane.start_api_server(seconds=600)
-    return plane
 
 
 def churn(call, nodes, rate, stop):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import cluster
 from tests.live import programs
+from tests.live.plane import ControlPlane
 from tests.terminal import Terminal
 from ullage.sources.access import Access
 from ullage.sources.kube.transport import is_loopback
@@ -39,8 +40,9 @@ def running_cluster(arguments):
     with ExitStack() as stack:
         home, kubeconfig = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.kubeconfig
         if not kubeconfig:
-            plane = cluster.start(home, arguments.nodes, arguments.pods)
+            plane = ControlPlane(home)
             stack.callback(plane.processes.kill)
+            cluster.start(plane, arguments.nodes, arguments.pods)
             kubeconfig = plane.kubeconfig
         yield kubeconfig, home
 

@@ -23,7 +23,7 @@ class Shot(NamedTuple):
 
 
 SHOTS = (
-    Shot("overview", (150, 36)),
+    Shot("overview", (160, 38)),
     Shot("overview-80x24", SMALL),
     Shot("overview-light", LARGE, theme="light"),
     Shot("overview-no-color", SMALL, colourless=True),
@@ -50,6 +50,8 @@ async def draw(shot):
             picture = operator.app.export_screenshot(title="ullage", simplify=True)
     # The picture should load nothing from the network, and differ between runs only where the screen does.
     picture = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", picture, flags=re.DOTALL)
+    # Not every viewer stretches text to its cells or keeps its blanks. At this size these fonts fit as they are.
+    picture = picture.replace("font-size: 20px", "font-size: 20.26px").replace("<svg ", '<svg xml:space="preserve" ', 1)
     return re.sub(r"terminal-\d+", "terminal", picture).replace("Fira Code, monospace", _FONTS)
 
 

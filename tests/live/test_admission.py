@@ -130,6 +130,20 @@ def test_the_same_verdict_message_and_usage_as_the_server(plane, classes):
             assert found.used == recounts[found.identity].used
         return snapshot
 
+    def agreed_verdict(space, made):
+        snapshot = settled(space)
+        # The server tries its quotas in any order.
+        alone = [with_quotas(snapshot, space, [one]) for one in snapshot.index(Input.QUOTAS).group(space).values()]
+        ours = [Door(one, space, clock.now()).create(decoded(made)) for one in (snapshot, *alone)]
+        reply = plane.attempt("POST", f"{collection(made)}?dryRun=All", made)
+        assert (ours[0].verdict == "admitted") == reply.ok, (made, ours[0].refusal, reply.text)
+        if reply.ok:
+            assert ours[0].pod.requests == decoded(reply.json()).requests
+            return "admitted"
+        message = re.sub(r'^\w+ "\w+" is \w+: ', "", reply.json()["message"])
+        assert parts(message) in [parts(one.refusal.message) for one in ours if one.refusal], made
+        return re.search("exceeded|failed|imum|ratio|Invalid", message)[0]
+
     def create_valid(make, key):
         while not plane.attempt("POST", collection(made := make(rng, key)), made).ok:
             pass
@@ -143,21 +157,13 @@ def test_the_same_verdict_message_and_usage_as_the_server(plane, classes):
         if rng.random() < 0.6:
             create_valid(random_limit_range, f"{space}/bounds")
         for at in range(12):
-            snapshot, made = eventually(partial(settled, space)), random_pod(rng, f"{space}/p{at}")
-            quotas = list(snapshot.index(Input.QUOTAS).group(space).values())
-            # The server tries its quotas in any order.
-            alone = [with_quotas(snapshot, space, [one]) for one in quotas]
-            ours = [Door(one, space, clock.now()).create(decoded(made)) for one in (snapshot, *alone)]
-            reply = plane.attempt("POST", collection(made), made)
-            assert (ours[0].verdict == "admitted") == reply.ok, (made, ours[0].refusal, reply.text)
-            if reply.ok:
-                assert ours[0].pod.requests == decoded(reply.json()).requests
+            made = random_pod(rng, f"{space}/p{at}")
+            # The server's admission reads caches, which may trail its lists for a moment.
+            seen[verdict := eventually(partial(agreed_verdict, space, made))] += 1
+            if verdict == "admitted":
+                plane.create(made)
                 if rng.random() < 0.2:
                     plane.patch(made, {"status": {"phase": "Succeeded"}}, "/status")
-            else:
-                message = re.sub(r'^\w+ "\w+" is \w+: ', "", reply.json()["message"])
-                assert parts(message) in [parts(one.refusal.message) for one in ours if one.refusal], made
-            seen["admitted" if reply.ok else re.search("exceeded|failed|imum|ratio|Invalid", message)[0]] += 1
         eventually(partial(settled, space))
         for plural in ("pods", "resourcequotas", "limitranges"):
             plane.call("DELETE", f"/api/v1/namespaces/{space}/{plural}")

@@ -83,6 +83,16 @@ def test_a_mistake_is_explained_and_exits_2(ullage, words, message):
     assert message in outcome.err
 
 
+def test_a_python_calculator_is_found_by_its_entry_point(ullage, dump, tmp_path, monkeypatch):
+    (tmp_path / "flat_rate.py").write_text("def charge(pod, pods): return {'cpu': 7000}\ncharge.name = 'flat'")
+    (package := tmp_path / "flat_rate-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: flat-rate\nVersion: 1")
+    (package / "entry_points.txt").write_text("[ullage.calculators]\nflat = flat_rate:charge")
+    monkeypatch.syspath_prepend(tmp_path)
+    charge = ullage("quotas", "--charges", "--from", dump(pod("a/p")), "-o", "json").json["charges"]["a/p"]
+    assert (charge["aaq"], charge["calculators"], charge["kubernetes"]["cpu"]) == ({"cpu": 7}, ["flat"], 1)
+
+
 def test_commands_do_not_import_textual():
     script = (
         "import sys; from tui.cli.commands import run; run(['nodes', '--demo']); sys.exit('textual' in sys.modules)"
