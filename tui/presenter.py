@@ -45,7 +45,7 @@ class Presenter:
             self._asked.set()
 
     def make_way(self) -> None:
-        """The whole screen is about to be drawn. Beside a thread that is decoding, that takes three times as long."""
+        """The whole screen is about to be drawn. A thread that went on decoding would slow that down."""
         if self._stage:
             self._stage.source.store.defer_writes(_REPAINT_SECONDS)
 

@@ -60,7 +60,7 @@ def _named(judge: Judge, subject: str, own_namespace: str) -> list[Explanation]:
     if pod := snapshot.pods.get(namespace, name):
         return [judge.pod(pod)]
     key = f"{namespace}/{name}"
-    pods = [pod for _, pod in sorted(snapshot.pods.group(namespace).items()) if pod.workload == name]
+    pods = [pod for pod in snapshot.pods.by_name(namespace) if pod.workload == name]
     refused = [judge.refused(one) for one in refused_workloads(snapshot, judge.now) if one.key == key]
     if not (pods or refused):
         feed = snapshot.feed(Input.PODS)

@@ -32,5 +32,5 @@ class RefusalPage(View):
 
     def _pods(self, scene: Scene, keep: Keep) -> Listing[Pod]:
         namespace, _, name = self.heading.partition("/")
-        pods = [pod for _, pod in sorted(scene.snapshot.pods.group(namespace).items()) if pod.workload == name]
+        pods = [pod for pod in scene.snapshot.pods.by_name(namespace) if pod.workload == name]
         return pod_listing(scene, keep, pods, "None")

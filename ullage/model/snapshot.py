@@ -66,6 +66,9 @@ class Index(Generic[T]):
     def group(self, name: str) -> Mapping[str, T]:
         return self.groups.get(name, _NOTHING)
 
+    def by_name(self, group: str) -> list[T]:
+        return [record for _, record in sorted(self.group(group).items())]
+
     def get(self, group: str, name: str) -> T | None:
         return self.group(group).get(name)
 

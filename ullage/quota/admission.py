@@ -44,9 +44,7 @@ class Door:
     ) -> None:
         self._snapshot, self._namespace, self._now = snapshot, namespace, now
         self._evaluator = aaq_evaluator(snapshot, now, calculators)
-        self._quotas: list[Quota] = [
-            quota for _, quota in sorted(snapshot.index(Input.QUOTAS).group(namespace).items())
-        ]
+        self._quotas: list[Quota] = snapshot.index(Input.QUOTAS).by_name(namespace)
         self._gate_quotas = gate_quotas(snapshot, namespace)
         self._pods = list(snapshot.pods.group(namespace).values())
         self._last_asked: tuple[Pod | None, Charge | None] = None, None
@@ -77,7 +75,7 @@ class Door:
         if lacks(Input.RUNTIME_CLASSES, pod.spec.runtime_class):
             yield f'pod rejected: RuntimeClass "{pod.spec.runtime_class}" not found'
         yield invalid_resources(pod.spec)
-        for _, limit_range in sorted(self._snapshot.index(Input.LIMIT_RANGES).group(self._namespace).items()):
+        for limit_range in self._snapshot.index(Input.LIMIT_RANGES).by_name(self._namespace):
             yield out_of_bounds(pod.spec, limit_range)
 
     def lift_gate(self, pod: Pod, charge: Charge | None = None) -> Admission:
@@ -110,8 +108,8 @@ def gate_pass(
     snapshot: Snapshot, namespace: str, now: datetime, calculators: Sequence[Calculator] = ()
 ) -> list[Admission]:
     """One pass of AAQ's controller. It tries pods in its cache's order, which no one can know; this goes by name."""
-    door, pods = Door(snapshot, namespace, now, calculators), sorted(snapshot.pods.group(namespace).items())
-    return [door.lift_gate(pod) for _, pod in pods if pod.spec.gates == (GATE,)]
+    door = Door(snapshot, namespace, now, calculators)
+    return [door.lift_gate(pod) for pod in snapshot.pods.by_name(namespace) if pod.spec.gates == (GATE,)]
 
 
 def ungated(pod: Pod) -> Pod:

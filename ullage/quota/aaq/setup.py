@@ -52,10 +52,10 @@ def covered_namespaces(snapshot: Snapshot, quota: Quota) -> list[str]:
 
 def gate_quotas(snapshot: Snapshot, namespace: str) -> list[Quota]:
     """In the gate's order. The gate drops a namespaced quota's scopes, so every pod is tested against it."""
-    own = [replace(quota, scopes=()) for quota in _by_name(snapshot, Input.AAQ_QUOTAS, namespace)]
+    own: list[Quota] = [replace(quota, scopes=()) for quota in snapshot.index(Input.AAQ_QUOTAS).by_name(namespace)]
     if not snapshot.feed(Input.AAQ_CLUSTER_QUOTAS).has_data:
-        return own + _by_name(snapshot, Input.AAQ_APPLIED_QUOTAS, namespace)
-    wide = _by_name(snapshot, Input.AAQ_CLUSTER_QUOTAS, "") if cluster_quotas_enforced(snapshot) else []
+        return own + snapshot.index(Input.AAQ_APPLIED_QUOTAS).by_name(namespace)
+    wide = snapshot.index(Input.AAQ_CLUSTER_QUOTAS).by_name("") if cluster_quotas_enforced(snapshot) else []
     return own + [quota for quota in wide if namespace in covered_namespaces(snapshot, quota)]
 
 
@@ -85,7 +85,3 @@ def folded(quota: Quota, resource_quotas: Iterable[Quota]) -> Quota:
         return quota
     managed = next((one for one in resource_quotas if one.name == managed_name(quota)), None)
     return replace(quota, used={**quota.used, **managed.used}) if managed else quota
-
-
-def _by_name(snapshot: Snapshot, kind: Input, namespace: str) -> list[Quota]:
-    return [quota for _, quota in sorted(snapshot.index(kind).group(namespace).items())]
