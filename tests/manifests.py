@@ -128,3 +128,7 @@ def store_of(*documents):
 
 def snapshot_of(*documents):
     return store_of(*documents).snapshot()
+
+
+def nodes_where(key, operator, *values):
+    return {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": operator, "values": values}]}]}

@@ -32,6 +32,7 @@ PANES = (
     Action("nodes", ("2",), "nodes", "Allocatable, requested, free and used on each node", aliases="no"),
     Action("throttles", ("3",), "throttles", "Throttles, and containers held to their CPU limit", aliases="thr"),
     Action("quotas", ("4",), "quotas", "Quotas, fullest first"),
+    Action("pending", ("5",), "pending", "What waits, why, and what would free it", aliases="why"),
 )
 
 ACTIONS = (
@@ -60,7 +61,7 @@ ACTIONS = (
         changes_rows=True,
     ),
     Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
-    Action("copy", ("y",), "copy", "Copy the row's name", needs_rows=True, footer=6),
+    Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", needs_rows=True, footer=3),
     Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),
     Action("palette", ("colon",), "command", "Run any of these by name", footer=7, in_palette=False),
     Action("namespace", ("n",), "namespace", "Show one namespace, or all", aliases="ns"),

@@ -11,13 +11,12 @@ from rich.theme import Theme as RichTheme
 from textual import events
 from textual.app import App, ComposeResult
 from textual.theme import Theme
-from textual.widget import Widget
 
 from tui import choices, chrome
 from tui.actions import ACTIONS, BY_KEY, PANES, Action
 from tui.background import in_background
 from tui.lending import lend_terminal
-from tui.panels import Listing, ListPanel
+from tui.navigation import Views
 from tui.picker import Choice, Choose, Picker
 from tui.presenter import Presenter
 from tui.screens import open_view
@@ -54,20 +53,16 @@ class Console(App[None], inherit_bindings=False):
         self.presenter = Presenter(lambda: self.view, self._draw_chrome)
         self.presenter.namespace = namespace
         self.picker: Picker | None = None
-        self._pane = "overview"
-        self._panes: dict[str, View] = {}
-        self._first_frame = View("", ListPanel("Overview", lambda *_: Listing((), (), str)))
-        self._pages: list[View] = []
         self._filtering = False
         self._message: Line = []
         self._header, self._banner, self._footer = (Canvas(id=name) for name in ("header", "banner", "footer"))
         self._banner.display = False
-        self._views = Widget(self.view, id="views")
+        self._views = Views(self.presenter.make_way, self._view_changed)
         self._use_theme("terminal" if colourless else theme)
 
     @property
     def view(self) -> View:
-        return self._pages[-1] if self._pages else self._panes.get(self._pane, self._first_frame)
+        return self._views.current
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner, self._views, self._footer)
@@ -92,13 +87,7 @@ class Console(App[None], inherit_bindings=False):
             self.failure = error
             self.exit()
             return
-        if self.view is self._first_frame:
-            await self._show_pane(self._pane)
-        for pane in PANES:  # Mounting one takes longer than a key may.
-            if pane.name not in self._panes:
-                self._panes[pane.name] = view = open_view(pane.name)
-                view.display = False
-                await self._views.mount(view)
+        await self._views.prepare_panes()
         self._connect()
 
     def _connect(self) -> None:
@@ -159,12 +148,12 @@ class Console(App[None], inherit_bindings=False):
 
     def _handler(self, action: Action) -> Callable[[], object] | None:
         view = self.view
-        if not view.offers(action.name) or (action.name == "back" and not (self._pages or view.filter_text)):
+        if not view.offers(action.name) or (action.name == "back" and not (self._views.pages or view.filter_text)):
             return None
         if action.name in ("context", "reconnect") and not self.target.switch:
             return None
         if action in PANES:
-            return partial(self._show_pane, action.name)
+            return partial(self._views.show_pane, action.name)
         handlers = (getattr(owner, f"action_{action.name}", None) for owner in (view.active, view, self))
         return next(filter(None, handlers), None)
 
@@ -189,28 +178,7 @@ class Console(App[None], inherit_bindings=False):
 
     # Views
 
-    async def _show_pane(self, name: str) -> None:
-        leaving, pages = self.view, self._pages
-        self._pane, self._pages = name, []
-        if name not in self._panes:
-            self._panes[name] = open_view(name)
-        await self._replace(leaving, *pages)
-
-    async def _push(self, page: View | None) -> None:
-        if page:
-            leaving = self.view
-            self._pages.append(page)
-            await self._replace(leaving)
-
-    async def _replace(self, leaving: View, *closed: View) -> None:
-        self.presenter.make_way()
-        with self.batch_update():
-            leaving.display = False
-            self.view.display = True
-            if not self.view.is_attached:
-                await self._views.mount(self.view)
-            if closed:
-                await self._views.remove_children(closed)
+    def _view_changed(self) -> None:
         # Paint the view as it was before working out what has changed since.
         self.presenter.invalidate(wake=False)
         self.call_after_refresh(self.presenter.invalidate)
@@ -219,29 +187,26 @@ class Console(App[None], inherit_bindings=False):
         if self.view.filter_text:
             self._filter("")
         else:
-            page = self._pages.pop()
-            await self._replace(page, page)
+            await self._views.pop()
 
     async def action_open(self) -> None:
         panel = self.view.active
         if panel.listing.opens and panel.selected is not None:
             panel.move_to(panel.cursor)  # From now on the cursor follows this row.
-            await self._push(panel.listing.opens(panel.selected))
+            await self._views.push(panel.listing.opens(panel.selected))
 
     async def action_help(self) -> None:
-        await self._push(None if self.view.heading == "Help" else open_view("help"))
+        await self._views.push(None if self.view.heading == "Help" else open_view("help"))
 
     async def action_sources(self) -> None:
-        await self._push(None if self.view.heading == "Sources" else open_view("sources"))
+        await self._views.push(None if self.view.heading == "Sources" else open_view("sources"))
 
     def action_filter(self) -> None:
         self._filtering = True
 
     def action_copy(self) -> None:
-        panel = self.view.active
-        if panel.selected is not None:
-            name = panel.listing.name(panel.selected)
-            self._copy(printable(name), name)
+        if clipping := self.view.clipping():
+            self._copy("\n".join(map(printable, clipping.text.split("\n"))), clipping.told_as)
 
     async def action_copy_table(self) -> None:
         sheet = self.view.active.sheet
@@ -277,10 +242,7 @@ class Console(App[None], inherit_bindings=False):
         if self.target.switch:
             self.target = self.target.switch(context, self.presenter.namespace)
             self.presenter.use(None)
-            # Nothing of the other cluster may stay on screen under this one's name.
-            closed, self._pages = [*self._panes.values(), *self._pages], []
-            self._panes = {self._pane: open_view(self._pane)}
-            await self._replace(closed[0], *closed)
+            await self._views.start_over()  # Nothing of the other cluster may stay under this one's name.
             self._connect()
 
     # Chrome
@@ -307,11 +269,11 @@ class Console(App[None], inherit_bindings=False):
 
     def _draw_chrome(self) -> None:
         scene, view, target = self.presenter.scene, self.view, self.target
-        trail = [page.heading for page in self._pages]
+        trail = [page.heading for page in self._views.pages]
         self._header.paint(
             lambda width, _: [
                 chrome.title_line(target.name, target.address, scene, width),
-                chrome.tabs_line(self._pane, trail, scene, width),
+                chrome.tabs_line(self._views.pane, trail, scene, width),
             ]
         )
         trouble = gaps(scene.snapshot, view.inputs) if scene else []

@@ -1,12 +1,16 @@
-"""Answers that may take long: from Prometheus, or from a sidecar calculator."""
+"""Answers that may take long: from the engine, Prometheus or a sidecar calculator."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from ullage.errors import UllageError
 
 T = TypeVar("T")
+
+_REST = 4
+"""After each answer it rests so many times the processor time that the answer took."""
 
 
 class Later(Generic[T]):
@@ -18,6 +22,7 @@ class Later(Generic[T]):
         self.settled = False
         self._asked_for: object = self
         self._busy = False
+        self._hurried = threading.Event()
 
     def ask(self, occasion: object, work: Callable[[], T], done: Callable[[], None]) -> T | None:
         """It is asked again only on another `occasion`. `done` is called on the thread."""
@@ -25,13 +30,21 @@ class Later(Generic[T]):
         def run() -> None:
             try:
                 self.answer, self.error = work(), ""
-            except UllageError as error:
-                self.answer, self.error = None, str(error)
-            finally:
-                self.settled, self._busy = True, False
-                done()
+            except Exception as error:  # A thread that died unseen would leave the old answer standing.
+                known = isinstance(error, UllageError)
+                self.answer, self.error = None, str(error) if known else f"a bug ({error!r}); please report it"
+            self.settled = True
+            done()
+            self._hurried.wait(_REST * time.thread_time())
+            self._busy = False
+            done()
 
         if occasion is not self._asked_for and not self._busy:
             self._asked_for, self._busy = occasion, True
+            self._hurried.clear()
             threading.Thread(target=run, daemon=True).start()
         return self.answer
+
+    def hurry(self) -> None:
+        """The last answer is of no use any more."""
+        self._hurried.set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
 from rich.text import Text
 
@@ -22,6 +22,13 @@ Update = Callable[[], None]
 _BORDERS = 2
 
 
+class Clipping(NamedTuple):
+    """What the copy key takes."""
+
+    text: str
+    told_as: str
+
+
 @dataclass(frozen=True)
 class Listing(Generic[Row]):
     columns: Sequence[Column[Row]]
@@ -36,6 +43,8 @@ class Listing(Generic[Row]):
     legend: Line | None = None
     detail: str = ""
     """Added to the title."""
+    clipping: Callable[[Row], Clipping] | None = None
+    """Where that is more than the row's name."""
 
 
 class Panel(Canvas):
@@ -142,7 +151,9 @@ class ListPanel(Table[Row], Panel):
         def update() -> None:
             self.listing = listing
             self.show(sheet)
-            self.wants_height(self.full_height if rows else 1 if self.collapses else 2)
+            self.wants_height(
+                self.full_height if rows else 1 if self.collapses and len(notice[0]) < self.size.width else 2
+            )
             if self.collapses:
                 self.display = bool(rows or filter_text or notice[0])
             self.caption(listing.detail, listing.legend if rows else None)

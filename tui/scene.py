@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tui.later import Later
 from ullage.headroom.groups import NO_ROOM, GroupRoom, Groups
@@ -10,7 +10,7 @@ from ullage.headroom.rooms import NodeRoom, Rooms
 from ullage.model.feed import State
 from ullage.model.limits import Recount
 from ullage.model.quota import Quota
-from ullage.model.snapshot import QUOTA_INPUTS, THROTTLE_INPUTS, Input, Snapshot
+from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, QUOTA_INPUTS, THROTTLE_INPUTS, Input, Snapshot
 from ullage.quota.audit import QuotaAudit
 from ullage.quota.refusals import Refused, refused_workloads
 from ullage.quota.status import QuotaState, quota_states
@@ -20,10 +20,16 @@ from ullage.throttle.cfs import CpuThrottling, cpu_throttling
 from ullage.throttle.status import ThrottleState, throttle_states
 from ullage.throttle.usage import ThrottleCounter
 from ullage.triage.findings import Finding, findings
+from ullage.triage.wait import Wait
+
+if TYPE_CHECKING:
+    from tui.diagnosis import Diagnosis
 
 T = TypeVar("T")
 _OVERRIDE_SECONDS = 5
 """How late an override's beginning or end may show."""
+_DIAGNOSIS_SECONDS = 30
+"""How often it is redone for the clock and the metrics alone."""
 
 
 class Stage:
@@ -36,6 +42,7 @@ class Stage:
         self.throttles = ThrottleCounter()
         self.quotas = source.assumptions.quota_counter()
         self.slow_audit: Later[QuotaAudit] = Later()
+        self.diagnosis: Later[Diagnosis] = Later()
         self._answers: dict[str, tuple[Sequence[object], Any]] = {}
 
     def recall(self, name: str, inputs: Sequence[object], work: Callable[[], T]) -> T:
@@ -124,10 +131,45 @@ class Scene:
         return cpu_throttling(self.snapshot, self.namespace)
 
     @cached_property
+    def diagnosis(self) -> "Diagnosis | None":
+        """The last that was finished, which may trail this snapshot a little."""
+        snapshot, source, later = self.snapshot, self.source, self.stage.diagnosis
+        if any(snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
+            return None
+
+        def work() -> "Diagnosis":
+            from tui.diagnosis import diagnose
+
+            return diagnose(snapshot, self.now, source.assumptions, self.namespace)
+
+        feeds = [feed for kind, feed in snapshot.feeds.items() if kind not in METRICS_INPUTS]
+        inputs = [
+            *map(id, snapshot.objects.values()),
+            feeds,
+            self.namespace,
+            self.now.timestamp() // _DIAGNOSIS_SECONDS,
+        ]
+        found = later.ask(self.stage.recall("diagnosis", inputs, lambda: [snapshot]), work, self.wake)
+        if found and found.namespace != self.namespace:
+            later.hurry()
+            return None
+        return found
+
+    @property
+    def waits(self) -> Sequence[Wait] | None:
+        return self.diagnosis.waits if self.diagnosis else None
+
+    @property
+    def why_undiagnosed(self) -> tuple[str, str] | None:
+        if self.diagnosis:
+            return None
+        error = self.stage.diagnosis.error
+        return (f"? What waits is unknown: {error}", "warn") if error else ("Looking at what waits…", "dim")
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        loaded = self.snapshot.feed(Input.PODS).has_data
-        unbound = [pod for pod in self.snapshot.unbound.values() if loaded and self.shows(pod.namespace)]
-        return findings(self.rooms, unbound, self.throttles, self.quotas, self.cpu_throttling or (), self.refused)
+        limits = self.throttles, self.quotas, self.cpu_throttling or ()
+        return findings(self.snapshot, self.now, self.rooms, self.waits or (), *limits)
 
     def shows(self, namespace: str) -> bool:
         return not self.namespace or namespace == self.namespace

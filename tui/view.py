@@ -7,9 +7,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from tui.panels import ListPanel, Panel, TextPanel, Update
+from tui.panels import Clipping, Listing, ListPanel, Panel, TextPanel, Update
 from tui.picker import Choice, Choose
 from ullage.model.snapshot import Input
+from widgets.text import printable
 
 if TYPE_CHECKING:
     from tui.scene import Scene
@@ -27,7 +28,7 @@ class View(Widget):
         self.filter_text = ""
         self.panels = panels
         self.lists: list[ListPanel[Any]] = [panel for panel in panels if isinstance(panel, ListPanel)]
-        self.active = self.lists[0]
+        self.active = self.lists[0] if self.lists else ListPanel("", lambda *_: Listing((), (), str))
 
     def compose(self) -> ComposeResult:
         yield from self.panels
@@ -62,9 +63,17 @@ class View(Widget):
         """False for an action that it has but that would do nothing now."""
         if action in ("next_panel", "previous_panel"):
             return len(self.lists) > 1
+        if action in ("filter", "sort", "reverse", "copy_table"):
+            return bool(self.lists)
         if action == "expand":
             return any(isinstance(panel, TextPanel) for panel in self.panels)
         return action != "open" or self.active.listing.opens is not None
+
+    def clipping(self) -> Clipping | None:
+        row, listing = self.active.selected, self.active.listing
+        if row is None:
+            return None
+        return listing.clipping(row) if listing.clipping else Clipping(printable(listing.name(row)), listing.name(row))
 
     def set_filter(self, text: str) -> None:
         self.filter_text = text

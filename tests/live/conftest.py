@@ -49,19 +49,28 @@ def plane(running_plane, monkeypatch):
     known = {item["metadata"]["name"] for item in plane.call("GET", "/api/v1/namespaces")["items"]}
     plane.create(*(manifest("Namespace", name) for name in {"a", "b"} - known))
     yield plane
+    empty(plane)
+
+
+def empty(plane):
     for namespace in "ab":
         for path in (
             "apis/apps/v1/deployments",
             "apis/apps/v1/replicasets",
             "apis/apps/v1/statefulsets",
+            "apis/apps/v1/daemonsets",
             "apis/batch/v1/jobs",
+            "apis/policy/v1/poddisruptionbudgets",
+            "apis/autoscaling/v2/horizontalpodautoscalers",
             f"apis/{RBAC}/v1/rolebindings",
         ):
             group, _, plural = path.rpartition("/")
             plane.call("DELETE", f"/{group}/namespaces/{namespace}/{plural}", {"propagationPolicy": "Background"})
-        for plural in ("pods", "resourcequotas", "services", "limitranges", "events"):
+        for plural in ("pods", "resourcequotas", "services", "limitranges", "events", "persistentvolumeclaims"):
             plane.call("DELETE", f"/api/v1/namespaces/{namespace}/{plural}", {"gracePeriodSeconds": 0})
-    plane.call("DELETE", "/api/v1/nodes")
+    for path in ("api/v1/nodes", "api/v1/persistentvolumes", "apis/storage.k8s.io/v1/storageclasses"):
+        plane.call("DELETE", f"/{path}")
+    plane.call("DELETE", "/apis/scheduling.k8s.io/v1/priorityclasses?labelSelector=test")
     plane.call("DELETE", f"/apis/{RBAC}/v1/clusterrolebindings?labelSelector=test")
     definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
     for installed in plane.call("GET", definitions)["items"]:

@@ -15,6 +15,7 @@ from ullage.sources.kinds import KINDS
 
 HOST = "127.0.0.1"
 USERS = ("admin", "limited", "rotated")
+PACKER, PACKING = "packer", {"cpu": 2, "memory": 1, "example.com/gpu": 3}
 
 
 def free_port():
@@ -30,7 +31,7 @@ def eventually(probe, seconds=20.0):
         with suppress(AssertionError, LookupError, OSError):
             if found := probe():
                 return found
-        time.sleep(0.05)
+        time.sleep(0.02)
     found = probe()
     assert found, f"not within {seconds} s"
     return found
@@ -124,14 +125,29 @@ class ControlPlane:
             f"--service-account-key-file={home}/accounts.key",
             f"--service-account-signing-key-file={home}/accounts.key",
             "--service-cluster-ip-range=10.96.0.0/24",  # Never dialled: the tests' own Services are headless.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
         )
         eventually(lambda: self.http.get(f"{self.server}/readyz").ok, seconds)
 
+    def start_scheduler(self):
+        """With the default profile, and with one that packs."""
+        weights = [{"name": name, "weight": weight} for name, weight in PACKING.items()]
+        strategy = {"scoringStrategy": {"type": "MostAllocated", "resources": weights}}
+        packer = {"schedulerName": PACKER, "pluginConfig": [{"name": "NodeResourcesFit", "args": strategy}]}
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": self.kubeconfig, "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False},
+            "profiles": [{"schedulerName": "default-scheduler"}, packer],
+        }
+        (self.home / "scheduler.json").write_text(json.dumps(config))
+        self.processes.start("kube-scheduler", f"--config={self.home}/scheduler.json", "--secure-port=0")
+
     def start_controllers(self):
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
-        self.processes.start("kube-scheduler", *shared)
-        controllers = "--controllers=deployment,replicaset,statefulset,job,resourcequota"
+        self.start_scheduler()
+        controllers = "--controllers=deployment,replicaset,statefulset,daemonset,job,resourcequota"
         self.processes.start(
             "kube-controller-manager", *shared, controllers, "--kube-api-qps=200", "--resource-quota-sync-period=5s"
         )

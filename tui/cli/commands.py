@@ -53,7 +53,9 @@ def console(
     theme: Annotated[ThemeName, Parameter(env_var="ULLAGE_THEME", help="The console's colours.")] = "dark",
 ) -> int:
     if not sys.stdout.isatty():
-        raise UllageError("the console needs a terminal; for a pipe or a script use nodes, throttles or quotas")
+        raise UllageError(
+            "the console needs a terminal; for a pipe or a script use triage, why, nodes, throttles or quotas"
+        )
     from tui.launch import launch
 
     def cluster() -> Target:
@@ -116,7 +118,7 @@ def why(
         tuple[str, ...], Parameter(alias="-f", allow_leading_hyphen=True, help="Judge objects not yet created.")
     ] = (),
 ) -> int:
-    """Whether quota, LimitRange, AAQ's gate or a throttle stops a pod."""
+    """Why a pod waits, and what would free it."""
     from tui.cli.why import report
     from ullage.sources.manifests import read_manifests
 
@@ -125,7 +127,22 @@ def why(
     source = _open(options)
     manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
     options.prepare(source, manifests.documents if manifests else None)
-    return _print(source, output, lambda source: report(source, pod, options.namespace, manifests))
+    return _print(source, output, lambda source: report(source, pod, options.namespace, manifests, output))
+
+
+@app.command
+def triage(
+    *,
+    options: Options = _DEFAULTS,
+    output: Annotated[
+        Literal["table", "json", "yaml", "csv", "markdown"],
+        Parameter(name=["--output", "-o"], help="The form of the answer. Markdown is for a ticket."),
+    ] = "table",
+) -> int:
+    """What needs attention, the worst first."""
+    from tui.cli.triage import report
+
+    return _answer(options, output, lambda source: report(source, options.namespace))
 
 
 def _open(options: Options) -> "Source":

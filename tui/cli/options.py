@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 _CLUSTER = Parameter(group=Group("Cluster", sort_key=1))
 _INSTEAD = Parameter(group=Group("In place of a cluster", sort_key=2))
 _PROMETHEUS = Parameter(group=Group("Prometheus", sort_key=3))
-_EVALUATION = Parameter(group=Group("Throttles and quotas", sort_key=4))
+_EVALUATION = Parameter(group=Group("Evaluation", sort_key=4))
 _HEADER = re.compile(r"\s*([\w-]+)\s*[:=]\s*(.*?)\s*", re.ASCII)
+_WEIGHT = re.compile(r"\s*([\w./-]+)(?:\s*=\s*(100|[1-9][0-9]?))?\s*", re.ASCII)
 
 
 @Parameter(name="*")
@@ -55,6 +56,10 @@ class Options:
         kube-throttler's name, where it can't be found.
     throttler_scheduler
         Its targetSchedulerName, likewise.
+    scheduler
+        Another scheduler that runs the default profile. Repeatable.
+    most_allocated
+        The scheduler packs nodes, with these weights: cpu=1,memory=1.
     aaq_sockets
         A folder with the Unix sockets of AAQ sidecar calculators.
     prometheus
@@ -84,6 +89,8 @@ class Options:
     all_namespaces: Annotated[bool, _CLUSTER, Parameter(alias="-A")] = False
     throttler: Annotated[str | None, _EVALUATION] = None
     throttler_scheduler: Annotated[str | None, _EVALUATION] = None
+    scheduler: Annotated[tuple[str, ...], _EVALUATION] = ()
+    most_allocated: Annotated[str | None, _EVALUATION] = None
     aaq_sockets: Annotated[str | None, _EVALUATION] = None
     prometheus: Annotated[str | None, _PROMETHEUS, Parameter(env_var="ULLAGE_PROMETHEUS")] = None
     prometheus_matcher: Annotated[str, _PROMETHEUS] = ""
@@ -116,7 +123,8 @@ class Options:
 
         sidecars = calculators.sidecars(self.aaq_sockets, whole_pods) if self.aaq_sockets else []
         given = Given(self.throttler, self.throttler_scheduler)
-        source.assumptions = Assumptions(given, [*sidecars, *calculators.installed()], len(sidecars))
+        installed = [*sidecars, *calculators.installed()]
+        source.assumptions = Assumptions(given, installed, len(sidecars), self._packing(), self.scheduler)
         return source
 
     def open(self, terminal: Terminal | None = None) -> "Source":
@@ -134,9 +142,22 @@ class Options:
             from ullage.sources.demo.cluster import Demo
 
             return Demo(at)
+        from ullage.sources.access import Access
         from ullage.sources.files import Files
 
-        return Files(self.paths, at)
+        files = Files(self.paths, at)
+        files.kubectl = Access(self.kubeconfig, as_user=self.as_user, as_groups=self.as_group).kubectl(
+            self.context or ""
+        )
+        return files
+
+    def _packing(self) -> dict[str, int] | None:
+        if self.most_allocated is None:
+            return None
+        weights = [_WEIGHT.fullmatch(part) for part in self.most_allocated.split(",")]
+        if not all(weights):
+            raise UllageError("--most-allocated takes resources with weights from 1 to 100, such as cpu=1,memory=1")
+        return {weight[1]: int(weight[2] or 1) for weight in weights if weight}
 
     def _prometheus(self) -> "PrometheusSettings":
         from ullage.sources.prometheus.settings import PrometheusSettings

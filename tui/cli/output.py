@@ -3,24 +3,34 @@
 import csv
 import io
 import json
+import re
 
+import msgspec
 import yaml
 
 from tui.cli.report import Report
 from widgets.text import aligned, printable
 
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+
 
 def render(report: Report, form: str) -> str:
+    if form in report.prose:
+        return report.prose[form]
     match form:
         case "json":
-            return json.dumps(report.document, indent=2) + "\n"
+            text = msgspec.json.format(msgspec.json.encode(report.document), indent=2).decode()
+            # Escaped, so that no character acts on a terminal.
+            return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
         case "yaml":
             # Through JSON, so that enums are plain text and shared lists don't become aliases.
-            return yaml.dump(json.loads(json.dumps(report.document)), Dumper=yaml.CSafeDumper, sort_keys=False)
+            return yaml.dump(
+                msgspec.json.decode(msgspec.json.encode(report.document)), Dumper=yaml.CSafeDumper, sort_keys=False
+            )
         case "csv":
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in report.records)
-            return text.getvalue()
+            rows = io.StringIO()
+            csv.writer(rows, lineterminator="\n").writerows(map(_csv_cell, row) for row in report.records)
+            return rows.getvalue()
     return aligned(report.table) if report.table[1:] else ""
 
 

@@ -1,6 +1,6 @@
 """A command's answer, before it takes a form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,8 @@ class Report:
     decided: bool = True
     refused: bool = False
     """The answer is no."""
+    prose: Mapping[str, str] = field(default_factory=dict)
+    """By form: what to print in place of a plain table."""
 
 
 def require(snapshot: Snapshot, inputs: Iterable[Input]) -> None:

@@ -1,7 +1,7 @@
 """The Nodes pane: each node's room, or its sum by any label."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache, partial
@@ -29,7 +29,7 @@ from ullage.headroom.rooms import NodeRoom, resources_of
 from ullage.headroom.standing import Standing
 from ullage.model.resources import MEASURED
 from ullage.model.snapshot import METRICS_INPUTS, ROOM_INPUTS, Input
-from ullage.model.wording import count
+from ullage.model.wording import count, few
 from widgets.columns import Column
 from widgets.text import Line, widest
 
@@ -61,10 +61,12 @@ class _Drop(IntEnum):
 class Nodes(View):
     inputs = (*ROOM_INPUTS, *METRICS_INPUTS)
 
-    def __init__(self, within: tuple[str, str] | None = None, by_free: str = "") -> None:
+    def __init__(self, within: tuple[str, str] | None = None, by_free: str = "", among: Collection[str] = ()) -> None:
         """`within` is a label and one of its values. `by_free` is a resource to put first and sort by."""
-        super().__init__("=".join(within) if within else by_free or "Nodes", ListPanel("Nodes", self._listing))
-        self._within, self._first, self._label = within, by_free, ""
+        super().__init__(
+            "=".join(within) if within else by_free or few(among, 1) or "Nodes", ListPanel("Nodes", self._listing)
+        )
+        self._within, self._among, self._first, self._label = within, among, by_free, ""
         self._groups: list[str] = []
         self._rooms: Sequence[NodeRoom] = ()
         if by_free:
@@ -96,6 +98,7 @@ class Nodes(View):
             room
             for room in scene.rooms
             if (not self._within or group_of(room, self._within[0]) == self._within[1])
+            and (not self._among or room.name in self._among)
             and keep(f"{room.name} {room.standing} {group_of(room, label) if label else ''}", room.node.labels)
         ]
         total = next(iter(scene.groups(rooms)), None)

@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from tui.cells import figure_width, name_column, percentage, since
+from tui.cells import figure_width, name_column, percentage
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel
 from tui.scene import Scene
 from tui.screens.node import NodePage
 from tui.screens.nodes import Nodes
+from tui.screens.pending import Pending
 from tui.screens.pods import PodPage
 from tui.screens.quota import QuotaPage
 from tui.screens.quotas import quota_listing
-from tui.screens.refusal import RefusalPage
 from tui.screens.room_cells import (
     LEGEND,
     has,
@@ -27,6 +27,7 @@ from tui.screens.room_cells import (
 )
 from tui.screens.throttle import ThrottlePage
 from tui.screens.throttles import throttle_listing
+from tui.screens.wait import WaitPage
 from tui.view import View
 from ullage.headroom.groups import BY_STANDING, GroupRoom
 from ullage.headroom.rooms import NodeRoom, Room, resources_of
@@ -34,10 +35,13 @@ from ullage.headroom.standing import Standing
 from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
+from ullage.model.record import Labels
 from ullage.model.resources import CPU, MEASURED, share
 from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
 from ullage.model.throttle import Throttle
+from ullage.model.wording import lasted
 from ullage.triage.findings import Finding, Severity
+from ullage.triage.wait import Wait
 from widgets.columns import Cell, Column
 from widgets.gauge import sparkline
 from widgets.text import Line
@@ -119,23 +123,27 @@ def _standings(scene: Scene, _: Keep) -> Listing[GroupRoom]:
 
 
 def _attention(scene: Scene, keep: Keep) -> Listing[Finding]:
-    rows = [f for f in scene.findings if keep(f"{f.subject} {f.summary}", f.evidence.labels)]
+    rows = [f for f in scene.findings if keep(f"{f.subject} {f.summary}", _labels(f))]
     columns: list[Column[Finding]] = [
         Column("severity", lambda finding: [_SEVERITIES[finding.severity]], 1, sort=lambda finding: finding.severity),
         name_column("subject", lambda finding: finding.subject, rows, least=18),
         Column("summary", lambda finding: [(finding.summary, "")], 40, 200),
         Column(
-            "for", lambda f: since(scene.now, f.since), 4, right=True, sort=lambda f: f.since and scene.now - f.since
+            "for",
+            lambda finding: [(lasted(scene.now, finding.since, at_least=finding.at_least), "dim")],
+            4,
+            right=True,
+            sort=lambda finding: finding.since and scene.now - finding.since,
         ),
     ]
     return Listing(
         columns,
         rows,
         lambda finding: finding.subject,
-        scene.why_empty(FIRST_INPUTS, "Nothing needs attention"),
+        scene.why_undiagnosed or scene.why_empty(FIRST_INPUTS, "Nothing needs attention"),
         _evidence,
         key=lambda finding: finding.subject + finding.summary.translate(_NO_DIGITS),
-        detail=f"{len(rows):,}" if rows else "",
+        detail=f"{len(rows):,}  {scene.why_undiagnosed[0] if scene.why_undiagnosed else ''}".strip() if rows else "",
     )
 
 
@@ -143,17 +151,27 @@ _NO_DIGITS = str.maketrans("", "", "0123456789.,")
 """A finding stays the same one while its figures move."""
 
 
-def _evidence(finding: Finding) -> View:
+def _evidence(finding: Finding) -> View | None:
     match finding.evidence:
-        case Pod() as pod:
+        case [Wait() as wait]:
+            return WaitPage(wait.subject, wait.key)
+        case [Wait(), *_]:
+            return Pending(finding.subject, {wait.subject for wait in finding.evidence if isinstance(wait, Wait)})
+        case [Pod() as pod]:
             return PodPage(pod)
-        case Throttle() as throttle:
+        case [Throttle() as throttle]:
             return ThrottlePage(throttle)
-        case Quota() as quota:
+        case [Quota() as quota]:
             return QuotaPage(quota)
-        case Node() as node:
+        case [Node() as node]:
             return NodePage(node.name)
-    return RefusalPage(finding.subject)
+    return Nodes(among={node.name for node in finding.evidence if isinstance(node, Node)})
+
+
+def _labels(finding: Finding) -> Labels:
+    first = finding.evidence[0]
+    subject = first.explanation.pod if isinstance(first, Wait) else first
+    return subject.labels if subject else {}
 
 
 def _tightest(scene: Scene, keep: Keep) -> Listing[NodeRoom]:

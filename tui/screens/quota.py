@@ -13,7 +13,7 @@ from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
 from tui.screens.fill_columns import fill_listing
 from tui.screens.pods import PodPage
-from tui.screens.refusal import RefusalPage
+from tui.screens.wait import WaitPage, page_of_waiting
 from tui.view import View
 from ullage.model.limits import Fill, Recount
 from ullage.model.metrics import History
@@ -147,12 +147,12 @@ def _stopped(scene: Scene, quota: Quota) -> Iterator[_Stopped]:
             state = (f"{refused.missing} refused" if refused.missing else "refused", "bad")
             door = Door(scene.snapshot, refused.namespace, scene.now)
             why = _why(door.create(refused.template).refusal if refused.template else None, refused.message)
-            yield _Stopped(refused.key, state, why, refused.since, partial(RefusalPage, refused.key))
+            yield _Stopped(refused.key, state, why, refused.since, partial(WaitPage, refused.key))
     for gate in scene.quota_audit.gated(quota) if scene.quota_audit else ():
         why = _why(gate.refusal, "it fits now, so AAQ's next pass should release it")
         if gate.refusal and gate.refusal.quota and gate.refusal.quota.identity != quota.identity:
             why = f"by {gate.refusal.quota.name}: {why}"
-        yield _Stopped(gate.pod.key, ("gated", "warn"), why, gate.pod.created, partial(PodPage, gate.pod))
+        yield _Stopped(gate.pod.key, ("gated", "warn"), why, gate.pod.created, partial(page_of_waiting, gate.pod))
 
 
 def _charges(quota: Quota, within: str, scene: Scene, keep: Keep) -> Listing[_Charge]:

@@ -10,6 +10,7 @@ from tui.panels import Listing, ListPanel, TextPanel
 from tui.scene import Scene
 from tui.screens.fill_columns import fill_listing
 from tui.screens.pods import PodPage
+from tui.screens.wait import page_of_waiting
 from tui.view import View
 from ullage.model.limits import Fill, Recount
 from ullage.model.pod import Pod
@@ -81,7 +82,12 @@ class ThrottlePage(View):
         recount = scene.throttle_audit.recount(state.throttle) if state else Recount({})
         notice = (f"? Unknown: {recount.doubts[0]}.", "warn") if recount.used is None else ("", "")
         return Listing(
-            columns, rows, lambda held: held.pod.key, notice, lambda held: PodPage(held.pod), detail=detail * bool(rows)
+            columns,
+            rows,
+            lambda held: held.pod.key,
+            notice,
+            lambda held: page_of_waiting(held.pod),
+            detail=detail * bool(rows),
         )
 
     def _counted(self, scene: Scene, keep: Keep) -> Listing[Pod]:

@@ -1,5 +1,6 @@
 """What, beside quotas, decides whether a pod is admitted and what it then looks like."""
 
+from ullage.model.placement import Toleration
 from ullage.model.record import Labels, Object, Record
 from ullage.model.resources import Amounts
 from ullage.model.selector import Selector
@@ -27,10 +28,13 @@ class LimitRange(Object, frozen=True):
 class PriorityClass(Object, frozen=True):
     value: int
     global_default: bool
+    preemption_policy: str
 
 
 class RuntimeClass(Object, frozen=True):
     overhead: Amounts
+    node_selector: Labels
+    tolerations: tuple[Toleration, ...]
 
 
 class AaqConfig(Object, frozen=True):

@@ -1,8 +1,19 @@
 from collections.abc import Mapping
 
-from ullage.model.placement import Taint
+from ullage.model.placement import ZONE, Taint
 from ullage.model.record import Condition, Object
 from ullage.model.resources import Amounts
+
+_POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "kops.k8s.io/instancegroup",
+    "pool",
+    "node-pool",
+    "node.kubernetes.io/instance-type",
+)
 
 
 class Node(Object, frozen=True):
@@ -13,6 +24,17 @@ class Node(Object, frozen=True):
     addresses: tuple[str, ...]
     images: Mapping[str, int]
     """Image name to its size in bytes."""
+    leaving: bool
+    """It is marked for removal, or is being drained for a reboot."""
+
+    @property
+    def pool(self) -> str:
+        """The group of like nodes that it was made in, or failing that its type of machine."""
+        return next((self.labels[key] for key in _POOL_LABELS if key in self.labels), "")
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE, "")
 
     @property
     def not_ready(self) -> Condition | None:

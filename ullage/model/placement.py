@@ -1,5 +1,7 @@
 """The constraints on where a pod may run, in the API's own shape."""
 
+import re
+
 from msgspec import field
 
 from ullage.model.record import Record
@@ -7,6 +9,18 @@ from ullage.model.selector import Requirement, Selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
+_OF_CONTROL_PLANE = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)|CriticalAddonsOnly")
+_OF_CONDITION = re.compile(
+    r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered)"
+)
+_OF_REMOVAL = re.compile(
+    r"(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler|karpenter\.sh/disrupt.*|aws-node-termination-handler/.*"
+    r"|.*/(out-of-service|shutdown|impending-node-termination|outdated-revision)"
+)
 
 
 class Taint(Record, frozen=True):
@@ -18,8 +32,25 @@ class Taint(Record, frozen=True):
     def repels(self) -> bool:
         return self.effect in ("NoSchedule", "NoExecute")
 
+    @property
+    def marks_removal(self) -> bool:
+        return bool(_OF_REMOVAL.fullmatch(self.key))
+
+    @property
+    def is_transient(self) -> bool:
+        """It tells of the node's state, and not of what the node is for."""
+        return self.marks_removal or bool(_OF_CONDITION.fullmatch(self.key))
+
+    @property
+    def protects(self) -> bool:
+        """Tolerating it would put a pod on the control plane, or on a node that is unwell or leaving."""
+        return self.is_transient or bool(_OF_CONTROL_PLANE.fullmatch(self.key))
+
     def __str__(self) -> str:
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Toleration(Record, frozen=True):
@@ -27,6 +58,11 @@ class Toleration(Record, frozen=True):
     operator: str = "Equal"
     value: str = ""
     effect: str = ""
+    toleration_seconds: int | None = None
+
+    def covers(self, taint: Taint) -> bool:
+        value = self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+        return value and self.key in ("", taint.key) and self.effect in ("", taint.effect)
 
 
 class NodeTerm(Record, frozen=True):
@@ -72,6 +108,14 @@ class Affinity(Record, frozen=True):
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()
 
+    @property
+    def pod_terms(self) -> list[PodTerm]:
+        sides = () if self is NO_AFFINITY else (self.pod_affinity, self.pod_anti_affinity)
+        return [term for side in sides for term in (*side.required, *(t.pod_affinity_term for t in side.preferred))]
+
+
+NO_AFFINITY = Affinity()
+
 
 class Spread(Record, frozen=True):
     topology_key: str
@@ -82,6 +126,10 @@ class Spread(Record, frozen=True):
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()
+
+    @property
+    def is_hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
 
 
 class Port(Record, frozen=True):

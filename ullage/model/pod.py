@@ -1,7 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
-from ullage.model.placement import Affinity, Port, Spread, Toleration
+from msgspec.structs import replace
+
+from ullage.model.placement import Affinity, Port, Spread, Taint, Toleration
 from ullage.model.record import Condition, Labels, Object, Owner, Record
 from ullage.model.resources import Amounts
 
@@ -48,6 +50,19 @@ class PodSpec(Record, frozen=True):
     has_local_data: bool
     active_deadline_seconds: int | None
 
+    @property
+    def host_ports(self) -> list[Port]:
+        """Those that stay open: an init container's don't, unless it is a sidecar."""
+        running = self.containers + tuple([c for c in self.init_containers if c.sidecar])
+        return [port for container in running for port in container.host_ports]
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.covers(taint) for toleration in self.tolerations)
+
+    def with_containers(self, change: Callable[[Container], Container]) -> "PodSpec":
+        containers, init_containers = (tuple(map(change, group)) for group in (self.containers, self.init_containers))
+        return replace(self, containers=containers, init_containers=init_containers)
+
 
 class Waiting(Record, frozen=True):
     container: str
@@ -82,12 +97,29 @@ class Pod(Object, frozen=True):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """The names of its PersistentVolumeClaims."""
+        return self.spec.volume_claims + tuple([f"{self.name}-{volume}" for volume in self.spec.ephemeral_volumes])
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owners if owner.controller), None)
+
+    @property
+    def maker(self) -> tuple[str, str]:
+        """The kind and name of what made it: the Deployment behind a ReplicaSet, else the controller, else the pod."""
+        if (owner := self.controller) is None:
+            return "Pod", self.name
+        name = owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
+        return "Deployment" if owner.kind == "ReplicaSet" and name != owner.name else owner.kind, name
+
+    @property
     def workload(self) -> str:
-        """The name of what made the pod: the Deployment behind a ReplicaSet, else the controller, else the pod."""
-        owner = next((owner for owner in self.owners if owner.controller), None)
-        if owner is None:
-            return self.name
-        return owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
+        return self.maker[1]
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)

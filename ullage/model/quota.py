@@ -32,6 +32,7 @@ class Quota(Object, frozen=True):
     """As the status has it: a key that is missing has not been counted yet."""
     shares: Mapping[str, Amounts]
     """A cluster-wide quota's usage by namespace."""
+    managers: tuple[str, ...] = ()
 
     @property
     def identity(self) -> tuple[str, str]:

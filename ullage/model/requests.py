@@ -36,6 +36,16 @@ def pod_limits(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, inf
     return _peak(spec, held, lambda container: container.limits) | _pod_level(spec.pod_limits)
 
 
+def qos_class(spec: PodSpec) -> str:
+    sized = [(spec.pod_requests, spec.pod_limits)]
+    if not any(sized[0]):
+        sized = [(container.requests, container.limits) for container in spec.containers + spec.init_containers]
+    pairs = [(requests.get(name, 0), limits.get(name, 0)) for requests, limits in sized for name in (CPU, MEMORY)]
+    if not any(map(any, pairs)):
+        return "BestEffort"
+    return "Guaranteed" if all(request == limit > 0 for request, limit in pairs) else "Burstable"
+
+
 def _is_pod_level(resource: str) -> bool:
     return resource in (CPU, MEMORY) or resource.startswith("hugepages-")
 

@@ -6,6 +6,8 @@ from ullage.model.record import Labels, Record
 
 _VALID_VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 _VALID_KEY = re.compile(rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_VALID_VALUE.pattern}", re.ASCII)
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_SIGNS = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}
 
 
 class Requirement(Record, frozen=True):
@@ -23,11 +25,17 @@ class Requirement(Record, frozen=True):
                 return self.key in labels
             case "DoesNotExist":
                 return self.key not in labels
+            case "Gt" | "Lt" if len(self.values) == 1:  # Only nodes are selected by these.
+                value, edge = labels.get(self.key, ""), self.values[0]
+                if _INTEGER.fullmatch(value) and _INTEGER.fullmatch(edge):
+                    return int(value) > int(edge) if self.operator == "Gt" else int(value) < int(edge)
         return False
 
     def __str__(self) -> str:
         if self.operator in ("Exists", "DoesNotExist"):
             return self.key if self.operator == "Exists" else f"!{self.key}"
+        if len(self.values) == 1 and self.operator in _SIGNS:
+            return f"{self.key}{_SIGNS[self.operator]}{self.values[0]}"
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
@@ -41,10 +49,16 @@ class Selector(Record, frozen=True):
         )
 
     @property
+    def requirements(self) -> tuple[Requirement, ...]:
+        return (
+            *(Requirement(key, "In", (value,)) for key, value in self.match_labels.items()),
+            *self.match_expressions,
+        )
+
+    @property
     def problem(self) -> str:
         """Why Kubernetes would not accept it, if it wouldn't. A CRD's schema lets such selectors through."""
-        requirements = (*(Requirement(k, "In", (v,)) for k, v in self.match_labels.items()), *self.match_expressions)
-        for requirement in requirements:
+        for requirement in self.requirements:
             key, operator = requirement.key, requirement.operator
             if operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
                 return f"{operator!r} is not an operator"
@@ -57,8 +71,7 @@ class Selector(Record, frozen=True):
         return ""
 
     def __str__(self) -> str:
-        pairs = (f"{key}={value}" for key, value in self.match_labels.items())
-        return ",".join([*pairs, *map(str, self.match_expressions)])
+        return ",".join(map(str, self.requirements))
 
 
 _KEY = r"[A-Za-z0-9][\w./-]*"

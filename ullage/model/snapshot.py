@@ -1,7 +1,7 @@
 """The cluster at one moment. Successive snapshots share every part that did not change."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import chain
 from typing import Any, Generic, TypeVar
@@ -12,6 +12,7 @@ from ullage.model.metrics import Metrics
 from ullage.model.node import KatalystOffer, Node
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
+from ullage.model.record import Object
 from ullage.model.throttle import Throttle
 
 T = TypeVar("T")
@@ -42,6 +43,15 @@ class Input(StrEnum):
     STATEFUL_SETS = "StatefulSet"
     DAEMON_SETS = "DaemonSet"
     JOBS = "Job"
+    DEPLOYMENTS = "Deployment"
+    SERVICES = "Service"
+    BUDGETS = "PodDisruptionBudget"
+    HORIZONTAL_AUTOSCALERS = "HorizontalPodAutoscaler"
+    VERTICAL_AUTOSCALERS = "VerticalPodAutoscaler"
+    CLAIMS = "PersistentVolumeClaim"
+    VOLUMES = "PersistentVolume"
+    STORAGE_CLASSES = "StorageClass"
+    STORAGE_DRIVERS = "CSIDriver"
     EVENTS = "Event"
     PROMETHEUS = "prometheus"
     METRICS_SERVER = "metrics-server"
@@ -52,8 +62,9 @@ THROTTLE_INPUTS = (Input.THROTTLES, Input.CLUSTER_THROTTLES)
 QUOTA_INPUTS = (Input.QUOTAS, Input.AAQ_QUOTAS, Input.AAQ_CLUSTER_QUOTAS, Input.AAQ_APPLIED_QUOTAS)
 FIRST_INPUTS = (*ROOM_INPUTS, *THROTTLE_INPUTS, *QUOTA_INPUTS)
 """What the first picture needs. The other kinds load after these."""
-WORKLOAD_INPUTS = (Input.REPLICA_SETS, Input.STATEFUL_SETS, Input.DAEMON_SETS, Input.JOBS)
+WORKLOAD_INPUTS = (Input.DEPLOYMENTS, Input.REPLICA_SETS, Input.STATEFUL_SETS, Input.DAEMON_SETS, Input.JOBS)
 MACHINE_INPUTS = (Input.KUBEVIRT, Input.MACHINES, Input.MIGRATIONS)
+STORAGE_INPUTS = (Input.CLAIMS, Input.VOLUMES, Input.STORAGE_CLASSES, Input.STORAGE_DRIVERS)
 METRICS_INPUTS = (Input.PROMETHEUS, Input.METRICS_SERVER)
 
 
@@ -108,6 +119,12 @@ class Snapshot:
 
     def index(self, kind: Input) -> Index[Any]:
         return self.objects.get(kind, _EMPTY)
+
+    def amended(self, kind: Input, record: Object) -> "Snapshot":
+        """With that record put in. Not for pods, which are also kept by node."""
+        index = self.index(kind)
+        groups = {**index.groups, record.namespace: {**index.group(record.namespace), record.name: record}}
+        return replace(self, objects={**self.objects, kind: Index(groups)})
 
     @property
     def nodes(self) -> Mapping[str, Node]:

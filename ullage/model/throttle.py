@@ -50,6 +50,7 @@ class Throttle(Object, frozen=True):
     threshold: Amounts
     overrides: tuple[Override, ...]
     status: ThrottleStatus | None
+    managers: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:

@@ -1,7 +1,8 @@
 """Amounts, ages and names as people read them."""
 
 import re
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from ullage.model.limits import Fill, Shortfall
 from ullage.model.quantity import UNIT
@@ -75,5 +76,14 @@ def age(span: timedelta) -> str:
     return next((f"{seconds // size}{unit}" for unit, size in _SPANS if seconds >= 2 * size), f"{seconds}s")
 
 
+def lasted(now: datetime, since: datetime | None, *, at_least: bool = False) -> str:
+    return f"{'≥' * at_least}{age(now - since)}" if since else "?"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def few(names: Iterable[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")

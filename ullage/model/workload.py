@@ -1,23 +1,82 @@
+"""What makes pods, and the objects that refer to them."""
+
 import math
 from datetime import datetime
 
 from ullage.model.pod import Pod
-from ullage.model.record import Condition, Object, Record
+from ullage.model.record import Condition, Labels, Object, Owner, Record
+from ullage.model.selector import Selector
+
+
+class Strategy(Record, frozen=True):
+    """How a change of template reaches the pods that exist."""
+
+    automatic: bool = False
+    """False where they stay as they are until someone deletes them."""
+    max_surge: str = "0"
+    max_unavailable: str = "100%"
+    """Each a number of pods or a percentage."""
+    partition: int = 0
+
+    def surge(self, replicas: int) -> int:
+        """How many new pods a rollout starts before it stops any."""
+        return min(replicas, math.ceil(_pods(self.max_surge, replicas)))
+
+    def unavailable(self, replicas: int) -> int:
+        """Where both round to zero, the controller lets one pod stop."""
+        return math.floor(_pods(self.max_unavailable, replicas)) or int(not self.surge(replicas))
+
+
+def _pods(text: str, replicas: int) -> float:
+    return int(text.removesuffix("%")) * replicas / 100 if text.endswith("%") else int(text)
 
 
 class Workload(Object, frozen=True):
     """Something that makes pods."""
 
     kind: str
-    parent: str
-    """The name that people know it by: for a ReplicaSet, its Deployment's."""
+    owner: Owner | None
+    selector: Selector | None
     wanted: int
     missing: int
     """How many of those don't exist."""
     template: Pod | None
-    """Kept only while pods are missing."""
+    """Kept only while some pod is missing or not ready."""
+    revision: str
+    """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
+    strategy: Strategy
+    paused: bool
     failure: Condition | None
     """Its ReplicaFailure condition, while true."""
+    managers: tuple[str, ...]
+    """The tools that would undo a change made by hand."""
+
+    @property
+    def known_as(self) -> tuple[str, str]:
+        """The kind and name that people know it by: for a ReplicaSet, its Deployment's."""
+        known = self.owner if self.owner and self.kind == "ReplicaSet" else self
+        return known.kind, known.name
+
+
+class Service(Object, frozen=True):
+    selector: Labels
+
+
+class Budget(Object, frozen=True):
+    """A PodDisruptionBudget."""
+
+    selector: Selector | None
+    allowed: int
+    disrupted: frozenset[str]
+    """The pods that it has been charged for already."""
+
+
+class Autoscaler(Object, frozen=True):
+    """A horizontal or a vertical one."""
+
+    target: tuple[str, str]
+    resources: frozenset[str]
+    """Those whose requests it scales by, or sets."""
 
 
 class Event(Object, frozen=True):
@@ -27,6 +86,8 @@ class Event(Object, frozen=True):
     subject: str
     first_seen: datetime | None
     last_seen: datetime | None
+    warning: bool
+    reporter: str
 
 
 class Proposal(Record, frozen=True):
@@ -37,25 +98,11 @@ class Proposal(Record, frozen=True):
     replicas: int | None
     """None where the manifest doesn't say."""
     suspended: bool
-    max_surge: str
-    max_unavailable: str
-    """Each a number of pods or a percentage."""
+    strategy: Strategy
+    new_claims: tuple[str, ...] = ()
+    """Those of its claims that are yet to be made."""
 
     def replaces(self, pod: Pod) -> bool:
         if self.kind == "Pod":
             return pod.name == self.pod.name
-        maker = next((owner.kind for owner in pod.owners if owner.controller), "")
-        if maker == "ReplicaSet" and "pod-template-hash" in pod.labels:
-            maker = "Deployment"
-        return (maker, pod.workload) == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)
-
-    def surge(self, replicas: int) -> int:
-        """How many new pods a rollout starts before it stops any."""
-        return min(replicas, math.ceil(_pods(self.max_surge, replicas)))
-
-    def unavailable(self, replicas: int) -> int:
-        return math.floor(_pods(self.max_unavailable, replicas))
-
-
-def _pods(text: str, replicas: int) -> float:
-    return int(text.removesuffix("%")) * replicas / 100 if text.endswith("%") else int(text)
+        return pod.maker == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)

@@ -48,10 +48,13 @@ class Door:
         self._gate_quotas = gate_quotas(snapshot, namespace)
         self._pods = list(snapshot.pods.group(namespace).values())
         self._last_asked: tuple[Pod | None, Charge | None] = None, None
+        self._last_made: tuple[Pod, Pod, Amounts, str] | None = None
 
     def create(self, manifest: Pod) -> Admission:
-        pod = as_created(manifest, self._snapshot)
-        usage, objection = pod_usage(pod, self._now), next(filter(None, self._objections(pod)), "")
+        if self._last_made is None or self._last_made[0] is not manifest:  # Replicas are defaulted once.
+            pod = as_created(manifest, self._snapshot)
+            self._last_made = manifest, pod, pod_usage(pod, self._now), self.objection(pod)
+        _, pod, usage, objection = self._last_made
         if refused := Refusal(objection) if objection else refusal(self._quotas, pod, usage):
             return Admission(Outcome.FORBIDDEN, pod, refused)
         self._quotas = charged(self._quotas, pod, usage)
@@ -62,9 +65,11 @@ class Door:
             self._last_asked = manifest, self._evaluator.calculator_usage(ungated(pod), [*self._pods, pod])
         return self.lift_gate(pod, self._last_asked[1])
 
-    def _objections(self, pod: Pod) -> Iterator[str]:
-        """In the order in which the API server would raise them, before it looks at quota."""
+    def objection(self, pod: Pod) -> str:
+        """What the API server would refuse a defaulted pod for, before it looks at quota."""
+        return next(filter(None, self._objections(pod)), "")
 
+    def _objections(self, pod: Pod) -> Iterator[str]:
         def lacks(kind: Input, name: str) -> bool:
             return bool(name) and self._snapshot.feed(kind).whole and not self._snapshot.index(kind).get("", name)
 
@@ -100,8 +105,10 @@ class Door:
                 replace(quota, used=less(quota.used, usage)) if counts(pod, quota.scopes) else quota for quota in quotas
             ]
 
-        self._quotas = without(self._quotas, pod_usage(pod, self._now))
-        self._gate_quotas = without(self._gate_quotas, self._evaluator.calculator_usage(pod, self._pods).amounts)
+        if self._quotas:
+            self._quotas = without(self._quotas, pod_usage(pod, self._now))
+        if self._gate_quotas:
+            self._gate_quotas = without(self._gate_quotas, self._evaluator.calculator_usage(pod, self._pods).amounts)
 
 
 def gate_pass(

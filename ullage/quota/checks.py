@@ -10,6 +10,7 @@ from ullage.model.quantity import format_quantity
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import CPU, MEMORY, Amounts, total
+from ullage.model.wording import shortfall
 from ullage.quota.scopes import ScopeError, counts, in_scopes
 from ullage.quota.usage import pod_keys, quota_keys
 
@@ -20,6 +21,12 @@ class Refusal(Record, frozen=True):
     message: str
     quota: Quota | None = None
     shortfalls: tuple[Shortfall, ...] = ()
+
+    @property
+    def cause(self) -> str:
+        """The message in short."""
+        figures = ", ".join(dict.fromkeys(map(shortfall, self.shortfalls)))
+        return f"quota {self.quota.name}: {figures}" if self.quota and figures else self.message
 
 
 def applies(quota: Quota, pod: Pod) -> bool:

@@ -1,11 +1,11 @@
 """What the API server fills in before it judges a new pod."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from ullage.model.admission import LimitRange
-from ullage.model.pod import Container, Pod, PodSpec
+from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import NO_RESIZES, pod_limits, pod_requests, scheduler_requests
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
@@ -13,15 +13,18 @@ from ullage.model.snapshot import Input, Snapshot
 
 def as_created(pod: Pod, snapshot: Snapshot) -> Pod:
     """Any status that the manifest carries is dropped."""
-    spec = _each_container(pod.spec, lambda c: replace(c, requests={**c.limits, **c.requests}))
+    spec = pod.spec.with_containers(lambda c: replace(c, requests={**c.limits, **c.requests}))
     spec = _with_pod_level_defaults(spec)
     spec = _with_limit_ranges(spec, snapshot.index(Input.LIMIT_RANGES).group(pod.namespace).values())
     classes = snapshot.index(Input.PRIORITY_CLASSES).group("")
     fallback = min((one for one in classes.values() if one.global_default), key=lambda one: one.value, default=None)
     if priority := classes.get(spec.priority_class) if spec.priority_class else fallback:
         spec = replace(spec, priority_class=priority.name, priority=priority.value)
+        spec = replace(spec, preemption_policy=priority.preemption_policy)
     if runtime := snapshot.index(Input.RUNTIME_CLASSES).get("", spec.runtime_class):
         spec = replace(spec, overhead=spec.overhead or runtime.overhead)
+        selector, tolerations = {**spec.node_selector, **runtime.node_selector}, spec.tolerations + runtime.tolerations
+        spec = replace(spec, node_selector=selector, tolerations=tolerations)
     fresh = replace(pod, phase="Pending", qos_class="", conditions=(), waiting=(), resizes=NO_RESIZES, deleted=None)
     return replace(fresh, spec=spec, requests=scheduler_requests(spec))
 
@@ -48,11 +51,6 @@ def _with_limit_ranges(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:
         for bounds in limit_range.bounds:
             limits |= bounds.default_limits
             requests |= bounds.default_requests
-    return _each_container(
-        spec, lambda c: replace(c, requests={**requests, **c.requests}, limits={**limits, **c.limits})
+    return spec.with_containers(
+        lambda c: replace(c, requests={**requests, **c.requests}, limits={**limits, **c.limits})
     )
-
-
-def _each_container(spec: PodSpec, change: Callable[[Container], Container]) -> PodSpec:
-    containers, init_containers = (tuple(map(change, group)) for group in (spec.containers, spec.init_containers))
-    return replace(spec, containers=containers, init_containers=init_containers)

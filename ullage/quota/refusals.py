@@ -29,6 +29,10 @@ class Refused(Record, frozen=True):
         return f"{self.namespace}/{self.name}"
 
     @property
+    def kind(self) -> str:
+        return self.witness.known_as[0] if isinstance(self.witness, Workload) else self.witness.subject_kind
+
+    @property
     def missing(self) -> int | None:
         return self.witness.missing if isinstance(self.witness, Workload) else None
 
@@ -57,7 +61,7 @@ def refused_workloads(snapshot: Snapshot, now: datetime) -> list[Refused]:
         visible = kind and snapshot.feed(kind).has_data and snapshot.feed(kind).covers(event.namespace)
         lacking = workload.missing if workload else not visible
         if lacking and now - (event.last_seen or now) <= _RECENT:
-            name = workload.parent if workload else event.subject
+            name = workload.known_as[1] if workload else event.subject
             refused = Refused(event.namespace, name, _cause(event.message), event.first_seen, workload or event)
             found[event.subject_kind, event.namespace, event.subject] = refused
     for workload in snapshot.index(Input.REPLICA_SETS):
@@ -65,7 +69,9 @@ def refused_workloads(snapshot: Snapshot, now: datetime) -> list[Refused]:
             key = (workload.kind, workload.namespace, workload.name)
             # The condition keeps the first refusal's message; an event has the latest.
             message = found[key].message if key in found else _cause(failure.message)
-            found[key] = Refused(workload.namespace, workload.parent, message, failure.last_transition_time, workload)
+            found[key] = Refused(
+                workload.namespace, workload.known_as[1], message, failure.last_transition_time, workload
+            )
     return sorted(found.values(), key=lambda refused: refused.key)
 
 

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ullage.model.pod import Pod
-from ullage.model.resources import CPU, MEMORY
+from ullage.model.requests import qos_class
 from ullage.model.selector import Requirement, Selector
 
 
@@ -26,7 +26,7 @@ def in_scope(pod: Pod, scope: Requirement) -> bool:
         case "Terminating" | "NotTerminating":
             return (pod.spec.active_deadline_seconds is not None) == (scope.key == "Terminating")
         case "BestEffort" | "NotBestEffort":
-            return _is_best_effort(pod) == (scope.key == "BestEffort")
+            return ((pod.qos_class or qos_class(pod.spec)) == "BestEffort") == (scope.key == "BestEffort")
         case "PriorityClass":
             if scope.operator != "Exists" and (problem := Selector(match_expressions=(scope,)).problem):
                 raise ScopeError(problem)
@@ -36,17 +36,5 @@ def in_scope(pod: Pod, scope: Requirement) -> bool:
     return False
 
 
-def _is_best_effort(pod: Pod) -> bool:
-    if pod.qos_class:
-        return pod.qos_class == "BestEffort"
-    spec = pod.spec
-    lists = [spec.pod_requests, spec.pod_limits]
-    if not any(lists):
-        lists = [amounts for c in spec.containers + spec.init_containers for amounts in (c.requests, c.limits)]
-    return not any(amounts.get(name, 0) > 0 for amounts in lists for name in (CPU, MEMORY))
-
-
 def _crosses_namespaces(pod: Pod) -> bool:
-    rules = (pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity)
-    terms = (term for rule in rules for term in (*rule.required, *(one.pod_affinity_term for one in rule.preferred)))
-    return any(term.namespaces or term.namespace_selector is not None for term in terms)
+    return any(term.namespaces or term.namespace_selector is not None for term in pod.spec.affinity.pod_terms)

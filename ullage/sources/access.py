@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from msgspec import structs
 
@@ -18,6 +19,13 @@ class Access:
     as_user: str | None = None
     as_groups: tuple[str, ...] = ()
     prometheus: PrometheusSettings = field(default_factory=PrometheusSettings)
+
+    def kubectl(self, context: str) -> tuple[str, ...]:
+        """The start of a command that reaches the same cluster as the same user."""
+        file = self.kubeconfig and Path(self.kubeconfig).expanduser().absolute()
+        options = [("kubeconfig", file), ("context", context), ("as", self.as_user)]
+        options += [("as-group", group) for group in self.as_groups]
+        return "kubectl", *(f"--{name}={value}" for name, value in options if value)
 
     def resolve(self) -> Context:
         context = find_kubeconfig(self.kubeconfig).context(self.context)

@@ -1,5 +1,6 @@
 """A live cluster and its metrics, as one source."""
 
+import re
 import threading
 import traceback
 from collections.abc import Callable, Collection, Mapping
@@ -11,6 +12,7 @@ from ullage.model.feed import Feed, State
 from ullage.model.metrics import History
 from ullage.model.quota import Quota
 from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input, Snapshot
+from ullage.model.workload import Event
 from ullage.sources.access import Access
 from ullage.sources.kinds import KINDS
 from ullage.sources.kube.client import ApiClient
@@ -32,7 +34,7 @@ class Cluster(Source):
         super().__init__(context.name, context.cluster.address)
         self._pace = pace
         self._api = ApiClient(context, terminal)
-        self.namespace = context.namespace
+        self.namespace, self.kubectl = context.namespace, access.kubectl(context.name)
         self._reflectors = {
             name: Reflector(self._api, self.store, kind, context.namespace, pace)
             for name, kind in KINDS.items()
@@ -71,6 +73,12 @@ class Cluster(Source):
         pods = KINDS[Input.PODS]
         documents = (item for batch in list_batches(self._api, pods.path(namespace)) for item in batch.items)
         return {pods.decode(document).name: bytes(document) for document in documents}
+
+    def events(self, namespace: str, subject: str) -> list[Event]:
+        """Asked for when needed: watching every event of a large cluster would cost more than its pods."""
+        kind, name = KINDS[Input.EVENTS], re.sub(r"([\\,=])", r"\\\1", subject)
+        batches = list_batches(self._api, kind.path(namespace), {"fieldSelector": f"involvedObject.name={name}"})
+        return [event for batch in batches for item in batch.items if isinstance(event := kind.decode(item), Event)]
 
     def quota_history(self, quota: Quota) -> History | None:
         prometheus = self._meter.prometheus

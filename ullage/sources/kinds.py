@@ -10,7 +10,18 @@ import msgspec
 
 from ullage.model.record import Object
 from ullage.model.snapshot import Input
-from ullage.sources.decode import admission, machines, nodes, pods, quotas, scheduler_config, throttles, workloads
+from ullage.sources.decode import (
+    admission,
+    companions,
+    machines,
+    nodes,
+    pods,
+    quotas,
+    scheduler_config,
+    storage,
+    throttles,
+    workloads,
+)
 from ullage.sources.decode.wire import decode
 
 
@@ -88,6 +99,15 @@ KINDS = {
         _kind(Input.STATEFUL_SETS, "apps/v1", workloads.decoder(Input.STATEFUL_SETS)),
         _kind(Input.DAEMON_SETS, "apps/v1", workloads.decoder(Input.DAEMON_SETS)),
         _kind(Input.JOBS, "batch/v1", workloads.decoder(Input.JOBS)),
-        replace(_kind(Input.EVENTS, "v1", workloads.event), field_selector="reason=FailedCreate"),
+        _kind(Input.DEPLOYMENTS, "apps/v1", workloads.decoder(Input.DEPLOYMENTS)),
+        _kind(Input.SERVICES, "v1", companions.service),
+        _kind(Input.BUDGETS, "policy/v1", companions.budget),
+        _kind(Input.HORIZONTAL_AUTOSCALERS, "autoscaling/v2", companions.horizontal_autoscaler),
+        _kind(Input.VERTICAL_AUTOSCALERS, "autoscaling.k8s.io/v1", companions.vertical_autoscaler),
+        _kind(Input.CLAIMS, "v1", storage.claim),
+        _kind(Input.VOLUMES, "v1", storage.volume, namespaced=False),
+        _kind(Input.STORAGE_CLASSES, "storage.k8s.io/v1", storage.storage_class, namespaced=False),
+        _kind(Input.STORAGE_DRIVERS, "storage.k8s.io/v1", storage.driver, namespaced=False),
+        replace(_kind(Input.EVENTS, "v1", companions.event), field_selector="reason=FailedCreate"),
     )
 }

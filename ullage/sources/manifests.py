@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
@@ -12,38 +11,32 @@ from ullage.model.admission import Namespace
 from ullage.model.record import Object
 from ullage.model.snapshot import QUOTA_INPUTS, THROTTLE_INPUTS, Input
 from ullage.model.workload import Proposal
-from ullage.sources.decode.wire import Metadata, Wire, decode
-from ullage.sources.decode.workloads import template_document, template_pod
+from ullage.sources.decode.wire import Metadata, Named, Wire, decode
+from ullage.sources.decode.workloads import WorkloadSpec, template_document, template_pod
 from ullage.sources.kinds import KINDS
 from ullage.sources.objects import Found, read_objects
 from ullage.sources.store import Store
 
 MAX_REPLICAS = 150_000
 _MAKE_PODS = ("Pod", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
-_RULES = (Input.NAMESPACES, Input.LIMIT_RANGES, Input.PRIORITY_CLASSES, Input.RUNTIME_CLASSES)
+_RULES = (
+    Input.NAMESPACES,
+    Input.LIMIT_RANGES,
+    Input.PRIORITY_CLASSES,
+    Input.RUNTIME_CLASSES,
+    Input.SERVICES,
+    Input.CLAIMS,
+)
 _SPELLINGS = {kind.lower(): kind for kind in (*_MAKE_PODS, *_RULES, *QUOTA_INPUTS, *THROTTLE_INPUTS)}
 
-_PodsOrPercent = Annotated[int, msgspec.Meta(ge=0)] | Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%?$")]
+
+class _ClaimTemplate(Wire):
+    metadata: Named = msgspec.field(default_factory=Named)
 
 
-class _Rolling(Wire):
-    max_surge: _PodsOrPercent = "25%"
-    max_unavailable: _PodsOrPercent = "25%"
-
-
-class _Strategy(Wire):
-    type: str = "RollingUpdate"
-    rolling_update: _Rolling = msgspec.field(default_factory=_Rolling)
-
-
-class _Spec(Wire):
-    replicas: int | None = None
-    parallelism: int = 1
-    completions: int | None = None
-    suspend: bool = False
-    strategy: _Strategy = msgspec.field(default_factory=_Strategy)
-    template: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+class _Spec(WorkloadSpec):
     job_template: "_Object | None" = None
+    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
 
 
 class _Name(Wire):
@@ -63,14 +56,16 @@ class Manifests:
     documents: dict[str, bytes] = field(default_factory=dict)
     """Each proposal's whole pod, by key."""
     rules: list[tuple[Input, Object]] = field(default_factory=list)
-    """Namespaces, quotas, throttles, LimitRanges and classes."""
+    """Namespaces, quotas, throttles, LimitRanges, classes, Services and claims."""
     unknown: list[str] = field(default_factory=list)
     """Custom objects, any of which may make pods."""
 
     def apply_rules(self, store: Store) -> None:
         """To our copy of the cluster. A quota or throttle is left without a status."""
-        known = store.snapshot().namespaces
+        known, claims = store.snapshot().namespaces, store.snapshot().index(Input.CLAIMS)
         for kind, record in self.rules:
+            if kind is Input.CLAIMS and claims.get(record.namespace, record.name):
+                continue  # Applying it again leaves it bound as it is.
             if isinstance(record, Namespace) and (old := known.get(record.name)):
                 labels, annotations = {**old.labels, **record.labels}, {**old.annotations, **record.annotations}
                 record = replace(record, labels=labels, annotations=annotations)
@@ -110,12 +105,9 @@ def _proposal(kind: str, document: msgspec.Raw, namespace: str) -> tuple[Proposa
         raise ValueError("it has no pod template")
     owner = Metadata(name.name or name.generate_name, name.namespace or namespace)
     whole = template_document(owner, document if kind == "Pod" else spec.template)
-    replicas = spec.replicas
-    if kind.endswith("Job"):
-        replicas = spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
+    replicas = spec.pods_at_once() if kind.endswith("Job") else spec.replicas
     if not 0 <= (replicas or 0) <= MAX_REPLICAS:
         raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
-    rolling = spec.strategy.rolling_update
-    rolls = kind == "Deployment" and spec.strategy.type == "RollingUpdate"
-    pace = (str(rolling.max_surge), str(rolling.max_unavailable)) if rolls else ("0", "100%")
-    return Proposal(kind, template_pod(whole), replicas, wire.spec.suspend, *pace), whole
+    pod = template_pod(whole)
+    claims = (*(template.metadata.name for template in spec.volume_claim_templates), *pod.spec.ephemeral_volumes)
+    return Proposal(kind, pod, replicas, wire.spec.suspend, spec.strategy_of(kind), claims), whole

@@ -7,6 +7,7 @@ from ullage.model.metrics import History
 from ullage.model.quota import Quota
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
+from ullage.model.workload import Event
 from ullage.sources.store import Store
 from ullage.triage.assumptions import NO_ASSUMPTIONS
 
@@ -19,6 +20,8 @@ class Source(ABC):
         self.address = address
         self.namespace = "default"
         """Where an object that names none would go."""
+        self.kubectl: tuple[str, ...] = ("kubectl",)
+        """How a printed command begins, so that it reaches this cluster and no other."""
         self.store = Store()
         self.assumptions = NO_ASSUMPTIONS
         """Set it before `load` or `follow`."""
@@ -49,6 +52,12 @@ class Source(ABC):
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
         """The namespace's whole pods as JSON, by name. May block."""
         return {}
+
+    def events(self, namespace: str, subject: str) -> list[Event]:
+        """Those about objects of that name. May block."""
+        return [
+            event for event in self.store.snapshot().index(Input.EVENTS).by_name(namespace) if event.subject == subject
+        ]
 
     def quota_history(self, quota: Quota) -> History | None:
         """May block."""

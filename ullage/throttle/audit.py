@@ -46,6 +46,11 @@ class ThrottleAudit:
         """Those that check a scheduler's pods. Fork one before reserving on it."""
         return [self._plugins[name] for name, throttler in self.throttlers.items() if scheduler in throttler.schedulers]
 
+    @property
+    def plugged_in(self) -> dict[KubeThrottler, frozenset[str]]:
+        """Each with the schedulers whose pods it checks."""
+        return {self._plugins[name]: throttler.schedulers for name, throttler in self.throttlers.items()}
+
     def passed_by_assumption(self, pod: Pod) -> list[str]:
         """The throttles that select the pod, and would check it if their throttler's scheduler was guessed wrong."""
         guessed = {

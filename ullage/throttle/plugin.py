@@ -65,6 +65,10 @@ class Decision(Record, frozen=True):
         return Code.SUCCESS if verdicts <= {Verdict.PASSES} else Code.UNRESOLVABLE
 
     @property
+    def holds(self) -> bool:
+        return any(check.verdict is not Verdict.PASSES for check in self.checks)
+
+    @property
     def event(self) -> tuple[str, str] | None:
         """The reason and message of the Warning event on a pod that can never fit."""
         names = sorted(check.throttle.key for check in self.checks if check.verdict is Verdict.NEVER_FITS)
@@ -143,6 +147,14 @@ class KubeThrottler:
                     used = less(throttle.status.used, throttler_amount(pod))
                     status = replace(throttle.status, used=used, throttled=reached(used, enforced_threshold(throttle)))
                     self._throttles[key] = replace(throttle, status=status)
+
+    def enforce(self, key: str, threshold: Amounts) -> None:
+        """Give a throttle another threshold, with the status that its controller would then write."""
+        if throttle := self._throttles.get(key):
+            used = throttle.status.used if throttle.status else {}
+            self._throttles[key] = replace(
+                throttle, status=ThrottleStatus(used, reached(used, threshold), threshold, ())
+            )
 
     def observe(self, snapshot: Snapshot) -> None:
         """Move on to a later snapshot. A bound pod's reservation ends with a newer status, or with the pod."""

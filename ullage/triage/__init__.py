@@ -1,1 +1,1 @@
-"""What needs attention."""
+"""Why a pod waits, what would free it, and what needs attention."""

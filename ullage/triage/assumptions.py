@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ullage.quota.aaq.registry import Calculator
@@ -15,6 +15,10 @@ class Assumptions:
     calculators: Sequence[Calculator] = ()
     sidecars: int = 0
     """How many of the calculators stand for sidecars of the cluster's AAQ."""
+    packing: Mapping[str, int] | None = None
+    """Each resource's weight, where the scheduler scores by MostAllocated."""
+    schedulers: Sequence[str] = ()
+    """Others that run the default profile."""
 
     def quota_counter(self) -> QuotaCounter:
         return QuotaCounter(self.calculators, self.sidecars)

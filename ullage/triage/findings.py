@@ -1,21 +1,28 @@
-"""The trouble that objects' own statuses show: one finding per cause, worst first."""
+"""What needs attention: one finding for each cause, the worst first."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import IntEnum
 
 from ullage.headroom.rooms import NodeRoom
 from ullage.model.limits import NEARLY_FULL, Fill
+from ullage.model.metrics import RATE_WINDOW
 from ullage.model.pod import Pod
-from ullage.model.record import Object, Record
+from ullage.model.record import Object
 from ullage.model.resources import RECLAIMED
+from ullage.model.snapshot import Snapshot
 from ullage.model.wording import amount, count, limit_name, percent, resource_name
-from ullage.quota.refusals import Refused
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
-from ullage.throttle.plugin import Verdict
 from ullage.throttle.status import ThrottleState
+from ullage.triage.obstacle import Obstacle
+from ullage.triage.wait import Wait
+
+_PATIENCE = timedelta(minutes=2)
+"""Until then, a pod that is merely being scheduled or started is no trouble."""
+_UNDER_WAY = {"ContainerCreating", "PodInitializing"}
 
 
 class Severity(IntEnum):
@@ -23,108 +30,121 @@ class Severity(IntEnum):
     WARNING = 1
 
 
-class Finding(Record, frozen=True):
+@dataclass(frozen=True)
+class Finding:
     severity: Severity
     subject: str
     summary: str
-    evidence: Object
+    evidence: Sequence[Object] | Sequence[Wait]
     since: datetime | None = None
-    pods: int = 0
+    at_least: bool = False
+    """Nothing records when it began, but it has been so since then at least."""
+    weight: int = 0
+    """The pods that it affects."""
 
 
 def findings(
+    snapshot: Snapshot,
+    now: datetime,
     rooms: Iterable[NodeRoom],
-    unbound: Iterable[Pod],
-    throttles: Collection[ThrottleState],
+    waits: Sequence[Wait],
+    throttles: Iterable[ThrottleState],
     quotas: Iterable[QuotaState],
     cpu: Iterable[CpuThrottling],
-    refused: Iterable[Refused] = (),
 ) -> list[Finding]:
-    held = {hold.pod.key for state in throttles for hold in state.holds or ()}
+    """A throttle or quota that stops pods is told once, with them."""
+    blamed = {limit for wait in waits for limit in wait.limits}
     found = [
-        *(finding for room in rooms for finding in _of_node(room)),
-        *_of_waiting(pod for pod in unbound if pod.key not in held),
-        *(finding for state in throttles for finding in _of_throttle(state)),
-        *(finding for state in quotas for finding in _of_quota(state)),
-        *_of_cpu(cpu),
-        *map(_of_refusal, refused),
+        *_of_nodes(snapshot, rooms),
+        *_of_waits(waits, now),
+        *_of_throttles(snapshot, (one for one in throttles if (one.throttle.kind, one.throttle.key) not in blamed)),
+        *_of_quotas(snapshot, (one for one in quotas if one.quota.identity not in blamed)),
+        *_of_cpu(cpu, now),
     ]
-    return sorted(found, key=lambda finding: (finding.severity, -finding.pods, finding.subject))
+    return sorted(found, key=lambda finding: (finding.severity, -finding.weight, finding.subject))
 
 
-def _of_node(room: NodeRoom) -> Iterator[Finding]:
-    node = room.node
+def _of_nodes(snapshot: Snapshot, rooms: Iterable[NodeRoom]) -> Iterator[Finding]:
+    alike = defaultdict(list)
+    for room in rooms:
+        for trouble, finding in _of_node(snapshot, room):
+            alike[trouble].append(finding)
+    for trouble, (first, *others) in alike.items():
+        if not others:
+            yield first
+            continue
+        nodes = [node for one in (first, *others) for node in one.evidence if isinstance(node, Object)]
+        since = min((one.since for one in (first, *others) if one.since), default=None)
+        summary, weight = f"{len(nodes):,} nodes {trouble}", sum(one.weight for one in (first, *others))
+        yield Finding(first.severity, f"{first.subject} +{len(others)}", summary, nodes, since, first.at_least, weight)
+
+
+def _of_node(snapshot: Snapshot, room: NodeRoom) -> Iterator[tuple[str, Finding]]:
+    node, pods = room.node, snapshot.by_node.group(room.name).values()
     if ready := node.not_ready:
-        summary = f"not ready: {ready.message or ready.reason or ready.status}"
-        yield Finding(Severity.CRITICAL, node.name, summary, node, ready.last_transition_time)
+        summary, since = f"not ready: {ready.message or ready.reason or ready.status}", ready.last_transition_time
+        yield "not ready", Finding(Severity.CRITICAL, node.name, summary, [node], since, weight=len(pods))
     for pressure in node.pressures:
-        summary = f"under {pressure.type.removesuffix('Pressure').lower()} pressure"
-        yield Finding(Severity.WARNING, node.name, summary, node, pressure.last_transition_time)
-    for resource, free in (room.free or {}).items():
-        if free < 0 and resource not in RECLAIMED:
-            summary = f"{resource_name(resource)} over-committed by {amount(resource, -free)}"
-            yield Finding(Severity.WARNING, node.name, summary, node)
-    for resource, free in (room.reclaimable.free if room.reclaimable else {}).items():
-        if free < 0:
-            summary = f"reclaimed {resource_name(resource)} over-committed by {amount(resource, -free)}"
-            yield Finding(Severity.WARNING, node.name, summary, node)
+        summary, since = (
+            f"under {pressure.type.removesuffix('Pressure').lower()} pressure",
+            pressure.last_transition_time,
+        )
+        yield summary, Finding(Severity.WARNING, node.name, summary, [node], since, weight=len(pods))
+    for kind, free in (("", room.free), ("reclaimed ", room.reclaimable and room.reclaimable.free)):
+        for resource, left in (free or {}).items():
+            if left < 0 and resource not in RECLAIMED:
+                name, since = f"{kind}{resource_name(resource)}", None if kind else _newest(pods)
+                summary = f"{name} over-committed by {amount(resource, -left)}"
+                yield f"over-committed on {name}", Finding(Severity.WARNING, node.name, summary, [node], since, True)
 
 
-def _of_waiting(unbound: Iterable[Pod]) -> Iterator[Finding]:
-    waiting = defaultdict(list)
-    for pod in unbound:
-        if not pod.deleted:
-            waiting[f"{pod.namespace}/{pod.workload}", bool(pod.spec.gates)].append(pod)
-    for (subject, gated), pods in waiting.items():
-        first = min(pods, key=lambda pod: pod.name)
-        condition = first.condition("PodScheduled")
-        if gated:
-            severity, why = Severity.WARNING, f"gated by {', '.join(first.spec.gates)}"
-        elif condition and condition.message:
-            reasons = condition.message.partition(". ")[0].split("nodes are available: ")[-1]
-            severity, why = Severity.CRITICAL, f"pending: {_telling_first(reasons)}"
-        else:
-            severity, why = Severity.WARNING, f"pending: no word yet from {first.spec.scheduler}"
-        yield Finding(severity, subject, f"{count(len(pods), 'pod')} {why}", first, _oldest(pods), len(pods))
+def _of_waits(waits: Iterable[Wait], now: datetime) -> Iterator[Finding]:
+    alike = defaultdict(list)
+    for wait in waits:
+        routine = wait.obstacle is Obstacle.NONE or _is_starting(wait)
+        if not (routine and wait.since and now - wait.since < _PATIENCE):
+            alike[wait.shared_cause or wait.key].append(wait)
+    for group in alike.values():
+        first, pods = group[0], sum(wait.count for wait in group)
+        calm = first.obstacle is Obstacle.NONE or (first.obstacle is Obstacle.GATE and not first.limits)
+        calm = calm or _is_starting(first) or (first.obstacle is Obstacle.UNKNOWN and not first.explanation.reported)
+        others = len({wait.subject for wait in group}) - 1
+        who = count(pods, "pod") + (f" of {others + 1:,} workloads" if others else "")
+        state = {Obstacle.ADMISSION: "refused", Obstacle.START: "not started"}.get(first.obstacle, "waiting")
+        cause = first.shared_cause if others and first.obstacle is Obstacle.NODES else first.explanation.cause
+        yield Finding(
+            Severity.WARNING if calm else Severity.CRITICAL,
+            first.subject + (f" +{others}" if others else ""),
+            f"{who} {state}{', though' if first.obstacle is Obstacle.NONE else ':'} {cause}",
+            group,
+            min((wait.since for wait in group if wait.since), default=None),
+            weight=pods,
+        )
 
 
-def _telling_first(reasons: str) -> str:
-    """Shortages, then the commonest. The scheduler sorts its reasons as text, which buries the one that matters."""
-
-    def weight(reason: str) -> tuple[bool, int]:
-        nodes = reason.partition(" ")[0]
-        return "Insufficient" in reason or "Too many" in reason, int(nodes) if nodes.isdecimal() else 0
-
-    return ", ".join(sorted(reasons.rstrip(".").split(", "), key=weight, reverse=True))
+def _is_starting(wait: Wait) -> bool:
+    return wait.obstacle is Obstacle.START and all(one.reason in _UNDER_WAY for one in wait.pods[0].waiting)
 
 
-def _of_throttle(state: ThrottleState) -> Iterator[Finding]:
-    throttle, fill = state.throttle, state.fills[0] if state.fills else None
-    subject = throttle.key.lstrip("/")
-    never = [hold.pod for hold in state.holds or () if hold.verdict == Verdict.NEVER_FITS]
-    waiting = [hold.pod for hold in state.holds or () if hold.verdict != Verdict.NEVER_FITS]
-    if never:
-        summary = f"throttle: {count(len(never), 'pod')} can never fit its threshold"
-        yield Finding(Severity.CRITICAL, subject, summary, throttle, _oldest(never), len(never))
-    if waiting:
-        summary = f"throttle holds {count(len(waiting), 'pod')}" + (f": {_figures(fill)}" if fill else "")
-        yield Finding(Severity.CRITICAL, subject, summary, throttle, _oldest(waiting), len(waiting))
-    elif fill and fill.full:
-        yield Finding(Severity.WARNING, subject, f"throttle reached: {_figures(fill)}", throttle)
+def _of_throttles(snapshot: Snapshot, states: Iterable[ThrottleState]) -> Iterator[Finding]:
+    for state in states:
+        if state.fills and state.fills[0].full:
+            throttle, summary = state.throttle, f"throttle reached: {_figures(state.fills[0])}"
+            since = _newest(snapshot.pods.group(throttle.namespace).values())
+            yield Finding(Severity.WARNING, throttle.key.lstrip("/"), summary, [throttle], since, at_least=True)
 
 
-def _of_quota(state: QuotaState) -> Iterator[Finding]:
-    if state.fills and ((fill := state.fills[0]).share or 0) >= NEARLY_FULL:
-        severity, word = (Severity.CRITICAL, "full") if fill.full else (Severity.WARNING, "nearly full")
-        yield Finding(severity, state.quota.key.lstrip("/"), f"quota {word}: {_figures(fill)}", state.quota)
+def _of_quotas(snapshot: Snapshot, states: Iterable[QuotaState]) -> Iterator[Finding]:
+    for state in states:
+        if state.fills and ((fill := state.fills[0]).share or 0) >= NEARLY_FULL:
+            quota, summary = state.quota, f"quota {'full' if fill.full else 'nearly full'}: {_figures(fill)}"
+            since = _newest(
+                pod for name in quota.shares or [quota.namespace] for pod in snapshot.pods.group(name).values()
+            )
+            yield Finding(Severity.WARNING, quota.key.lstrip("/"), summary, [quota], since, True, int(fill.full))
 
 
-def _of_refusal(refused: Refused) -> Finding:
-    summary = f"{count(refused.missing, 'pod') if refused.missing else 'pods'} refused: {refused.message}"
-    return Finding(Severity.CRITICAL, refused.key, summary, refused.witness, refused.since, refused.missing or 1)
-
-
-def _of_cpu(rows: Iterable[CpuThrottling]) -> Iterator[Finding]:
+def _of_cpu(rows: Iterable[CpuThrottling], now: datetime) -> Iterator[Finding]:
     starved = defaultdict(list)
     for row in rows:
         if row.starved:
@@ -132,7 +152,7 @@ def _of_cpu(rows: Iterable[CpuThrottling]) -> Iterator[Finding]:
     for subject, containers in starved.items():
         worst = max(containers, key=lambda row: row.ratio)
         summary = f"{count(len(containers), 'container')} CPU-throttled, up to {percent(worst.ratio)} of periods"
-        yield Finding(Severity.WARNING, subject, summary, worst.pod)
+        yield Finding(Severity.WARNING, subject, summary, [worst.pod], now - RATE_WINDOW, True, len(containers))
 
 
 def _figures(fill: Fill) -> str:
@@ -140,5 +160,6 @@ def _figures(fill: Fill) -> str:
     return f"{limit_name(fill.resource)} {used} of {amount(fill.resource, fill.limit)}"
 
 
-def _oldest(pods: Iterable[Pod]) -> datetime | None:
-    return min((pod.created for pod in pods if pod.created), default=None)
+def _newest(pods: Iterable[Pod]) -> datetime | None:
+    """Sums of requests rise only when a pod arrives."""
+    return max((moment for pod in pods if (moment := pod.started or pod.created)), default=None)

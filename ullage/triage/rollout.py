@@ -1,4 +1,4 @@
-"""Takes a manifest's pods through admission and throttles, one after another."""
+"""Takes a manifest's pods through the whole chain, one after another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,90 +9,75 @@ from ullage.model.pod import Pod
 from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from ullage.model.workload import Proposal
-from ullage.quota.admission import Door, Outcome
+from ullage.quota.admission import Outcome
 from ullage.quota.defaults import as_created
-from ullage.throttle.plugin import KubeThrottler
 from ullage.triage import doubts
 from ullage.triage.explanation import Explanation
+from ullage.triage.trial import Trial
 from ullage.triage.why import Judge
 
 
 def judge_manifest(judge: Judge, proposals: Sequence[Proposal]) -> list[Explanation]:
     """Each object alone, with all its replicas; then all in turn, to find those that the others crowd out."""
-    alone = [_Trial(judge).roll_out(proposal) for proposal in proposals]
-    together = list(map(_Trial(judge).roll_out, proposals)) if proposals[1:] else alone
+    alone, shared = [_roll_out(Trial(judge), proposal) for proposal in proposals], Trial(judge)
+    together = [_roll_out(shared, proposal) for proposal in proposals] if proposals[1:] else alone
     return [
-        one if one.blocked else replace(one, crowded_out=crowded.cause)
+        replace(one, crowded_out=crowded.cause) if crowded.blocked and not one.blocked else one
         for one, crowded in zip(alone, together, strict=True)
     ]
 
 
-class _Trial:
-    """What it lets through stays charged."""
+def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
+    template, judge = proposal.pod, trial.judge
+    present = [pod for pod in judge.snapshot.pods.group(template.namespace).values() if proposal.replaces(pod)]
+    if present and proposal.kind == "Pod":
+        return replace(judge.pod(present[0]), caveats=("it exists already",))
+    # Applying a manifest that leaves the number out, as one under an autoscaler does, keeps the present one.
+    replicas = (len(present) or 1) if proposal.replicas is None else proposal.replicas
+    caveats = [f"judged as replacing the {count(len(present), 'pod')} that it has now"] if present else []
+    if proposal.kind == "DaemonSet":
+        caveats.append("a DaemonSet's pods are judged as if they could take any node")
+    if proposal.suspended:
+        caveats.append("judged as if resumed: it is suspended")
+    if present and (surge := proposal.strategy.surge(replicas)):
+        first = _create(Trial(judge), proposal, surge)
+        stuck = first.blocked and not first.passing and not proposal.strategy.unavailable(replicas)
+        if stuck and as_created(template, judge.snapshot).spec.containers != present[0].spec.containers:
+            why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
+            return replace(first, replicas=replicas, caveats=(why, *first.caveats))
+        if first.blocked:
+            fitting = f"{first.passing} of its {count(surge, 'surge pod')} fit"
+            caveats.append(f"{fitting}, so a rollout {'could not start' if stuck else 'is slower'}: {first.cause}")
+    for pod in present:
+        trial.remove(pod)
+    verdict = _create(trial, proposal, replicas)
+    return replace(verdict, caveats=(*caveats, *verdict.caveats))
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge, self._snapshot = judge, judge.snapshot
-        self._doors: dict[str, Door] = {}
-        self._forks: dict[str, KubeThrottler] = {}
 
-    def roll_out(self, proposal: Proposal) -> Explanation:
-        template = proposal.pod
-        present = [pod for pod in self._snapshot.pods.group(template.namespace).values() if proposal.replaces(pod)]
-        if present and proposal.kind == "Pod":
-            return replace(self._judge.pod(present[0]), caveats=("it exists already",))
-        # Applying a manifest that leaves the number out, as one under an autoscaler does, keeps the present one.
-        replicas = (len(present) or 1) if proposal.replicas is None else proposal.replicas
-        caveats = [f"judged as replacing the {count(len(present), 'pod')} that it has now"] if present else []
-        if proposal.kind == "DaemonSet" and not present:
-            caveats.append("a new DaemonSet is judged as one pod")
-        if proposal.suspended:
-            caveats.append("judged as if resumed: it is suspended")
-        if present and (surge := proposal.surge(replicas)):
-            first = _Trial(self._judge)._create(proposal, surge)
-            stuck = first.blocked and not first.passing and not proposal.unavailable(replicas)
-            if stuck and as_created(template, self._snapshot).spec.containers != present[0].spec.containers:
-                why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
-                return replace(first, replicas=replicas, caveats=(why,))
-            if first.blocked:
-                fitting = f"{first.passing} of its {count(surge, 'surge pod')} fit"
-                caveats.append(f"{fitting}, so a rollout {'could not start' if stuck else 'is slower'}: {first.cause}")
-        for pod in present:
-            self._door(pod).refund(pod)
-            for plugin in self._plugins(pod):
-                plugin.release(pod)
-        return replace(self._create(proposal, replicas), caveats=tuple(caveats))
+def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
+    snapshot, (template, unmade) = trial.judge.snapshot, _without_unmade_claims(trial, proposal)
+    unknown = [*doubts.of_creation(snapshot, template, trial.judge.assumptions.sidecars)]
+    if proposal.kind != "Pod":
+        unknown += doubts.of_other_objects(snapshot, template.namespace)
+    unknown += [f"where the volumes of its new claims will be: {', '.join(unmade)}"] * bool(unmade)
+    if not replicas:
+        return Explanation(template.key, Outcome.ADMITTED, replicas=0, passing=0)
+    before, first = trial.scheduler.fork(), trial.judge.door(template.namespace).create(template)
+    progress = trial.create(template, replicas)
+    stopped = progress.stopped
+    verdict = trial.explain(stopped, unknown) if stopped else trial.judge.explain(first, before, unknown)
+    verdict = replace(verdict, subject=template.key, replicas=replicas)
+    if not verdict.blocked and any(doubts.unread(snapshot, doubts.CREATION_INPUTS, template.namespace)):
+        return replace(verdict, admission=None)
+    return replace(verdict, passing=len(progress.started))
 
-    def _create(self, proposal: Proposal, replicas: int) -> Explanation:
-        template, snapshot = proposal.pod, self._snapshot
-        door, plugins = self._door(template), self._plugins(template)
-        unknown = [*doubts.of_creation(snapshot, template, self._judge.assumptions.sidecars)]
-        if proposal.kind != "Pod":
-            unknown += doubts.of_other_objects(snapshot, template.namespace)
-            unknown += doubts.unread(snapshot, [Input.PODS], template.namespace)
-        verdict, passing = Explanation(template.key, Outcome.ADMITTED), 0
-        for number in range(replicas):
-            admission = door.create(template)
-            if not verdict.blocked:
-                verdict = self._judge.explain(admission, plugins, unknown)
-            if admission.verdict is Outcome.FORBIDDEN:
-                # A pod that is held or gated still exists and pays, so a later one may yet be refused.
-                verdict = replace(verdict, admission=admission.verdict, refusal=admission.refusal)
-                break
-            if not verdict.blocked:
-                passing += 1
-                for plugin in plugins:
-                    plugin.hold(structs.replace(admission.pod, name=f"{template.name}/{number}"))
-        if not verdict.blocked and any(doubts.unread(snapshot, doubts.CREATION_INPUTS, template.namespace)):
-            return replace(verdict, admission=None, replicas=replicas)
-        return replace(verdict, replicas=replicas, passing=passing)
 
-    def _door(self, pod: Pod) -> Door:
-        if pod.namespace not in self._doors:
-            self._doors[pod.namespace] = self._judge.door(pod.namespace)
-        return self._doors[pod.namespace]
-
-    def _plugins(self, pod: Pod) -> list[KubeThrottler]:
-        plugins = self._judge.throttles.plugins(pod.spec.scheduler)
-        return [
-            self._forks.get(p.arguments.name) or self._forks.setdefault(p.arguments.name, p.fork()) for p in plugins
-        ]
+def _without_unmade_claims(trial: Trial, proposal: Proposal) -> tuple[Pod, list[str]]:
+    """One that comes with the manifest has no creation time yet, and may well be bound by the time that it matters."""
+    pod, claims = proposal.pod, trial.judge.snapshot.index(Input.CLAIMS).group(proposal.pod.namespace)
+    coming = [
+        name for name in pod.spec.volume_claims if name in claims and not (claims[name].created or claims[name].bound)
+    ]
+    kept = tuple(name for name in pod.spec.volume_claims if name not in coming)
+    spec = structs.replace(pod.spec, volume_claims=kept, ephemeral_volumes=())
+    return structs.replace(pod, spec=spec), [*proposal.new_claims, *coming]

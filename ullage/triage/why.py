@@ -1,47 +1,101 @@
-"""What stands between a pod and the nodes: admission, gates and throttles. Nodes themselves are not evaluated."""
+"""What stands between a pod and a node: admission, gates, throttles and the scheduler's filters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 
+from msgspec import structs
+
+from ullage.model.feed import State as FeedState
+from ullage.model.gaps import gaps
 from ullage.model.pod import Pod
-from ullage.model.snapshot import Snapshot
+from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
+from ullage.model.snapshot import Input, Snapshot
 from ullage.quota.aaq.setup import GATE
 from ullage.quota.admission import Admission, Door, Outcome
 from ullage.quota.checks import Refusal
 from ullage.quota.refusals import Refused, refused_workloads
+from ullage.scheduling.profile import DEFAULT, default_profile
+from ullage.scheduling.rules.resources import KATALYST_SCHEDULER, Allocation
+from ullage.scheduling.scheduler import Scheduler
+from ullage.scheduling.state import State
 from ullage.throttle.audit import ThrottleAudit
-from ullage.throttle.plugin import KubeThrottler
+from ullage.throttle.discovery import DEFAULT_SCHEDULER
 from ullage.triage import doubts
 from ullage.triage.assumptions import NO_ASSUMPTIONS, Assumptions
-from ullage.triage.explanation import Explanation
+from ullage.triage.explanation import Explanation, NodeVerdict
+from ullage.triage.reported import reported, unmodelled
+
+_ORDINALS = {
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+}
 
 
 class Judge:
-    def __init__(self, snapshot: Snapshot, now: datetime, assumptions: Assumptions = NO_ASSUMPTIONS) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        assumptions: Assumptions = NO_ASSUMPTIONS,
+    ) -> None:
         self.snapshot, self.now, self.assumptions = snapshot, now, assumptions
         self.throttles = ThrottleAudit(snapshot, now, assumptions.throttler)
+        plugged_in = (name for throttler in self.throttles.throttlers.values() for name in throttler.schedulers)
+        self._schedulers = {DEFAULT_SCHEDULER, KATALYST_SCHEDULER, *plugged_in, *assumptions.schedulers}
+        self._blind = tuple(doubts.of_nodes(snapshot))
+        self._judged: dict[Hashable, tuple[Pod, Explanation]] = {}
 
-    def waiting(self) -> list[Explanation]:
-        """Every pod without a node, and every workload whose pods are refused. Each is judged alone."""
-        pods = [self.pod(pod) for pod in self.snapshot.unbound.values() if not pod.deleted]
-        refused = map(self.refused, refused_workloads(self.snapshot, self.now))
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """Fork it before placing anything."""
+        packing = self.assumptions.packing
+        profile = default_profile(Allocation(True, packing)) if packing else DEFAULT
+        return Scheduler(State(self.snapshot), profile, self.throttles.plugged_in)
+
+    @cached_property
+    def refusals(self) -> list[Refused]:
+        return refused_workloads(self.snapshot, self.now)
+
+    def waiting(self, namespace: str | None = None) -> list[Explanation]:
+        """Every pod that has not started, and every workload whose pods are refused. Each is judged alone."""
+        pods = [self.pod(pod) for pod in waiting_pods(self.snapshot, namespace)]
+        refused = [self.refused(one) for one in self.refusals if namespace in (None, one.namespace)]
         return sorted([*pods, *refused], key=lambda explanation: explanation.subject)
 
+    @cached_property
+    def all_waiting(self) -> list[Explanation]:
+        return self.waiting()
+
     def pod(self, pod: Pod) -> Explanation:
+        return replace(self.replica(pod), subject=pod.key, pod=pod)
+
+    def replica(self, pod: Pod) -> Explanation:
+        """That of the first pod like it, since replicas are judged once."""
         if pod.node or pod.finished:
-            return Explanation(pod.key, Outcome.ADMITTED, node=pod.node)
-        admission = self.door(pod.namespace).lift_gate(pod) if pod.spec.gates else Admission(Outcome.ADMITTED, pod)
-        unknown = doubts.of_gate(self.snapshot, pod, self.assumptions.sidecars) if GATE in pod.spec.gates else ()
-        return self.explain(admission, self.throttles.plugins(pod.spec.scheduler), unknown)
+            return Explanation(pod.key, Outcome.ADMITTED, pod=pod, node=pod.node)
+        key, said = likeness(pod), reported(pod)
+        if (key, said) not in self._judged:
+            if key not in self._judged:
+                self._judged[key] = pod, self._unbound(pod)  # Keeping the pod keeps its spec's id from reuse.
+            self._judged[key, said] = pod, _with_report(self._judged[key][1], said)
+        return self._judged[key, said][1]
 
     def refused(self, refused: Refused) -> Explanation:
         """In the controller's words, since the cause may be one that isn't modelled, such as a webhook."""
         told = Explanation(refused.key, Outcome.FORBIDDEN, Refusal(refused.message), replicas=refused.missing or 1)
         template = refused.template
-        if not (template and refused.is_for_pod_quota) or any(doubts.of_creation(self.snapshot, template, 0)):
+        if not template or any(doubts.of_creation(self.snapshot, template, 0)):
             return told
         again = self.door(refused.namespace).create(template)
+        onward = self.explain(again, self.scheduler)
+        told = replace(
+            onward, subject=told.subject, admission=told.admission, refusal=told.refusal, replicas=told.replicas
+        )
+        if not refused.is_for_pod_quota:
+            return told
         if again.verdict is Outcome.FORBIDDEN:
             return replace(told, refusal=again.refusal)
         return replace(told, caveats=("the quota has room for its template now; its controller will try again",))
@@ -49,11 +103,83 @@ class Judge:
     def door(self, namespace: str) -> Door:
         return Door(self.snapshot, namespace, self.now, self.assumptions.calculators)
 
-    def explain(self, admission: Admission, plugins: Sequence[KubeThrottler], unknown: Iterable[str]) -> Explanation:
-        pod = admission.pod
-        if pod.node:  # One that names its node never meets the scheduler.
-            return Explanation(pod.key, admission.verdict, admission.refusal, not_evaluated=tuple(unknown))
-        decisions = [plugin.pre_filter(pod) for plugin in plugins]
-        unknown = (*unknown, *admission.errors, *doubts.of_throttles(self.snapshot, pod, self.throttles, decisions))
-        checks = tuple(check for decision in decisions for check in decision.checks)
-        return Explanation(pod.key, admission.verdict, admission.refusal, checks, not_evaluated=unknown)
+    def as_modelled(self, pod: Pod) -> Pod | None:
+        """Without the claims that can't be judged. None where the filters can't be trusted for it at all."""
+        return None if self._blind or self._doubts_of_profile(pod) else self._with_known_claims(pod)
+
+    def explain(self, admission: Admission, scheduler: Scheduler, unknown: Iterable[str] = ()) -> Explanation:
+        snapshot, pod, nodes = self.snapshot, admission.pod, None
+        decisions, untrusted = scheduler.decisions(pod), self._doubts_of_profile(pod)
+        if not self._blind:
+            modelled = self._with_known_claims(pod)
+            nodes = NodeVerdict(scheduler, modelled, scheduler.attempt(modelled), not untrusted)
+        unknown = (
+            *unknown,
+            *admission.errors,
+            *(() if pod.node else doubts.of_throttles(snapshot, pod, self.throttles, decisions)),
+            *self._blind,
+            *untrusted,
+            *doubts.of_claims(snapshot, pod),
+            *doubts.of_placement(snapshot, pod),
+        )
+        return Explanation(
+            pod.key,
+            admission.verdict,
+            admission.refusal,
+            tuple(check for decision in decisions for check in decision.checks),
+            nodes,
+            pod,
+            caveats=tuple(self._caveats(pod)) if nodes and nodes.trusted else (),
+            not_evaluated=tuple(dict.fromkeys(unknown)),
+        )
+
+    def _unbound(self, pod: Pod) -> Explanation:
+        admission = self.door(pod.namespace).lift_gate(pod) if pod.spec.gates else Admission(Outcome.ADMITTED, pod)
+        unknown = doubts.of_gate(self.snapshot, pod, self.assumptions.sidecars) if GATE in pod.spec.gates else ()
+        return self.explain(admission, self.scheduler, unknown)
+
+    def _doubts_of_profile(self, pod: Pod) -> list[str]:
+        return list(doubts.of_profile(self.snapshot, pod, self._schedulers))
+
+    def _with_known_claims(self, pod: Pod) -> Pod:
+        return without_claims(pod) if any(doubts.of_claims(self.snapshot, pod)) else pod
+
+    def _caveats(self, pod: Pod) -> Iterator[str]:
+        snapshot, scheduler = self.snapshot, pod.spec.scheduler
+        if scheduler != DEFAULT_SCHEDULER:
+            yield f"{scheduler} is taken to use kube-scheduler's default profile"
+        if scheduler != KATALYST_SCHEDULER and pod.requests.keys() & {KATALYST_CPU, KATALYST_MEMORY}:
+            yield f"only {KATALYST_SCHEDULER} reads what Katalyst offers"
+        if pod.claims:
+            absent = snapshot.feed(Input.CLAIMS).state is FeedState.ABSENT
+            yield snapshot.feed(Input.CLAIMS).problem if absent else "volume attach limits are not checked"
+        yield from (gap.text for gap in gaps(snapshot, [Input.NODES, Input.PODS]))
+
+
+def waiting_pods(snapshot: Snapshot, namespace: str | None = None) -> list[Pod]:
+    """Those without a node, and those whose kubelet says why they have not started."""
+    pods = snapshot.pods.group(namespace).values() if namespace else snapshot.by_node
+    return [
+        pod
+        for pod in pods
+        if (not pod.node or (pod.waiting and pod.phase == "Pending")) and not (pod.deleted or pod.finished)
+    ]
+
+
+def likeness(pod: Pod) -> Hashable:
+    """Equal for pods that the chain can't tell apart."""
+    labels = tuple([pair for pair in pod.labels.items() if pair[0] not in _ORDINALS])
+    own = pod.name if pod.nominated_node or pod.spec.ephemeral_volumes else ""
+    return id(pod.spec), pod.namespace, labels, pod.owners, own
+
+
+def without_claims(pod: Pod) -> Pod:
+    return structs.replace(pod, spec=structs.replace(pod.spec, volume_claims=(), ephemeral_volumes=()))
+
+
+def _with_report(explanation: Explanation, said: str) -> Explanation:
+    """A reason that we know of may have passed since. Of any other, we can't tell."""
+    unknown = [f"its scheduler reports what is not modelled: {reason}" for reason in unmodelled(said)]
+    if "throttle[" in said and not explanation.checks:
+        unknown.append("its scheduler names a throttle that is not known to select it")
+    return replace(explanation, reported=said, not_evaluated=(*explanation.not_evaluated, *unknown))

@@ -1,6 +1,7 @@
 from msgspec import field
 
 from ullage.model.admission import AaqConfig, Bounds, LimitRange, Namespace, PriorityClass, RuntimeClass
+from ullage.model.placement import Toleration
 from ullage.model.selector import Selector
 from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity
 
@@ -48,23 +49,33 @@ class WirePriorityClass(Wire):
     metadata: Metadata
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
 
 
 def priority_class(wire: WirePriorityClass) -> PriorityClass:
-    return PriorityClass(*identity(wire.metadata, namespaced=False), wire.value, wire.global_default)
+    return PriorityClass(
+        *identity(wire.metadata, namespaced=False), wire.value, wire.global_default, wire.preemption_policy
+    )
 
 
 class _Overhead(Wire):
     pod_fixed: Quantities = {}
 
 
+class _Scheduling(Wire):
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class WireRuntimeClass(Wire):
     metadata: Metadata
+    scheduling: _Scheduling = field(default_factory=_Scheduling)
     overhead: _Overhead = field(default_factory=_Overhead)
 
 
 def runtime_class(wire: WireRuntimeClass) -> RuntimeClass:
-    return RuntimeClass(*identity(wire.metadata, namespaced=False), amounts(wire.overhead.pod_fixed))
+    overhead, rules = amounts(wire.overhead.pod_fixed), wire.scheduling
+    return RuntimeClass(*identity(wire.metadata, namespaced=False), overhead, rules.node_selector, rules.tolerations)
 
 
 class _Calculator(Wire):

@@ -46,6 +46,17 @@ def node(wire: WireNode) -> Node:
         conditions=status.conditions,
         addresses=tuple(entry.address for entry in status.addresses),
         images={shared(name): image.size_bytes for image in status.images for name in image.names},
+        leaving=_is_leaving(wire),
+    )
+
+
+def _is_leaving(wire: WireNode) -> bool:
+    notes = wire.metadata.annotations
+    return bool(
+        wire.metadata.deletion_timestamp
+        or any(taint.marks_removal for taint in wire.spec.taints)
+        or notes.keys() & {"weave.works/kured-reboot-in-progress", "cluster.x-k8s.io/delete-machine"}
+        or notes.get("machineconfiguration.openshift.io/state") == "Working"
     )
 
 

@@ -3,7 +3,7 @@ from functools import lru_cache
 
 from msgspec import field, msgpack
 
-from ullage.model.placement import Affinity, Port, Spread, Toleration
+from ullage.model.placement import NO_AFFINITY, Affinity, Port, Spread, Toleration
 from ullage.model.pod import Container, Pod, PodSpec, Resize, Waiting
 from ullage.model.record import Condition, Time
 from ullage.model.requests import NO_RESIZES, scheduler_requests
@@ -56,7 +56,7 @@ class _Spec(Wire):
     resources: Resources = field(default_factory=Resources)
     overhead: Quantities = {}
     node_selector: dict[str, str] = {}
-    affinity: Affinity = Affinity()
+    affinity: Affinity = NO_AFFINITY
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[Spread, ...] = ()
     scheduler_name: str = "default-scheduler"
@@ -158,7 +158,7 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         pod_limits=amounts(wire.resources.limits),
         overhead=amounts(wire.overhead),
         node_selector=shared_labels(wire.node_selector),
-        affinity=wire.affinity,
+        affinity=NO_AFFINITY if wire.affinity == NO_AFFINITY else wire.affinity,
         tolerations=shared(wire.tolerations),
         spread=wire.topology_spread_constraints,
         scheduler=shared(wire.scheduler_name),

@@ -4,7 +4,8 @@ from msgspec import field
 
 from ullage.model.quota import NamespaceSelector, Quota
 from ullage.model.selector import Requirement
-from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity
+from ullage.sources.decode.managers import ManagedMetadata, managers
+from ullage.sources.decode.wire import Quantities, Wire, amounts, identity
 
 
 class _Scope(Wire):
@@ -46,7 +47,7 @@ class _Status(_Usage):
 
 
 class WireQuota(Wire):
-    metadata: Metadata
+    metadata: ManagedMetadata
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
@@ -72,4 +73,5 @@ def _quota(wire: WireQuota, kind: str, namespaced: bool) -> Quota:
         enforced=amounts(usage.hard),
         used=amounts(usage.used),
         shares={share.namespace: amounts(share.status.used) for share in wire.status.namespaces},
+        managers=managers(wire.metadata),
     )

@@ -3,7 +3,8 @@ from msgspec import field
 from ullage.model.quantity import UNIT
 from ullage.model.resources import PODS, Amounts
 from ullage.model.throttle import Override, SelectorTerm, Throttle, ThrottleStatus
-from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity
+from ullage.sources.decode.managers import ManagedMetadata, managers
+from ullage.sources.decode.wire import Quantities, Wire, amounts, identity
 
 
 class _Counts(Wire):
@@ -50,7 +51,7 @@ class _Status(Wire):
 
 
 class WireThrottle(Wire):
-    metadata: Metadata
+    metadata: ManagedMetadata
     spec: _Spec
     status: _Status = field(default_factory=_Status)
 
@@ -68,6 +69,7 @@ def throttle(wire: WireThrottle, *, namespaced: bool = True) -> Throttle:
         threshold=_flat(spec.threshold),
         overrides=tuple(Override(o.begin, o.end, _flat(o.threshold)) for o in spec.temporary_threshold_overrides),
         status=_status(wire.status),
+        managers=managers(wire.metadata),
     )
 
 

@@ -1,20 +1,54 @@
 from collections.abc import Callable
+from typing import Annotated
 
-from msgspec import Raw, field, json
+from msgspec import Meta, Raw, field, json
 
 from ullage.model.pod import Pod
-from ullage.model.record import Condition, Time
-from ullage.model.workload import Event, Workload
+from ullage.model.record import Condition
+from ullage.model.selector import Selector
+from ullage.model.workload import Strategy, Workload
+from ullage.sources.decode.managers import ManagedMetadata, managers
 from ullage.sources.decode.pods import WirePod, pod
-from ullage.sources.decode.wire import Metadata, Wire, decode, identity
+from ullage.sources.decode.wire import Metadata, Wire, decode, identity, shared
+
+_PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 
 
-class _Spec(Wire):
-    replicas: int = 1
+class _Rolling(Wire):
+    max_surge: _PodsOrPercent | None = None
+    max_unavailable: _PodsOrPercent | None = None
+    partition: int = 0
+
+
+class _Strategy(Wire):
+    type: str = "RollingUpdate"
+    rolling_update: _Rolling = field(default_factory=_Rolling)
+
+
+class WorkloadSpec(Wire):
+    replicas: int | None = None
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
-    template: Raw = field(default_factory=lambda: Raw(b"{}"))
+    paused: bool = False
+    selector: Selector | None = None
+    strategy: _Strategy = field(default_factory=_Strategy)
+    update_strategy: _Strategy = field(default_factory=_Strategy)
+    template: Raw = field(default_factory=Raw)
+
+    def pods_at_once(self, succeeded: int = 0) -> int:
+        """Of a Job."""
+        left = self.parallelism * (not succeeded) if self.completions is None else self.completions - succeeded
+        return min(self.parallelism, left)
+
+    def strategy_of(self, kind: str) -> Strategy:
+        written = self.strategy if kind == "Deployment" else self.update_strategy
+        if kind not in ("Deployment", "StatefulSet", "DaemonSet") or written.type != "RollingUpdate":
+            return Strategy(automatic=written.type == "Recreate")
+        rolling = written.rolling_update
+        given, usual = (rolling.max_surge, rolling.max_unavailable), ("25%", "25%") if kind == "Deployment" else (0, 1)
+        surge, unavailable = (str(b if a is None else a) for a, b in zip(given, usual, strict=True))
+        return Strategy(True, surge, unavailable, rolling.partition)
 
 
 class _Template(Wire):
@@ -24,52 +58,56 @@ class _Template(Wire):
 
 class _Status(Wire):
     replicas: int = 0
+    ready_replicas: int = 0
     desired_number_scheduled: int = 1
     current_number_scheduled: int = 0
+    number_ready: int = 0
     active: int = 0
+    ready: int = 0
     succeeded: int = 0
+    update_revision: str = ""
     conditions: tuple[Condition, ...] = ()
 
 
 class WireWorkload(Wire):
-    metadata: Metadata
-    spec: _Spec = field(default_factory=_Spec)
+    metadata: ManagedMetadata
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
     status: _Status = field(default_factory=_Status)
 
 
 def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
     def workload(wire: WireWorkload) -> Workload:
-        metadata, (wanted, present) = wire.metadata, _counts(kind, wire)
+        metadata, spec, (wanted, present, ready) = wire.metadata, wire.spec, _counts(kind, wire)
         true = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
-        missing = 0 if true.keys() & {"Complete", "Failed"} or metadata.deletion_timestamp else max(0, wanted - present)
-        deployment = next((owner.name for owner in metadata.owner_references if owner.kind == "Deployment"), "")
+        over = true.keys() & {"Complete", "Failed"} or metadata.deletion_timestamp
+        # Decoding the template of every healthy workload and old ReplicaSet would cost as much as the pods do.
+        troubled = not over and ready < max(wanted, present)
         return Workload(
             *identity(metadata, namespaced=True),
             kind=str(kind),
-            parent=deployment or metadata.name,
+            owner=next(iter(sorted(metadata.owner_references, key=lambda owner: not owner.controller)), None),
+            selector=spec.selector,
             wanted=wanted,
-            missing=missing,
-            # Decoding every template of every old ReplicaSet would cost as much as the pods do.
-            template=template_pod(template_document(metadata, wire.spec.template)) if missing else None,
+            missing=0 if over else max(0, wanted - present),
+            template=template_pod(template_document(metadata, spec.template or Raw(b"{}"))) if troubled else None,
+            revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
+            strategy=shared(spec.strategy_of(kind)),
+            paused=spec.paused,
             failure=true.get("ReplicaFailure"),
+            managers=managers(metadata),
         )
 
     return workload
 
 
-def _counts(kind: str, wire: WireWorkload) -> tuple[int, int]:
-    """How many pods should exist, and how many do."""
+def _counts(kind: str, wire: WireWorkload) -> tuple[int, int, int]:
+    """How many pods should exist, how many do, and how many are ready."""
     spec, status = wire.spec, wire.status
     if kind == "DaemonSet":
-        return status.desired_number_scheduled, status.current_number_scheduled
+        return status.desired_number_scheduled, status.current_number_scheduled, status.number_ready
     if kind == "Job":
-        left = (
-            spec.parallelism * (not status.succeeded)
-            if spec.completions is None
-            else spec.completions - status.succeeded
-        )
-        return 0 if spec.suspend else min(spec.parallelism, left), status.active
-    return spec.replicas, status.replicas
+        return 0 if spec.suspend else spec.pods_at_once(status.succeeded), status.active, status.ready
+    return 1 if spec.replicas is None else spec.replicas, status.replicas, status.ready_replicas
 
 
 def template_document(owner: Metadata, template: Raw) -> bytes:
@@ -81,32 +119,3 @@ def template_document(owner: Metadata, template: Raw) -> bytes:
 
 def template_pod(document: bytes) -> Pod:
     return pod(decode(document, WirePod))
-
-
-class _Subject(Wire):
-    kind: str = ""
-    name: str = ""
-
-
-class _Series(Wire):
-    last_observed_time: Time | None = None
-
-
-class WireEvent(Wire):
-    metadata: Metadata
-    involved_object: _Subject = field(default_factory=_Subject)
-    reason: str = ""
-    message: str = ""
-    first_timestamp: Time | None = None
-    last_timestamp: Time | None = None
-    event_time: Time | None = None
-    series: _Series | None = None
-
-
-def event(wire: WireEvent) -> Event:
-    first = wire.first_timestamp or wire.event_time or wire.metadata.creation_timestamp
-    last = (wire.series.last_observed_time if wire.series else None) or wire.last_timestamp or first
-    subject = wire.involved_object
-    return Event(
-        *identity(wire.metadata, namespaced=True), wire.reason, wire.message, subject.kind, subject.name, first, last
-    )

@@ -12,8 +12,6 @@ from ullage.model.resources import (
     CAELUS_CPU,
     CAELUS_MEMORY,
     CPU,
-    KATALYST_CPU,
-    KATALYST_MEMORY,
     MEMORY,
     Amounts,
     total,
@@ -35,6 +33,7 @@ class Demo(Source):
     def __init__(self, at: datetime | None = None, seed: int = 7) -> None:
         super().__init__("demo", "a built-in, simulated cluster")
         self._frozen, self._start, self._seed = at is not None, at or clock.now(), seed
+        self.kubectl = ("kubectl", "--context=ullage-demo")  # No such context: a pasted fix reaches no cluster.
         self._steps = 0
         self._simulation: Simulation | None = None
         self._stopped = threading.Event()
@@ -104,7 +103,7 @@ class Demo(Source):
         online: dict[str, list[Amounts]] = {}
         for workload, pods in simulation.pods.items():
             for pod in pods:
-                if pod.node and pod.node != fleet.NOT_READY:
+                if pod.phase == "Running" and pod.node != fleet.NOT_READY:
                     usage[pod.key] = used = pod_usage(pod, workload, seconds)
                     cfs += filter(None, [cfs_sample(pod, workload, used)])
                     online.setdefault(pod.node, []).append({} if workload.offline else used)
@@ -114,15 +113,10 @@ class Demo(Source):
                 busy, kept = total(online[name]), 0.3 if name == fleet.OVER_RECLAIMED else 0.8
                 offered = {r: int((node.allocatable[r] - busy[r]) * kept) // UNIT * UNIT for r in (CPU, MEMORY)}
                 if node.labels[fleet.POOL] == "colo":
-                    simulation.put(_katalyst_offer(name, offered))
+                    simulation.put(fleet.katalyst_offer(name, offered))
                 else:
                     asked = total(pod.requests for pod in snapshot.by_node.group(name).values())
                     requested = {CPU: asked.get(CAELUS_CPU, 0) // UNIT, MEMORY: asked.get(CAELUS_MEMORY, 0)}
                     closed = name == fleet.CLOSED
                     caelus[name] = CaelusSample(offered | ({CPU: requested[CPU]} if closed else {}), requested, closed)
         self.store.set_metrics(Metrics(Input.PROMETHEUS, now, usage, usage_by_node(snapshot, usage, now), cfs, caelus))
-
-
-def _katalyst_offer(node: str, offered: Amounts) -> fleet.Manifest:
-    allocatable = {KATALYST_CPU: offered[CPU], KATALYST_MEMORY: offered[MEMORY] // UNIT}
-    return {"kind": Input.KATALYST, "metadata": {"name": node}, "status": {"resources": {"allocatable": allocatable}}}

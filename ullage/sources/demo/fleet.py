@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from ullage.model.quantity import UNIT
+from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, CPU, KATALYST_CPU, KATALYST_MEMORY, MEMORY, Amounts
+
 Manifest = dict[str, Any]
 
 GPU = "nvidia.com/gpu"
@@ -36,8 +39,7 @@ POOLS = (
 
 def nodes(start: datetime) -> Iterator[Manifest]:
     for number, (pool, index) in enumerate(((p, i) for p in POOLS for i in range(p.nodes)), start=10):
-        zone = "abc"[index % 3]
-        name = f"{pool.name}-{zone}-{index // 3 + 1:02}"
+        zone, name = "abc"[index % 3], _name(pool, index)
         created = start - timedelta(days=9 + number * 7 % 40)
         allocatable = {
             "cpu": f"{pool.cores * 1000 - 150}m",
@@ -45,6 +47,7 @@ def nodes(start: datetime) -> Iterator[Manifest]:
             "pods": "110",
             "ephemeral-storage": "180Gi",
         }
+        allocatable |= {CAELUS_CPU: "24000", CAELUS_MEMORY: "96Gi"} if pool.name == "mixer" else {}
         labels = {
             POOL: pool.name,
             "kubernetes.io/hostname": name,
@@ -61,6 +64,21 @@ def nodes(start: datetime) -> Iterator[Manifest]:
                 "addresses": [{"type": "InternalIP", "address": f"127.0.1.{number}"}],
             },
         }
+
+
+def first_offers() -> Iterator[Manifest]:
+    """What Katalyst offered when the offline pods were placed."""
+    pool = next(pool for pool in POOLS if pool.name == "colo")
+    return (katalyst_offer(_name(pool, at), {CPU: 24 * UNIT, MEMORY: 96 * 2**30 * UNIT}) for at in range(pool.nodes))
+
+
+def katalyst_offer(node: str, offered: Amounts) -> Manifest:
+    status = {"resources": {"allocatable": {KATALYST_CPU: offered[CPU], KATALYST_MEMORY: offered[MEMORY] // UNIT}}}
+    return {"kind": "CustomNodeResource", "metadata": {"name": node}, "status": status}
+
+
+def _name(pool: Pool, index: int) -> str:
+    return f"{pool.name}-{'abc'[index % 3]}-{index // 3 + 1:02}"
 
 
 def _taints(pool: Pool, name: str) -> list[Manifest]:

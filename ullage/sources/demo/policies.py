@@ -23,7 +23,7 @@ _OVERRIDES: dict[str, tuple[int, int, Quantities]] = {
     "data/reports": (10, 14, {PODS: 40}),
 }
 _QUOTAS: dict[str, Quantities] = {
-    "ml/gpus": {f"requests.{GPU}": "35", "requests.cpu": "480"},
+    "ml/gpus": {f"requests.{GPU}": "38", "requests.cpu": "480"},
     "payments/compute": {"requests.cpu": "96", "requests.memory": "384Gi", PODS: "60"},
     "shop/compute": {"requests.cpu": "320", "requests.memory": "1Ti", PODS: "300"},
     "search/compute": {"requests.cpu": "200", "requests.memory": "900Gi"},

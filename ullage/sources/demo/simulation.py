@@ -1,4 +1,4 @@
-"""Plays the demo's controllers. Its pods go through the library's own admission and throttler."""
+"""Plays the demo's controllers. Its pods go through the library's own admission, throttler and engine."""
 
 import random
 from datetime import datetime, timedelta
@@ -6,14 +6,18 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from ullage.model.pod import Pod
+from ullage.model.pod import Pod, Waiting
 from ullage.model.record import Condition
 from ullage.model.snapshot import Input
 from ullage.quota.admission import Door, Outcome
+from ullage.scheduling.profile import DEFAULT
+from ullage.scheduling.scheduler import Scheduler
+from ullage.scheduling.state import State
 from ullage.sources.decode.workloads import template_pod
 from ullage.sources.demo import fleet, machines
 from ullage.sources.demo.fleet import Manifest
-from ullage.sources.demo.placement import Placement
+from ullage.sources.demo.owners import events, owners
+from ullage.sources.demo.placement import before_the_trouble, choose
 from ullage.sources.demo.policies import policies
 from ullage.sources.demo.workloads import WORKLOADS, Workload, pod_spec
 from ullage.sources.kinds import KINDS
@@ -32,12 +36,11 @@ class Simulation:
         self._hashes = {workload: self._suffix(9) for workload in WORKLOADS}
         self.pods: dict[Workload, list[Pod]] = {workload: [] for workload in WORKLOADS}
         self.documents: dict[str, bytes] = {}
-        self.put(*fleet.nodes(start), *policies(start))
-        self._nodes = store.snapshot().nodes
-        self._placement = Placement(self._nodes, self._random)
+        self.put(*fleet.nodes(start), *fleet.first_offers(), *policies(start))
+        self._failures: dict[Workload, Condition] = {}
         self._reconcile(start)
         for workload in WORKLOADS:
-            for node in [""] * workload.replicas if workload.pool else self._nodes:
+            for node in [""] * workload.replicas if workload.pool else store.snapshot().nodes:
                 hours = self._random.uniform(0.1, 3 if workload.kind == "Job" else 200)
                 self._create(workload, start - timedelta(hours=hours), node)
             if workload.kind == Input.MACHINES:
@@ -62,43 +65,48 @@ class Simulation:
         write_statuses(self._store, now, NO_ASSUMPTIONS, overwrite=True)
         snapshot = self._store.snapshot()
         self._doors = {name: Door(snapshot, name, now) for name in snapshot.namespaces}
-        self._throttles = ThrottleAudit(snapshot, now)
+        state = State(snapshot) if snapshot.pods else before_the_trouble(snapshot)
+        self._scheduler = Scheduler(state, DEFAULT, ThrottleAudit(snapshot, now).plugged_in)
+        for workload, pods in self.pods.items():
+            self.put(*owners(workload, self._hashes[workload], pods, self._failures.get(workload)))
+            if waiting := [pod for pod in pods if not (pod.node or pod.spec.gates)]:
+                self._report(waiting, now)
+
+    def _report(self, replicas: list[Pod], now: datetime) -> None:
+        if message := self._scheduler.attempt(replicas[0]).message:
+            failed = Condition("PodScheduled", "False", "Unschedulable", message, replicas[0].created)
+            self._store.put(Input.PODS, [replace(pod, conditions=(failed,)) for pod in replicas])
+            self.put(*events(min(replicas, key=lambda pod: (pod.created or now, pod.name)), message, now))
 
     def _create(self, workload: Workload, created: datetime, node: str = "") -> None:
-        manifest = self._manifest(workload, created)
-        document = msgspec.json.encode(manifest)
+        document = msgspec.json.encode(self._manifest(workload, created))
         pod = template_pod(document)
         waiting_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
         admission = self._doors[workload.namespace].create(pod)
         if admission.verdict is Outcome.FORBIDDEN and admission.refusal:
-            self.put(self._starved_replica_set(workload, manifest, admission.refusal.message, waiting_since))
+            message = f'pods "{pod.name}" is forbidden: {admission.refusal.message}'
+            self._failures[workload] = Condition("ReplicaFailure", "True", "FailedCreate", message, waiting_since)
             return
-        pod = self._schedule(workload, admission.pod, node, waiting_since)
+        pod = self._schedule(workload, admission.pod, node)
+        pod = pod if pod.phase == "Running" else replace(pod, created=waiting_since)
         self.pods[workload].append(pod)
         self.documents[pod.key] = document
         self._store.put(Input.PODS, [pod])
 
-    def _schedule(self, workload: Workload, pod: Pod, node: str, waiting_since: datetime) -> Pod:
-        if pod.spec.gates:
-            return replace(pod, created=waiting_since)
-        plugins = self._throttles.plugins(pod.spec.scheduler)
-        reasons = [reason for plugin in plugins for reason in plugin.pre_filter(pod).reasons]
-        if node := node or ("" if reasons else self._placement.choose(workload, pod)):
-            pod = replace(pod, node=node, phase="Running", started=pod.created)
-            self._placement.bind(pod)
-            for plugin in plugins:
-                plugin.reserve(pod)
+    def _schedule(self, workload: Workload, pod: Pod, node: str) -> Pod:
+        at = self._scheduler.state.fleet.positions.get(node)
+        if at is None and (pod.spec.gates or (at := choose(self._scheduler, workload, pod, self._random)) is None):
             return pod
-        reasons = reasons or self._placement.reasons(workload, pod)
-        message = f"0/{len(self._nodes)} nodes are available: {', '.join(reasons)}."
-        unscheduled = Condition("PodScheduled", "False", "Unschedulable", message, waiting_since)
-        return replace(pod, created=waiting_since, conditions=(unscheduled,))
+        pod = self._scheduler.bind(pod, at)
+        if workload.bad_image:
+            pulling = f'Back-off pulling image "{pod.spec.containers[0].image}"'
+            return replace(pod, waiting=(Waiting(workload.name, "ImagePullBackOff", pulling),))
+        return replace(pod, phase="Running", started=pod.created)
 
     def _delete(self, pod: Pod) -> None:
         self._store.remove(Input.PODS, pod.namespace, pod.name)
         del self.documents[pod.key]
-        if pod.node:
-            self._placement.unbind(pod)
+        self._scheduler.evict(pod)
 
     def _manifest(self, workload: Workload, created: datetime) -> Manifest:
         kind, owner, ordinal = workload.kind, workload.name, len(self.pods[workload])
@@ -112,20 +120,6 @@ class Simulation:
             metadata["name"] = f"virt-launcher-{metadata['name']}"
         metadata["ownerReferences"] = [{"kind": kind, "name": owner, "uid": owner, "controller": True}]
         return {"kind": "Pod", "metadata": metadata, "spec": pod_spec(workload)}
-
-    def _starved_replica_set(self, workload: Workload, pod: Manifest, cause: str, since: datetime) -> Manifest:
-        message = f'pods "{pod["metadata"]["name"]}" is forbidden: {cause}'
-        failure = Condition("ReplicaFailure", "True", "FailedCreate", message, since)
-        return {
-            "kind": "ReplicaSet",
-            "metadata": {
-                "namespace": workload.namespace,
-                "name": pod["metadata"]["ownerReferences"][0]["name"],
-                "ownerReferences": [{"kind": "Deployment", "name": workload.name}],
-            },
-            "spec": {"replicas": workload.replicas, "template": pod},
-            "status": {"replicas": len(self.pods[workload]), "conditions": [failure]},
-        }
 
     def _suffix(self, length: int) -> str:
         return "".join(self._random.choices(_SUFFIX_LETTERS, k=length))

@@ -25,6 +25,8 @@ class Workload(NamedTuple):
     kind: str = "Deployment"
     meshed: bool = False
     offline: bool = False
+    untolerating: bool = False
+    bad_image: bool = False
 
     @property
     def namespace(self) -> str:
@@ -52,6 +54,7 @@ WORKLOADS = (
     Workload("ml/sweep", "a100", 1, 80, 800, gpus=8, kind="Job"),
     Workload("ml/notebook", "t4", 3, 4, 24, 0.15, gpus=1, kind="StatefulSet"),
     Workload("vision/inference", "t4", 9, 8, 28, 0.6, gpus=1),
+    Workload("ml/embedder", "t4", 2, 4, 16, gpus=1, untolerating=True),
     Workload("search/elasticsearch", "general", 12, 6, 32, 0.55, kind="StatefulSet"),
     Workload("shop/api", "general", 34, 2, 4, 0.8, cpu_limit=2.5),
     Workload("shop/storefront", "general", 60, 1, 2, 0.55, swing=6, meshed=True),
@@ -71,6 +74,7 @@ WORKLOADS = (
     Workload("vms/build-windows", "general", 1, 4, 32, 0.7, kind="VirtualMachineInstance"),
     Workload("kube-system/coredns", "general", 6, 0.25, 0.25, 0.4),
     Workload("monitoring/grafana", "general", 2, 0.5, 1, 0.2),
+    Workload("shop/promo", "general", 2, 0.25, 0.5, bad_image=True),
     Workload("media/transcode-api", "colo", 44, 6, 20, 0.3, swing=3),
     Workload("ads/bidder", "colo", 50, 4, 12, 0.38, swing=4),
     Workload("ads/ranker", "mixer", 52, 4, 14, 0.35, swing=3),
@@ -98,5 +102,5 @@ def pod_spec(workload: Workload) -> Manifest:
         "initContainers": [sidecar] if workload.meshed else [],
         "schedulerName": scheduler,
         "nodeSelector": {POOL: workload.pool} if workload.pool else {},
-        "tolerations": [{"key": key, "operator": "Exists"} for key in taints],
+        "tolerations": [{"key": key, "operator": "Exists"} for key in taints if not workload.untolerating],
     }

@@ -1,0 +1,131 @@
+"""One waiting workload in full, for a script and for a person."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from tui.cli.report import Json, number
+from ullage.errors import UllageError
+from ullage.model.limits import Shortfall
+from ullage.model.wording import age, count
+from ullage.scheduling.preemption import Preemption
+from ullage.sources.source import Source
+from ullage.triage.account import chain
+from ullage.triage.events import recent_events
+from ullage.triage.explanation import Explanation, NodeVerdict
+from ullage.triage.fixes.search import Fix, Fixes
+from ullage.triage.wait import Wait
+from ullage.triage.why import Judge
+from widgets.text import aligned, printable
+
+_NODES_SHOWN = _EVENTS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Explained:
+    wait: Wait
+    fixes: Fixes | None = None
+
+
+def as_json(judge: Judge, answers: Sequence[Explained]) -> list[Json]:
+    """A row for each pod. Replicas share their lists of nodes."""
+    nodes, rows = cache(_nodes), []
+    for answer in answers:
+        wait, fixes = answer.wait, answer.fixes or Fixes()
+        shared = {"workload": wait.subject, "fixes": list(map(_fix, fixes.found)), "fix_notes": fixes.notes}
+        for one in map(judge.pod, wait.pods) if wait.pods else [wait.explanation]:
+            rows.append({**_standing(one), **nodes(one.nodes), **shared})
+    return rows
+
+
+def _standing(explanation: Explanation) -> Json:
+    refusal, pod = explanation.refusal, explanation.pod
+    return {
+        "pod": explanation.subject,
+        "schedulable": explanation.schedulable,
+        "state": explanation.obstacle,
+        "cause": explanation.cause,
+        "admission": {
+            "verdict": explanation.admission,
+            "message": refusal and refusal.message,
+            "shortfalls": _shortfalls(refusal.shortfalls if refusal else ()),
+        },
+        "throttles": {check.throttle.key: check.verdict for check in explanation.checks},
+        "throttle_shortfalls": {check.throttle.key: _shortfalls(check.shortfalls) for check in explanation.holding},
+        "summary": explanation.summary,
+        "reported": explanation.reported or None,
+        "disputed": explanation.disputed,
+        "node": explanation.node or None,
+        "waiting": pod.waiting if pod else (),
+        "replicas": explanation.replicas,
+        "passing": explanation.passing,
+        "crowded_out": explanation.crowded_out or None,
+        "caveats": explanation.caveats,
+        "not_evaluated": explanation.not_evaluated,
+    }
+
+
+def _nodes(verdict: NodeVerdict | None) -> Json:
+    if verdict is None:
+        return {"best": [], "preemption": None, "nodes": []}
+    nodes, misses = verdict.attempt.fleet.nodes, verdict.misses
+    veto = [verdict.own_veto] if verdict.own_veto else []
+    return {
+        "best": [nodes[at].name for at in verdict.attempt.best if verdict.trusted],
+        "preemption": verdict.preemption and _preemption(verdict.preemption),
+        "nodes": [{"name": nodes[at].name, "reasons": veto + misses.reasons(at)} for at in misses.order],
+    }
+
+
+def _preemption(outcome: Preemption) -> Json:
+    choices = [
+        {"node": one.node, "victims": [pod.key for pod in one.victims], "over_budget": one.over_budget}
+        for one in outcome.choices
+    ]
+    return {"helps": bool(choices), "why_not": outcome.why_not or None, "choices": choices}
+
+
+def _fix(fix: Fix) -> Json:
+    return {part: getattr(fix, part) for part in ("summary", "steps", "commands", "restarts", "cautions")}
+
+
+def _shortfalls(shortfalls: Sequence[Shortfall]) -> Json:
+    parts = ("wanted", "used", "limit", "short")
+    return {entry.resource: {part: number(getattr(entry, part)) for part in parts} for entry in shortfalls}
+
+
+def as_text(answer: Explained, source: Source) -> str:
+    wait, one, now = answer.wait, answer.wait.explanation, source.now()
+    pods = count(wait.count, "pod") if one.passing is None else f"{one.passing:,} of {count(wait.count, 'pod')} pass"
+    lasted = f", for {age(now - wait.since)}" if wait.since else ""
+    parts = [
+        printable(f"{wait.kind} {wait.subject}: {pods}{lasted}: {one.cause}") + "\n",
+        aligned([["", link.name, link.mark.value, link.text] for link in chain(one)]),
+    ]
+    if one.nodes and not one.nodes.attempt.feasible.any() and one.nodes.misses.order:
+        names, misses = one.nodes.attempt.fleet.nodes, one.nodes.misses
+        nearest = [["", names[at].name, "; ".join(misses.reasons(at))] for at in misses.order[:_NODES_SHOWN]]
+        parts.append("Nearest nodes\n" + aligned(nearest))
+    if answer.fixes:
+        parts.append("".join(f"{printable(line)}\n" for line in _fix_lines(answer.fixes)))
+        parts.append(_events(wait, source))
+    return "\n".join(filter(None, parts))
+
+
+def _fix_lines(fixes: Fixes) -> Iterator[str]:
+    for place, fix in enumerate(fixes.found, start=1):
+        yield from [""] * (place > 1)
+        restarts = count(fix.restarts, "running pod") if fix.restarts else "no pod"
+        yield f"Fix {place}: {fix.summary}. It restarts {restarts}."
+        yield from (f"  ! {caution}" for caution in fix.cautions)
+        yield from (f"  {line}" for line in fix.script.split("\n") if line)
+    yield from fixes.notes
+
+
+def _events(wait: Wait, source: Source) -> str:
+    try:
+        events, now = recent_events(wait, source.events)[:_EVENTS_SHOWN], source.now()
+    except UllageError as error:
+        return printable(f"Events are not known: {error}") + "\n"
+    rows = [["", age(now - (one.last_seen or now)), one.reporter, one.reason, one.message] for one in events]
+    return "Events\n" + aligned(rows) if rows else ""

@@ -1,0 +1,173 @@
+"""The page of a workload that waits: the chain, the fixes, every node's reasons, and recent events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+from tui.cells import Fact, facts, name_column, since
+from tui.filtering import Keep
+from tui.later import Later
+from tui.panels import Listing, ListPanel, TextPanel
+from tui.scene import Scene
+from tui.screens.fix import fix_listing
+from tui.screens.node import NodePage
+from tui.view import View
+from ullage.model.pod import Pod
+from ullage.model.record import Labels
+from ullage.model.snapshot import Input
+from ullage.model.wording import age, count
+from ullage.model.workload import Event
+from ullage.triage.events import recent_events
+from ullage.triage.obstacle import Obstacle
+from ullage.triage.wait import Wait
+from widgets.canvas import Drawing
+from widgets.columns import Column
+from widgets.text import Line
+
+if TYPE_CHECKING:
+    from tui.diagnosis import Diagnosis
+    from ullage.triage.fixes.search import Fix, Fixes
+
+_EVENT_SECONDS = 10
+_SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
+
+
+def obstacle_cell(obstacle: Obstacle) -> Line:
+    symbol, tone = _SYMBOLS.get(obstacle, ("✖", "bad"))
+    return [(f"{symbol} {obstacle}", tone)]
+
+
+class _Reason(NamedTuple):
+    node: str
+    labels: Labels
+    text: str
+    fits: bool
+    first: bool
+    """Of its node's."""
+
+
+class _Account(NamedTuple):
+    facts: Sequence[Fact]
+    reasons: Sequence[_Reason]
+
+
+class WaitPage(View):
+    inputs = (Input.PODS, Input.NODES)
+
+    def __init__(self, subject: str, key: str = "", pod: str = "") -> None:
+        """`key` or `pod` chooses among the workload's causes."""
+        super().__init__(
+            subject,
+            TextPanel("Why", self._why, snug=True),
+            ListPanel("Fixes", self._fixes, "fixes", header=False, snug=True, collapses=True),
+            ListPanel("Nodes", self._reasons, header=False),
+            ListPanel("Events", self._events, header=False, snug=True, collapses=True),
+        )
+        self._key, self._pod = key, pod
+        self._accounts: Later[_Account] = Later()
+        self._searches: Later[Fixes] = Later()
+        self._news: Later[list[Event]] = Later()
+
+    def _wait(self, scene: Scene) -> Wait | None:
+        own = [wait for wait in scene.waits or () if wait.subject == self.heading]
+        exact = (wait for wait in own if wait.key == self._key or any(pod.name == self._pod for pod in wait.pods))
+        return next(exact, own[0] if own else None)
+
+    def _account(self, scene: Scene) -> _Account | None:
+        wait = self._wait(scene)
+        return self._accounts.ask(wait, partial(_account, wait, scene), scene.wake) if wait else None
+
+    def _why(self, scene: Scene) -> Drawing:
+        if account := self._account(scene):
+            return facts(account.facts)
+        if self._wait(scene):
+            return facts([("", self._accounts.error or "Working it out…", "dim")])
+        return facts([("", *(scene.why_undiagnosed or ("● Nothing of it waits now.", "ok")))])
+
+    def _fixes(self, scene: Scene, keep: Keep) -> Listing[Fix]:
+        wait, diagnosis = self._wait(scene), scene.diagnosis
+        if not (wait and diagnosis and wait.explanation.blocked):
+            return Listing((), (), str, scene.why_undiagnosed or ("", ""))
+        search = partial(_search, diagnosis, wait, scene.source.kubectl)
+        return fix_listing(self._searches.ask(wait, search, scene.wake), self._searches.error, keep)
+
+    def _reasons(self, scene: Scene, keep: Keep) -> Listing[_Reason]:
+        account = self._account(scene)
+        rows = [row for row in account.reasons if keep(f"{row.node} {row.text}", row.labels)] if account else []
+        name = name_column("node", lambda row: row.node, rows, least=14)
+        columns: list[Column[_Reason]] = [
+            Column("node", lambda row: [(row.node, "" if row.first else "faint")], name.width, name.most, cut="middle"),
+            Column("reason", lambda row: [(row.text, "ok" if row.fits else "")], 50, 200),
+        ]
+        return Listing(
+            columns,
+            rows,
+            lambda row: row.node,
+            ("They are not evaluated for it." if account else "", "dim"),
+            lambda row: NodePage(row.node),
+            key=lambda row: row.node + row.text.partition(":")[0],
+            detail="nearest first" if rows else "",
+        )
+
+    def _events(self, scene: Scene, keep: Keep) -> Listing[Event]:
+        if not (wait := self._wait(scene)):
+            return Listing((), (), str)
+        period = scene.stage.recall("events", [scene.now.timestamp() // _EVENT_SECONDS], object)
+        events = self._news.ask(period, partial(recent_events, wait, scene.source.events), scene.wake) or []
+        rows = [event for event in events if keep(f"{event.reporter} {event.reason} {event.message}", {})]
+        columns: list[Column[Event]] = [
+            Column("age", lambda event: since(scene.now, event.last_seen), 4, right=True),
+            Column("from", lambda event: [(event.reporter, "dim")], 18, optional=1),
+            Column("reason", lambda event: [(event.reason, "warn" if event.warning else "")], 17),
+            Column("message", lambda event: [(event.message, "")], 48, 300),
+        ]
+        notice = (f"? Unknown: {self._news.error}", "warn") if self._news.error else ("", "")
+        return Listing(
+            columns, rows, lambda event: event.message, notice, _event_page, detail=f"{len(rows)}" * bool(rows)
+        )
+
+
+def page_of_waiting(pod: Pod) -> WaitPage:
+    return WaitPage(f"{pod.namespace}/{pod.workload}", pod=pod.name)
+
+
+def _event_page(event: Event) -> View:
+    about = [("About", f"{event.subject_kind} {event.subject}", ""), ("From", event.reporter, "")]
+    return View(event.reason, TextPanel("Event", lambda _: facts([*about, ("Message", event.message, "")])))
+
+
+def _search(diagnosis: Diagnosis, wait: Wait, kubectl: tuple[str, ...]) -> Fixes:
+    from ullage.triage.fixes.search import find_fixes
+
+    return find_fixes(diagnosis.judge, wait, kubectl)
+
+
+def _account(wait: Wait, scene: Scene) -> _Account:
+    return _Account(list(_facts(wait, scene)), list(_reasons(wait)))
+
+
+def _facts(wait: Wait, scene: Scene) -> Iterator[Fact]:
+    from ullage.triage.account import Mark, chain
+
+    tones = {Mark.PASSES: "ok", Mark.STOPS: "bad", Mark.UNKNOWN: "warn", Mark.NOTE: "dim"}
+    state = "refused" if wait.refused else "waiting"
+    lasted = f" for {age(scene.now - wait.since)}" if wait.since else ""
+    yield wait.kind, f"{count(wait.count, 'pod')} {state}{lasted}", "strong"
+    # Links with nothing to say share a line, since a small terminal has few.
+    for silent, links in groupby(chain(wait.explanation), key=lambda link: not link.text):
+        if silent:
+            yield "Passes", "  ".join(f"{link.mark.value} {link.name.lower()}" for link in links), "ok"
+        else:
+            yield from ((link.name, f"{link.mark.value} {link.text}".strip(), tones[link.mark]) for link in links)
+
+
+def _reasons(wait: Wait) -> Iterator[_Reason]:
+    if verdict := wait.explanation.nodes:
+        attempt, best = verdict.attempt, set(verdict.attempt.best)
+        for at in verdict.misses.order:
+            node, reasons = attempt.fleet.nodes[at], verdict.misses.reasons(at)
+            for place, text in enumerate(reasons or ["has room, and the top score" if at in best else "has room"]):
+                yield _Reason(node.name, node.labels, text, not reasons, first=not place)

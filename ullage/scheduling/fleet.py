@@ -1,0 +1,94 @@
+"""What doesn't change as pods come and go. Each column is worked out when a rule first asks for it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ullage.model.node import Node
+from ullage.model.placement import NodeTerm, NodeTerms, Taint
+from ullage.model.selector import Requirement
+from ullage.scheduling.columns import Column, Mask, column, mask
+
+
+class Domains(NamedTuple):
+    """The nodes, grouped by one label."""
+
+    codes: Column
+    """Each node's place in `values`. Zero is for nodes without the label."""
+    values: list[str | None]
+
+    @property
+    def labelled(self) -> Mask:
+        return self.codes > 0
+
+    def sums(self, counts: Column) -> Column:
+        """For each node, the sum over its domain; zero without the label."""
+        sums = np.bincount(self.codes, counts, len(self.values)).astype(np.int64)
+        sums[0] = 0
+        return sums[self.codes]
+
+    def of(self, node: int) -> str:
+        return self.values[self.codes[node]] or ""
+
+
+class Fleet:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.nodes: Sequence[Node] = tuple(nodes)
+        self.positions = {node.name: at for at, node in enumerate(self.nodes)}
+        self.all: Mask = np.ones(len(self.nodes), dtype=np.bool_)
+        self.none: Mask = ~self.all
+        self.zeros: Column = np.zeros(len(self.nodes), dtype=np.int64)
+        self.allocatable = cache(self._allocatable)
+        self.domains = cache(self._domains)
+        self.image = cache(self._image)
+        self.matching = cache(self._matching)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def cordoned(self) -> Mask:
+        return mask(node.cordoned for node in self.nodes)
+
+    @cached_property
+    def taints(self) -> dict[Taint, Mask]:
+        bearers = defaultdict(list)
+        for node in self.nodes:
+            for taint in node.taints:
+                bearers[taint].append(node.name)
+        return {taint: self.named(names) for taint, names in bearers.items()}
+
+    def named(self, names: Iterable[str]) -> Mask:
+        chosen = self.none.copy()
+        chosen[[self.positions[name] for name in names if name in self.positions]] = True
+        return chosen
+
+    def selected(self, terms: NodeTerms | None) -> Mask:
+        """Those that match any of the terms; without terms, all."""
+        if terms is None:
+            return self.all
+        return reduce(np.logical_or, map(self.within, terms.node_selector_terms), self.none)
+
+    def within(self, term: NodeTerm) -> Mask:
+        """An empty term matches nothing."""
+        masks = [*map(self.matching, term.match_expressions)]
+        masks += [self.named(field.values) == (field.operator == "In") for field in term.match_fields]
+        return reduce(np.logical_and, masks) if masks else self.none
+
+    def _allocatable(self, resource: str) -> Column:
+        return column(node.allocatable.get(resource, 0) for node in self.nodes)
+
+    def _domains(self, key: str) -> Domains:
+        codes: dict[str | None, int] = {None: 0}
+        return Domains(column(codes.setdefault(node.labels.get(key), len(codes)) for node in self.nodes), list(codes))
+
+    def _matching(self, requirement: Requirement) -> Mask:
+        codes, values = self.domains(requirement.key)
+        return mask(requirement.holds({} if value is None else {requirement.key: value}) for value in values)[codes]
+
+    def _image(self, name: str) -> Column:
+        """Its size in bytes on each node that has it."""
+        return column(node.images.get(name, 0) for node in self.nodes)

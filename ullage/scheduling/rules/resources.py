@@ -1,0 +1,147 @@
+"""NodeResourcesFit and NodeResourcesBalancedAllocation."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ullage.model.pod import Pod
+from ullage.model.quantity import UNIT
+from ullage.model.record import Record
+from ullage.model.requests import scheduler_requests
+from ullage.model.resources import CPU, KATALYST_CPU, KATALYST_MEMORY, MEASURED, MEMORY, PODS, Amounts
+from ullage.model.wording import amount, resource_name
+from ullage.scheduling.columns import Column, Mask, bounded, column
+from ullage.scheduling.objection import Objection
+from ullage.scheduling.state import EVERY_POD, State
+
+KATALYST_SCHEDULER = "katalyst-scheduler"
+_KATALYST = (KATALYST_CPU, KATALYST_MEMORY)
+_PADDING = {CPU: 100, MEMORY: 200 * 2**20 * UNIT}
+"""What a container that asks for nothing weighs in the scores."""
+
+
+class _Requested(Record, frozen=True):
+    shelves = (EVERY_POD,)
+
+    def weigh(self, pod: Pod) -> Mapping[str, int]:
+        return pod.requests
+
+
+class _Padding(Record, frozen=True):
+    shelves = (EVERY_POD,)
+
+    def weigh(self, pod: Pod) -> Mapping[str, int]:
+        spec = pod.spec
+        for container in spec.containers + spec.init_containers:
+            if CPU not in container.requests or MEMORY not in container.requests:
+                unset = {r: size for r, size in _PADDING.items() if not (spec.pod_requests and r in pod.requests)}
+                padded = _padded(pod, unset, spec.pod_requests)
+                return {resource: padded[resource] - pod.requests.get(resource, 0) for resource in unset}
+        return {}
+
+
+REQUESTED, _PADDED = _Requested(), _Padding()
+
+
+def _padded(pod: Pod, padding: Amounts, pod_level: Amounts) -> Amounts:
+    spec = pod.spec.with_containers(lambda one: replace(one, requests={**padding, **one.requests}))
+    return scheduler_requests(replace(spec, pod_requests=pod_level), pod.resizes, infeasible=pod.resize_infeasible)
+
+
+class Lacks(Objection, frozen=True):
+    resource: str
+    wanted: int
+    free: Column
+    allocatable: Column
+
+    told_with = "resources"
+
+    @property
+    def reason(self) -> str:
+        return "Too many pods" if self.resource == PODS else f"Insufficient {self.resource}"
+
+    @property
+    def label(self) -> str:
+        return "out of pod slots" if self.resource == PODS else f"short of {resource_name(self.resource)}"
+
+    def describe(self, node: int) -> str:
+        free, whole = int(self.free[node]), int(self.allocatable[node])
+        if self.resource == PODS:
+            return f"pod slots: {(whole - free) // UNIT} of {whole // UNIT} taken"
+        # As few digits as tell the two apart.
+        digits = next(
+            (d for d in range(3, 6) if len({amount(self.resource, n, d) for n in (self.wanted, free)}) > 1), 6
+        )
+        wanted, left, all_of_it = (amount(self.resource, size, digits) for size in (self.wanted, free, whole))
+        has = f"{left} free" if self.wanted <= whole else f"{left} free of only {all_of_it}" if whole else "it has none"
+        return f"{resource_name(self.resource)}: wants {wanted}, {has}"
+
+    @property
+    def distance(self) -> NDArray[np.float64]:
+        short: NDArray[np.float64] = 0.99 * np.minimum(1, 1 - self.free / self.wanted)
+        return short + self.beyond_preemption
+
+    @property
+    def beyond_preemption(self) -> Mask:
+        return self.allocatable < (0 if self.resource == PODS else bounded(self.wanted))
+
+
+def allocatable(state: State, pod: Pod, resource: str) -> Column:
+    """Katalyst keeps its offer in an object of its own, which only its scheduler reads."""
+    fleet = state.fleet
+    if resource not in _KATALYST or pod.spec.scheduler != KATALYST_SCHEDULER:
+        return fleet.allocatable(resource)
+    offers = state.snapshot.katalyst
+    return state.recall(
+        (resource, fleet),
+        lambda: column(offers.get(node.name, node).allocatable.get(resource, 0) for node in fleet.nodes),
+    )
+
+
+def fit(state: State, pod: Pod) -> Iterator[Lacks]:
+    requested = state.tally(REQUESTED)
+    for resource, wanted in pod.requests.items():
+        if wanted > 0:
+            whole = allocatable(state, pod, resource)
+            free = whole - requested.get(resource, state.fleet.zeros)
+            yield Lacks(free < bounded(wanted), resource, wanted, free, whole)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Fit's score: LeastAllocated, or with `pack` MostAllocated."""
+
+    pack: bool = False
+    weights: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURED, 1))
+
+    def __call__(self, state: State, pod: Pod, feasible: Column) -> Column:
+        plain = not (pod.spec.pod_requests or _PADDED.weigh(pod))
+        asked = pod.requests if plain else _padded(pod, _PADDING, {})
+        sums = weights = np.zeros_like(feasible)
+        for resource, weight in self.weights.items():
+            if asked.get(resource) or resource in (CPU, MEMORY, "ephemeral-storage"):
+                taken = state.count(REQUESTED, resource) + state.count(_PADDED, resource)
+                taken, whole = _load(state, pod, resource, taken, asked, feasible)
+                taken = np.minimum(taken, whole)
+                sums = sums + weight * ((taken if self.pack else whole - taken) * 100 // np.maximum(1, whole))
+                weights = weights + weight * (whole > 0)
+        return sums // np.maximum(1, weights)
+
+
+def balance(state: State, pod: Pod, feasible: Column) -> Column | None:
+    if not any(map(pod.requests.get, MEASURED)):
+        return None
+    loads = [_load(state, pod, name, state.count(REQUESTED, name), pod.requests, feasible) for name in MEASURED]
+    cpu, memory = (np.minimum(1, taken / np.maximum(1, whole)) for taken, whole in loads)
+    spread = np.abs((cpu - memory) / 2) * ((loads[0][1] > 0) & (loads[1][1] > 0))
+    scores: Column = ((1 - spread) * 100).astype(np.int64)
+    return scores
+
+
+def _load(state: State, pod: Pod, name: str, taken: Column, asked: Amounts, feasible: Column) -> tuple[Column, Column]:
+    """Requested with the pod, and allocatable. In the scheduler's units, so that its rounding is ours."""
+    unit = 1 if name == CPU else UNIT
+    return (taken[feasible] + bounded(asked.get(name, 0))) // unit, allocatable(state, pod, name)[feasible] // unit

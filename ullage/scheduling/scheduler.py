@@ -1,0 +1,85 @@
+"""The engine with kube-throttler plugged in, placing pods on its own copy of the cluster."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ullage.model.pod import Pod
+from ullage.scheduling.attempt import Attempt, attempt, scores
+from ullage.scheduling.profile import DEFAULT, KUBELET, Profile
+from ullage.scheduling.rules.volumes import bind_claims
+from ullage.scheduling.state import State
+from ullage.throttle.plugin import Decision, KubeThrottler
+
+
+class Scheduler:
+    def __init__(
+        self, state: State, profile: Profile = DEFAULT, throttlers: Mapping[KubeThrottler, frozenset[str]] = {}
+    ) -> None:
+        """Each throttler comes with the names of the schedulers whose pods it checks."""
+        self.state, self.profile, self.throttlers = state, profile, throttlers
+
+    def fork(self) -> "Scheduler":
+        throttlers = {plugin.fork(): names for plugin, names in self.throttlers.items()}
+        return Scheduler(self.state.fork(), self.profile, throttlers)
+
+    def decisions(self, pod: Pod) -> list[Decision]:
+        return [plugin.pre_filter(pod) for plugin in self._plugins(pod)]
+
+    def attempt(self, pod: Pod, *, scored: bool = True) -> Attempt:
+        """Changes nothing."""
+        held = ", ".join(reason for decision in self.decisions(pod) for reason in decision.reasons)
+        return attempt(self.state, pod, KUBELET if pod.node else self.profile, veto=held, scored=scored)
+
+    def place(self, replicas: Sequence[Pod]) -> list[Pod]:
+        """Bind these identical pods in turn, until one is stopped. Ties go to the first node by name."""
+        placed: list[Pod] = []
+        while len(placed) < len(replicas) and (
+            nodes := self._next_nodes(replicas[len(placed)], len(replicas) - len(placed))
+        ):
+            for pod, node in zip(replicas[len(placed) :], nodes, strict=False):
+                if any(decision.holds for decision in self.decisions(pod)):
+                    return placed
+                placed.append(self.bind(pod, node))
+        return placed
+
+    def bind(self, pod: Pod, node: int) -> Pod:
+        self.reserve(pod)
+        bound = replace(pod, node=self.state.fleet.nodes[node].name, nominated_node="")
+        self.state.add(bound)
+        self.state.settled.add(pod.key)
+        if pod.claims:
+            bind_claims(self.state, bound)
+        return bound
+
+    def reserve(self, pod: Pod) -> None:
+        for plugin in self._plugins(pod):
+            plugin.hold(pod)
+
+    def evict(self, pod: Pod) -> None:
+        """One of the snapshot's pods, whether it runs or waits."""
+        self.state.remove(pod)
+        self.state.settled.add(pod.key)
+        for plugin in self.throttlers:
+            plugin.release(pod)
+
+    def _plugins(self, pod: Pod) -> list[KubeThrottler]:
+        return [plugin for plugin, names in self.throttlers.items() if pod.spec.scheduler in names and not pod.node]
+
+    def _next_nodes(self, pod: Pod, wanted: int) -> Sequence[int]:
+        """Where replicas meet only through resources, order doesn't decide if all fit: one scoring serves a round."""
+        together = wanted > 1 and not _replicas_interact(pod) and not pod.node
+        tried = self.attempt(pod, scored=not together)
+        if not (together and tried.fits):
+            return tried.best[:1]
+        candidates = np.flatnonzero(tried.feasible)
+        ranked = candidates[np.argsort(-scores(self.state, pod, self.profile, candidates), kind="stable")]
+        nodes: list[int] = ranked[:wanted].tolist()
+        return nodes
+
+
+def _replicas_interact(pod: Pod) -> bool:
+    spec, affinity = pod.spec, pod.spec.affinity
+    required = affinity.pod_affinity.required or affinity.pod_anti_affinity.required
+    return bool(required or spec.host_ports or pod.claims or any(one.is_hard for one in spec.spread))

@@ -1,0 +1,176 @@
+"""A snapshot, and the pods that have been added to it or taken from it since.
+
+Rules don't keep counts of their own. Each describes a census, such as "pods that match this selector", and the
+state tallies that for every node: from the snapshot once, and from then on by the moves that it has not yet seen.
+So a move costs the same however many rules there are, and a fork copies no column.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from ullage.model.node import Node
+from ullage.model.placement import NO_AFFINITY
+from ullage.model.pod import Pod
+from ullage.model.snapshot import Snapshot
+from ullage.model.storage import Claim
+from ullage.scheduling.columns import Column, bounded, column
+from ullage.scheduling.fleet import Fleet
+
+T = TypeVar("T")
+Tally = Mapping[str, Column]
+
+Shelf = tuple[str, str]
+"""Pods are filed on several, so that a census looks only at those that can count."""
+EVERY_POD: Shelf = ("all", "")
+
+
+def in_namespace(name: str) -> Shelf:
+    return "namespace", name
+
+
+def minding(namespace: str) -> Shelf:
+    """Pods with affinity to pods of that namespace; for the empty name, of namespaces chosen by selector."""
+    return "minding", namespace
+
+
+class Census(Hashable, Protocol):
+    @property
+    def shelves(self) -> Sequence[Shelf]: ...
+
+    def weigh(self, pod: Pod) -> Mapping[str, int]:
+        """What the pod adds, on its node, to each of the tally's columns."""
+
+
+class Move(NamedTuple):
+    pod: Pod
+    node: int
+    sign: int
+
+
+class State:
+    def __init__(self, snapshot: Snapshot, nodes: Iterable[Node] | None = None) -> None:
+        self.snapshot = snapshot
+        self.fleet = Fleet((node for _, node in sorted(snapshot.nodes.items())) if nodes is None else nodes)
+        self.claims: dict[str, Claim] = {}
+        """Those that pods added here have bound, by key."""
+        self.settled: set[str] = set()
+        """The keys of waiting pods that have been placed or dropped here."""
+        self.consulted: set[Census] = set()
+        """What has been tallied since the fork."""
+        self._origin = _Origin(snapshot, self.fleet)
+        self._moves: dict[Shelf, list[Move]] = defaultdict(list)
+        self._tallies: dict[Census, tuple[list[int], Tally]] = {}
+
+    def fork(self) -> "State":
+        twin = copy.copy(self)
+        twin.claims, twin.settled, twin.consulted = dict(self.claims), set(self.settled), set()
+        twin._tallies = dict(self._tallies)
+        twin._moves = defaultdict(list, {shelf: moves.copy() for shelf, moves in self._moves.items() if moves})
+        return twin
+
+    def put_nodes(self, nodes: Iterable[Node]) -> None:
+        """Each replaces the node of its name, or else joins the fleet, empty."""
+        self.fleet = Fleet({node.name: node for node in (*self.fleet.nodes, *nodes)}.values())
+        self._tallies = {census: (seen, self._widened(tally)) for census, (seen, tally) in self._tallies.items()}
+
+    def add(self, pod: Pod) -> None:
+        """To the node that it names."""
+        self._move(pod, 1)
+
+    def remove(self, pod: Pod) -> None:
+        self._move(pod, -1)
+
+    def pods_on(self, node: int) -> list[Pod]:
+        name = self.fleet.nodes[node].name
+        pods = dict(self.snapshot.by_node.group(name))
+        for pod, _, sign in self._moves.get(("node", name), ()):
+            if sign > 0:
+                pods[pod.key] = pod
+            else:
+                pods.pop(pod.key, None)
+        return list(pods.values())
+
+    def tally(self, census: Census) -> Tally:
+        self.consulted.add(census)
+        journals = [self._moves[shelf] for shelf in census.shelves]
+        seen, tally = self._tallies.get(census) or ([0] * len(journals), self._widened(self._origin.tally(census)))
+        fresh: dict[str, Column] = {}
+        for journal, start in zip(journals, seen, strict=True):
+            for pod, node, sign in journal[start:]:
+                for name, weight in census.weigh(pod).items():
+                    if name not in fresh:
+                        fresh[name] = tally.get(name, self.fleet.zeros).copy()
+                    fresh[name][node] += sign * bounded(weight)
+        tally = {**tally, **fresh} if fresh else tally
+        self._tallies[census] = list(map(len, journals)), tally
+        return tally
+
+    def count(self, census: Census, name: str = "") -> Column:
+        return self.tally(census).get(name, self.fleet.zeros)
+
+    def recall(self, key: Hashable, work: Callable[[], T]) -> T:
+        """For what depends on the snapshot alone. Forks share the answer."""
+        if key not in self._origin.answers:
+            self._origin.answers[key] = work()
+        answer: T = self._origin.answers[key]
+        return answer
+
+    def _move(self, pod: Pod, sign: int) -> None:
+        if pod.node in self.fleet.positions:
+            move = Move(pod, self.fleet.positions[pod.node], sign)
+            for shelf in (EVERY_POD, in_namespace(pod.namespace), ("node", pod.node), *_minded(pod)):
+                self._moves[shelf].append(move)
+
+    def _widened(self, tally: Tally) -> Tally:
+        zeros = self.fleet.zeros
+        return {name: np.concatenate([counts, zeros[len(counts) :]]) for name, counts in tally.items()}
+
+
+def _minded(pod: Pod) -> Iterable[Shelf]:
+    if not (terms := pod.spec.affinity.pod_terms):
+        return ()
+    if any(term.namespace_selector is not None for term in terms):
+        return [minding("")]
+    return {minding(name) for term in terms for name in term.namespaces or [pod.namespace]}
+
+
+class _Origin:
+    """The snapshot's own tallies, which every fork starts from."""
+
+    def __init__(self, snapshot: Snapshot, fleet: Fleet) -> None:
+        self.answers: dict[Hashable, Any] = {}
+        self._snapshot, self._positions = snapshot, fleet.positions
+        self._tallies: dict[Census, Tally] = {}
+
+    def tally(self, census: Census) -> Tally:
+        if census not in self._tallies:
+            sums: dict[str, list[int]] = defaultdict(lambda: [0] * len(self._positions))
+            weigh = census.weigh
+            for shelf in census.shelves:
+                for node, pods in self._shelved(shelf):
+                    for pod in pods:
+                        for name, weight in weigh(pod).items():
+                            sums[name][node] += weight
+            self._tallies[census] = {name: column(counts) for name, counts in sums.items()}
+        return self._tallies[census]
+
+    def _shelved(self, shelf: Shelf) -> Iterator[tuple[int, Iterable[Pod]]]:
+        if shelf == EVERY_POD:
+            return ((at, self._snapshot.by_node.group(name).values()) for name, at in self._positions.items())
+        name, positions = shelf[1], self._positions
+        pods = self._snapshot.pods.group(name).values() if shelf == in_namespace(name) else self._minders.get(shelf, ())
+        return ((positions[pod.node], [pod]) for pod in pods if pod.node in positions and not pod.finished)
+
+    @cached_property
+    def _minders(self) -> dict[Shelf, list[Pod]]:
+        shelves = defaultdict(list)
+        for pod in self._snapshot.by_node:
+            if pod.spec.affinity is not NO_AFFINITY:
+                for shelf in _minded(pod):
+                    shelves[shelf].append(pod)
+        return shelves

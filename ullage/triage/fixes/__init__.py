@@ -1,0 +1,1 @@
+"""The smallest changes that would free a workload, each proved on a copy of the cluster."""

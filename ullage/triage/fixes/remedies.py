@@ -1,0 +1,197 @@
+"""What might get a stopped pod one link further. Whether it does is for the proof to say."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from functools import cache, partial
+from itertools import chain, islice
+
+from msgspec.structs import replace
+
+from ullage.model.limits import Shortfall
+from ullage.model.node import Node
+from ullage.model.placement import HOSTNAME
+from ullage.model.pod import Pod
+from ullage.model.quota import Quota
+from ullage.model.resources import RECLAIMED, Amounts, less, total
+from ullage.model.snapshot import Input
+from ullage.quota.aaq.setup import managed_name
+from ullage.scheduling.objection import Objection
+from ullage.scheduling.rules.affinity import Avoided, NoCompanion, Unwelcome
+from ullage.scheduling.rules.ports import PortTaken
+from ullage.scheduling.rules.resources import Lacks
+from ullage.scheduling.rules.selection import OutsideAffinity, Unselected, unmet
+from ullage.scheduling.rules.spread import Skewed, Unlabelled
+from ullage.scheduling.rules.taints import Cordoned, Tainted
+from ullage.throttle.threshold import timeline
+from ullage.triage.explanation import Explanation, NodeVerdict
+from ullage.triage.fixes import changes, edits
+from ullage.triage.fixes.proof import Proof
+from ullage.triage.fixes.requests import deepest_cut
+from ullage.triage.fixes.step import Edit, Step
+from ullage.triage.fixes.target import Target
+from ullage.triage.obstacle import Obstacle
+from ullage.triage.why import Judge
+
+Remedy = Sequence[Step]
+
+_KINDS_OF_MISS = 8
+_CHANGES_AWAITED = 4
+_STUCK_TERMINATING = timedelta(minutes=2)
+_NEEDED_TO_RUN = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch")
+
+
+class Remedies:
+    def __init__(self, judge: Judge, target: Target) -> None:
+        self._judge, self._target = judge, target
+        self._lower = cache(partial(deepest_cut, judge, target))
+        self.withheld: dict[str, None] = {}
+        """Why changes that one might expect are not offered."""
+
+    def __call__(self, proof: Proof, stopped: Explanation, taken: Sequence[Step]) -> Iterator[Remedy]:
+        progress = proof.progress
+        if stopped.obstacle is Obstacle.THROTTLE:
+            found = self._for_throttle(stopped, len(progress.waiting), taken)
+        elif stopped.obstacle is Obstacle.NODES and stopped.nodes and not stopped.nodes.attempt.veto:
+            found = self._for_nodes(stopped.nodes, len(progress.waiting))
+        else:
+            found = self._for_quota(stopped, progress.refused or len(progress.waiting))
+        return (remedy for remedy in found if remedy and all(map(self._is_possible, remedy)))
+
+    def _is_possible(self, step: Step) -> bool:
+        target = self._target
+        if isinstance(step, Edit) and target.frozen:
+            self.withheld[f"No change to its pods is offered, since {target.frozen}."] = None
+            return False
+        return not isinstance(step, Edit) or step.edited(target.template) != target.template
+
+    def _for_quota(self, stopped: Explanation, pods: int) -> Iterator[Remedy]:
+        if (refusal := stopped.refusal) and refusal.quota and refusal.shortfalls:
+            yield [changes.RaiseQuota(_enough(refusal.shortfalls, pods), refusal.quota, self._source(refusal.quota))]
+            yield self._cuts(entry.resource.removeprefix("requests.") for entry in refusal.shortfalls)
+
+    def _source(self, quota: Quota) -> Quota:
+        snapshot = self._judge.snapshot
+        if quota.kind == Input.AAQ_APPLIED_QUOTAS:
+            return replace(quota, kind=Input.AAQ_CLUSTER_QUOTAS, namespace="")
+        parents = snapshot.index(Input.AAQ_QUOTAS).by_name(quota.namespace)
+        return next((parent for parent in parents if managed_name(parent) == quota.name), quota)
+
+    def _for_throttle(self, stopped: Explanation, pods: int, taken: Sequence[Step]) -> Iterator[Remedy]:
+        """An override replaces the threshold, so waiting for one and raising it don't go together."""
+        check, now, kinds = stopped.holding[0], self._judge.now, set(map(type, taken))
+        if not kinds & {changes.RaiseThrottle, changes.AwaitOverride}:
+            for moment, _ in timeline(check.throttle, now)[:_CHANGES_AWAITED]:
+                yield [changes.AwaitOverride(moment, now)]
+        if check.shortfalls and changes.AwaitOverride not in kinds:
+            throttle = self._judge.snapshot.index(Input(check.throttle.kind)).get(*check.throttle.key.split("/"))
+            yield [changes.RaiseThrottle(_enough(check.shortfalls, pods), throttle or check.throttle, now)]
+            yield self._cuts(entry.resource for entry in check.shortfalls)
+
+    def _cuts(self, resources: Iterable[str]) -> Remedy:
+        cuts = list(map(self._lower, resources))
+        return [cut for cut in cuts if cut] if all(cuts) else []
+
+    def _for_nodes(self, verdict: NodeVerdict, pods: int) -> Iterator[Remedy]:
+        """Nodes that miss alike are mended alike, so one of each kind is looked at."""
+        nodes, misses, real = verdict.attempt.fleet.nodes, verdict.misses, self._judge.snapshot.nodes
+        kinds = defaultdict(list)
+        for at in misses.order:
+            if (node := nodes[at]).name in real:
+                kinds[misses.signatures[at], node.pool, _is_sound(node)].append(at)
+        options = (
+            list(
+                self._for_kind(
+                    [real[nodes[at].name] for at in alike], misses.against(alike[0]), alike[0], verdict.pod, pods
+                )
+            )
+            for alike in kinds.values()
+        )
+        yield self._exits()
+        yield from chain.from_iterable(islice(filter(None, options), _KINDS_OF_MISS))
+
+    def _for_kind(
+        self, alike: Sequence[Node], against: Sequence[Objection], at: int, pod: Pod, pods: int
+    ) -> Iterator[Remedy]:
+        """To get onto these nodes as they are, and onto new ones like them."""
+        node, lasting = alike[0], [objection for objection in against if not spares_a_twin(objection, at)]
+        if _is_sound(node) and (steps := self._mends(against, alike)):
+            yield steps
+        if len(lasting) < len(against) and all(taint.is_transient or not taint.protects for taint in node.taints):
+            twins, steps = self._twins(node, pod, pods), self._mends(lasting, alike)
+            if twins and steps is not None:
+                yield [*steps, twins]
+
+    def _mends(self, objections: Iterable[Objection], alike: Sequence[Node]) -> Remedy | None:
+        mends = [self._mend(objection, alike) for objection in objections]
+        return None if None in mends else [step for mend in mends for step in mend or ()]
+
+    def _mend(self, objection: Objection, alike: Sequence[Node]) -> Remedy | None:
+        """None where nothing safe would."""
+        match objection:
+            case Cordoned():
+                return [changes.Uncordon(tuple(alike))]
+            case Tainted() if not objection.taint.protects:
+                return [edits.Tolerate(objection.taint)]
+            case Unselected() if objection.key not in _NEEDED_TO_RUN:
+                return [edits.DropSelector(objection.key, objection.value)]
+            case OutsideAffinity():
+                keys = {requirement.key for requirement in unmet(objection.terms, alike[0])}
+                return list(map(edits.PreferNodes, sorted(keys))) if keys and keys.isdisjoint(_NEEDED_TO_RUN) else None
+            case Lacks() if alike[0].allocatable.get(objection.resource) or objection.resource in RECLAIMED:
+                return self._cuts([objection.resource]) or None
+            case Skewed() | Unlabelled():
+                return [edits.PreferSpread(objection.constraint.topology_key)]
+            case Avoided():
+                return [edits.PreferPods("pod_anti_affinity", objection.term.topology_key)]
+            case NoCompanion():
+                return [edits.PreferPods("pod_affinity", objection.key)]
+            case Unwelcome():
+                return []  # If it is its own replicas that shun it, a rollout takes them away.
+        return None
+
+    def _exits(self) -> Remedy:
+        snapshot, recent, promised = (
+            self._judge.snapshot,
+            self._judge.now - _STUCK_TERMINATING,
+            self._target.model.nominated_node,
+        )
+        leaving = self._judge.scheduler.state.recall(
+            "leaving", lambda: [pod for pod in snapshot.by_node if pod.deleted and pod.node and pod.deleted > recent]
+        )
+        pods = sorted(leaving, key=lambda pod: (pod.node != promised, pod.node))
+        return [changes.AwaitExits(tuple(pods))] if pods else []
+
+    def _twins(self, node: Node, pod: Pod, pods: int) -> Step | None:
+        residents = self._judge.snapshot.by_node.group(node.name).values()
+        daemons = tuple(one for one in residents if one.maker[0] in ("DaemonSet", "Node") and not one.deleted)
+        room = less(node.allocatable, total(daemon.requests for daemon in daemons))
+        each = min(room.get(resource, 0) // wanted for resource, wanted in pod.requests.items() if wanted > 0)
+        return (
+            changes.AddNodes(node, daemons, math.ceil(pods / each), max(pods, self._target.replicas)) if each else None
+        )
+
+
+def _enough(shortfalls: Sequence[Shortfall], pods: int) -> Amounts:
+    return {entry.resource: entry.used + entry.wanted * pods for entry in shortfalls}
+
+
+def _is_sound(node: Node) -> bool:
+    return not (node.leaving or node.not_ready or node.pressures)
+
+
+def spares_a_twin(objection: Objection, node: int) -> bool:
+    """Whether a new, empty node of the same kind would be free of it."""
+    match objection:
+        case Lacks():
+            return not objection.beyond_preemption[node]
+        case Tainted():
+            return objection.taint.is_transient
+        case Skewed():
+            return objection.constraint.topology_key == HOSTNAME
+        case Avoided():
+            return objection.term.topology_key == HOSTNAME
+        case Unwelcome():
+            return objection.key == HOSTNAME
+    return isinstance(objection, Cordoned | PortTaken)

@@ -1,0 +1,57 @@
+"""One change among those that make up a fix."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Self
+
+from ullage.model.pod import PodSpec
+from ullage.model.record import Record
+from ullage.triage.trial import Trial
+
+Arguments = tuple[str, ...]
+
+
+class Step(Record, frozen=True):
+    @property
+    def identity(self) -> Hashable:
+        """A fix has one step for each."""
+        return type(self)
+
+    @property
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def cost(self) -> float:
+        """How invasive it is. Waiting is 0; changing where a workload may run is about 5."""
+        raise NotImplementedError
+
+    @property
+    def cautions(self) -> Iterable[str]:
+        return ()
+
+    def after(self, earlier: Self) -> Self:
+        """What to do instead of `earlier`, which was not enough."""
+        return self
+
+    def milder(self) -> Sequence[Self]:
+        """Smaller doses, the smallest first."""
+        return ()
+
+
+class Edit(Step, frozen=True):
+    """To the workload's pods. Its command follows from how the template differs afterwards."""
+
+    def edited(self, spec: PodSpec) -> PodSpec:
+        raise NotImplementedError
+
+
+class Change(Step, frozen=True):
+    """To the cluster around them."""
+
+    def apply(self, trial: Trial) -> None:
+        raise NotImplementedError
+
+    @property
+    def commands(self) -> Sequence[Arguments]:
+        """What follows `kubectl`."""
+        return ()
