@@ -54,7 +54,8 @@ def _records(nodes, pods):
     size = {"cpu": "63500m", "memory": "263921000Ki", "pods": "110", "ephemeral-storage": "500Gi"}
     for number in range(nodes):
         name, status = f"node-{number:05}", {"allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
-        yield f"minions/{name}", _object("Node", name, {}, status, labels={"zone": f"zone-{number % 3}"})
+        labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": f"zone-{number % 3}"}
+        yield f"minions/{name}", _object("Node", name, {}, status, labels=labels)
     for number in range(pods):
         replica, app = divmod(number, _APPS)
         name, namespace = f"app-{app}-{replica}", f"team-{app % _NAMESPACES}"

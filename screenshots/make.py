@@ -11,6 +11,7 @@ from tests.tui.driving import LARGE, SMALL, console
 
 FOLDER = Path(__file__).parent
 _FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
+_WHOLE_PAGE = "(?s)of 62.*least invasive.*nearest first.*FailedScheduling"
 
 
 class Shot(NamedTuple):
@@ -39,6 +40,9 @@ SHOTS = (
     Shot("quota", LARGE, "4/payments\n\n", ready="last 6h"),
     Shot("quota-80x24", SMALL, "4/payments\n\n", ready="last 6h"),
     Shot("quotas-80x24", SMALL, "4"),
+    Shot("pending-80x24", SMALL, "5"),
+    Shot("why", (160, 38), "5jj\n", ready=_WHOLE_PAGE),
+    Shot("why-80x24", SMALL, "5jj\n", ready=_WHOLE_PAGE),
 )
 
 

@@ -132,3 +132,35 @@ def snapshot_of(*documents):
 
 def nodes_where(key, operator, *values):
     return {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": operator, "values": values}]}]}
+
+
+def workload(kind, key, replicas, **template):
+    made = deployment(key, replicas, **template) | {"kind": kind}
+    spec = {part: made["spec"][part] for part in ("selector", "template")}
+    if kind == "Job":
+        spec["template"]["spec"]["restartPolicy"] = "Never"
+        return made | {"apiVersion": "batch/v1", "spec": {"parallelism": replicas, "template": spec["template"]}}
+    return made | {"spec": spec | ({} if kind == "DaemonSet" else {"replicas": replicas})}
+
+
+def taint(key, value="", effect="NoSchedule"):
+    return {"key": key, "value": value, "effect": effect}
+
+
+def spread(key, app="web", **more):
+    selector = {"matchLabels": {"app": app}}
+    return [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector} | more]
+
+
+def requiring(side, rule):
+    return {side: {"requiredDuringSchedulingIgnoredDuringExecution": rule}}
+
+
+def peers(app, key="kubernetes.io/hostname"):
+    return [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]
+
+
+def host(name, zone="a", labels=None, **more):
+    return node(
+        name, labels={"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone} | (labels or {}), **more
+    )

@@ -1,5 +1,6 @@
 import itertools
 import os
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -119,6 +120,25 @@ def grant(plane):
 def cleanup():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def kubelet(plane, cleanup):
+    """Stands in for the kubelets: every pod that gets a node becomes ready."""
+    stop = threading.Event()
+
+    def run():
+        ready = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+        while not stop.wait(0.1):
+            for pod in plane.call("GET", "/api/v1/pods?fieldSelector=status.phase=Pending,spec.nodeName!=")["items"]:
+                plane.attempt(
+                    "PATCH", "/api/v1/namespaces/{namespace}/pods/{name}/status".format(**pod["metadata"]), ready
+                )
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    cleanup.callback(thread.join)
+    cleanup.callback(stop.set)
 
 
 @pytest.fixture

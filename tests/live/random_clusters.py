@@ -127,9 +127,10 @@ def pod(chance, name):
     spec["volumes"].sort(key=str)
     if chance.random() < 0.06:
         spec["resources"] = {"requests": chance.choice([{"cpu": "5"}, {"cpu": "4600m", "memory": "9300Mi"}])}
-    # With another uid, the real controller leaves the pod alone.
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": "another", "controller": True}
-    labels, metadata = {"app": app, "rev": chance.choice("12")}, {"ownerReferences": [owner] * (chance.random() < 0.4)}
+    # With a controller of another uid, the real ReplicaSet neither adopts the pod nor counts it.
+    kind = chance.choice(["ReplicaSet", "Other"])
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": app, "uid": "another", "controller": True}
+    labels, metadata = {"app": app, "rev": chance.choice("12")}, {"ownerReferences": [owner]}
     return manifest("Pod", f"{chance.choice('aab')}/{name}", labels, metadata=metadata, spec=spec)
 
 

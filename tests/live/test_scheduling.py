@@ -22,9 +22,14 @@ PODS_A_ROUND = 50
 
 def settled(plane, made):
     """Once it is bound, or has failed with no hope of preemption."""
+    patience = time.monotonic() + 4
 
     def outcome():
         stored = decoded(plane.get(made))
+        if stored.nominated_node and not stored.node and time.monotonic() > patience:
+            # A victim that had shunned the pod doesn't wake it by leaving; it would be retried after five minutes.
+            binding = {"metadata": {"name": stored.name}, "target": {"name": stored.nominated_node}}
+            plane.attempt("POST", f"{collection(made)}/{stored.name}/binding", binding)
         return stored if stored.node or (reported(stored) and not stored.nominated_node) else None
 
     return eventually(outcome)

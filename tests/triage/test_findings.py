@@ -1,50 +1,75 @@
-from tests.manifests import NOW, node, pod, quota, refused, snapshot_of, throttle
+from tests.manifests import NOW, node, pod, quota, snapshot_of, throttle
 from ullage.headroom.rooms import node_rooms
 from ullage.quota.status import quota_states
 from ullage.throttle.status import throttle_states
 from ullage.triage.findings import findings
+from ullage.triage.waits import waits
+from ullage.triage.why import Judge
 
 
 def found(*documents):
     snapshot = snapshot_of(*documents)
-    answers = (node_rooms(snapshot), snapshot.unbound.values(), throttle_states(snapshot, NOW), quota_states(snapshot))
-    return [f"{finding.subject}: {finding.summary}" for finding in findings(*answers, ())]
+    limits = throttle_states(snapshot, NOW), quota_states(snapshot)
+    answers = findings(snapshot, NOW, node_rooms(snapshot), waits(Judge(snapshot, NOW)), *limits, ())
+    return [f"{finding.subject}: {finding.summary}" for finding in answers]
 
 
-def replica(name, message):
-    made = refused(
-        f"a/{name}", f"0/9 nodes are available: {message}. preemption: no", labels={"pod-template-hash": "5d"}
-    )
-    made["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web-5d", "controller": True}]
-    return made
+def replicas(app, number, created="11:00", **more):
+    owner = {"kind": "ReplicaSet", "name": f"{app}-5d", "controller": True}
+    for at in range(number):
+        made = pod(f"a/{app}-5d-{at}", labels={"pod-template-hash": "5d"}, **more)
+        made["metadata"] |= {"ownerReferences": [owner], "creationTimestamp": f"2026-01-15T{created}:00Z"}
+        yield made
 
 
 def test_a_healthy_cluster_needs_no_attention():
     assert found(node("n"), pod("a/p", "n"), quota("a/q", {"pods": "9"}, {"pods": "1"})) == []
 
 
-def test_one_line_for_a_workload_with_the_shortage_first():
-    pods = [replica(name, "2 Insufficient cpu, 7 node(s) had untolerated taint(s)") for name in "xyz"]
-    assert found(*pods) == ["a/web: 3 pods pending: 2 Insufficient cpu, 7 node(s) had untolerated taint(s)"]
-
-
-def test_a_pod_that_can_never_fit_is_told_from_one_that_waits():
-    pods = [replica("x", "throttle[active]=a/t"), replica("y", "throttle[pod-requests-exceeds-threshold]=a/t")]
-    assert found(*pods, throttle("a/t", {"cpu": "2"}, {"cpu": "2"})) == [
-        "a/t: throttle: 1 pod can never fit its threshold",
-        "a/t: throttle holds 1 pod: cpu 2 of 2",
+def test_one_line_for_a_workload():
+    assert found(node("n"), pod("a/p", "n"), *replicas("web", 3, cpu="4")) == [
+        "a/web: 3 pods waiting: cpu: wants 4, 3 free (nearest: n)"
     ]
 
 
-def test_a_held_pod_is_not_lost_where_its_throttle_cannot_be_seen():
-    assert found(replica("x", "clusterthrottle[active]=/t")) == ["a/web: 1 pod pending: clusterthrottle[active]=/t"]
+def test_one_line_for_a_cause_that_several_share():
+    assert found(node("n"), *replicas("web", 3, cpu="5"), *replicas("db", 1, cpu="6")) == [
+        "a/web +1: 4 pods of 2 workloads waiting: the nearest nodes are short of cpu"
+    ]
+    assert found(*(node(name, ready="False") for name in "xyz")) == ["x +2: 3 nodes not ready"]
+
+
+def test_a_throttle_is_told_once_with_what_it_holds():
+    assert found(node("n"), *replicas("web", 2), throttle("a/t", {"cpu": "2"}, {"cpu": "2"})) == [
+        "a/web: 2 pods waiting: throttle a/t: cpu 1 short"
+    ]
+
+
+def test_a_pod_that_fits_is_trouble_only_once_it_has_waited():
+    assert found(node("n"), *replicas("web", 1, "11:59")) == []
+    assert found(node("n"), *replicas("web", 1)) == ["a/web: 1 pod waiting, though n has room"]
+
+
+def test_a_pod_that_is_bound_shows_its_container_s_reason():
+    waiting = [{"name": "app", "state": {"waiting": {"reason": "ErrImagePull", "message": "no such tag"}}}]
+    stuck = pod("a/p", "n", status={"phase": "Pending", "containerStatuses": waiting})
+    assert found(node("n"), stuck) == ["a/p: 1 pod not started: app: ErrImagePull: no such tag"]
 
 
 def test_the_worst_comes_first():
-    documents = [
+    documents = (
         node("m"),
         pod("a/p", "m", cpu="5"),
         node("n", ready="False"),
         quota("a/q", {"pods": "1"}, {"pods": "1"}),
-    ]
-    assert found(*documents) == ["a/q: quota full: pods 1 of 1", "n: not ready: False", "m: cpu over-committed by 1"]
+    )
+    assert found(*documents) == ["n: not ready: False", "a/q: quota full: pods 1 of 1", "m: cpu over-committed by 1"]
+
+
+def test_the_command_says_since_when_and_keeps_text_out_of_markdown(ullage, dump):
+    sick = node("n", ready="False")
+    sick["status"]["conditions"][0] |= {"message": "a|b [x](y) <i>", "lastTransitionTime": "2026-01-15T11:50:00Z"}
+    source = "--from", dump(sick), "--at", NOW.isoformat()
+    (row,) = ullage("triage", *source, "-o", "json").json["findings"]
+    assert (row["severity"], row["since"], row["evidence"]) == ("critical", "2026-01-15T11:50:00+00:00", ["Node n"])
+    assert r"| critical | n | 10m | not ready: a\|b \[x\](y) \<i\> |" in ullage("triage", *source, "-o", "markdown").out

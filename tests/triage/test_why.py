@@ -1,6 +1,6 @@
 import pytest
 
-from tests.manifests import NOW, deployment, gated_namespace, manifest, pod, quota, snapshot_of, throttle
+from tests.manifests import NOW, deployment, gated_namespace, manifest, node, pod, quota, snapshot_of, throttle
 from ullage.model.snapshot import Input
 from ullage.quota.refusals import refused_workloads
 
@@ -20,10 +20,16 @@ def replica(name, **more):
     return made
 
 
-def test_a_manifest_that_passes_is_not_yet_known_to_fit(why):
+def test_without_nodes_a_manifest_that_passes_is_not_known_to_fit(why):
     status, (row,) = why([quota("a/q", {"cpu": "3"}), throttle("a/t", {"cpu": "3"})], deployment("a/web", 3))
     assert (status, row["schedulable"], row["admission"]["verdict"]) == (3, None, "admitted")
     assert (row["throttles"], row["passing"]) == ({"a/t": "not-throttled"}, 3)
+
+
+@pytest.mark.parametrize(("replicas", "expected"), [(4, (0, True, 4, ["n"])), (5, (1, False, 4, []))])
+def test_every_replica_needs_a_node(why, replicas, expected):
+    status, (row,) = why([node("n")], deployment("a/web", replicas))
+    assert (status, row["schedulable"], row["passing"], row["best"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -146,7 +152,8 @@ def test_a_bad_manifest(ullage, dump, made, message):
 
 
 def test_by_a_workload_s_name(ullage):
-    assert ullage("why", "api", "-n", "shop", "--demo").out.count("throttle shop/api: cpu 2 short") == 14
+    assert ullage("why", "api", "-n", "shop", "--demo").out.startswith("Deployment shop/api: 14 pods, for 23m")
+    assert len(ullage("why", "shop/api", "--demo", "-o", "json").json["pods"]) == 14
     assert ullage("why", "shop/typo", "--demo") == (2, "", "ullage: there is no pod or workload shop/typo\n")
 
 

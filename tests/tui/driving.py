@@ -52,9 +52,11 @@ def demo():
 
 
 @asynccontextmanager
-async def console(target=None, size=SMALL, **options):
+async def console(target=None, size=SMALL, patient=True, **options):
     async with Console(target or fixed(demo()), **options).run_test(size=size) as pilot:
         operator = Operator(pilot)
         await operator.sees(r"[\d?] nodes? ")
+        if patient:
+            await operator.sees(r"(?s)\A(?!.*Looking at what)")
         await operator.settle()
         yield operator

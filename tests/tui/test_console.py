@@ -19,14 +19,12 @@ def files(dump):
     return lambda *objects: Files([str(dump(*objects))], NOW)
 
 
-async def test_from_the_first_finding_to_the_pods_that_it_holds():
+async def test_from_a_finding_to_its_evidence():
     async with console() as operator:
-        assert "throttle holds 14 pods: cpu 40 of 40" in operator.cursor_line
+        assert "general-b-07     not ready" in operator.cursor_line
         await operator.press("enter")
-        assert "Held pods 14 waiting" in operator.screen
-        await operator.press("enter")
-        assert "throttle[active]=shop/api" in operator.screen
-        await operator.press("escape", "escape")
+        assert "› general-b-07" in operator.screen
+        await operator.press("escape")
         assert "Needs attention" in operator.screen
 
 
@@ -146,7 +144,7 @@ async def test_stale_forbidden_and_absent_each_look_different_from_empty():
         ("3/reports\n\n", ["an override leaves cpu unlimited"]),
         ("4/vision\n\n", [r"vision/infer\S+ +gated +gpu 1 short"]),
         ("4/payments\n\n", [r"payments/fraud +\d refused", "last 6h"]),
-        ("4/payments\n\n\n", ["exceeded quota: compute, requested: requests.cpu=4", "Pods that exist"]),
+        ("4/payments\n\n\n", ["exceeded quota: compute, requested: requests.cpu=4", "raise quota compute"]),
         ("4/vms\n\n/erp\n\n", [r"erp-\S+ +6 +24Gi +vm \(Ded", r"erp-\S+ +2 +0 +vm \(Ded"]),
         ("4/revenue\n\n", ["2 namespaces, largest first"]),
     ],

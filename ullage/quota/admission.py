@@ -1,5 +1,6 @@
 """Admission to one namespace, in the order of the cluster: defaults, validation, LimitRange, quota, AAQ's gate."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
@@ -49,6 +50,10 @@ class Door:
         self._pods = list(snapshot.pods.group(namespace).values())
         self._last_asked: tuple[Pod | None, Charge | None] = None, None
         self._last_made: tuple[Pod, Pod, Amounts, str] | None = None
+
+    def fork(self) -> "Door":
+        """What it lets through is charged to it alone."""
+        return copy.copy(self)
 
     def create(self, manifest: Pod) -> Admission:
         if self._last_made is None or self._last_made[0] is not manifest:  # Replicas are defaulted once.

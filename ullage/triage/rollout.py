@@ -62,11 +62,15 @@ def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
     unknown += [f"where the volumes of its new claims will be: {', '.join(unmade)}"] * bool(unmade)
     if not replicas:
         return Explanation(template.key, Outcome.ADMITTED, replicas=0, passing=0)
-    before, first = trial.scheduler.fork(), trial.judge.door(template.namespace).create(template)
+    before, first = trial.scheduler.fork(), trial.door(template.namespace).fork().create(template)
     progress = trial.create(template, replicas)
     stopped = progress.stopped
     verdict = trial.explain(stopped, unknown) if stopped else trial.judge.explain(first, before, unknown)
     verdict = replace(verdict, subject=template.key, replicas=replicas)
+    if verdict.nodes and not snapshot.nodes:  # A dump of quotas alone is a fair thing to judge a manifest by.
+        verdict = replace(
+            verdict, nodes=None, not_evaluated=(*verdict.not_evaluated, "whether a node has room: there are none")
+        )
     if not verdict.blocked and any(doubts.unread(snapshot, doubts.CREATION_INPUTS, template.namespace)):
         return replace(verdict, admission=None)
     return replace(verdict, passing=len(progress.started))

@@ -105,7 +105,8 @@ class Judge:
 
     def as_modelled(self, pod: Pod) -> Pod | None:
         """Without the claims that can't be judged. None where the filters can't be trusted for it at all."""
-        return None if self._blind or self._doubts_of_profile(pod) else self._with_known_claims(pod)
+        blind = self._blind or not self.snapshot.nodes or self._doubts_of_profile(pod)
+        return None if blind else self._with_known_claims(pod)
 
     def explain(self, admission: Admission, scheduler: Scheduler, unknown: Iterable[str] = ()) -> Explanation:
         snapshot, pod, nodes = self.snapshot, admission.pod, None

@@ -7,7 +7,7 @@ from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from ullage.scheduling.rules.taints import Cordoned
 from ullage.triage.explanation import Explanation
-from ullage.triage.fixes.changes import AddNodes, RaiseQuota, RaiseThrottle, Uncordon, managed
+from ullage.triage.fixes.changes import AddNodes, RaiseQuota, RaiseThrottle, StopMore, Uncordon, managed
 from ullage.triage.fixes.commands import backup_name
 from ullage.triage.fixes.edits import Lower
 from ullage.triage.fixes.proof import Way, edited, way_of
@@ -20,6 +20,7 @@ from ullage.triage.why import Judge
 def cautions(judge: Judge, target: Target, steps: Sequence[Step]) -> Iterator[str]:
     if (way := way_of(target, steps)) is not Way.UNTOUCHED:
         yield from _of_way(target, steps, way)
+    if way is not Way.UNTOUCHED or any(isinstance(step, StopMore) for step in steps):
         yield from _of_owners(judge, target, steps)
     for step in steps:
         yield from step.cautions

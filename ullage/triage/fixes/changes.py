@@ -32,6 +32,35 @@ class Retry(Change, frozen=True):
         """The cluster stays as it is."""
 
 
+class StopMore(Change, frozen=True):
+    """For a Deployment whose old pods stand in the way of their successors."""
+
+    namespace: str
+    name: str
+    unavailable: int
+    replicas: int
+
+    cost = 2.5
+
+    @property
+    def summary(self) -> str:
+        return f"let its rollout have {count(self.unavailable, 'pod')} unavailable"
+
+    @property
+    def cautions(self) -> Iterable[str]:
+        left = self.replicas - self.unavailable
+        serving = f"only {left:,}" if left else "none"
+        return [f"While it rolls out, {serving} of its {count(self.replicas, 'pod')} may serve."]
+
+    @property
+    def commands(self) -> Sequence[Arguments]:
+        change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": self.unavailable}}}}
+        return [patch("Deployment", self.namespace, self.name, change)]
+
+    def apply(self, trial: Trial) -> None:
+        """It is the rollout that changes."""
+
+
 class AwaitOverride(Change, frozen=True):
     moment: datetime
     now: datetime

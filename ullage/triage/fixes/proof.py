@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import qos_class, scheduler_requests
 from ullage.model.resources import MEASURED
+from ullage.model.workload import Strategy
+from ullage.triage.fixes.changes import StopMore
 from ullage.triage.fixes.edits import Lower, Tolerate
 from ullage.triage.fixes.step import Change, Edit, Step
 from ullage.triage.fixes.target import Reach, Target, successor
@@ -59,11 +61,17 @@ def way_of(target: Target, steps: Sequence[Step]) -> Way:
     return Way.IN_PLACE if mutable and not target.missing else Way.REMAKE
 
 
+def strategy_of(target: Target, steps: Sequence[Step]) -> Strategy:
+    looser = (replace(target.strategy, max_unavailable=str(s.unavailable)) for s in steps if isinstance(s, StopMore))
+    return next(looser, target.strategy)
+
+
 def prove(judge: Judge, target: Target, steps: Sequence[Step]) -> Proof:
     trial, way, spec = Trial(judge), way_of(target, steps), edited(target.model.spec, steps)
     for step in steps:
         if isinstance(step, Change):
             step.apply(trial)
+    strategy = strategy_of(target, steps)
     if way is Way.IN_PLACE:
         requests = scheduler_requests(spec)
         return Proof(trial, trial.resume([replace(pod, spec=spec, requests=requests) for pod in target.waiting]), 0)
@@ -72,19 +80,23 @@ def prove(judge: Judge, target: Target, steps: Sequence[Step]) -> Proof:
         old = [pod for pod in pods if target.strategy.automatic and not target.frozen and not target.is_current(pod)]
     else:
         old = list(target.waiting) if way is Way.REPLACE_WAITING else pods
-    run = _roll if target.kind == "Deployment" and old else _replace_in_turn
-    return Proof(trial, run(trial, target, spec, old, revised), sum(bool(pod.node) for pod in old))
+    if target.kind == "Deployment" and old:
+        progress = _roll(trial, target, strategy, successor(target, spec, revised=revised), old, revised)
+    else:
+        progress = _replace_in_turn(trial, target, spec, old, revised)
+    return Proof(trial, progress, sum(bool(pod.node) for pod in old))
 
 
-def _roll(trial: Trial, target: Target, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
+def _roll(
+    trial: Trial, target: Target, strategy: Strategy, template: Pod, old: Sequence[Pod], revised: bool
+) -> Progress:
     """As the Deployment controller does. A pod that gets a node is taken to become ready."""
     replicas, going = target.replicas, {pod.key for pod in old}
-    most, least = replicas + target.strategy.surge(replicas), replicas - target.strategy.unavailable(replicas)
+    most, least = replicas + strategy.surge(replicas), replicas - strategy.unavailable(replicas)
     idle: list[Pod | None] = [*(pod for pod in old if not pod.node), *[None] * (target.missing * revised)]
     serving = [pod for pod in old if pod.node]
     ready = sum(pod.key not in going for pod in target.running)
     waiting = [pod for pod in target.waiting if pod.key not in going]
-    template = successor(target, spec, revised=revised)
     while True:
         wanted = min(replicas, most - len(idle) - len(serving))
         progress = trial.resume(waiting) + trial.create(template, max(0, wanted - ready - len(waiting)))

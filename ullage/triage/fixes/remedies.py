@@ -57,7 +57,14 @@ class Remedies:
             found = self._for_nodes(stopped.nodes, len(progress.waiting))
         else:
             found = self._for_quota(stopped, progress.refused or len(progress.waiting))
+        found = chain(found, [self._looser_rollout(proof)])
         return (remedy for remedy in found if remedy and all(map(self._is_possible, remedy)))
+
+    def _looser_rollout(self, proof: Proof) -> Remedy:
+        target = self._target
+        unavailable = target.strategy.unavailable(target.replicas) + 1
+        rolls = target.kind == "Deployment" and target.workload and proof.restarts and unavailable <= target.replicas
+        return [changes.StopMore(target.namespace, target.name, unavailable, target.replicas)] if rolls else []
 
     def _is_possible(self, step: Step) -> bool:
         target = self._target

@@ -1,0 +1,184 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from tests.manifests import (
+    NOW,
+    container,
+    decoded,
+    host,
+    katalyst_offer,
+    manifest,
+    node,
+    nodes_where,
+    peers,
+    pod,
+    recorded,
+    requiring,
+    snapshot_of,
+    spread,
+    taint,
+)
+from ullage.model.resources import CAELUS_CPU, KATALYST_CPU
+from ullage.scheduling.attempt import scores
+from ullage.scheduling.columns import column
+from ullage.scheduling.misses import Misses
+from ullage.scheduling.preemption import preemption
+from ullage.scheduling.profile import DEFAULT, Profile
+from ullage.scheduling.rules import images, resources, taints
+from ullage.scheduling.rules.resources import REQUESTED
+from ullage.scheduling.scheduler import Scheduler
+from ullage.scheduling.state import State
+from ullage.triage.why import Judge
+
+ZONE = "topology.kubernetes.io/zone"
+
+
+def scheduler_of(*documents):
+    return Scheduler(State(snapshot_of(*documents)))
+
+
+def reasons(candidate, *documents):
+    misses = Misses(scheduler_of(*documents).attempt(decoded(candidate)))
+    return {misses.attempt.fleet.nodes[at].name: misses.reasons(at) for at in misses.order}
+
+
+@pytest.mark.parametrize("case", recorded("scheduler"))
+def test_a_recorded_cluster(case):
+    judge = Judge(snapshot_of(*case["objects"]), NOW)
+    for candidate in case["candidates"]:
+        ours = judge.pod(decoded(candidate["pod"]))
+        best = [ours.nodes.attempt.fleet.nodes[at].name for at in ours.nodes.attempt.best]
+        assert candidate["node"] in best or candidate["message"].startswith(f"{ours.summary} ")
+
+
+def test_every_reason_on_every_node_nearest_first():
+    nodes = [
+        node("small", cpu="2", labels={"disk": "ssd"}),
+        node("wrong", taints=[taint("team", "x")], labels={"disk": "hdd"}),
+        node("busy", labels={"disk": "ssd"}),
+        pod("a/p", "busy", cpu="800m"),
+    ]
+    candidate = pod("a/new", cpu="4", nodeSelector={"disk": "ssd"})
+    assert list(reasons(candidate, *nodes).items()) == [
+        ("busy", ["cpu: wants 4, 3.2 free"]),
+        ("small", ["cpu: wants 4, 2 free of only 2"]),
+        ("wrong", ["taint team=x:NoSchedule is not tolerated", "selector: wants disk=ssd, has hdd"]),
+    ]
+    assert Misses(scheduler_of(*nodes).attempt(decoded(candidate))).account == [
+        ("short of cpu", 2),
+        ("not disk=ssd", 1),
+    ]
+
+
+def test_a_narrow_miss_is_not_rounded_into_a_fit():
+    assert reasons(pod("a/new", cpu="12010m"), node("n", cpu="13"), pod("a/p", "n"))["n"] == [
+        "cpu: wants 12.01, 12 free"
+    ]
+
+
+def test_who_is_in_the_way_is_named():
+    listening = [container() | {"ports": [{"hostPort": 80}]}]
+    shunning = pod("a/old", "n", containers=listening, affinity=requiring("podAntiAffinity", peers("web")))
+    assert reasons(pod("a/new", labels={"app": "web"}, containers=listening), host("n"), shunning)["n"] == [
+        "port 80/TCP: taken by a/old",
+        "anti-affinity of a/old keeps it off this node",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "resource", "expected"),
+    [
+        ("katalyst-scheduler", KATALYST_CPU, "reclaimed_millicpu: wants 3000, 2500 free"),
+        ("default-scheduler", KATALYST_CPU, "reclaimed_millicpu: wants 3000, it has none"),
+        ("default-scheduler", CAELUS_CPU, "ext-cpu: wants 3000, 2500 free"),
+    ],
+)
+def test_offline_pods_are_fitted_against_reclaimed_room(scheduler, resource, expected):
+    def offline(key, size, on=None):
+        return pod(key, on, containers=[container(**{resource: size})], schedulerName=scheduler)
+
+    cluster = node("n", more={CAELUS_CPU: "4000"}), katalyst_offer("n", "4000", "8Gi"), offline("a/p", "1500", "n")
+    assert reasons(offline("a/new", "3000"), *cluster) == {"n": [expected]}
+
+
+def test_absurd_amounts_do_not_wrap_around():
+    assert not scheduler_of(node("n"), pod("a/p", "n", memory="7Ei")).attempt(decoded(pod("a/x", memory="7Ei"))).fits
+
+
+def local_volume(name, on, size="1Gi"):
+    spec = {"storageClassName": "local", "capacity": {"storage": size}}
+    return manifest("PersistentVolume", name, spec=spec | {"nodeAffinity": {"required": nodes_where(ZONE, "In", on)}})
+
+
+def claiming(name, storage_class="local"):
+    spec = {"storageClassName": storage_class, "resources": {"requests": {"storage": "1Gi"}}}
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+    return manifest("PersistentVolumeClaim", f"a/{name}", spec=spec), pod(f"a/{name}", volumes=volumes)
+
+
+def test_a_volume_that_waits_for_its_pod_serves_one_claim():
+    late = manifest("StorageClass", "local", volumeBindingMode="WaitForFirstConsumer")
+    (first_claim, first), (second_claim, second) = claiming("x"), claiming("y")
+    volumes = local_volume("fits", "b"), local_volume("small", "a", "1Mi")
+    scheduler = scheduler_of(host("m", "a"), host("n", "b"), late, first_claim, second_claim, *volumes)
+    assert [placed.node for placed in scheduler.place([decoded(first)])] == ["n"]
+    assert "2 node(s) didn't find available persistent volumes" in scheduler.attempt(decoded(second)).message
+
+
+def test_a_provisioner_keeps_to_its_topologies():
+    allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}]
+    made = {"provisioner": "csi", "volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": allowed}
+    claim, candidate = claiming("x", "cloud")
+    found = reasons(candidate, host("m", "a"), host("n", "b"), manifest("StorageClass", "cloud", **made), claim)
+    assert found == {"n": [], "m": ["claim x: class cloud has no volume here, and makes none here"]}
+
+
+@pytest.mark.parametrize(
+    ("score", "expected"),
+    [
+        (resources.Allocation(), [56, 81]),
+        (resources.Allocation(pack=True), [43, 18]),
+        (resources.balance, [68, 93]),
+        (taints.score, [0, 100]),
+        (images.score, [23, 0]),
+    ],
+)
+def test_each_score(score, expected):
+    busy = node("m", taints=[taint("spot", effect="PreferNoSchedule")])
+    busy["status"]["images"] = [{"names": ["pause:latest"], "sizeBytes": 500 << 20}]
+    state = State(snapshot_of(busy, node("n"), pod("a/p", "m", cpu="2", memory="0")))
+    assert scores(state, decoded(pod("a/x")), Profile((), (), [(score, 1)]), column([0, 1])).tolist() == expected
+
+
+def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
+    budget = manifest("PodDisruptionBudget", "a/b", spec={"selector": {"matchLabels": {"app": "db"}}})
+    running = [
+        pod(f"a/{name}", "n", priority=rank, labels={"app": name}) for rank, name in enumerate(["db", "x", "y", "z"])
+    ]
+    scheduler = scheduler_of(node("n"), budget, *running)
+
+    def eviction(cpu):
+        urgent = decoded(pod("a/urgent", cpu=cpu, priority=3))
+        outcome = preemption(scheduler.state, urgent, DEFAULT, scheduler.attempt(urgent))
+        return [([victim.name for victim in one.victims], one.over_budget) for one in outcome.choices]
+
+    assert (eviction("1"), eviction("3"), eviction("4")) == ([(["x"], 0)], [(["y", "x", "db"], 1)], [])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["500m", "1", "3"]), st.integers(1, 6), st.booleans()), max_size=6))
+def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
+    parent = scheduler_of(host("m", "a"), host("n", "b", cpu="7"), pod("a/p", "m"))
+    fork, placed = parent.fork(), []
+    for number, (cpu, replicas, spreads) in enumerate(workloads):
+        model = pod("a/x", cpu=cpu, memory="1", labels={"app": "web"}, topologySpreadConstraints=spread(ZONE) * spreads)
+        wanted = [replace(decoded(model), name=f"{number}-{at}") for at in range(replicas)]
+        placed += (now := fork.place(wanted))
+        assert len(now) == replicas or not fork.attempt(wanted[-1]).fits
+    counted = [sum(one.requests["cpu"] for one in fork.state.pods_on(at)) for at in (0, 1)]
+    assert fork.state.count(REQUESTED, "cpu").tolist() == counted
+    assert counted[0] <= 4000 and counted[1] <= 7000
+    for one in placed:
+        fork.evict(one)
+    assert parent.state.count(REQUESTED, "cpu").tolist() == fork.state.count(REQUESTED, "cpu").tolist() == [1000, 0]

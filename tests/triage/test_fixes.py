@@ -1,0 +1,178 @@
+"""What a fix must never do, and what it must say. That each kind works is tested on the real servers."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.manifests import (
+    GI,
+    NOW,
+    container,
+    deployment,
+    host,
+    manifest,
+    pod,
+    sidecar,
+    snapshot_of,
+    taint,
+    throttle,
+    throttle_amount,
+)
+from ullage.model.metrics import Metrics
+from ullage.model.quantity import parse_quantity
+from ullage.triage.fixes.edits import round_amounts_below, written
+from ullage.triage.fixes.search import find_fixes
+from ullage.triage.waits import waits
+from ullage.triage.why import Judge
+
+
+def web(nodes, marks=None, strategy=None, **template):
+    """A Deployment with one pod on each of `nodes`; None is one that waits."""
+    made = deployment("a/web", len(nodes), strategy, **template)
+    made["metadata"]["annotations"] = marks or {}
+    owner = {"kind": "ReplicaSet", "name": "web-5d", "controller": True}
+    pods = [
+        pod(f"a/web-{at}", on, labels={"app": "web", "pod-template-hash": "5d"}, **template)
+        for at, on in enumerate(nodes)
+    ]
+    return [made, *(one | {"metadata": one["metadata"] | {"ownerReferences": [owner]}} for one in pods)]
+
+
+def fixes(*documents, used=None, kubectl=("kubectl",)):
+    snapshot = replace(snapshot_of(*documents), metrics=used and Metrics("prometheus", NOW, used, {}))
+    judge = Judge(snapshot, NOW)
+    return {fix.summary: fix for fix in find_fixes(judge, waits(judge)[0], kubectl).found}
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/master",
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/disk-pressure",
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        "ToBeDeletedByClusterAutoscaler",
+    ],
+)
+def test_some_taints_are_never_tolerated(key):
+    assert set(fixes(host("n", taints=[taint(key)]), *web([None]))) <= {"add 1 node like n (a)"}
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {
+            "spec": {
+                "unschedulable": True,
+                "taints": [taint("DeletionCandidateOfClusterAutoscaler", "1", "PreferNoSchedule")],
+            }
+        },
+        {"metadata": {"name": "n", "deletionTimestamp": "2026-01-15T11:00:00Z"}},
+        {"status": host("n", ready="Unknown")["status"]},
+    ],
+)
+def test_a_node_that_is_leaving_or_ill_is_not_uncordoned(mark):
+    assert "uncordon n" in fixes(host("n", unschedulable=True), *web([None]))
+    assert "uncordon n" not in fixes(host("n", unschedulable=True) | mark, *web([None]))
+
+
+@pytest.mark.parametrize(("used", "offered"), [(3, True), (4.5, False), (None, False)])
+def test_memory_is_not_cut_below_its_use_nor_where_that_is_unknown(used, offered):
+    documents = host("n"), *web(["n", None], strategy={"type": "Recreate"}, memory="5Gi")
+    found = fixes(*documents, used=used and {"a/web-0": {"memory": int(used * GI * 1000)}})
+    assert ("lower the memory request from 5Gi to 4Gi" in found) == offered
+    assert any("memory" in summary for summary in found) == offered
+
+
+def test_two_obstacles_give_one_fix_with_two_steps():
+    held = throttle("a/t", {"cpu": "1"}, {"cpu": "1"})
+    fix, *_ = fixes(host("n", unschedulable=True), held, *web([None, None])).values()
+    assert (fix.steps, fix.restarts) == (["raise throttle t: cpu from 1 to 3", "uncordon n"], 0)
+
+
+def test_waiting_for_an_override_comes_first_and_only_if_it_is_enough():
+    def first(cpu):
+        override = {"begin": "2026-01-15T15:00:00Z", "threshold": throttle_amount(cpu=cpu)}
+        return next(
+            iter(fixes(host("n"), throttle("a/t", {"cpu": "1"}, {"cpu": "1"}, [override]), *web([None] * 2)).values())
+        )
+
+    assert (first("3").summary, first("3").commands) == (
+        "wait 3h, until the throttle's threshold changes at Thu 15:00 UTC",
+        [],
+    )
+    assert first("2").summary == "raise throttle t: cpu from 1 to 3"
+
+
+def test_waiting_for_a_pod_that_is_on_its_way_out():
+    def leaving(at):
+        made = pod("a/old", "n", cpu="4")
+        return made | {"metadata": made["metadata"] | {"deletionTimestamp": f"2026-01-15T{at}:00Z"}}
+
+    assert next(iter(fixes(host("n"), leaving("12:01"), *web([None])))) == "wait for 1 terminating pod to go from n"
+    assert list(fixes(host("n"), leaving("09:00"), *web([None]))) == ["add 1 node like n (a)"]
+
+
+@pytest.mark.parametrize(
+    ("marks", "more", "caution"),
+    [
+        ({"meta.helm.sh/release-name": "r"}, [], "Helm will undo"),
+        ({"argocd.argoproj.io/tracking-id": "r"}, [], "Argo CD will undo"),
+        ({"kustomize.toolkit.fluxcd.io/name": "r"}, [], "Flux will undo"),
+        ({}, [("VerticalPodAutoscaler", "targetRef")], "sets its requests"),
+        ({}, [("HorizontalPodAutoscaler", "scaleTargetRef")], "may add replicas"),
+    ],
+)
+def test_it_says_who_else_owns_the_field(marks, more, caution):
+    scalers = [manifest(kind, "a/s", spec={field: {"kind": "Deployment", "name": "web"}}) for kind, field in more]
+    (fix,) = fixes(host("n"), *web([None], marks, cpu="5"), *scalers).values()
+    assert [caution in text for text in fix.cautions] == [True]
+
+
+def test_an_immutable_field_says_so():
+    (fix,) = fixes(host("n"), pod("a/p", nodeSelector={"disk": "ssd"})).values()
+    assert "immutable" in fix.cautions[0]
+
+
+def test_an_injected_sidecar_is_counted_but_not_patched():
+    made, waiting = web([None], cpu="4")
+    waiting["spec"]["initContainers"] = [sidecar(cpu="500m")]
+    (fix,) = fixes(host("n"), made, waiting).values()
+    patched = json.loads(fix.commands[0][-1])["spec"]["template"]["spec"]
+    assert patched == {"containers": [{"name": "app", "resources": {"requests": {"cpu": "3500m"}}}]}
+
+
+def test_a_cut_keeps_to_the_limit_range_and_is_shared():
+    bounds = manifest("LimitRange", "a/l", spec={"limits": [{"type": "Container", "min": {"cpu": "3"}}]})
+    two = web([None], containers=[container("x", cpu="6"), container("y", cpu="4")])
+    assert list(fixes(host("n", cpu="5"), *two)) == ["lower the cpu request of x to 3 and of y to 2"]
+    assert not fixes(host("n", cpu="5"), bounds, *two)
+
+
+def test_a_paused_rollout_is_not_patched():
+    made, waiting = web([None], cpu="5")
+    made["spec"]["paused"] = True
+    assert not fixes(host("n"), made, waiting)
+
+
+def test_names_stay_words_in_a_shell():
+    kubectl = "kubectl", "--context=it's; $(odd)"
+    fix, *_ = fixes(host("-n `x`", unschedulable=True), *web([None]), kubectl=kubectl).values()
+    assert shlex.split(fix.script) == [*kubectl, "uncordon", "node/-n `x`"]
+
+
+def test_rivals_for_the_room_are_mentioned():
+    fix = fixes(host("n", unschedulable=True), *web([None, None]), pod("a/other"))["uncordon n"]
+    assert fix.cautions[-1] == "1 other waiting pod may take the room first."
+
+
+@given(st.sampled_from(["cpu", "memory", "example.com/gpu"]), st.integers(1, 10**16))
+def test_round_amounts_descend_and_are_written_exactly(resource, amount):
+    amounts = list(round_amounts_below(resource, amount))
+    assert [amount, *amounts] == sorted({amount, *amounts}, reverse=True)
+    assert all(0 < size == parse_quantity(written(resource, size)) for size in amounts[:20] + amounts[-20:])
