@@ -1,20 +1,19 @@
 """DefaultPreemption: which pods of lower priority would have to go."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
 from ullage.model.pod import Pod
 from ullage.model.record import Record
-from ullage.model.resources import total
 from ullage.model.snapshot import Input
 from ullage.model.workload import Budget
 from ullage.scheduling.attempt import Attempt, objections
 from ullage.scheduling.columns import Mask, positions
 from ullage.scheduling.profile import Profile
 from ullage.scheduling.rules.resources import REQUESTED, Lacks
-from ullage.scheduling.state import EVERY_POD, State
+from ullage.scheduling.state import State
 
 
 class Eviction(Record, frozen=True):
@@ -33,29 +32,16 @@ class Preemption(Record, frozen=True):
     """So many nodes would do that the scheduler looks at a random part of them."""
 
 
-class _Below(Record, frozen=True):
-    priority: int
-
-    shelves = (EVERY_POD,)
-
-    def weigh(self, pod: Pod) -> Mapping[str, int]:
-        return pod.requests if pod.priority < self.priority else {}
-
-
 def preemption(state: State, pod: Pod, profile: Profile, failed: Attempt) -> Preemption:
     if pod.spec.preemption_policy == "Never":
         return Preemption(why_not="its preemptionPolicy is Never")
     hopeful = _hopeful(failed)
     if failed.veto or not hopeful.any():
         return Preemption(why_not="what bars it is not something that an eviction lifts")
-    if not (evictable := state.tally(_Below(pod.priority))):
-        return Preemption(why_not=f"no pod has a lower priority than {pod.priority:,}")
-    enough = max(100, int(hopeful.sum()) // 10)
-    for lacks in failed.objections:
-        if isinstance(lacks, Lacks):
-            hopeful = hopeful & ~(lacks.nodes & (lacks.free + evictable.get(lacks.resource, 0) < lacks.wanted))
-    search = _Search(state, pod, profile, failed)
+    search, enough = _Search(state, pod, profile, failed), max(100, int(hopeful.sum()) // 10)
     found = list(islice(filter(None, map(search.eviction, positions(hopeful))), enough + 1))
+    if not (found or search.met_lower):
+        return Preemption(why_not=f"no pod in its way has a lower priority than {pod.priority:,}")
     if not found:
         return Preemption(why_not="evicting every pod of lower priority would free no node enough")
     least = min(map(_harm, found))
@@ -85,17 +71,22 @@ class _Search:
 
     def __init__(self, state: State, pod: Pod, profile: Profile, failed: Attempt) -> None:
         self._state, self._pod, self._profile, self._failed = state, pod, profile, failed
+        self.met_lower = False
         probe = state.fork()
         objections(probe, pod, profile)
         self._censuses = probe.consulted - {REQUESTED}
 
     def eviction(self, node: int) -> Eviction | None:
-        state, against = self._state, [one for one in self._failed.objections if one.nodes[node]]
-        lower = sorted((one for one in state.pods_on(node) if one.priority < self._pod.priority), key=_importance)
-        notable = {one.key: one for one in lower if any(census.weigh(one) for census in self._censuses)}
-        freed = total(one.requests for one in lower)
+        state, priority = self._state, self._pod.priority
+        if not (lower := [one for one in state.pods_on(node) if (one.spec.priority or 0) < priority]):
+            return None
+        self.met_lower, against = True, [one for one in self._failed.objections if one.nodes[node]]
         needed = {one.resource: one.wanted - int(one.free[node]) for one in against if isinstance(one, Lacks)}
-        spare = {resource: freed.get(resource, 0) - amount for resource, amount in needed.items()}
+        spare = {name: sum(one.requests.get(name, 0) for one in lower) - amount for name, amount in needed.items()}
+        if min(spare.values(), default=0) < 0:
+            return None
+        lower.sort(key=_importance)
+        notable = {one.key: one for one in lower if any(census.weigh(one) for census in self._censuses)}
 
         @cache
         def passes_without(keys: frozenset[str]) -> bool:
@@ -108,7 +99,7 @@ class _Search:
             return not any(one.nodes[node] and not isinstance(one, Lacks) for one in left)
 
         gone = frozenset(notable)
-        if min(spare.values(), default=0) < 0 or not passes_without(gone):
+        if not passes_without(gone):
             return None
         protected, victims = {one.key for one in self._protected(lower)}, []
         for one in sorted(lower, key=lambda one: one.key not in protected):
@@ -124,7 +115,7 @@ class _Search:
     def _protected(self, pods: Sequence[Pod]) -> Iterator[Pod]:
         """Those that a budget would have no disruption left for, if all of them went in this order."""
         spent: Counter[str] = Counter()
-        for pod in pods:
+        for pod in pods if self._state.snapshot.index(Input.BUDGETS).groups else ():
             budgets: list[Budget] = [
                 budget
                 for budget in self._state.snapshot.index(Input.BUDGETS).group(pod.namespace).values()

@@ -68,18 +68,16 @@ class Scheduler:
         return [plugin for plugin, names in self.throttlers.items() if pod.spec.scheduler in names and not pod.node]
 
     def _next_nodes(self, pod: Pod, wanted: int) -> Sequence[int]:
-        """Where replicas meet only through resources, order doesn't decide if all fit: one scoring serves a round."""
-        together = wanted > 1 and not _replicas_interact(pod) and not pod.node
-        tried = self.attempt(pod, scored=not together)
-        if not (together and tried.fits):
+        """The best nodes for a round of replicas: as many as can't spoil each other's place, from one scoring."""
+        alone = wanted == 1 or pod.node or pod.nominated_node or pod.claims or pod.spec.affinity.pod_affinity.required
+        tried = self.attempt(pod, scored=bool(alone))
+        if alone or not tried.fits:
             return tried.best[:1]
         candidates = np.flatnonzero(tried.feasible)
         ranked = candidates[np.argsort(-scores(self.state, pod, self.profile, candidates), kind="stable")]
+        shunning = pod.spec.affinity.pod_anti_affinity.required
+        for key in [*(term.topology_key for term in shunning), *(s.topology_key for s in pod.spec.spread if s.is_hard)]:
+            _, firsts = np.unique(self.state.fleet.domains(key).codes[ranked], return_index=True)
+            ranked = ranked[np.sort(firsts)]
         nodes: list[int] = ranked[:wanted].tolist()
         return nodes
-
-
-def _replicas_interact(pod: Pod) -> bool:
-    spec, affinity = pod.spec, pod.spec.affinity
-    required = affinity.pod_affinity.required or affinity.pod_anti_affinity.required
-    return bool(required or spec.host_ports or pod.claims or any(one.is_hard for one in spec.spread))

@@ -65,10 +65,6 @@ class Judge:
         refused = [self.refused(one) for one in self.refusals if namespace in (None, one.namespace)]
         return sorted([*pods, *refused], key=lambda explanation: explanation.subject)
 
-    @cached_property
-    def all_waiting(self) -> list[Explanation]:
-        return self.waiting()
-
     def pod(self, pod: Pod) -> Explanation:
         return replace(self.replica(pod), subject=pod.key, pod=pod)
 

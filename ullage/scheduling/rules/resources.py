@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -68,16 +69,7 @@ class Lacks(Objection, frozen=True):
         return "out of pod slots" if self.resource == PODS else f"short of {resource_name(self.resource)}"
 
     def describe(self, node: int) -> str:
-        free, whole = int(self.free[node]), int(self.allocatable[node])
-        if self.resource == PODS:
-            return f"pod slots: {(whole - free) // UNIT} of {whole // UNIT} taken"
-        # As few digits as tell the two apart.
-        digits = next(
-            (d for d in range(3, 6) if len({amount(self.resource, n, d) for n in (self.wanted, free)}) > 1), 6
-        )
-        wanted, left, all_of_it = (amount(self.resource, size, digits) for size in (self.wanted, free, whole))
-        has = f"{left} free" if self.wanted <= whole else f"{left} free of only {all_of_it}" if whole else "it has none"
-        return f"{resource_name(self.resource)}: wants {wanted}, {has}"
+        return _figures(self.resource, self.wanted, int(self.free[node]), int(self.allocatable[node]))
 
     @property
     def distance(self) -> NDArray[np.float64]:
@@ -87,6 +79,16 @@ class Lacks(Objection, frozen=True):
     @property
     def beyond_preemption(self) -> Mask:
         return self.allocatable < (0 if self.resource == PODS else bounded(self.wanted))
+
+
+@lru_cache(maxsize=4096)
+def _figures(resource: str, wanted: int, free: int, whole: int) -> str:
+    if resource == PODS:
+        return f"pod slots: {(whole - free) // UNIT} of {whole // UNIT} taken"
+    # As few digits as tell the two apart.
+    digits = next((n for n in (3, 4, 5) if amount(resource, wanted, n) != amount(resource, free, n)), 6)
+    has = f"{amount(resource, free, digits)} free" + (f" of only {amount(resource, whole)}" if wanted > whole else "")
+    return f"{resource_name(resource)}: wants {amount(resource, wanted, digits)}, {has if whole else 'it has none'}"
 
 
 def allocatable(state: State, pod: Pod, resource: str) -> Column:

@@ -14,6 +14,8 @@ from ullage.triage.fixes.proof import Way, edited, way_of
 from ullage.triage.fixes.remedies import spares_a_twin
 from ullage.triage.fixes.step import Step
 from ullage.triage.fixes.target import Reach, Target
+from ullage.triage.wait import Wait
+from ullage.triage.waits import waits
 from ullage.triage.why import Judge
 
 
@@ -24,9 +26,11 @@ def cautions(judge: Judge, target: Target, steps: Sequence[Step]) -> Iterator[st
         yield from _of_owners(judge, target, steps)
     for step in steps:
         yield from step.cautions
-    own = {f"{target.namespace}/{target.name}", *(pod.key for pod in target.waiting)}
+    own = {f"{target.namespace}/{name}" for name in (target.name, target.model.workload)}
     if any(isinstance(step, RaiseQuota | RaiseThrottle | Uncordon | AddNodes) for step in steps):
-        rivals = sum(one.replicas for one in judge.all_waiting if one.subject not in own and _competes(one, steps))
+        rivals = sum(
+            one.count for one in _everyone(judge) if one.subject not in own and _competes(one.explanation, steps)
+        )
         if rivals:
             yield f"{count(rivals, 'other waiting pod')} may take the room first."
 
@@ -69,6 +73,10 @@ def _of_owners(judge: Judge, target: Target, steps: Sequence[Step]) -> Iterator[
         for scaler in snapshot.index(kind).by_name(target.namespace):
             if scaler.target == (target.kind, target.name) and scaler.resources & lowered:
                 yield f"{kind} {scaler.name} {effect}."
+
+
+def _everyone(judge: Judge) -> list[Wait]:
+    return judge.scheduler.state.recall(judge, lambda: waits(judge))
 
 
 def _competes(other: Explanation, steps: Sequence[Step]) -> bool:

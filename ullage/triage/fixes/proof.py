@@ -36,7 +36,8 @@ class Way(Enum):
 class Proof:
     trial: Trial
     progress: Progress
-    restarts: int
+    rolls: bool
+    """Running pods were to be replaced."""
 
     @property
     def holds(self) -> bool:
@@ -61,6 +62,13 @@ def way_of(target: Target, steps: Sequence[Step]) -> Way:
     return Way.IN_PLACE if mutable and not target.missing else Way.REMAKE
 
 
+def replaced(target: Target, way: Way) -> list[Pod]:
+    pods = [*target.waiting, *target.running]
+    if way is Way.UNTOUCHED:  # A rollout that was under way goes on.
+        return [pod for pod in pods if target.strategy.automatic and not target.frozen and not target.is_current(pod)]
+    return [] if way is Way.IN_PLACE else list(target.waiting) if way is Way.REPLACE_WAITING else pods
+
+
 def strategy_of(target: Target, steps: Sequence[Step]) -> Strategy:
     looser = (replace(target.strategy, max_unavailable=str(s.unavailable)) for s in steps if isinstance(s, StopMore))
     return next(looser, target.strategy)
@@ -74,17 +82,13 @@ def prove(judge: Judge, target: Target, steps: Sequence[Step]) -> Proof:
     strategy = strategy_of(target, steps)
     if way is Way.IN_PLACE:
         requests = scheduler_requests(spec)
-        return Proof(trial, trial.resume([replace(pod, spec=spec, requests=requests) for pod in target.waiting]), 0)
-    pods, revised = [*target.waiting, *target.running], way is not Way.UNTOUCHED
-    if way is Way.UNTOUCHED:  # A rollout that was under way goes on.
-        old = [pod for pod in pods if target.strategy.automatic and not target.frozen and not target.is_current(pod)]
-    else:
-        old = list(target.waiting) if way is Way.REPLACE_WAITING else pods
+        return Proof(trial, trial.resume([replace(pod, spec=spec, requests=requests) for pod in target.waiting]), False)
+    old, revised = replaced(target, way), way is not Way.UNTOUCHED
     if target.kind == "Deployment" and old:
         progress = _roll(trial, target, strategy, successor(target, spec, revised=revised), old, revised)
     else:
         progress = _replace_in_turn(trial, target, spec, old, revised)
-    return Proof(trial, progress, sum(bool(pod.node) for pod in old))
+    return Proof(trial, progress, any(pod.node for pod in old))
 
 
 def _roll(

@@ -63,7 +63,7 @@ class Remedies:
     def _looser_rollout(self, proof: Proof) -> Remedy:
         target = self._target
         unavailable = target.strategy.unavailable(target.replicas) + 1
-        rolls = target.kind == "Deployment" and target.workload and proof.restarts and unavailable <= target.replicas
+        rolls = target.kind == "Deployment" and target.workload and proof.rolls and unavailable <= target.replicas
         return [changes.StopMore(target.namespace, target.name, unavailable, target.replicas)] if rolls else []
 
     def _is_possible(self, step: Step) -> bool:

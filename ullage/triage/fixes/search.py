@@ -12,7 +12,7 @@ from ullage.triage.fixes.cautions import cautions
 from ullage.triage.fixes.changes import AddNodes, Retry
 from ullage.triage.fixes.commands import commands, script
 from ullage.triage.fixes.edits import Renew
-from ullage.triage.fixes.proof import prove
+from ullage.triage.fixes.proof import prove, replaced, way_of
 from ullage.triage.fixes.remedies import Remedies
 from ullage.triage.fixes.requests import memory_in_use
 from ullage.triage.fixes.step import Arguments, Step
@@ -63,7 +63,7 @@ def find_fixes(judge: Judge, wait: Wait, kubectl: Arguments = ("kubectl",)) -> F
     remedies = Remedies(judge, target)
     ranked = []
     for plan in _plans(judge, target, remedies):
-        restarts = prove(judge, target, plan).restarts
+        restarts = sum(bool(pod.node) for pod in replaced(target, way_of(target, plan)))
         warnings = [*cautions(judge, target, plan), *(f"Not proved: {doubt}." for doubt in explanation.not_evaluated)]
         words = list(commands(target, plan, kubectl, judge.now))
         fix = Fix([step.summary for step in plan], words, restarts, list(dict.fromkeys(warnings)))

@@ -1,6 +1,6 @@
 """The workload that a fix is aimed at, and how a change would reach its pods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeVar
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ullage.model.placement import Affinity, PodTerm, Spread
 from ullage.model.pod import Pod, PodSpec
+from ullage.model.record import Owner
 from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
 from ullage.model.workload import Strategy, Workload
 from ullage.quota.defaults import as_created
@@ -87,8 +88,7 @@ def target_of(snapshot: Snapshot, wait: Wait) -> Target | None:
         return None
     kind, name = refused_by.known_as if refused_by else _maker(snapshot, wait.pods[0])
     workload = _workload(snapshot, namespace, kind, name)
-    pods = [pod for pod in snapshot.pods.by_name(namespace) if not (pod.finished or pod.deleted)]
-    pods = [pod for pod in pods if _maker(snapshot, pod) == (kind, name)]
+    pods = sorted(_pods_of(snapshot, namespace, (kind, name)), key=lambda pod: pod.name)
     waiting, running = [pod for pod in pods if not pod.node], [pod for pod in pods if pod.node]
     written = (workload and workload.template) or (refused_by and refused_by.template) or None
     current = [pod for pod in (*wait.pods, *waiting, *running) if _is_of(snapshot, pod, workload)]
@@ -109,7 +109,9 @@ def target_of(snapshot: Snapshot, wait: Wait) -> Target | None:
         sorted(running, key=lambda pod: pod.created.timestamp() if pod.created else 0, reverse=True),
         max(0, missing),
         refused_by,
-        outdated=bool(written) and kind == "StatefulSet" and not all(pod in current for pod in waiting),
+        outdated=bool(written)
+        and kind == "StatefulSet"
+        and not all(_is_of(snapshot, pod, workload) for pod in waiting),
     )
 
 
@@ -144,6 +146,15 @@ def _unmerged(spec: PodSpec) -> PodSpec:
         sides = (affinity.pod_affinity, affinity.pod_anti_affinity)
         affinity = Affinity(affinity.node_affinity, *(replace(s, required=tuple(map(bare, s.required))) for s in sides))
     return replace(spec, spread=tuple(map(bare, spec.spread)), affinity=affinity)
+
+
+def _pods_of(snapshot: Snapshot, namespace: str, maker: tuple[str, str]) -> Iterator[Pod]:
+    makers: dict[tuple[Owner, ...], tuple[str, str]] = {}
+    for pod in snapshot.pods.group(namespace).values():
+        if pod.owners not in makers or makers[pod.owners][0] == "Pod":
+            makers[pod.owners] = _maker(snapshot, pod)
+        if makers[pod.owners] == maker and not (pod.finished or pod.deleted):
+            yield pod
 
 
 def _maker(snapshot: Snapshot, pod: Pod) -> tuple[str, str]:
