@@ -34,6 +34,7 @@ Format = Annotated[
     Literal["table", "json", "yaml", "csv"], Parameter(name=["--output", "-o"], help="The form of the answer.")
 ]
 _DEFAULTS = Options()
+_POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
 _TAKES_A_VALUE = re.compile(r"(?!--demo$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)")
 
 app = App(
@@ -145,6 +146,51 @@ def triage(
     return _answer(options, output, lambda source: report(source, options.namespace))
 
 
+simon = App(name="simon", help="Simon's scheduling simulations, in this process.")
+app.command(simon)
+
+
+@simon.command
+def apply(
+    *,
+    config: Annotated[str, Parameter(name=["--simon-config", "-f"], help="Simon's config file.")],
+    scheduler_config: Annotated[
+        str, Parameter(name=["--default-scheduler-config", "-s"], help="Its scheduler config. Without it, FGD.")
+    ] = "",
+    output: Format = "table",
+    repack: Annotated[bool, Parameter(help="Schedule the pods that are bound too, and not only the others.")] = False,
+    log: Annotated[bool, Parameter(help="Write Simon's [Report] and [Alloc] lines and analyses to stderr.")] = False,
+    all_failures: Annotated[bool, Parameter(help="List every pod that fails, and not the first twenty.")] = False,
+    interactive: Annotated[bool, Parameter(alias="-i", help="Ask which apps to schedule.")] = False,
+    extended_resources: Annotated[tuple[str, ...], Parameter(alias="-e", help="No effect, as in Simon.")] = (),
+    use_greed: Annotated[bool, Parameter(help="No effect, as in Simon.")] = False,
+) -> int:
+    """Run a config. The last line is Success! or Failed!, and both exit 0."""
+    from tui.cli.simon import apply
+
+    return _show(
+        apply(config, scheduler_config, repack=repack, interactive=interactive, log=log, everything=all_failures),
+        output,
+    )
+
+
+@simon.command
+def sweep(
+    *,
+    nodes: Annotated[str, Parameter(help="The trace's CSV of nodes.")],
+    pods: Annotated[str, Parameter(help="Its CSV of pods.")],
+    policy: Annotated[str, Parameter(show_default=True, help="Names, joined by commas.")] = _POLICIES,
+    seeds: Annotated[str, Parameter(show_default=True, help="One, a range, or several of those.")] = "42-51",
+    ratio: Annotated[float, Parameter(show_default=True, help="The load to tune to; 0 leaves it as it is.")] = 1.3,
+    jobs: Annotated[int | None, Parameter(help="Runs at once. Without it, one for each core.")] = None,
+    output: Format = "table",
+) -> int:
+    """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
+    from tui.cli.simon import run_sweep
+
+    return _show(run_sweep(nodes, pods, policy, seeds, ratio, jobs), output)
+
+
 def _open(options: Options) -> "Source":
     return options.open(own_terminal if sys.stdin.isatty() else None)
 
@@ -154,14 +200,21 @@ def _answer(options: Options, output: str, ask: Callable[["Source"], "Report"]) 
 
 
 def _print(source: "Source", output: str, ask: Callable[["Source"], "Report"]) -> int:
-    from tui.cli.output import render
-
     try:
         report = ask(source)
     finally:
         source.stop()
-    sys.stdout.write(render(report, output))
-    for note in report.notes:
+    return _show(report, output)
+
+
+def _show(report: "Report", output: str) -> int:
+    from tui.cli.output import render
+
+    # A script that merges the two streams must still find Simon's verdict on the last line.
+    for note in report.notes * report.notes_first:
+        _tell(note)
+    print(render(report, output), end="", flush=True)
+    for note in report.notes * (not report.notes_first):
         _tell(note)
     return Exit.NO if report.refused else Exit.ANSWERED if report.decided else Exit.CANT_TELL
 

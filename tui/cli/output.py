@@ -1,7 +1,5 @@
 """A report as a table, JSON, YAML or CSV."""
 
-import csv
-import io
 import json
 import re
 
@@ -9,6 +7,7 @@ import msgspec
 import yaml
 
 from tui.cli.report import Report
+from ullage.sources.saving import as_csv
 from widgets.text import aligned, printable
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -28,17 +27,7 @@ def render(report: Report, form: str) -> str:
                 msgspec.json.decode(msgspec.json.encode(report.document)), Dumper=yaml.CSafeDumper, sort_keys=False
             )
         case "csv":
-            rows = io.StringIO()
-            csv.writer(rows, lineterminator="\n").writerows(map(_csv_cell, row) for row in report.records)
-            return rows.getvalue()
+            return as_csv(
+                (printable(cell) if isinstance(cell, str) else cell for cell in row) for row in report.records
+            )
     return aligned(report.table) if report.table[1:] else ""
-
-
-def _csv_cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

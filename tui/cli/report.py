@@ -28,6 +28,7 @@ class Report:
     """The answer is no."""
     prose: Mapping[str, str] = field(default_factory=dict)
     """By form: what to print in place of a plain table."""
+    notes_first: bool = False
 
 
 def require(snapshot: Snapshot, inputs: Iterable[Input]) -> None:

@@ -41,7 +41,7 @@ class Workload(Object, frozen=True):
     missing: int
     """How many of those don't exist."""
     template: Pod | None
-    """Kept only while some pod is missing or not ready."""
+    """Kept only while some pod is missing or not ready; a DaemonSet's always, for nodes yet to come."""
     revision: str
     """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
     strategy: Strategy

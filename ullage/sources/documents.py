@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ MAX_BYTES = 2 * 1024**3
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
 _USUAL_SLIPS = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
-_NOT_BLANK = re.compile(r"\S")
+_BETWEEN = re.compile(r"(?:\s|^---$)*", re.MULTILINE)
 
 
 class _Loader(yaml.CSafeLoader):
@@ -25,14 +26,29 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
-def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each non-empty document as JSON, with its place. `name` is the file's, for messages."""
+def read_file(path: str | Path) -> bytes:
+    file = Path(path).expanduser()
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise UllageError(f"{file}: larger than {MAX_BYTES // 1024**3} GiB")
+        return file.read_bytes()
+    except OSError as error:
+        raise UllageError(f"{file}: {error.strerror}") from None
+
+
+def as_text(name: str, content: bytes) -> str:
+    """`name` is the file's, for messages."""
     if len(content) > MAX_BYTES:
         raise UllageError(f"{name}: larger than {MAX_BYTES // 1024**3} GiB")
     try:
-        text = content.decode(json.detect_encoding(content))
+        return content.decode(json.detect_encoding(content))
     except UnicodeError as error:
         raise UllageError(f"{name}: not UTF-8 or UTF-16 text ({error})") from None
+
+
+def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each non-empty document as JSON, with its place."""
+    text = as_text(name, content)
     # JSON is YAML too, but a large dump reads a hundred times faster as what it is.
     try:
         found = [(name, bytes(msgspec.json.decode(text, type=msgspec.Raw)))]
@@ -42,16 +58,17 @@ def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
-    """One object after another, as jq prints them. Empty if the text is anything else."""
+    """One object after another, as jq prints them or with `---` between. Empty if the text is anything else."""
     found, at, line = [], 0, 1
-    while start := _NOT_BLANK.search(text, at):
+    decoder = json.JSONDecoder()
+    while (between := _BETWEEN.match(text, at)) and (start := between.end()) < len(text):
         try:
-            _, end = json.JSONDecoder().raw_decode(text, start.start())
+            _, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return []
-        line += text.count("\n", at, start.start())
-        found.append((f"{name}, line {line}", text[start.start() : end].encode()))
-        line, at = line + text.count("\n", start.start(), end), end
+        line += text.count("\n", at, start)
+        found.append((f"{name}, line {line}", text[start:end].encode()))
+        line, at = line + text.count("\n", start, end), end
     return found
 
 

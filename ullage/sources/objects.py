@@ -1,5 +1,6 @@
 """The Kubernetes objects in files, folders or standard input, each with its place."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.sources.decode.wire import Wire
-from ullage.sources.documents import MAX_BYTES, documents
+from ullage.sources.documents import MAX_BYTES, documents, read_file
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -45,13 +46,13 @@ class Found:
             raise UllageError(f"{self.place}: {self.kind}{f' {self.name}' if self.name else ''}: {error}") from None
 
 
-def read_objects(paths: Sequence[str]) -> Iterator[Found]:
-    """`-` is standard input. Lists are taken apart."""
+def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> Iterator[Found]:
+    """`-` is standard input. Lists are taken apart. In a folder, only files with those suffixes are read."""
     pages: dict[str, dict[bool, str]] = {}
     """For each kind of list: where one was that says it has more, or no more."""
     empty = True
     for path in paths:
-        for name, content in _contents(path):
+        for name, content in _contents(path, suffixes):
             for place, document in documents(name, content):
                 empty = False
                 yield from _objects(place, msgspec.Raw(document), "", pages)
@@ -60,6 +61,11 @@ def read_objects(paths: Sequence[str]) -> Iterator[Found]:
     for seen in pages.values():
         if False not in seen:
             raise UllageError(f"{seen[True]}: only one page of a longer list; save it without a limit")
+
+
+def objects_in(name: str, content: bytes) -> Iterator[Found]:
+    for place, document in documents(name, content):
+        yield from _objects(place, msgspec.Raw(document), "", {})
 
 
 def _objects(
@@ -86,25 +92,20 @@ def _objects(
         )
 
 
-def _contents(path: str) -> Iterator[tuple[str, bytes]]:
+def _contents(path: str, suffixes: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     if path == "-":
         yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
         return
     root = Path(path).expanduser()
-    try:
-        for file in _object_files(root) if root.is_dir() else [root]:
-            if file.stat().st_size > MAX_BYTES:
-                raise UllageError(f"{file}: larger than {MAX_BYTES // 1024**3} GiB")
-            yield str(file), file.read_bytes()
-    except OSError as error:
-        raise UllageError(f"{error.filename or path}: {error.strerror}") from None
+    for file in _object_files(root, suffixes) if os.path.isdir(root) else [root]:  # noqa: PTH112  # It never raises.
+        yield str(file), read_file(file)
 
 
-def _object_files(folder: Path) -> list[Path]:
+def _object_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     return sorted(
         file
         for file in folder.rglob("*")
-        if file.suffix.lower() in _SUFFIXES
-        and file.is_file()
+        if file.suffix.lower() in suffixes
+        and os.path.isfile(file)  # noqa: PTH113
         and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     )

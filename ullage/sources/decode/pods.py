@@ -27,6 +27,7 @@ _KEPT_ANNOTATIONS = (
     "kubevirt.io/migrationJobName",
     "kubernetes.io/config.mirror",
     "alibabacloud.com/",
+    "simon/pod-unscheduled",
 )
 
 

@@ -3,10 +3,8 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
-from msgspec import to_builtins
-
+from ullage.model.encoding import Json, plain
 from ullage.model.pod import Container, PodSpec
 from ullage.model.quantity import format_quantity
 from ullage.model.resources import Amounts
@@ -14,8 +12,6 @@ from ullage.triage.fixes.changes import RaiseQuota, Retry, compact
 from ullage.triage.fixes.proof import Way, edited, way_of
 from ullage.triage.fixes.step import Arguments, Change, Step
 from ullage.triage.fixes.target import Reach, Target
-
-Json = dict[str, Any]
 
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
@@ -84,20 +80,15 @@ def _remake(target: Target, kubectl: Arguments, subject: str, change: Json) -> A
 
 def spec_patch(before: PodSpec, after: PodSpec) -> Json:
     """A strategic merge patch. All the edits go in one, so that there is one rollout."""
-    affinity = {
-        side: {key: _pruned(value) or None for key, value in rules.items()}
-        for (side, old), rules in zip(
-            to_builtins(before.affinity).items(), to_builtins(after.affinity).values(), strict=True
-        )
-        if old != rules
-    }
-    spread = [{"$patch": "replace"}, *_pruned(to_builtins(after.spread))]
+    old, new = plain(before.affinity), plain(after.affinity)
+    affinity = {side: {**dict.fromkeys(old[side]), **new[side]} for side in new if old[side] != new[side]}
+    spread = [{"$patch": "replace"}, *plain(after.spread)]
     change = {
         "containers": _containers(before.containers, after.containers),
         "initContainers": _containers(before.init_containers, after.init_containers),
         "resources": _resources(requests=_differing(before.pod_requests, after.pod_requests)),
         "nodeSelector": dict.fromkeys(sorted(before.node_selector.keys() - after.node_selector.keys())),
-        "tolerations": before.tolerations != after.tolerations and _pruned(to_builtins(after.tolerations)),
+        "tolerations": before.tolerations != after.tolerations and plain(after.tolerations),
         "affinity": affinity,
         "topologySpreadConstraints": before.spread != after.spread and spread,
     }
@@ -122,15 +113,3 @@ def _resources(**sides: Mapping[str, str]) -> Json:
 
 def _differing(before: Amounts, after: Amounts) -> dict[str, str]:
     return {name: format_quantity(amount) for name, amount in after.items() if before.get(name) != amount}
-
-
-def _pruned(value: Any) -> Any:
-    """Without what is unset. An empty selector stays, since it means "all"."""
-    if isinstance(value, dict):
-        unset = (None, "", ())
-        return {
-            key: item if key == "matchLabels" else _pruned(item)
-            for key, item in value.items()
-            if item not in unset and (key, item) != ("matchLabels", {})
-        }
-    return [_pruned(item) for item in value] if isinstance(value, tuple | list) else value

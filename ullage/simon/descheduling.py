@@ -1,0 +1,59 @@
+"""Which pods the three policies evict: at most one from each node."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from ullage.simon.config import Descheduling
+from ullage.simon.fragmentation import Floats
+from ullage.simon.rooms import Room
+from ullage.simon.simulation import Placed, Simulation
+from ullage.simon.task import Ask
+
+_SHORT_OF_CPU, _AMPLE_GPU = 2000, 500
+
+
+def victims(simulation: Simulation, settings: Descheduling) -> list[Placed]:
+    """fragMultiPod tests a second victim against the node's first state, so in Simon it equals fragOnePod."""
+    residents = defaultdict(list)
+    for placed in sorted(simulation.placed.values(), key=lambda placed: placed.pod.key):
+        if not placed.task.is_resident:
+            residents[placed.node].append(placed)
+    choose = _least_aligned if settings.policy == "cosSim" else _most_fragmenting
+    return list(islice(choose(simulation, residents), max(0, math.ceil(settings.ratio * len(simulation.placed)))))
+
+
+def _least_aligned(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
+    for node in sorted(residents, key=lambda node: (-simulation.devices.idle[node], node)):
+        room = simulation.devices.room(node)
+        if room.cpu < _SHORT_OF_CPU and any(free > _AMPLE_GPU for free in room.free):
+            cosines = [_cosine(placed.task.ask, _without(room, placed)) for placed in residents[node]]
+            if min(cosines) < 1:
+                yield residents[node][cosines.index(min(cosines))]
+
+
+def _cosine(ask: Ask, room: Room) -> float:
+    cpu, gpu = room.cpu, sum(room.free)
+    lengths = math.sqrt(ask.cpu**2 + ask.total**2) * math.sqrt(cpu**2 + gpu**2)
+    return (ask.cpu * cpu + ask.total * gpu) / lengths if lengths else 1
+
+
+def _most_fragmenting(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
+    devices = simulation.devices
+
+    def fragments(rooms: Iterable[Room]) -> Floats:
+        batch = devices.rooms.batch([devices.rooms.number(room) for room in rooms])
+        return simulation.fragmentation(batch.cpu, batch.free, batch.model)
+
+    now = dict(zip(residents, fragments(map(devices.room, residents)), strict=True))
+    for node in sorted(residents, key=lambda node: (-now[node], node)):
+        gains = np.trunc(now[node] - fragments(_without(devices.room(node), placed) for placed in residents[node]))
+        if gains.max() > 0:
+            yield residents[node][int(gains.argmax())]
+
+
+def _without(room: Room, placed: Placed) -> Room:
+    return room.changed(placed.task.ask.cpu, placed.devices, room.share(placed.task.ask))

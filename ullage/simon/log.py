@@ -1,0 +1,66 @@
+"""Simon's log lines, for scripts that read them."""
+
+from collections.abc import Iterator
+
+from ullage.simon.exports import renamed
+from ullage.simon.measures import Analysis, course
+from ullage.simon.run import Outcome
+from ullage.simon.simulation import Phase, Simulation
+from ullage.simon.task import UNSCHEDULED, WHOLE, Ask
+
+_RESOURCES = {"cpu": "MilliCpuLeft", "memory": "Memory", "gpus": "Gpu", "gpu_milli": "MilliGpu"}
+
+
+def messages(outcome: Outcome) -> Iterator[str]:
+    """Each ends in a newline where Simon's does, since its log shows that."""
+    analyses = {analysis.tag: analysis for analysis in outcome.analyses}
+    for phase in outcome.simulation.phases:
+        if phase.tag == "PostDeschedule":
+            yield from _block(analyses["PostEviction"])
+        yield from _events(phase, outcome.simulation)
+        if phase.tag in analyses:
+            yield from _block(analyses[phase.tag])
+
+
+def _events(phase: Phase, simulation: Simulation) -> Iterator[str]:
+    figures = course(phase, simulation.devices.rooms)
+    ratios, q124 = figures.of_idle(figures.fragments), figures.of_idle(figures.q124)
+    for at, event in enumerate(phase.events):
+        pod = f"pod({event.task.pod.key})"
+        if UNSCHEDULED in event.reason:
+            yield f"[{at}] {pod} has unscheduled annotation\n"
+            continue
+        yield f"[{at}] attempt to {'delete' if event.leaves else 'create'} {pod}\n"
+        if event.reason:
+            yield f"[{at}] failed to schedule {pod}: {_size(event.task.ask)}\n"
+        elif event.placed and not event.leaves:
+            yield f"{pod} is scheduled to node({renamed(simulation.nodes, event.placed.node)})\n"
+        yield (
+            f"[Report]; Frag amount: {figures.fragments[at]:.2f}; Frag ratio: {ratios[at]:.2f}%; "
+            f"Q124 ratio: {q124[at]:.2f}%; (origin)\n"
+        )
+        yield (
+            f"[Alloc]; Used nodes: {figures.used_nodes[at]:.0f}; Used GPUs: {figures.used_gpus[at]:.0f}; "
+            f"Used GPU Milli: {figures.used[at]:.0f}; Total GPUs: {figures.capacity // WHOLE}; "
+            f"Arrived GPU Milli: {figures.arrived[at]:.0f}\n"
+        )
+
+
+def _size(ask: Ask) -> str:
+    models = ask.models or ("ANY" if ask.milli else "NONE")
+    return f"<CPU: {ask.cpu / 1000:6.2f}, GPU: {ask.count} x {{{ask.milli:<4}}}m ({models})>"
+
+
+def _block(analysis: Analysis) -> Iterator[str]:
+    def line(name: str, amount: float) -> str:
+        return f"{name:<13}: {amount / 1000:6.2f} x 10^3 ({100 * amount / max(1, analysis.idle):5.2f}%)\n"
+
+    yield f"========== Cluster Analysis Results ({analysis.tag}) =========="
+    yield "Allocation Ratio:\n"
+    for resource, (taken, total) in analysis.allocation.items():
+        yield f"    {_RESOURCES[resource]:<8}: {100 * taken / max(1, total):4.1f}% ({taken}/{total})\n"
+    yield from (line(name, amount) for name, amount in analysis.classes.items())
+    yield "--------------------"
+    yield f"idle_gpu_milli: {analysis.idle / 1000:6.2f} x 10^3 (100.0%)\n"
+    yield line("frag_gpu_milli", analysis.fragments)
+    yield "=============================================="

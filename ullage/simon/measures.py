@@ -1,0 +1,100 @@
+"""Allocation and fragmentation: after each event of a phase, and of the cluster as it stands."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ullage.model.quantity import UNIT
+from ullage.model.resources import CPU, MEMORY
+from ullage.scheduling.columns import Column
+from ullage.simon.fragmentation import CLASSES, Floats, Fragmentation
+from ullage.simon.rooms import Rooms
+from ullage.simon.simulation import Phase, Simulation
+from ullage.simon.task import WHOLE
+
+LOADS = range(131)
+"""The percentages of arrived load that the paper's curves have a point for."""
+_ROOMS_AT_ONCE = 2048
+_CLASSES_AS_PRINTED = (*CLASSES[:2], "q3_satisfied", *CLASSES[2:])
+
+
+@dataclass(frozen=True)
+class Course:
+    """One entry for each event. Amounts are thousandths of a device."""
+
+    capacity: int
+    arrived: Floats
+    used: Floats
+    fragments: Floats
+    q124: Floats
+    used_nodes: Floats
+    used_gpus: Floats
+
+    def of_idle(self, amounts: Floats) -> Floats:
+        """In percent."""
+        return 100 * amounts / np.maximum(1, self.capacity - self.used)
+
+    def of_capacity(self, amounts: Floats) -> Floats:
+        return 100 * amounts / max(1, self.capacity)
+
+    def by_load(self, percentages: Floats, loads: Sequence[int] = LOADS) -> list[float | None]:
+        """Averaged over the events at each load, or else over those at its neighbours; rounded as in the paper."""
+        at = np.rint(self.of_capacity(self.arrived)).astype(np.int64)
+        sums, counts = (np.bincount(at, weights, loads[-1] + 2) for weights in (percentages.round(2), None))
+        spans = (slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in loads)
+        return [
+            round(float(sums[span].sum() / counts[span].sum()), 2) if counts[span].any() else None for span in spans
+        ]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    tag: str
+    allocation: Mapping[str, tuple[int, int]]
+    """Taken and total: `cpu` in millicores, `memory` in bytes, `gpus` that are touched, and `gpu_milli`."""
+    classes: Mapping[str, float]
+    idle: int
+    fragments: float
+
+
+def course(phase: Phase, rooms: Rooms) -> Course:
+    events = list(phase.events)
+    moves = np.array([(event.before, event.after) for event in events], dtype=np.int64).reshape(-1, 2)
+    numbers, places = np.unique(np.concatenate([phase.start, moves.ravel()]), return_inverse=True)
+    batch, classes = rooms.batch(numbers), _classes(phase.fragmentation, rooms, numbers)
+    used = batch.devices * WHOLE - batch.free.sum(axis=1)
+    busy = (used > 0) | (batch.cpu < batch.capacity)
+    figures = np.column_stack([used, classes.sum(axis=1), classes[:, :3].sum(axis=1), busy, busy * batch.devices])
+    start, moved = places[: len(phase.start)], places[len(phase.start) :].reshape(-1, 2)
+    totals = figures[start].sum(axis=0) + (figures[moved[:, 1]] - figures[moved[:, 0]]).cumsum(axis=0)
+    arrived = np.cumsum([0 if event.leaves else event.task.ask.total for event in events], dtype=np.float64)
+    return Course(int(batch.devices[start].sum()) * WHOLE, arrived, *np.maximum(0, totals.T))
+
+
+def analyse(simulation: Simulation, tag: str) -> Analysis:
+    devices, pods = simulation.devices, [placed.pod for placed in simulation.placed.values()]
+    batch, sums = (
+        devices.rooms.batch(devices.numbers),
+        _classes(simulation.fragmentation, devices.rooms, devices.numbers).sum(axis=0),
+    )
+    idle, count, fragments = int(batch.free.sum()), int(batch.devices.sum()), float(sums.sum())
+    classes = dict(zip(CLASSES, sums.tolist(), strict=True))
+    classes["q3_satisfied"] = max(0.0, idle - fragments) * bool(simulation.fragmentation.typical)
+
+    def share(resource: str, unit: int) -> tuple[int, int]:
+        taken = sum(pod.requests.get(resource, 0) for pod in pods)
+        return taken // unit, sum(node.allocatable.get(resource, 0) for node in simulation.nodes) // unit
+
+    allocation = {
+        "cpu": share(CPU, 1),
+        "memory": share(MEMORY, UNIT),
+        "gpus": (count - int(np.count_nonzero(batch.free == WHOLE)), count),
+        "gpu_milli": (count * WHOLE - idle, count * WHOLE),
+    }
+    return Analysis(tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments)
+
+
+def _classes(fragmentation: Fragmentation, rooms: Rooms, numbers: Column) -> Floats:
+    batches = (rooms.batch(part) for part in np.array_split(numbers, len(numbers) // _ROOMS_AT_ONCE + 1))
+    return np.concatenate([fragmentation.by_class(batch.cpu, batch.free, batch.model) for batch in batches])

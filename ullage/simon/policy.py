@@ -1,0 +1,187 @@
+"""Which plugins score a node and choose its device: by name, or from a KubeSchedulerConfiguration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from ullage.errors import UllageError
+from ullage.scheduling.profile import Filter, Score
+from ullage.scheduling.rules import affinity, images, ports, resources, selection, spread, taints, volumes
+from ullage.simon.config import DeviceChoice, Dimensions, Norm, Section
+from ullage.simon.lenient import nearest, read_settings
+
+GPU_SHARE = "Open-Gpu-Share"
+OWN_SCORES = (
+    "FGDScore",
+    "BestFitScore",
+    "DotProductScore",
+    "GpuPackingScore",
+    "GpuClusteringScore",
+    "RandomScore",
+    "Simon",
+)
+STOCK_SCORES: dict[str, tuple[Score, int]] = {
+    "NodeResourcesBalancedAllocation": (resources.balance, 1),
+    "NodeResourcesLeastAllocated": (resources.Allocation(), 1),
+    "NodeResourcesMostAllocated": (resources.Allocation(pack=True), 0),
+    "ImageLocality": (images.score, 1),
+    "InterPodAffinity": (affinity.score, 1),
+    "NodeAffinity": (selection.score, 1),
+    "TaintToleration": (taints.score, 1),
+    "PodTopologySpread": (spread.score, 2),
+}
+"""With the weight that each has unless a profile says otherwise."""
+STOCK_FILTERS: dict[str, Filter] = {
+    "NodeName": selection.node_name,
+    "NodeUnschedulable": taints.cordon,
+    "TaintToleration": taints.taints,
+    "NodeAffinity": selection.affinity,
+    "NodePorts": ports.ports,
+    "NodeResourcesFit": resources.fit,
+    "VolumeBinding": volumes.volumes,
+    "PodTopologySpread": spread.spread,
+    "InterPodAffinity": affinity.affinity,
+}
+_WITHOUT_EFFECT = "NodePreferAvoidPods"
+_SCHEDULER = "simon-scheduler"
+
+
+class Policy(Struct, frozen=True):
+    weights: Mapping[str, int]
+    device: DeviceChoice = "best"
+    dimensions: Dimensions = "share"
+    norm: Norm = "max"
+    device_dimensions: Dimensions = "share"
+    device_norm: Norm = "max"
+    """DotProductScore has one pair of settings for nodes, and one for devices."""
+    disabled_filters: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        named = next((name for name, policy in PUBLISHED_POLICIES.items() if policy == self), "")
+        return named or " + ".join(self.weights) or "no scores"
+
+
+PUBLISHED_POLICIES = {
+    "fgd": Policy({"FGDScore": 1000}, "FGDScore"),
+    "bestfit": Policy({"BestFitScore": 1000}),
+    "dotproduct": Policy({"DotProductScore": 1000}, dimensions="merge", device_dimensions="merge"),
+    "gpupacking": Policy({"GpuPackingScore": 1000}),
+    "gpuclustering": Policy({"GpuClusteringScore": 1000}),
+    "random": Policy({"RandomScore": 1000}, "random"),
+}
+
+
+class _Plugin(Section, frozen=True):
+    name: str
+    weight: int = 0
+
+
+class _Point(Section, frozen=True):
+    enabled: tuple[_Plugin, ...] = ()
+    disabled: tuple[_Plugin, ...] = ()
+
+
+class _Points(Section, frozen=True):
+    filter: _Point = _Point()
+    score: _Point = _Point()
+    queue_sort: Any = None
+    pre_filter: Any = None
+    post_filter: Any = None
+    pre_score: Any = None
+    reserve: Any = None
+    permit: Any = None
+    pre_bind: Any = None
+    bind: Any = None
+    post_bind: Any = None
+
+
+class _Arguments(Section, frozen=True):
+    dim_ext_method: Dimensions = "share"
+    norm_method: Norm = "max"
+    gpu_sel_method: DeviceChoice = "best"
+
+
+class _PluginConfig(Section, frozen=True):
+    name: str = ""
+    args: _Arguments = _Arguments()
+
+
+class _Profile(Section, frozen=True):
+    scheduler_name: str = ""
+    plugins: _Points = _Points()
+    plugin_config: tuple[_PluginConfig, ...] = ()
+
+
+class _Configuration(Section, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    percentage_of_nodes_to_score: int = 100
+    profiles: tuple[_Profile, ...] = ()
+    leader_election: Any = None
+    client_connection: Any = None
+
+
+def read_policy(path: str, notes: list[str]) -> Policy:
+    written = read_settings(path, _Configuration, notes)
+    if not written.profiles:
+        raise UllageError(f"{path}: not a KubeSchedulerConfiguration with a profile")
+    profile = next((one for one in written.profiles if one.scheduler_name == _SCHEDULER), written.profiles[0])
+    plugins, arguments = profile.plugins, {entry.name: entry.args for entry in profile.plugin_config}
+    known = [*OWN_SCORES, *STOCK_SCORES, _WITHOUT_EFFECT]
+    for plugin in plugins.score.enabled:
+        if plugin.name not in known or not 0 <= plugin.weight < 2**31:
+            problem = f"has the weight {plugin.weight}" if plugin.name in known else "is not a score plugin"
+            raise UllageError(
+                f"{path}: {plugin.name} {problem}{nearest(plugin.name, known) * (plugin.name not in known)}"
+            )
+    usual = {name: weight for name, (_, weight) in STOCK_SCORES.items() if weight and not _is_off(name, plugins.score)}
+    weights = usual | {one.name: one.weight or 1 for one in plugins.score.enabled if one.name != _WITHOUT_EFFECT}
+    if stock := [name for name in weights if name in STOCK_SCORES]:
+        notes.append(f"{', '.join(stock)}: scored as in Kubernetes 1.34, so placements may differ from Simon's")
+    if written.percentage_of_nodes_to_score != 100:
+        notes.append(f"{path}: every node is scored, whatever percentageOfNodesToScore says")
+    if all(plugin.name != GPU_SHARE for plugin in plugins.filter.enabled):
+        notes.append(f"{path}: the filter {GPU_SHARE} is not enabled, but GPUs are fitted all the same")
+    nodes, devices = (arguments.get(name, _Arguments()) for name in ("DotProductScore", GPU_SHARE))
+    methods = nodes.dim_ext_method, nodes.norm_method, devices.dim_ext_method, devices.norm_method
+    off = frozenset(name for name in STOCK_FILTERS if _is_off(name, plugins.filter))
+    return Policy(weights, devices.gpu_sel_method, *methods, off)
+
+
+def _is_off(name: str, point: _Point) -> bool:
+    return any(one.name in (name, "*") for one in point.disabled) and all(one.name != name for one in point.enabled)
+
+
+def as_configuration(policy: Policy) -> dict[str, object]:
+    """With every argument spelled out, since Simon has no defaults for them."""
+
+    def named(*names: str) -> list[dict[str, str]]:
+        return [{"name": name} for name in names]
+
+    # Simon crashes on a choice of device by a plugin that isn't enabled.
+    weights = {name: 1 for name in OWN_SCORES if name == policy.device} | dict(policy.weights)
+    scoring = {"dimExtMethod": policy.dimensions, "normMethod": policy.norm}
+    choosing = {
+        "dimExtMethod": policy.device_dimensions,
+        "normMethod": policy.device_norm,
+        "gpuSelMethod": policy.device,
+    }
+    plugins = {
+        "filter": {"enabled": named(GPU_SHARE), "disabled": named(*sorted(policy.disabled_filters))},
+        "preScore": {"enabled": named("RandomScore") * ("RandomScore" in weights)},
+        "score": {
+            "disabled": named("*"),
+            "enabled": [{"name": name, "weight": size} for name, size in weights.items()],
+        },
+        "reserve": {"enabled": named(GPU_SHARE)},
+        "bind": {"disabled": named("DefaultBinder"), "enabled": named("Simon")},
+    }
+    arguments = [{"name": name, "args": dict(scoring)} for name in weights if name in OWN_SCORES and name != "Simon"]
+    arguments.append({"name": GPU_SHARE, "args": choosing})
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1beta1",
+        "kind": "KubeSchedulerConfiguration",
+        "percentageOfNodesToScore": 100,
+        "profiles": [{"schedulerName": _SCHEDULER, "plugins": plugins, "pluginConfig": arguments}],
+    }

@@ -1,0 +1,91 @@
+"""CSV files as people save them: any usual separator, any letter case, blank rows, a title above the header."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from ullage.errors import UllageError
+from ullage.model.record import Record
+from ullage.sources.documents import as_text, read_file
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 20
+_WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0{1,2})?")
+
+
+class Row(Record, frozen=True):
+    path: str
+    line: int
+    cells: Sequence[str]
+    columns: Mapping[str, int]
+
+    def __getitem__(self, column: str) -> str:
+        at = self.columns.get(column, len(self.cells))
+        return self.cells[at].strip() if at < len(self.cells) else ""
+
+    def whole(self, column: str, most: int = 10**12) -> int:
+        """`12,000` is refused: it is twelve to half the world."""
+        number = _WHOLE.fullmatch(self[column])
+        if not number or int(number[1]) > most:
+            raise self.error(f"{column} is {self[column][:40]!r}, not a plain whole number from 0 to {most:,}")
+        return int(number[1])
+
+    def error(self, problem: str) -> UllageError:
+        return UllageError(f"{self.path}, line {self.line}: {problem}")
+
+
+def read_table(path: str, needed: Sequence[str], optional: Sequence[str] = (), unique: str = "") -> list[Row]:
+    """Column names are given in lower case."""
+    text = as_text(path, read_file(path))
+    try:
+        rows = list(_rows(path, text, *_header(path, text, needed, optional)))
+    except csv.Error as error:
+        raise UllageError(f"{path}: not a CSV file ({error})") from None
+    if not rows:
+        raise UllageError(f"{path}: has a header and no rows")
+    seen: dict[str, int] = {}
+    for row in rows if unique else ():
+        if not row[unique]:
+            raise row.error(f"{unique} is empty")
+        if (first := seen.setdefault(row[unique], row.line)) != row.line:
+            raise row.error(f"{unique} {row[unique][:80]!r} is on line {first} too")
+    return rows
+
+
+def _header(path: str, text: str, needed: Sequence[str], optional: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, the header's line, and its names."""
+    lines = islice(io.StringIO(text, newline=None), _LINES_ABOVE_HEADER)
+    readings = [
+        (
+            separator,
+            number,
+            [
+                name.strip().lower().replace(" ", "_")
+                for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            ],
+        )
+        for number, line in enumerate(lines, start=1)
+        for separator in _SEPARATORS
+    ]
+    separator, number, names = max(readings or [(",", 1, [])], key=lambda reading: len({*reading[2]} & {*needed}))
+    if lacking := [name for name in needed if name not in names]:
+        raise UllageError(f"{path}, line {number}: the header lacks {', '.join(lacking)}")
+    if twice := [name for name in (*needed, *optional) if names.count(name) > 1]:
+        raise UllageError(f"{path}, line {number}: the header has {twice[0]} twice")
+    return separator, number, names
+
+
+def _rows(path: str, text: str, separator: str, header: int, names: list[str]) -> Iterator[Row]:
+    lines = islice(io.StringIO(text, newline=None), header, None)
+    reader, columns = (
+        csv.reader(lines, delimiter=separator, skipinitialspace=True),
+        {name: at for at, name in enumerate(names)},
+    )
+    for cells in reader:
+        row = Row(path, header + reader.line_num, cells, columns)
+        if "".join(cells[len(names) :]).strip():
+            raise row.error(f"it has {len(cells)} cells, and the header {len(names)}")
+        if "".join(cells).strip():
+            yield row
