@@ -28,7 +28,8 @@ from tests.manifests import (
 )
 from ullage.model import clock
 from ullage.model.snapshot import Input
-from ullage.triage.fixes.commands import script
+from ullage.triage.fixes.kubectl import script
+from ullage.triage.reported import reported
 
 ZONE, GPU = "topology.kubernetes.io/zone", "example.com/gpu"
 TAINTED = host("n", taints=[taint("team", "x")])
@@ -146,6 +147,9 @@ def test_a_pasted_fix_frees_the_workload(plane, kubelet, fix_for, paste, summary
     paste(fix)
 
     def done():
+        for one in pods(plane):  # The scheduler would retry these only after five minutes; a new pod is tried at once.
+            if "existing pods anti-affinity" in reported(one):
+                plane.attempt("DELETE", f"/api/v1/namespaces/a/pods/{one.name}")
         # No garbage collector runs here to take the pod of a Job that was deleted.
         now = [one for one in pods(plane) if one.node or not (one.spec.node_selector and one.maker[0] == "Job")]
         assert [one.phase for one in now] == ["Running"] * running, [
@@ -178,6 +182,43 @@ def test_a_rollout_that_is_stuck_on_its_own_old_pods(plane, kubelet, fix_for, pa
     paste(fix := fix_for("let its rollout have 1 pod unavailable"))
     eventually(lambda: [(one.phase, one.labels["version"]) for one in pods(plane)] == [("Running", "2")] * 2)
     assert fix["restarts"] == 2
+
+
+def test_a_revision_with_a_typo_is_rolled_back(plane, kubelet, fix_for, paste):
+    plane.create(host("n"), made := deployment("a/web", 2))
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 2)
+    before = pods(plane)
+    plane.patch(made, {"spec": {"template": {"spec": {"nodeSelector": {"pool": "typo"}}}}})
+    paste(fix := fix_for("roll back to revision 1"))
+    eventually(lambda: pods(plane) == before)
+    assert fix["restarts"] == 0
+
+
+def test_a_stateful_set_without_rolling_settings_takes_the_new_template(plane, kubelet, fix_for, paste):
+    made = workload("StatefulSet", "a/web", 1, cpu="6")
+    made["spec"]["updateStrategy"] = {"type": "RollingUpdate"}
+    plane.create(host("n"), made)
+    paste(fix_for("lower the cpu request from 6 to 4"))
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"])
+
+
+def test_a_daemon_set_that_a_quota_refuses(plane, kubelet, fix_for, paste):
+    plane.create(
+        *map(host, "mno"), quota("a/q", {"pods": "1"}, {"pods": "0"}), workload("DaemonSet", "a/web", 1, cpu="3")
+    )
+    paste(fix_for("raise quota q: pods from 1 to 3"))
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 3)
+
+
+def test_nothing_is_deleted_that_could_not_be_made_again(plane, fix_for, paste, tmp_path):
+    plane.create(host("n"), made := pod("a/web", nodeSelector={"disk": "ssd"}))
+    fix = fix_for("drop the node selector disk=ssd")
+    plane.create(quota("a/q", {"pods": "0"}, {"pods": "1"}))
+    for _ in range(2):
+        with pytest.raises(AssertionError):
+            paste(fix)
+    (backup,) = tmp_path.glob("pod-web-*.json")
+    assert plane.get(made)["metadata"]["uid"] in backup.read_text()
 
 
 def test_a_stateful_set_s_pod_that_outlived_its_template_is_replaced(plane, kubelet, fix_for, paste):

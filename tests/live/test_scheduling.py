@@ -81,4 +81,5 @@ def test_a_nominated_pod_holds_its_room_against_its_equals(plane, ullage):
     plane.create(second := pod("a/second", cpu="2", priorityClassName="polite"), third := pod("a/third", cpu="500m"))
     assert settled(plane, second).node == "n"
     message = reported(settled(plane, third))
-    assert ullage("why", "a/third", "-o", "json").json["pods"][0]["summary"] == message
+    rows = {row["pod"]: row for row in ullage("why", "-o", "json").json["pods"]}
+    assert (rows["a/third"]["summary"], rows["a/first"]["preemption"]["under_way"]) == (message, ["a/victim"])

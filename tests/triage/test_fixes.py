@@ -21,10 +21,11 @@ from tests.manifests import (
     taint,
     throttle,
     throttle_amount,
+    workload,
 )
 from ullage.model.metrics import Metrics
 from ullage.model.quantity import parse_quantity
-from ullage.triage.fixes.edits import round_amounts_below, written
+from ullage.triage.fixes.amounts import round_amounts_below, written
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.waits import waits
 from ullage.triage.why import Judge
@@ -57,6 +58,8 @@ def fixes(*documents, used=None, kubectl=("kubectl",)):
         "node.kubernetes.io/disk-pressure",
         "node.cloudprovider.kubernetes.io/uninitialized",
         "ToBeDeletedByClusterAutoscaler",
+        "node.cluster.x-k8s.io/uninitialized",
+        "kubernetes.io/arch",
     ],
 )
 def test_some_taints_are_never_tolerated(key):
@@ -176,3 +179,73 @@ def test_round_amounts_descend_and_are_written_exactly(resource, amount):
     amounts = list(round_amounts_below(resource, amount))
     assert [amount, *amounts] == sorted({amount, *amounts}, reverse=True)
     assert all(0 < size == parse_quantity(written(resource, size)) for size in amounts[:20] + amounts[-20:])
+
+
+def owned(made, kind, version="apps/v1", **labels):
+    made["metadata"]["ownerReferences"] = [{"apiVersion": version, "kind": kind, "name": "web", "controller": True}]
+    made["metadata"]["labels"] |= labels
+    return made
+
+
+def test_rounding_each_container_does_not_cut_below_what_is_used():
+    both = [container("x", memory="3Gi"), container("y", memory="2Gi")]
+    documents = host("n", memory="8000Mi"), *web(["n", None], strategy={"type": "Recreate"}, containers=both)
+    assert not any("memory" in fix for fix in fixes(*documents, used={"a/web-0": {"memory": 4050 * 2**20 * 1000}}))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "ready", "expected"),
+    [
+        ({}, "True", ["replace the pods that were made from an earlier template, and uncordon n"]),
+        ({"rollingUpdate": {"partition": 2}}, "True", []),
+        ({}, "False", []),
+    ],
+)
+def test_a_stateful_set_s_outdated_pod_must_be_deleted_and_must_come_back(strategy, ready, expected):
+    made = workload("StatefulSet", "a/web", 2) | {"status": {"replicas": 2, "updateRevision": "new"}}
+    made["spec"]["updateStrategy"] = strategy
+    running = pod("a/web-0", "m", status={"conditions": [{"type": "Ready", "status": ready}]})
+    pods = running, pod("a/web-1", nodeSelector={"disk": "typo"})
+    old = (owned(one, "StatefulSet", **{"controller-revision-hash": "old"}) for one in pods)
+    found = fixes(host("m", cpu="1"), host("n", unschedulable=True), made, *old)
+    assert [summary for summary in found if "add" not in summary] == expected
+
+
+@pytest.mark.parametrize(("kind", "version"), [("Job", "batch.volcano.sh/v1alpha1"), ("Rollout", "argoproj.io/v1")])
+def test_another_project_s_workload_gets_no_command_and_no_count_of_restarts(kind, version):
+    pods = (owned(pod(f"a/web-{at}", on, cpu="3"), kind, version) for at, on in enumerate(["n", None]))
+    fix = fixes(host("n"), *pods)["lower the cpu request from 3 to 1"]
+    assert (fix.commands, fix.restarts) == ([], None)
+
+
+def test_a_job_that_has_finished_work_is_not_made_again():
+    made = workload("Job", "a/web", 1, nodeSelector={"disk": "ssd"})
+    waiting = owned(pod("a/web-x", nodeSelector={"disk": "ssd"}), "Job", "batch/v1")
+    made["spec"]["completions"] = 5
+    assert [bool(fixes(host("n"), made | {"status": {"active": 1, "succeeded": n}}, waiting)) for n in (0, 2)] == [
+        True,
+        False,
+    ]
+
+
+def test_a_surge_pod_is_not_sent_away_from_its_attached_volume():
+    disk = {"accessModes": ["ReadWriteOnce"], "volumeName": "v"}
+    storage = (
+        manifest("PersistentVolumeClaim", "a/c", spec=disk, status={"phase": "Bound"}),
+        manifest("PersistentVolume", "v"),
+    )
+    volumes = [{"name": "c", "persistentVolumeClaim": {"claimName": "c"}}]
+    made, old, new = web(["m", None], cpu="3", volumes=volumes)
+    made["spec"]["replicas"], old["metadata"]["labels"]["pod-template-hash"] = 1, "4c"
+    old["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web-4c", "controller": True}]
+    found = fixes(host("m"), host("n", unschedulable=True), *storage, made, old, new)
+    assert next(iter(found)) == "let its rollout have 1 pod unavailable"
+    assert not any("uncordon" in summary or "add" in summary for summary in found)
+
+
+def test_only_exits_that_matter_are_awaited():
+    leaving = [pod(f"a/old-{name}", name, cpu="4") for name in "mn"]
+    for made in leaving:
+        made["metadata"]["deletionTimestamp"] = "2026-01-15T12:01:00Z"
+    found = fixes(host("m", taints=[taint("node-role.kubernetes.io/master")]), host("n"), *leaving, *web([None]))
+    assert next(iter(found)) == "wait for 1 terminating pod to go from n"

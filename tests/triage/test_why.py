@@ -1,6 +1,17 @@
 import pytest
 
-from tests.manifests import NOW, deployment, gated_namespace, manifest, node, pod, quota, snapshot_of, throttle
+from tests.manifests import (
+    NOW,
+    deployment,
+    gated_namespace,
+    manifest,
+    node,
+    pod,
+    quota,
+    snapshot_of,
+    throttle,
+    workload,
+)
 from ullage.model.snapshot import Input
 from ullage.quota.refusals import refused_workloads
 
@@ -30,6 +41,16 @@ def test_without_nodes_a_manifest_that_passes_is_not_known_to_fit(why):
 def test_every_replica_needs_a_node(why, replicas, expected):
     status, (row,) = why([node("n")], deployment("a/web", replicas))
     assert (status, row["schedulable"], row["passing"], row["best"]) == expected
+
+
+def test_a_daemon_set_needs_room_on_each_of_its_nodes(why):
+    status, (row,) = why([node("m"), node("n"), pod("a/p", "n", cpu="4")], workload("DaemonSet", "a/agent", 1))
+    assert (status, row["passing"], row["replicas"]) == (1, 1, 2)
+
+
+def test_with_no_room_to_surge_an_unseen_change_might_hang(why):
+    status, (row,) = why([node("n"), replica("x", cpu="3")], deployment("a/web", 1, cpu="3"))
+    assert (status, "starts a rollout" in row["not_evaluated"][0]) == (3, True)
 
 
 @pytest.mark.parametrize(

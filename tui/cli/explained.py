@@ -7,7 +7,7 @@ from functools import cache
 from tui.cli.report import Json, number
 from ullage.errors import UllageError
 from ullage.model.limits import Shortfall
-from ullage.model.wording import age, count
+from ullage.model.wording import age, count, restarts_in_words
 from ullage.scheduling.preemption import Preemption
 from ullage.sources.source import Source
 from ullage.triage.account import chain
@@ -69,7 +69,7 @@ def _nodes(verdict: NodeVerdict | None) -> Json:
     if verdict is None:
         return {"best": [], "preemption": None, "nodes": []}
     nodes, misses = verdict.attempt.fleet.nodes, verdict.misses
-    veto = [verdict.own_veto] if verdict.own_veto else []
+    veto = [verdict.attempt.own_veto] if verdict.attempt.own_veto else []
     return {
         "best": [nodes[at].name for at in verdict.attempt.best if verdict.trusted],
         "preemption": verdict.preemption and _preemption(verdict.preemption),
@@ -82,7 +82,12 @@ def _preemption(outcome: Preemption) -> Json:
         {"node": one.node, "victims": [pod.key for pod in one.victims], "over_budget": one.over_budget}
         for one in outcome.choices
     ]
-    return {"helps": bool(choices), "why_not": outcome.why_not or None, "choices": choices}
+    return {
+        "helps": not outcome.why_not,
+        "why_not": outcome.why_not or None,
+        "choices": choices,
+        "under_way": [pod.key for pod in outcome.under_way],
+    }
 
 
 def _fix(fix: Fix) -> Json:
@@ -115,7 +120,7 @@ def as_text(answer: Explained, source: Source) -> str:
 def _fix_lines(fixes: Fixes) -> Iterator[str]:
     for place, fix in enumerate(fixes.found, start=1):
         yield from [""] * (place > 1)
-        restarts = count(fix.restarts, "running pod") if fix.restarts else "no pod"
+        restarts = restarts_in_words(fix.restarts)
         yield f"Fix {place}: {fix.summary}. It restarts {restarts}."
         yield from (f"  ! {caution}" for caution in fix.cautions)
         yield from (f"  {line}" for line in fix.script.split("\n") if line)

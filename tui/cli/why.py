@@ -12,10 +12,11 @@ from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.search import find_fixes
+from ullage.triage.pods import waiting_pods
 from ullage.triage.rollout import judge_manifest
 from ullage.triage.wait import Wait
 from ullage.triage.waits import grouped, refused_wait, waits
-from ullage.triage.why import Judge, waiting_pods
+from ullage.triage.why import Judge
 
 _KUBECTL_KINDS = ("pod", "po", "deployment", "deploy", "statefulset", "sts", "daemonset", "ds", "job")
 

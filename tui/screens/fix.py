@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tui.cells import facts
 from tui.filtering import Keep
 from tui.panels import Clipping, Listing, TextPanel
 from tui.view import View
-from ullage.model.wording import count
+from ullage.model.wording import count, restarts_in_words
 from widgets.columns import Column
 from widgets.text import Line
 
@@ -16,30 +16,39 @@ if TYPE_CHECKING:
     from ullage.triage.fixes.search import Fix, Fixes
 
 
-def fix_listing(fixes: Fixes | None, error: str, keep: Keep) -> Listing[Fix]:
+class _Step(NamedTuple):
+    fix: Fix
+    at: int
+
+
+def fix_listing(fixes: Fixes | None, error: str, keep: Keep) -> Listing[_Step]:
     if fixes is None:
         return Listing((), (), str, (f"? Unknown: {error}", "warn") if error else ("Trying fixes…", "dim"))
-    rows = [fix for fix in fixes.found if keep(fix.summary, {})]
-    columns: list[Column[Fix]] = [
-        Column("fix", lambda fix: [(fix.summary, "")], 30, 200),
-        Column("restarts", _restarts, 12, right=True),
-        Column("cautions", lambda fix: [(f"▲{len(fix.cautions)}", "warn")] * bool(fix.cautions), 2),
+    rows = [_Step(fix, at) for fix in fixes.found if keep(fix.summary, {}) for at in range(len(fix.steps))]
+    columns: list[Column[_Step]] = [
+        Column("fix", lambda row: [("  and " * bool(row.at), "dim"), (row.fix.steps[row.at], "")], 30, 200),
+        Column("restarts", lambda row: [] if row.at else _restarts(row.fix), 12, right=True),
+        Column(
+            "cautions", lambda row: [(f"▲{len(row.fix.cautions)}", "warn")] * (bool(row.fix.cautions) and not row.at), 2
+        ),
     ]
     return Listing(
         columns,
         rows,
-        lambda fix: fix.summary,
+        lambda row: row.fix.summary,
         (" ".join(fixes.notes), "dim"),
-        FixPage,
-        key=lambda fix: "".join(filter(str.isalpha, fix.summary)),
+        lambda row: FixPage(row.fix),
+        key=lambda row: "".join(filter(str.isalpha, row.fix.summary)) + str(row.at),
         legend=[(" ".join(fixes.notes), "dim")] if fixes.notes else None,
         detail="proved in simulation, least invasive first" if rows else "",
-        clipping=_clipping,
+        clipping=lambda row: _clipping(row.fix),
     )
 
 
 def _restarts(fix: Fix) -> Line:
-    return [(f"restarts {fix.restarts:,}", "warn")] if fix.restarts else [("no restarts", "dim")]
+    if fix.restarts == 0:
+        return [("no restarts", "dim")]
+    return [(f"restarts {'?' if fix.restarts is None else fix.restarts}", "warn")]
 
 
 def _clipping(fix: Fix, *, read: bool = False) -> Clipping:
@@ -53,13 +62,12 @@ class FixPage(View):
     """It holds still, so that what is copied is what was read."""
 
     def __init__(self, fix: Fix) -> None:
-        restarts = count(fix.restarts, "running pod") if fix.restarts else "no running pod"
         about = [
             *((f"Step {at}" if fix.steps[1:] else "Fix", step, "strong") for at, step in enumerate(fix.steps, start=1)),
-            ("Restarts", restarts, "warn" if fix.restarts else "ok"),
+            ("Restarts", restarts_in_words(fix.restarts), "ok" if fix.restarts == 0 else "warn"),
             *(("Caution", f"▲ {caution}", "warn") for caution in fix.cautions),
         ]
-        lines = [("", line, "accent") for line in fix.script.split("\n") if line] or [("", "None is needed.", "dim")]
+        lines = [("", line, "accent") for line in fix.script.split("\n") if line] or [("", "It has none.", "dim")]
         super().__init__(
             "fix",
             TextPanel("Fix", lambda _: facts(about), snug=True),

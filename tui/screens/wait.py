@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tui.cells import Fact, facts, name_column, since
 from tui.filtering import Keep
@@ -29,7 +29,7 @@ from widgets.text import Line
 
 if TYPE_CHECKING:
     from tui.diagnosis import Diagnosis
-    from ullage.triage.fixes.search import Fix, Fixes
+    from ullage.triage.fixes.search import Fixes
 
 _EVENT_SECONDS = 10
 _SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
@@ -67,6 +67,7 @@ class WaitPage(View):
             ListPanel("Events", self._events, header=False, snug=True, collapses=True),
         )
         self._key, self._pod = key, pod
+        self._shown = key
         self._accounts: Later[_Account] = Later()
         self._searches: Later[Fixes] = Later()
         self._news: Later[list[Event]] = Later()
@@ -74,11 +75,14 @@ class WaitPage(View):
     def _wait(self, scene: Scene) -> Wait | None:
         own = [wait for wait in scene.waits or () if wait.subject == self.heading]
         exact = (wait for wait in own if wait.key == self._key or any(pod.name == self._pod for pod in wait.pods))
-        return next(exact, own[0] if own else None)
+        wait = next(exact, own[0] if own else None)
+        if wait and wait.key != self._shown:  # What was worked out for another cause must not stand meanwhile.
+            self._shown, self._accounts, self._searches = wait.key, Later(), Later()
+        return wait
 
     def _account(self, scene: Scene) -> _Account | None:
         wait = self._wait(scene)
-        return self._accounts.ask(wait, partial(_account, wait, scene), scene.wake) if wait else None
+        return self._accounts.ask(wait, partial(_put_into_words, wait, scene), scene.wake) if wait else None
 
     def _why(self, scene: Scene) -> Drawing:
         if account := self._account(scene):
@@ -87,7 +91,7 @@ class WaitPage(View):
             return facts([("", self._accounts.error or "Working it out…", "dim")])
         return facts([("", *(scene.why_undiagnosed or ("● Nothing of it waits now.", "ok")))])
 
-    def _fixes(self, scene: Scene, keep: Keep) -> Listing[Fix]:
+    def _fixes(self, scene: Scene, keep: Keep) -> Listing[Any]:
         wait, diagnosis = self._wait(scene), scene.diagnosis
         if not (wait and diagnosis and wait.explanation.blocked):
             return Listing((), (), str, scene.why_undiagnosed or ("", ""))
@@ -145,8 +149,8 @@ def _search(diagnosis: Diagnosis, wait: Wait, kubectl: tuple[str, ...]) -> Fixes
     return find_fixes(diagnosis.judge, wait, kubectl)
 
 
-def _account(wait: Wait, scene: Scene) -> _Account:
-    return _Account(list(_facts(wait, scene)), list(_reasons(wait)))
+def _put_into_words(wait: Wait, scene: Scene) -> _Account:
+    return _Account(list(_facts(wait, scene)), list(_node_by_node(wait)))
 
 
 def _facts(wait: Wait, scene: Scene) -> Iterator[Fact]:
@@ -164,7 +168,7 @@ def _facts(wait: Wait, scene: Scene) -> Iterator[Fact]:
             yield from ((link.name, f"{link.mark.value} {link.text}".strip(), tones[link.mark]) for link in links)
 
 
-def _reasons(wait: Wait) -> Iterator[_Reason]:
+def _node_by_node(wait: Wait) -> Iterator[_Reason]:
     if verdict := wait.explanation.nodes:
         attempt, best = verdict.attempt, set(verdict.attempt.best)
         for at in verdict.misses.order:

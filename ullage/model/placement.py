@@ -15,8 +15,9 @@ ZONE = "topology.kubernetes.io/zone"
 
 _OF_CONTROL_PLANE = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)|CriticalAddonsOnly")
 _OF_CONDITION = re.compile(
-    r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered)"
+    r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered|uninitialized|reboot)"
 )
+_OF_PLATFORM = re.compile(r"(beta\.)?(kubernetes\.io/)?(os|arch)|.*/compute-type|virtual-kubelet\.io/.*")
 _OF_REMOVAL = re.compile(
     r"(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler|karpenter\.sh/disrupt.*|aws-node-termination-handler/.*"
     r"|.*/(out-of-service|shutdown|impending-node-termination|outdated-revision)"
@@ -40,6 +41,11 @@ class Taint(Record, frozen=True):
     def is_transient(self) -> bool:
         """It tells of the node's state, and not of what the node is for."""
         return self.marks_removal or bool(_OF_CONDITION.fullmatch(self.key))
+
+    @property
+    def marks_platform(self) -> bool:
+        """Most pods can't run behind it."""
+        return bool(_OF_PLATFORM.fullmatch(self.key))
 
     @property
     def protects(self) -> bool:

@@ -97,6 +97,10 @@ class Pod(Object, frozen=True):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def unready(self) -> bool:
+        return any(condition.type == "Ready" and condition.status != "True" for condition in self.conditions)
+
+    @property
     def priority(self) -> int:
         return self.spec.priority or 0
 
@@ -115,11 +119,14 @@ class Pod(Object, frozen=True):
         if (owner := self.controller) is None:
             return "Pod", self.name
         name = owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
-        return "Deployment" if owner.kind == "ReplicaSet" and name != owner.name else owner.kind, name
+        return "Deployment" if owner.kind == "ReplicaSet" and name != owner.name else owner.full_kind, name
 
     @property
     def workload(self) -> str:
         return self.maker[1]
+
+    def without_claims(self) -> "Pod":
+        return replace(self, spec=replace(self.spec, volume_claims=(), ephemeral_volumes=())) if self.claims else self
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 Labels = Mapping[str, str]
 Time = Annotated[datetime, Meta(tz=True)]
+_BUILT_IN = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 
 
 class Record(Struct, frozen=True, gc=False, rename="camel"):
@@ -30,6 +31,13 @@ class Owner(Record, frozen=True):
     name: str
     uid: str = ""
     controller: bool = False
+    api_version: str = ""
+
+    @property
+    def full_kind(self) -> str:
+        """With its group, where another project has a kind of a built-in one's name."""
+        group = self.api_version.rpartition("/")[0]
+        return f"{self.kind}.{group}" if "." in group and self.kind in _BUILT_IN else self.kind
 
 
 class Condition(Record, frozen=True):

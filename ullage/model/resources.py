@@ -18,7 +18,8 @@ KATALYST_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
 KATALYST_MEMORY = "resource.katalyst.kubewharf.io/reclaimed_memory"
 CAELUS_CPU = "mixer.kubernetes.io/ext-cpu"
 CAELUS_MEMORY = "mixer.kubernetes.io/ext-memory"
-RECLAIMED = frozenset({KATALYST_CPU, KATALYST_MEMORY, CAELUS_CPU, CAELUS_MEMORY})
+KATALYST = frozenset({KATALYST_CPU, KATALYST_MEMORY})
+RECLAIMED = KATALYST | frozenset({CAELUS_CPU, CAELUS_MEMORY})
 
 
 def total(lists: Iterable[Amounts]) -> dict[str, int]:

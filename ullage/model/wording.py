@@ -87,3 +87,7 @@ def count(number: int, noun: str) -> str:
 def few(names: Iterable[str], most: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
     return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
+
+
+def restarts_in_words(pods: int | None) -> str:
+    return "an unknown number of pods" if pods is None else count(pods, "running pod") if pods else "no running pod"

@@ -17,6 +17,8 @@ class Strategy(Record, frozen=True):
     max_unavailable: str = "100%"
     """Each a number of pods or a percentage."""
     partition: int = 0
+    keeps_revisions: bool = False
+    """A StatefulSet without a `rollingUpdate` makes a deleted pod from its old template again."""
 
     def surge(self, replicas: int) -> int:
         """How many new pods a rollout starts before it stops any."""
@@ -25,6 +27,13 @@ class Strategy(Record, frozen=True):
     def unavailable(self, replicas: int) -> int:
         """Where both round to zero, the controller lets one pod stop."""
         return math.floor(_pods(self.max_unavailable, replicas)) or int(not self.surge(replicas))
+
+
+USUAL_STRATEGIES = {
+    "Deployment": Strategy(True, "25%", "25%"),
+    "StatefulSet": Strategy(True, "0", "1"),
+    "DaemonSet": Strategy(True, "0", "1"),
+}
 
 
 def _pods(text: str, replicas: int) -> float:
@@ -46,6 +55,9 @@ class Workload(Object, frozen=True):
     """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
     strategy: Strategy
     paused: bool
+    completions: int
+    succeeded: int
+    """Both a Job's."""
     failure: Condition | None
     """Its ReplicaFailure condition, while true."""
     managers: tuple[str, ...]
@@ -54,8 +66,8 @@ class Workload(Object, frozen=True):
     @property
     def known_as(self) -> tuple[str, str]:
         """The kind and name that people know it by: for a ReplicaSet, its Deployment's."""
-        known = self.owner if self.owner and self.kind == "ReplicaSet" else self
-        return known.kind, known.name
+        owner = self.owner if self.kind == "ReplicaSet" else None
+        return (owner.full_kind, owner.name) if owner else (self.kind, self.name)
 
 
 class Service(Object, frozen=True):

@@ -26,6 +26,8 @@ class Attempt:
     feasible: Mask
     best: Sequence[int] = ()
     """The nodes that share the top score, if they were scored."""
+    own_veto: str = ""
+    """The veto, unless it came from outside the profile."""
 
     @property
     def fits(self) -> bool:
@@ -57,17 +59,18 @@ class Attempt:
 
 def attempt(state: State, pod: Pod, profile: Profile, *, veto: str = "", scored: bool = True) -> Attempt:
     """`veto` is that of a plugin from outside the profile, which runs after its own."""
-    veto = next(filter(None, (check(state, pod) for check in profile.vetoes)), veto)
+    own_veto = next(filter(None, (check(state, pod) for check in profile.vetoes)), "")
+    veto = own_veto or veto
     found = objections(state, pod, profile)
     feasible = unopposed(state.fleet, found)
     best = best_nodes(state, pod, profile, feasible) if scored and not veto else ()
-    return Attempt(state.fleet, veto, found, feasible, best)
+    return Attempt(state.fleet, veto, found, feasible, best, own_veto)
 
 
 def objections(state: State, pod: Pod, profile: Profile) -> list[Objection]:
     """A pod must fit a node both with and without the pods that preemption has promised that node."""
     found = _filtered(state, pod, profile)
-    if not (nominees := [one for one in _nominees(state) if one.priority >= pod.priority and one.key != pod.key]):
+    if not (nominees := [one for one in nominees_of(state) if one.priority >= pod.priority and one.key != pod.key]):
         return found
     crowded = state.fork()
     for nominee in nominees:
@@ -110,6 +113,6 @@ def _filtered(state: State, pod: Pod, profile: Profile) -> list[Objection]:
     return [one for rule in profile.filters for one in rule(state, pod) if np.count_nonzero(one.nodes)]
 
 
-def _nominees(state: State) -> list[Pod]:
+def nominees_of(state: State) -> list[Pod]:
     waiting = state.snapshot.unbound.values
     return state.recall("nominees", lambda: [replace(p, node=p.nominated_node) for p in waiting() if p.nominated_node])

@@ -9,7 +9,7 @@ Mask = NDArray[np.bool_]
 Column = NDArray[np.int64]
 
 LARGEST = 2**61
-"""Amounts are cut off here, at two petabytes, so that sums and differences stay within 64 bits."""
+"""Amounts are cut off here, which in thousandths of a byte is two petabytes, so that sums stay within 64 bits."""
 
 
 def column(amounts: Iterable[int]) -> Column:

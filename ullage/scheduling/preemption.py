@@ -30,6 +30,8 @@ class Preemption(Record, frozen=True):
     why_not: str = ""
     sampled: bool = False
     """So many nodes would do that the scheduler looks at a random part of them."""
+    under_way: tuple[Pod, ...] = ()
+    """Earlier victims that are still terminating. Until they have gone it evicts no more."""
 
 
 def preemption(state: State, pod: Pod, profile: Profile, failed: Attempt) -> Preemption:
@@ -38,6 +40,10 @@ def preemption(state: State, pod: Pod, profile: Profile, failed: Attempt) -> Pre
     hopeful = _hopeful(failed)
     if failed.veto or not hopeful.any():
         return Preemption(why_not="what bars it is not something that an eviction lifts")
+    own = state.fleet.positions.get(pod.nominated_node)
+    neighbours = state.pods_on(own) if own is not None and hopeful[own] else ()
+    if leaving := tuple(one for one in neighbours if one.deleted and one.priority < pod.priority):
+        return Preemption(under_way=leaving)
     search, enough = _Search(state, pod, profile, failed), max(100, int(hopeful.sum()) // 10)
     found = list(islice(filter(None, map(search.eviction, positions(hopeful))), enough + 1))
     if not (found or search.met_lower):

@@ -97,7 +97,7 @@ class State:
 
     def tally(self, census: Census) -> Tally:
         self.consulted.add(census)
-        journals = [self._moves[shelf] for shelf in census.shelves]
+        journals = [self._moves.get(shelf, ()) for shelf in census.shelves]
         seen, tally = self._tallies.get(census) or ([0] * len(journals), self._widened(self._origin.tally(census)))
         fresh: dict[str, Column] = {}
         for journal, start in zip(journals, seen, strict=True):

@@ -93,8 +93,8 @@ class Devices:
         rooms = self.rooms.batch(self.numbers)
         fits = (rooms.free >= rooms.shares(ask)[:, None]) & (self._memory >= bounded(ask.memory))
         allowed = [at for at in range(self.rooms.width) if at in ask.devices or not ask.devices]
-        lacking = fits[:, allowed].sum(axis=1) < ask.count
-        return lacking
+        too_few: Mask = fits[:, allowed].sum(axis=1) < ask.count
+        return too_few
 
 
 def kind_bit(ask: Ask) -> int:

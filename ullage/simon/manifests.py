@@ -24,7 +24,6 @@ from ullage.sources.kinds import KINDS
 from ullage.sources.manifests import MAX_REPLICAS
 from ullage.sources.objects import Found, objects_in, read_objects
 from ullage.sources.store import Store
-from ullage.triage.why import without_claims
 
 _WORKLOADS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
 _SURROUNDINGS = (Input.NAMESPACES, Input.SERVICES)
@@ -124,7 +123,7 @@ def _node(found: Found) -> Node:
 
 def _pod(document: bytes) -> tuple[str, list[Task]]:
     pod = template_pod(document)
-    return pod.key, [] if pod.finished else [task_of(without_claims(pod) if pod.claims else pod, document)]
+    return pod.key, [] if pod.finished else [task_of(pod.without_claims(), document)]
 
 
 def _replicas(kind: str, found: Found) -> tuple[str, list[Task]]:

@@ -38,8 +38,8 @@ class _Remembered:
             marks, table[1][new] = self._score(self._devices.rooms.batch(new), ask)
             table[0][new] = np.maximum(marks, _UNSCORED + 1)
             found = table[0][numbers]
-        marks = found.astype(np.int64)
-        return marks
+        widened: Column = found.astype(np.int64)
+        return widened
 
     def device(self, ask: Ask, node: int) -> int:
         table, number = self._table(ask), self._devices.numbers[node]

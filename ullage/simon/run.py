@@ -18,7 +18,7 @@ from ullage.simon.measures import Analysis, analyse
 from ullage.simon.policy import Policy
 from ullage.simon.queue import Arrival
 from ullage.simon.rooms import Room, device_count, device_memory
-from ullage.simon.scenario import Scenario, daemon_pods
+from ullage.simon.scenario import Scenario, daemon_tasks
 from ullage.simon.simulation import Event, Phase, Placed, Simulation, Watcher
 from ullage.simon.task import WHOLE, Task
 
@@ -80,7 +80,7 @@ def run(experiment: Experiment, watcher: Watcher | None = None, added: int = 0) 
     tasks = _sized(scenario.cluster.tasks, scenario.nodes or nodes)
     workload, chance = _workload(tasks), GoRandom(settings.workload_tuning_config.seed)
     chance.draw()  # Simon logs one.
-    tasks += daemon_pods(
+    tasks += daemon_tasks(
         scenario.cluster.daemons, [node for node in scenario.nodes if node.name not in scenario.served]
     )
     cpu_left = sum(node.allocatable.get(CPU, 0) for node in scenario.nodes) - sum(task.ask.cpu for task in tasks)
@@ -104,7 +104,7 @@ def run(experiment: Experiment, watcher: Watcher | None = None, added: int = 0) 
 
     _conclude(
         outcome,
-        simulation.play("InitSchedule", queue.arrivals([*tasks, *daemon_pods(scenario.cluster.daemons, new_nodes)])),
+        simulation.play("InitSchedule", queue.arrivals([*tasks, *daemon_tasks(scenario.cluster.daemons, new_nodes)])),
     )
     inflate("ScheduleInflation")
     if scenario.new_workload is not None:
@@ -116,7 +116,7 @@ def run(experiment: Experiment, watcher: Watcher | None = None, added: int = 0) 
         inflate("DescheduleInflation")
     for app in scenario.apps:
         simulation.play(
-            "Apps", queue.arrivals(queue.in_app_order([*_sized(app.tasks, nodes), *daemon_pods(app.daemons, nodes)]))
+            "Apps", queue.arrivals(queue.in_app_order([*_sized(app.tasks, nodes), *daemon_tasks(app.daemons, nodes)]))
         )
     return outcome
 

@@ -7,18 +7,12 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from ullage.model.node import Node
-from ullage.model.placement import NodeAffinity, NodeTerm, NodeTerms
-from ullage.model.selector import Requirement
 from ullage.model.snapshot import Snapshot
-from ullage.scheduling.attempt import attempt
-from ullage.scheduling.columns import positions
-from ullage.scheduling.profile import Profile
-from ullage.scheduling.rules import selection, taints
+from ullage.scheduling.daemons import daemon_pods
 from ullage.scheduling.state import State
 from ullage.simon.task import Task
 
 MAX_PODS, MAX_DEVICES = 2_000_000, 1024
-_WHERE_DAEMONS_RUN = Profile((), (taints.taints, selection.affinity), ())
 
 
 @dataclass(frozen=True)
@@ -41,14 +35,11 @@ class Scenario:
     """Namespaces, Services and storage, for the engine's rules. It has no nodes or pods."""
 
 
-def daemon_pods(daemons: Sequence[Task], nodes: Sequence[Node]) -> Iterator[Task]:
+def daemon_tasks(daemons: Sequence[Task], nodes: Sequence[Node]) -> Iterator[Task]:
     state = State(Snapshot(), nodes)
     for daemon in daemons:
-        pod = daemon.pod
-        for at in positions(attempt(state, pod, _WHERE_DAEMONS_RUN, scored=False).feasible):
-            pin = NodeTerms((NodeTerm(match_fields=(Requirement("metadata.name", "In", (nodes[at].name,)),)),))
-            spec = replace(pod.spec, affinity=replace(pod.spec.affinity, node_affinity=NodeAffinity(pin)))
-            yield replace(daemon, pod=replace(pod, name=f"{pod.name}-{suffix(pod.key, at)}", spec=spec))
+        for node, pod in daemon_pods(state, daemon.pod):
+            yield replace(daemon, pod=replace(pod, name=f"{pod.name}-{suffix(f'{pod.key}/{node}', 0)}"))
 
 
 def suffix(owner: str, number: int, digits: int = 5) -> str:

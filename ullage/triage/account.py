@@ -71,8 +71,8 @@ def _nodes(explanation: Explanation) -> Iterator[Link]:
         return
     attempt = nodes.attempt
     account = ", ".join(f"{number:,} {label}" for label, number in nodes.misses.account)
-    if nodes.own_veto or not account:
-        yield Link("Nodes", Mark.STOPS, nodes.own_veto or "there are none")
+    if attempt.own_veto or not account:
+        yield Link("Nodes", Mark.STOPS, attempt.own_veto or "there are none")
         return
     mark = Mark.UNKNOWN if not nodes.trusted else Mark.PASSES if attempt.feasible.any() else Mark.STOPS
     yield Link("Nodes", mark, f"of {len(attempt.fleet):,}: {account}")
@@ -81,6 +81,8 @@ def _nodes(explanation: Explanation) -> Iterator[Link]:
 
 
 def preemption_text(outcome: Preemption) -> str:
+    if outcome.under_way:
+        return f"is under way: it waits for {few(pod.key for pod in outcome.under_way)} to end"
     if not outcome.choices:
         return f"can't help: {outcome.why_not}"
     choice = outcome.choices[0]

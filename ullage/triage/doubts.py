@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from ullage.model.feed import State
 from ullage.model.gaps import gaps
 from ullage.model.pod import Pod
-from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
+from ullage.model.resources import KATALYST
 from ullage.model.snapshot import MACHINE_INPUTS, THROTTLE_INPUTS, Input, Snapshot
 from ullage.model.storage import Claim
 from ullage.quota.aaq.launcher import is_owned_by_machine
@@ -71,7 +71,7 @@ def of_profile(snapshot: Snapshot, pod: Pod, schedulers: Container[str]) -> Iter
     """Why the filters may be wrong about this pod, either way."""
     if pod.spec.scheduler not in schedulers and not pod.node:
         yield f"scheduler {pod.spec.scheduler} is not one that Ullage knows; --scheduler says that it is the usual one"
-    if pod.requests.keys() & {KATALYST_CPU, KATALYST_MEMORY}:
+    if pod.requests.keys() & KATALYST:
         yield from unread(snapshot, [Input.KATALYST], "")
     if not snapshot.namespaces and any(str(term.namespace_selector or "") for term in pod.spec.affinity.pod_terms):
         yield "its affinity selects namespaces by their labels, which are not known"

@@ -29,11 +29,6 @@ class NodeVerdict:
     def misses(self) -> Misses:
         return Misses(self.attempt)
 
-    @property
-    def own_veto(self) -> str:
-        """One that is not a throttle's."""
-        return "" if "throttle[" in self.attempt.veto else self.attempt.veto
-
     @cached_property
     def preemption(self) -> Preemption | None:
         """None where the question doesn't arise."""

@@ -24,7 +24,7 @@ def reported(pod: Pod) -> str:
     if pod.node or not (condition and condition.message) or condition.reason == "SchedulingGated":
         return ""
     first, more, _ = condition.message.partition(". ")
-    return first + more.strip()
+    return f"{first}." if more else first
 
 
 def reasons(message: str) -> Counter[str]:

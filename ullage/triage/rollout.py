@@ -11,9 +11,10 @@ from ullage.model.wording import count
 from ullage.model.workload import Proposal
 from ullage.quota.admission import Outcome
 from ullage.quota.defaults import as_created
+from ullage.scheduling.daemons import daemon_pods
 from ullage.triage import doubts
 from ullage.triage.explanation import Explanation
-from ullage.triage.trial import Trial
+from ullage.triage.trial import Progress, Trial
 from ullage.triage.why import Judge
 
 
@@ -35,23 +36,24 @@ def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
     # Applying a manifest that leaves the number out, as one under an autoscaler does, keeps the present one.
     replicas = (len(present) or 1) if proposal.replicas is None else proposal.replicas
     caveats = [f"judged as replacing the {count(len(present), 'pod')} that it has now"] if present else []
-    if proposal.kind == "DaemonSet":
-        caveats.append("a DaemonSet's pods are judged as if they could take any node")
     if proposal.suspended:
         caveats.append("judged as if resumed: it is suspended")
-    if present and (surge := proposal.strategy.surge(replicas)):
+    unknown = []
+    if present and proposal.kind != "DaemonSet" and (surge := proposal.strategy.surge(replicas)):
         first = _create(Trial(judge), proposal, surge)
         stuck = first.blocked and not first.passing and not proposal.strategy.unavailable(replicas)
         if stuck and as_created(template, judge.snapshot).spec.containers != present[0].spec.containers:
             why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
             return replace(first, replicas=replicas, caveats=(why, *first.caveats))
+        if stuck:
+            unknown.append("whether its template differs in more than images and resources, which starts a rollout")
         if first.blocked:
             fitting = f"{first.passing} of its {count(surge, 'surge pod')} fit"
             caveats.append(f"{fitting}, so a rollout {'could not start' if stuck else 'is slower'}: {first.cause}")
     for pod in present:
         trial.remove(pod)
     verdict = _create(trial, proposal, replicas)
-    return replace(verdict, caveats=(*caveats, *verdict.caveats))
+    return replace(verdict, caveats=(*caveats, *verdict.caveats), not_evaluated=(*verdict.not_evaluated, *unknown))
 
 
 def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
@@ -60,10 +62,14 @@ def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
     if proposal.kind != "Pod":
         unknown += doubts.of_other_objects(snapshot, template.namespace)
     unknown += [f"where the volumes of its new claims will be: {', '.join(unmade)}"] * bool(unmade)
+    batches = [(template, replicas)]
+    if proposal.kind == "DaemonSet" and snapshot.nodes:
+        batches = [(pod, 1) for _, pod in daemon_pods(trial.scheduler.state, template)]
+        replicas = len(batches)
     if not replicas:
         return Explanation(template.key, Outcome.ADMITTED, replicas=0, passing=0)
-    before, first = trial.scheduler.fork(), trial.door(template.namespace).fork().create(template)
-    progress = trial.create(template, replicas)
+    before, first = trial.scheduler.fork(), trial.door(template.namespace).fork().create(batches[0][0])
+    progress = sum((trial.create(*batch) for batch in batches), Progress())
     stopped = progress.stopped
     verdict = trial.explain(stopped, unknown) if stopped else trial.judge.explain(first, before, unknown)
     verdict = replace(verdict, subject=template.key, replicas=replicas)

@@ -9,7 +9,8 @@ from msgspec import structs
 from ullage.model.pod import Pod
 from ullage.quota.admission import Admission, Door, Outcome
 from ullage.triage.explanation import Explanation
-from ullage.triage.why import Judge, likeness
+from ullage.triage.pods import likeness
+from ullage.triage.why import Judge
 
 
 @dataclass

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from ullage.model.pod import Pod
 from ullage.quota.refusals import Refused
 from ullage.triage.obstacle import Obstacle
+from ullage.triage.pods import waiting_pods
 from ullage.triage.wait import Wait
-from ullage.triage.why import Judge, waiting_pods
+from ullage.triage.why import Judge
 
 
 def waits(judge: Judge, namespace: str | None = None) -> list[Wait]:

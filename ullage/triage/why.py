@@ -5,17 +5,17 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from msgspec import structs
-
 from ullage.model.feed import State as FeedState
 from ullage.model.gaps import gaps
 from ullage.model.pod import Pod
-from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
+from ullage.model.resources import KATALYST
 from ullage.model.snapshot import Input, Snapshot
+from ullage.model.wording import few
 from ullage.quota.aaq.setup import GATE
 from ullage.quota.admission import Admission, Door, Outcome
 from ullage.quota.checks import Refusal
 from ullage.quota.refusals import Refused, refused_workloads
+from ullage.scheduling.attempt import nominees_of
 from ullage.scheduling.profile import DEFAULT, default_profile
 from ullage.scheduling.rules.resources import KATALYST_SCHEDULER, Allocation
 from ullage.scheduling.scheduler import Scheduler
@@ -25,13 +25,8 @@ from ullage.throttle.discovery import DEFAULT_SCHEDULER
 from ullage.triage import doubts
 from ullage.triage.assumptions import NO_ASSUMPTIONS, Assumptions
 from ullage.triage.explanation import Explanation, NodeVerdict
+from ullage.triage.pods import likeness
 from ullage.triage.reported import reported, unmodelled
-
-_ORDINALS = {
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/job-completion-index",
-}
 
 
 class Judge:
@@ -47,6 +42,7 @@ class Judge:
         self._schedulers = {DEFAULT_SCHEDULER, KATALYST_SCHEDULER, *plugged_in, *assumptions.schedulers}
         self._blind = tuple(doubts.of_nodes(snapshot))
         self._judged: dict[Hashable, tuple[Pod, Explanation]] = {}
+        self._compared: dict[tuple[Hashable, str], Explanation] = {}
 
     @cached_property
     def scheduler(self) -> Scheduler:
@@ -59,12 +55,6 @@ class Judge:
     def refusals(self) -> list[Refused]:
         return refused_workloads(self.snapshot, self.now)
 
-    def waiting(self, namespace: str | None = None) -> list[Explanation]:
-        """Every pod that has not started, and every workload whose pods are refused. Each is judged alone."""
-        pods = [self.pod(pod) for pod in waiting_pods(self.snapshot, namespace)]
-        refused = [self.refused(one) for one in self.refusals if namespace in (None, one.namespace)]
-        return sorted([*pods, *refused], key=lambda explanation: explanation.subject)
-
     def pod(self, pod: Pod) -> Explanation:
         return replace(self.replica(pod), subject=pod.key, pod=pod)
 
@@ -73,18 +63,19 @@ class Judge:
         if pod.node or pod.finished:
             return Explanation(pod.key, Outcome.ADMITTED, pod=pod, node=pod.node)
         key, said = likeness(pod), reported(pod)
-        if (key, said) not in self._judged:
-            if key not in self._judged:
-                self._judged[key] = pod, self._unbound(pod)  # Keeping the pod keeps its spec's id from reuse.
-            self._judged[key, said] = pod, _with_report(self._judged[key][1], said)
-        return self._judged[key, said][1]
+        if key not in self._judged:
+            self._judged[key] = pod, self._unbound(pod)  # Keeping the pod keeps its spec's id from reuse.
+        if (key, said) not in self._compared:
+            self._compared[key, said] = _with_report(self._judged[key][1], said)
+        return self._compared[key, said]
 
     def refused(self, refused: Refused) -> Explanation:
         """In the controller's words, since the cause may be one that isn't modelled, such as a webhook."""
         told = Explanation(refused.key, Outcome.FORBIDDEN, Refusal(refused.message), replicas=refused.missing or 1)
         template = refused.template
-        if not template or any(doubts.of_creation(self.snapshot, template, 0)):
-            return told
+        unknown = tuple(doubts.of_creation(self.snapshot, template, self.assumptions.sidecars)) if template else ()
+        if unknown or not template:
+            return replace(told, not_evaluated=unknown)
         again = self.door(refused.namespace).create(template)
         onward = self.explain(again, self.scheduler)
         told = replace(
@@ -139,39 +130,22 @@ class Judge:
         return list(doubts.of_profile(self.snapshot, pod, self._schedulers))
 
     def _with_known_claims(self, pod: Pod) -> Pod:
-        return without_claims(pod) if any(doubts.of_claims(self.snapshot, pod)) else pod
+        return pod.without_claims() if any(doubts.of_claims(self.snapshot, pod)) else pod
 
     def _caveats(self, pod: Pod) -> Iterator[str]:
         snapshot, scheduler = self.snapshot, pod.spec.scheduler
         if scheduler != DEFAULT_SCHEDULER:
             yield f"{scheduler} is taken to use kube-scheduler's default profile"
-        if scheduler != KATALYST_SCHEDULER and pod.requests.keys() & {KATALYST_CPU, KATALYST_MEMORY}:
+        if scheduler != KATALYST_SCHEDULER and pod.requests.keys() & KATALYST:
             yield f"only {KATALYST_SCHEDULER} reads what Katalyst offers"
         if pod.claims:
             absent = snapshot.feed(Input.CLAIMS).state is FeedState.ABSENT
             yield snapshot.feed(Input.CLAIMS).problem if absent else "volume attach limits are not checked"
+        if rivals := [
+            one.key for one in nominees_of(self.scheduler.state) if one.priority >= pod.priority and one.key != pod.key
+        ]:
+            yield f"room that preemption has promised to {few(rivals)} counts as taken"
         yield from (gap.text for gap in gaps(snapshot, [Input.NODES, Input.PODS]))
-
-
-def waiting_pods(snapshot: Snapshot, namespace: str | None = None) -> list[Pod]:
-    """Those without a node, and those whose kubelet says why they have not started."""
-    pods = snapshot.pods.group(namespace).values() if namespace else snapshot.by_node
-    return [
-        pod
-        for pod in pods
-        if (not pod.node or (pod.waiting and pod.phase == "Pending")) and not (pod.deleted or pod.finished)
-    ]
-
-
-def likeness(pod: Pod) -> Hashable:
-    """Equal for pods that the chain can't tell apart."""
-    labels = tuple([pair for pair in pod.labels.items() if pair[0] not in _ORDINALS])
-    own = pod.name if pod.nominated_node or pod.spec.ephemeral_volumes else ""
-    return id(pod.spec), pod.namespace, labels, pod.owners, own
-
-
-def without_claims(pod: Pod) -> Pod:
-    return structs.replace(pod, spec=structs.replace(pod.spec, volume_claims=(), ephemeral_volumes=()))
 
 
 def _with_report(explanation: Explanation, said: str) -> Explanation:

@@ -12,14 +12,13 @@ from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.record import Record
 from ullage.model.requests import scheduler_requests
-from ullage.model.resources import CPU, KATALYST_CPU, KATALYST_MEMORY, MEASURED, MEMORY, PODS, Amounts
+from ullage.model.resources import CPU, KATALYST, MEASURED, MEMORY, PODS, Amounts
 from ullage.model.wording import amount, resource_name
 from ullage.scheduling.columns import Column, Mask, bounded, column
 from ullage.scheduling.objection import Objection
 from ullage.scheduling.state import EVERY_POD, State
 
 KATALYST_SCHEDULER = "katalyst-scheduler"
-_KATALYST = (KATALYST_CPU, KATALYST_MEMORY)
 _PADDING = {CPU: 100, MEMORY: 200 * 2**20 * UNIT}
 """What a container that asks for nothing weighs in the scores."""
 
@@ -94,7 +93,7 @@ def _figures(resource: str, wanted: int, free: int, whole: int) -> str:
 def allocatable(state: State, pod: Pod, resource: str) -> Column:
     """Katalyst keeps its offer in an object of its own, which only its scheduler reads."""
     fleet = state.fleet
-    if resource not in _KATALYST or pod.spec.scheduler != KATALYST_SCHEDULER:
+    if resource not in KATALYST or pod.spec.scheduler != KATALYST_SCHEDULER:
         return fleet.allocatable(resource)
     offers = state.snapshot.katalyst
     return state.recall(

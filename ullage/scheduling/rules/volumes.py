@@ -49,6 +49,10 @@ class ClaimInUse(Objection, frozen=True):
         return f"barred while another pod has claim {self.claim}"
 
 
+class AttachedElsewhere(ClaimInUse, frozen=True):
+    distance = 5.0
+
+
 class OutOfReach(Objection, frozen=True):
     claim: str
     terms: NodeTerms
@@ -137,6 +141,13 @@ def volumes(state: State, pod: Pod) -> Iterator[Objection]:
             if key in volume.labels:
                 needed = Requirement(key, "In", tuple(volume.labels[key].split("__")))
                 yield OtherZone(_outside(fleet, needed), claim.name, needed)
+
+
+def attachments(state: State, pod: Pod) -> Iterator[Objection]:
+    """Not one of the scheduler's: it would bind a pod whose volume can't leave another node."""
+    for claim in claims_of(state, pod):
+        if claim.access_modes == {"ReadWriteOnce"} and (users := state.count(_Users(pod.namespace), claim.name)).any():
+            yield AttachedElsewhere(users == 0, claim.name)
 
 
 def bind_claims(state: State, pod: Pod) -> None:

@@ -6,7 +6,7 @@ from msgspec import Meta, Raw, field, json
 from ullage.model.pod import Pod
 from ullage.model.record import Condition
 from ullage.model.selector import Selector
-from ullage.model.workload import Strategy, Workload
+from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
 from ullage.sources.decode.managers import ManagedMetadata, managers
 from ullage.sources.decode.pods import WirePod, pod
 from ullage.sources.decode.wire import Metadata, Wire, decode, identity, shared
@@ -21,8 +21,8 @@ class _Rolling(Wire):
 
 
 class _Strategy(Wire):
-    type: str = "RollingUpdate"
-    rolling_update: _Rolling = field(default_factory=_Rolling)
+    type: str | None = None
+    rolling_update: _Rolling | None = None
 
 
 class WorkloadSpec(Wire):
@@ -43,12 +43,13 @@ class WorkloadSpec(Wire):
 
     def strategy_of(self, kind: str) -> Strategy:
         written = self.strategy if kind == "Deployment" else self.update_strategy
-        if kind not in ("Deployment", "StatefulSet", "DaemonSet") or written.type != "RollingUpdate":
+        if kind not in USUAL_STRATEGIES or written.type not in (None, "RollingUpdate"):
             return Strategy(automatic=written.type == "Recreate")
-        rolling = written.rolling_update
-        given, usual = (rolling.max_surge, rolling.max_unavailable), ("25%", "25%") if kind == "Deployment" else (0, 1)
-        surge, unavailable = (str(b if a is None else a) for a, b in zip(given, usual, strict=True))
-        return Strategy(True, surge, unavailable, rolling.partition)
+        usual, rolling = USUAL_STRATEGIES[kind], written.rolling_update or _Rolling()
+        surge = usual.max_surge if rolling.max_surge is None else rolling.max_surge
+        unavailable = usual.max_unavailable if rolling.max_unavailable is None else rolling.max_unavailable
+        bare = kind == "StatefulSet" and bool(written.type) and not written.rolling_update
+        return Strategy(True, str(surge), str(unavailable), rolling.partition, bare)
 
 
 class _Template(Wire):
@@ -93,6 +94,8 @@ def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
             revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
             strategy=shared(spec.strategy_of(kind)),
             paused=spec.paused,
+            completions=spec.completions or 0,
+            succeeded=wire.status.succeeded,
             failure=true.get("ReplicaFailure"),
             managers=managers(metadata),
         )

@@ -1,18 +1,21 @@
 """What to know before pasting a fix."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from ullage.model.requests import qos_class
 from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from ullage.scheduling.rules.taints import Cordoned
+from ullage.scheduling.rules.volumes import claims_of
 from ullage.triage.explanation import Explanation
-from ullage.triage.fixes.changes import AddNodes, RaiseQuota, RaiseThrottle, StopMore, Uncordon, managed
+from ullage.triage.fixes.changes import AddNodes, RaiseQuota, RaiseThrottle, Uncordon
 from ullage.triage.fixes.commands import backup_name
-from ullage.triage.fixes.edits import Lower
+from ullage.triage.fixes.edits import DropSelector, Lower, PreferNodes
 from ullage.triage.fixes.proof import Way, edited, way_of
 from ullage.triage.fixes.remedies import spares_a_twin
-from ullage.triage.fixes.step import Step
+from ullage.triage.fixes.rollouts import RollBack, StopMore
+from ullage.triage.fixes.step import Step, managed
 from ullage.triage.fixes.target import Reach, Target
 from ullage.triage.wait import Wait
 from ullage.triage.waits import waits
@@ -21,11 +24,18 @@ from ullage.triage.why import Judge
 
 def cautions(judge: Judge, target: Target, steps: Sequence[Step]) -> Iterator[str]:
     if (way := way_of(target, steps)) is not Way.UNTOUCHED:
-        yield from _of_way(target, steps, way)
-    if way is not Way.UNTOUCHED or any(isinstance(step, StopMore) for step in steps):
+        yield from _of_way(target, steps, way, judge.now)
+    if way is not Way.UNTOUCHED or any(isinstance(step, StopMore | RollBack) for step in steps):
         yield from _of_owners(judge, target, steps)
     for step in steps:
         yield from step.cautions
+    if any(isinstance(step, DropSelector | PreferNodes) for step in steps):
+        for key in {"kubernetes.io/os", "kubernetes.io/arch"} - target.model.spec.node_selector.keys():
+            if len(kinds := sorted(filter(None, judge.scheduler.state.fleet.domains(key).values))) > 1:
+                yield f"Its pods may then land on any of {', '.join(kinds)}."
+    claims = claims_of(judge.scheduler.state, target.model) if target.kind == "Deployment" and target.running else ()
+    if single := [claim.name for claim in claims if claim.access_modes == {"ReadWriteOnce"}]:
+        yield f"Claim {single[0]} attaches to one node. A pod elsewhere won't start until the old ones stop."
     own = {f"{target.namespace}/{name}" for name in (target.name, target.model.workload)}
     if any(isinstance(step, RaiseQuota | RaiseThrottle | Uncordon | AddNodes) for step in steps):
         rivals = sum(
@@ -35,11 +45,13 @@ def cautions(judge: Judge, target: Target, steps: Sequence[Step]) -> Iterator[st
             yield f"{count(rivals, 'other waiting pod')} may take the room first."
 
 
-def _of_way(target: Target, steps: Sequence[Step], way: Way) -> Iterator[str]:
+def _of_way(target: Target, steps: Sequence[Step], way: Way, now: datetime) -> Iterator[str]:
     name = f"{target.kind} {target.name}"
     if way is Way.REMAKE:
         yield f"This field of a {target.kind} is immutable, so the command deletes it and makes it again."
-        yield f"It keeps a copy in {backup_name(target)}, in case making it fails."
+        yield f"It first saves the original as {backup_name(target, now)}; `kubectl create -f` restores that."
+        if target.kind == "Job" and not target.workload:
+            yield "Whatever the Job has finished is done again."
     elif way is Way.IN_PLACE:
         if target.kind == "Job":
             yield "A Job's template is immutable: this frees the pods that wait now. For later ones, make it again."

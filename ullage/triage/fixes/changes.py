@@ -1,6 +1,5 @@
 """The changes that a fix may make to the cluster around a workload."""
 
-import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Self
@@ -17,8 +16,9 @@ from ullage.model.snapshot import Input
 from ullage.model.throttle import Throttle
 from ullage.model.wording import age, count, few, limit_name
 from ullage.throttle.threshold import is_active, threshold_at
-from ullage.triage.fixes.edits import written
-from ullage.triage.fixes.step import Arguments, Change
+from ullage.triage.fixes.amounts import written
+from ullage.triage.fixes.kubectl import Arguments, patch
+from ullage.triage.fixes.step import Change, managed
 from ullage.triage.trial import Trial
 
 
@@ -27,38 +27,6 @@ class Retry(Change, frozen=True):
 
     summary = "have its controller try again"
     cost = 0.0
-
-    def apply(self, trial: Trial) -> None:
-        """The cluster stays as it is."""
-
-
-class StopMore(Change, frozen=True):
-    """For a Deployment whose old pods stand in the way of their successors."""
-
-    namespace: str
-    name: str
-    unavailable: int
-    replicas: int
-
-    cost = 2.5
-
-    @property
-    def summary(self) -> str:
-        return f"let its rollout have {count(self.unavailable, 'pod')} unavailable"
-
-    @property
-    def cautions(self) -> Iterable[str]:
-        left = self.replicas - self.unavailable
-        serving = f"only {left:,}" if left else "none"
-        return [f"While it rolls out, {serving} of its {count(self.replicas, 'pod')} may serve."]
-
-    @property
-    def commands(self) -> Sequence[Arguments]:
-        change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": self.unavailable}}}}
-        return [patch("Deployment", self.namespace, self.name, change)]
-
-    def apply(self, trial: Trial) -> None:
-        """It is the rollout that changes."""
 
 
 class AwaitOverride(Change, frozen=True):
@@ -258,18 +226,3 @@ def _throttle_amount(amounts: Amounts) -> dict[str, Any]:
     counts = {"resourceCounts": {"pod": amounts[PODS] // UNIT}} if PODS in amounts else {}
     requests = {name: written(name, size) for name, size in amounts.items() if name != PODS}
     return {**counts, "resourceRequests": requests} if requests else counts
-
-
-def managed(managers: Sequence[str], what: str) -> list[str]:
-    tools = " and ".join(managers)
-    return [f"{tools} will undo this on {what}, unless you also change it at its source."] if tools else []
-
-
-def patch(kind: str, namespace: str, name: str, change: object) -> Arguments:
-    """A list is a JSON patch, and a mapping a merge patch."""
-    scope, form = [f"--namespace={namespace}"] if namespace else [], "json" if isinstance(change, list) else "merge"
-    return *scope, "patch", f"{kind.lower()}/{name}", f"--type={form}", "--patch", compact(change)
-
-
-def compact(change: object) -> str:
-    return json.dumps(change, separators=(",", ":"))

@@ -8,15 +8,13 @@ from msgspec.structs import replace
 
 from ullage.model.placement import Taint, Toleration, WeightedNodeTerm, WeightedPodTerm
 from ullage.model.pod import Container, PodSpec
-from ullage.model.quantity import UNIT, format_quantity, parse_quantity, to_base_units
+from ullage.model.quantity import parse_quantity
 from ullage.model.requests import scheduler_requests
 from ullage.model.resources import CPU
-from ullage.model.wording import is_in_bytes, resource_name
+from ullage.model.wording import resource_name
+from ullage.triage.fixes.amounts import round_amounts_below, written
 from ullage.triage.fixes.step import Edit
 
-_MEBIBYTE = 2**20 * UNIT
-_MEBIBYTE_STEPS = ((2**18, 2**14), (2**13, 2**10), (2**10, 128), (128, 16), (0, 1))
-"""Above so many, in steps of so many."""
 _PREFERENCE = 100
 
 
@@ -57,11 +55,13 @@ class Lower(Edit, frozen=True):
 
     @property
     def cost(self) -> float:
-        return (2.5 if self.resource == CPU else 3.5) + 4 * (1 - self.size / self.before)
+        return (2.5 if self.resource == CPU else 6 if "/" in self.resource else 3.5) + 4 * (1 - self.size / self.before)
 
     @property
     def cautions(self) -> Iterator[str]:
         yield from self.notes
+        if "/" in self.resource:
+            yield f"Its limit falls too, so each pod gets less {resource_name(self.resource)} to work with."
         if self.size < self.used:
             yield f"Its pods use up to {written(self.resource, self.used)} now, and may slow down on a busy node."
 
@@ -104,25 +104,6 @@ class Lower(Edit, frozen=True):
             name: next(round_amounts_below(resource, size + 1), 0) for name, size in sizes.items() if size < asks[name]
         }
         return {name: size for name, size in rounded.items() if size}
-
-
-def round_amounts_below(resource: str, amount: int) -> Iterator[int]:
-    """Downwards, with about two significant digits."""
-    while amount > 1:
-        if is_in_bytes(resource):
-            step = _MEBIBYTE * next(size for above, size in _MEBIBYTE_STEPS if amount > above * _MEBIBYTE)
-        else:
-            step = max(10 if resource == CPU else UNIT, 10 ** max(0, len(str(amount - 1)) - 2))
-        if amount := (amount - 1) // step * step:
-            yield amount
-
-
-def written(resource: str, amount: int) -> str:
-    """As a person would put it in a manifest."""
-    if amount > UNIT and not is_in_bytes(resource):
-        return str(to_base_units(amount))
-    binary = is_in_bytes(resource) and not amount % _MEBIBYTE
-    return format_quantity(parse_quantity(f"{amount // _MEBIBYTE}Mi") if binary else int(amount))
 
 
 class Tolerate(Edit, frozen=True):
@@ -217,7 +198,8 @@ class PreferPods(Edit, frozen=True):
 
     @property
     def cautions(self) -> Iterable[str]:
-        return ["Replicas may then fail together."] if "anti" in self.side else []
+        slow = "The scheduler may take five minutes to retry a pod that its old replicas kept out."
+        return ["Replicas may then fail together.", slow] if "anti" in self.side else []
 
     def edited(self, spec: PodSpec) -> PodSpec:
         side = getattr(spec.affinity, self.side)

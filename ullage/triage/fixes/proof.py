@@ -1,20 +1,20 @@
 """Runs a workload's waiting pods, and whatever rollout a fix sets off, through the whole chain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import reduce
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import qos_class, scheduler_requests
 from ullage.model.resources import MEASURED
-from ullage.model.workload import Strategy
-from ullage.triage.fixes.changes import StopMore
+from ullage.scheduling.rules.volumes import attachments
 from ullage.triage.fixes.edits import Lower, Tolerate
 from ullage.triage.fixes.step import Change, Edit, Step
-from ullage.triage.fixes.target import Reach, Target, successor
+from ullage.triage.fixes.successors import missing_daemons, successor
+from ullage.triage.fixes.target import Reach, Target
 from ullage.triage.trial import Progress, Trial
 from ullage.triage.why import Judge
 
@@ -36,8 +36,7 @@ class Way(Enum):
 class Proof:
     trial: Trial
     progress: Progress
-    rolls: bool
-    """Running pods were to be replaced."""
+    restarts: int
 
     @property
     def holds(self) -> bool:
@@ -53,64 +52,65 @@ def way_of(target: Target, steps: Sequence[Step]) -> Way:
         return Way.UNTOUCHED
     if target.reach is not Reach.IMMUTABLE:
         return Way.ROLLOUT if target.strategy.automatic else Way.REPLACE_WAITING
-    spec = target.model.spec
-    resizable = not spec.pod_requests and qos_class(edited(spec, steps)) == qos_class(spec)
-    resizable = resizable and edited(spec, steps).init_containers == spec.init_containers
-    mutable = all(
-        isinstance(e, Tolerate) or (isinstance(e, Lower) and e.resource in MEASURED and resizable) for e in edits
+    before, after, job = target.model.spec, edited(target.model.spec, steps), target.workload
+    resizable = (qos_class(before), before.init_containers, {}) == (
+        qos_class(after),
+        after.init_containers,
+        after.pod_requests,
     )
-    return Way.IN_PLACE if mutable and not target.missing else Way.REMAKE
-
-
-def replaced(target: Target, way: Way) -> list[Pod]:
-    pods = [*target.waiting, *target.running]
-    if way is Way.UNTOUCHED:  # A rollout that was under way goes on.
-        return [pod for pod in pods if target.strategy.automatic and not target.frozen and not target.is_current(pod)]
-    return [] if way is Way.IN_PLACE else list(target.waiting) if way is Way.REPLACE_WAITING else pods
-
-
-def strategy_of(target: Target, steps: Sequence[Step]) -> Strategy:
-    looser = (replace(target.strategy, max_unavailable=str(s.unavailable)) for s in steps if isinstance(s, StopMore))
-    return next(looser, target.strategy)
+    cuts = [edit for edit in edits if not isinstance(edit, Tolerate)]
+    mutable = all(resizable and isinstance(cut, Lower) and cut.resource in MEASURED for cut in cuts)
+    # A Job's later pods would wait too, so one that has done nothing yet is better made again.
+    unstarted = job and job.completions > len(target.waiting) and not (job.succeeded or target.running)
+    return Way.IN_PLACE if mutable and not (target.missing or unstarted) else Way.REMAKE
 
 
 def prove(judge: Judge, target: Target, steps: Sequence[Step]) -> Proof:
-    trial, way, spec = Trial(judge), way_of(target, steps), edited(target.model.spec, steps)
+    trial = Trial(judge)
+    # The scheduler doesn't mind where a volume is attached, but a pod that it can't follow never becomes ready.
+    trial.scheduler.profile = replace(trial.scheduler.profile, filters=(*trial.scheduler.profile.filters, attachments))
     for step in steps:
         if isinstance(step, Change):
             step.apply(trial)
-    strategy = strategy_of(target, steps)
+            target = step.aim(target)
+    way, spec = way_of(target, steps), edited(target.model.spec, steps)
     if way is Way.IN_PLACE:
-        requests = scheduler_requests(spec)
-        return Proof(trial, trial.resume([replace(pod, spec=spec, requests=requests) for pod in target.waiting]), False)
-    old, revised = replaced(target, way), way is not Way.UNTOUCHED
-    if target.kind == "Deployment" and old:
-        progress = _roll(trial, target, strategy, successor(target, spec, revised=revised), old, revised)
-    else:
-        progress = _replace_in_turn(trial, target, spec, old, revised)
-    return Proof(trial, progress, any(pod.node for pod in old))
+        patched = [structs.replace(pod, spec=spec, requests=scheduler_requests(spec)) for pod in target.waiting]
+        return Proof(trial, trial.resume(patched), 0)
+    old = _replaced(target, way)
+    run = _roll if target.kind == "Deployment" and old else _replace_in_turn
+    return Proof(trial, run(trial, target, spec, old, way is not Way.UNTOUCHED), sum(bool(pod.node) for pod in old))
 
 
-def _roll(
-    trial: Trial, target: Target, strategy: Strategy, template: Pod, old: Sequence[Pod], revised: bool
-) -> Progress:
-    """As the Deployment controller does. A pod that gets a node is taken to become ready."""
-    replicas, going = target.replicas, {pod.key for pod in old}
-    most, least = replicas + strategy.surge(replicas), replicas - strategy.unavailable(replicas)
-    idle: list[Pod | None] = [*(pod for pod in old if not pod.node), *[None] * (target.missing * revised)]
-    serving = [pod for pod in old if pod.node]
+def _replaced(target: Target, way: Way) -> list[Pod]:
+    pods = [*target.waiting, *target.running]
+    if way is not Way.UNTOUCHED:
+        return list(target.waiting) if way is Way.REPLACE_WAITING else pods
+    if not target.strategy.automatic or target.frozen:
+        return []
+    # A rollout that was under way goes on.
+    return [pod for pod in (target.running if target.outdated else pods) if not target.is_current(pod)]
+
+
+def _roll(trial: Trial, target: Target, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
+    """As the Deployment controller does. A new pod that gets a node is taken to become ready."""
+    replicas, going, template = target.replicas, {pod.key for pod in old}, successor(target, spec, revised=revised)
+    most, least = replicas + target.strategy.surge(replicas), replicas - target.strategy.unavailable(replicas)
+    serving = [pod for pod in old if pod.node and not pod.unready]
+    idle, unmade = [pod for pod in old if not pod.node or pod.unready], target.missing if revised else 0
     ready = sum(pod.key not in going for pod in target.running)
     waiting = [pod for pod in target.waiting if pod.key not in going]
     while True:
-        wanted = min(replicas, most - len(idle) - len(serving))
+        wanted = min(replicas, most - unmade - len(idle) - len(serving))
         progress = trial.resume(waiting) + trial.create(template, max(0, wanted - ready - len(waiting)))
         ready, waiting = ready + len(progress.started), progress.waiting
-        cleared = idle[: max(0, len(idle) + len(serving) + ready - least)]
-        stopped = serving[: max(0, len(serving) + ready - least)]
-        if not (cleared or stopped):
+        spare = max(0, unmade + len(idle) + len(serving) + ready - least)
+        dropped = min(unmade, spare)
+        cleared, stopped = idle[: spare - dropped], serving[: max(0, len(serving) + ready - least)]
+        if not (dropped or cleared or stopped):
             return progress
-        idle, serving = idle[len(cleared) :], serving[len(stopped) :]
-        for pod in filter(None, [*cleared, *stopped]):
+        unmade, idle, serving = unmade - dropped, idle[len(cleared) :], serving[len(stopped) :]
+        for pod in (*cleared, *stopped):
             trial.remove(pod)
 
 
@@ -118,17 +118,19 @@ def _replace_in_turn(trial: Trial, target: Target, spec: PodSpec, old: Sequence[
     """The waiting pods first, then those that are missing, then the running ones one by one."""
     going, one_by_one = {pod.key for pod in old}, target.kind in ("StatefulSet", "DaemonSet")
     progress = trial.resume([pod for pod in target.waiting if pod.key not in going])
-    at_once = [pod for pod in old if not (pod.node and one_by_one)]
+    at_once, template = [pod for pod in old if not (pod.node and one_by_one)], successor(target, spec, revised=revised)
     for pod in at_once:
         trial.remove(pod)
     for pod in at_once if one_by_one else ():
         progress += trial.create(successor(target, spec, pod, revised=revised))
-    if fresh := target.missing + (0 if one_by_one else len(at_once)):
-        progress += trial.create(successor(target, spec, revised=revised), fresh)
+    if target.kind == "DaemonSet":
+        progress = sum(map(trial.create, missing_daemons(trial.scheduler.state, target, template)), progress)
+    else:
+        progress += trial.create(template, target.missing + (0 if one_by_one else len(at_once)))
+    surges = target.strategy.surge(target.replicas)
     for pod in (pod for pod in old if pod.node and one_by_one):
         if progress.stopped:
             break
-        surges = target.strategy.surge(target.replicas)
         if not surges:
             trial.remove(pod)
         progress = trial.create(successor(target, spec, pod, revised=revised))

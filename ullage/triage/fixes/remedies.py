@@ -16,6 +16,7 @@ from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.resources import RECLAIMED, Amounts, less, total
 from ullage.model.snapshot import Input
+from ullage.model.wording import count
 from ullage.quota.aaq.setup import managed_name
 from ullage.scheduling.objection import Objection
 from ullage.scheduling.rules.affinity import Avoided, NoCompanion, Unwelcome
@@ -27,17 +28,18 @@ from ullage.scheduling.rules.taints import Cordoned, Tainted
 from ullage.throttle.threshold import timeline
 from ullage.triage.explanation import Explanation, NodeVerdict
 from ullage.triage.fixes import changes, edits
-from ullage.triage.fixes.proof import Proof
+from ullage.triage.fixes.proof import Proof, Way, way_of
 from ullage.triage.fixes.requests import deepest_cut
+from ullage.triage.fixes.rollouts import RollBack, StopMore
 from ullage.triage.fixes.step import Edit, Step
-from ullage.triage.fixes.target import Target
+from ullage.triage.fixes.target import Target, revision_of
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.why import Judge
 
 Remedy = Sequence[Step]
 
 _KINDS_OF_MISS = 8
-_CHANGES_AWAITED = 4
+_CHANGES_AWAITED, _EXITS_AWAITED = 4, 200
 _STUCK_TERMINATING = timedelta(minutes=2)
 _NEEDED_TO_RUN = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch")
 
@@ -57,21 +59,28 @@ class Remedies:
             found = self._for_nodes(stopped.nodes, len(progress.waiting))
         else:
             found = self._for_quota(stopped, progress.refused or len(progress.waiting))
-        found = chain(found, [self._looser_rollout(proof)])
-        return (remedy for remedy in found if remedy and all(map(self._is_possible, remedy)))
+        found = chain(found, self._for_rollout(proof, taken))
+        return (remedy for remedy in found if remedy and self._is_possible([*taken, *remedy]))
 
-    def _looser_rollout(self, proof: Proof) -> Remedy:
+    def _for_rollout(self, proof: Proof, taken: Sequence[Step]) -> Iterator[Remedy]:
         target = self._target
-        unavailable = target.strategy.unavailable(target.replicas) + 1
-        rolls = target.kind == "Deployment" and target.workload and proof.rolls and unavailable <= target.replicas
-        return [changes.StopMore(target.namespace, target.name, unavailable, target.replicas)] if rolls else []
+        if target.kind != "Deployment" or not target.workload or target.frozen or not proof.restarts:
+            return
+        if (looser := StopMore(target)).unavailable <= target.replicas:
+            yield [looser]
+        older = (pod for pod in target.running if not (target.is_current(pod) or pod.unready or taken))
+        if (survivor := next(older, None)) and (revision := revision_of(self._judge.snapshot, survivor)):
+            yield [RollBack(target, revision, survivor)]
 
-    def _is_possible(self, step: Step) -> bool:
-        target = self._target
-        if isinstance(step, Edit) and target.frozen:
-            self.withheld[f"No change to its pods is offered, since {target.frozen}."] = None
+    def _is_possible(self, steps: Sequence[Step]) -> bool:
+        target, own = self._target, [step for step in steps if isinstance(step, Edit) and step != edits.Renew()]
+        done = target.workload.succeeded if target.workload and way_of(target, steps) is Way.REMAKE else 0
+        if own and (why := target.frozen or (done and f"making it again would repeat {count(done, 'finished pod')}")):
+            self.withheld[f"Some changes to its pods are not offered, since {why}."] = None
             return False
-        return not isinstance(step, Edit) or step.edited(target.template) != target.template
+        if own and any(isinstance(step, RollBack) for step in steps):
+            return False
+        return all(step.edited(target.template) != target.template for step in own)
 
     def _for_quota(self, stopped: Explanation, pods: int) -> Iterator[Remedy]:
         if (refusal := stopped.refusal) and refusal.quota and refusal.shortfalls:
@@ -105,7 +114,7 @@ class Remedies:
         nodes, misses, real = verdict.attempt.fleet.nodes, verdict.misses, self._judge.snapshot.nodes
         kinds = defaultdict(list)
         for at in misses.order:
-            if (node := nodes[at]).name in real:
+            if (node := nodes[at]).name in real and _suits(node, verdict.pod):
                 kinds[misses.signatures[at], node.pool, _is_sound(node)].append(at)
         options = (
             list(
@@ -115,7 +124,7 @@ class Remedies:
             )
             for alike in kinds.values()
         )
-        yield self._exits()
+        yield self._exits(verdict)
         yield from chain.from_iterable(islice(filter(None, options), _KINDS_OF_MISS))
 
     def _for_kind(
@@ -139,7 +148,7 @@ class Remedies:
         match objection:
             case Cordoned():
                 return [changes.Uncordon(tuple(alike))]
-            case Tainted() if not objection.taint.protects:
+            case Tainted() if not (objection.taint.protects or objection.taint.marks_platform):
                 return [edits.Tolerate(objection.taint)]
             case Unselected() if objection.key not in _NEEDED_TO_RUN:
                 return [edits.DropSelector(objection.key, objection.value)]
@@ -158,17 +167,19 @@ class Remedies:
                 return []  # If it is its own replicas that shun it, a rollout takes them away.
         return None
 
-    def _exits(self) -> Remedy:
-        snapshot, recent, promised = (
-            self._judge.snapshot,
-            self._judge.now - _STUCK_TERMINATING,
-            self._target.model.nominated_node,
-        )
+    def _exits(self, verdict: NodeVerdict) -> Remedy:
+        """From the nearest nodes where only other pods are in the way."""
+        snapshot, recent = self._judge.snapshot, self._judge.now - _STUCK_TERMINATING
+        fleet, hopeful = verdict.attempt.fleet, verdict.attempt.fleet.all
         leaving = self._judge.scheduler.state.recall(
             "leaving", lambda: [pod for pod in snapshot.by_node if pod.deleted and pod.node and pod.deleted > recent]
         )
-        pods = sorted(leaving, key=lambda pod: (pod.node != promised, pod.node))
-        return [changes.AwaitExits(tuple(pods))] if pods else []
+        for objection in verdict.attempt.objections:
+            hopeful = hopeful & ~(objection.nodes & objection.beyond_preemption)
+        ranks = {fleet.nodes[at].name: rank for rank, at in enumerate(verdict.misses.order) if leaving and hopeful[at]}
+        ranks[verdict.pod.nominated_node] = -1
+        pods = sorted((pod for pod in leaving if pod.node in ranks), key=lambda pod: ranks[pod.node])
+        return [changes.AwaitExits(tuple(pods[:_EXITS_AWAITED]))] if pods else []
 
     def _twins(self, node: Node, pod: Pod, pods: int) -> Step | None:
         residents = self._judge.snapshot.by_node.group(node.name).values()
@@ -182,6 +193,11 @@ class Remedies:
 
 def _enough(shortfalls: Sequence[Shortfall], pods: int) -> Amounts:
     return {entry.resource: entry.used + entry.wanted * pods for entry in shortfalls}
+
+
+def _suits(node: Node, pod: Pod) -> bool:
+    """A pod that names no operating system is taken to be for Linux."""
+    return node.labels.get(_NEEDED_TO_RUN[0], "linux") == pod.spec.node_selector.get(_NEEDED_TO_RUN[0], "linux")
 
 
 def _is_sound(node: Node) -> bool:

@@ -4,8 +4,10 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from ullage.model.requests import scheduler_requests
 from ullage.model.resources import CAELUS_MEMORY, CPU, KATALYST_MEMORY, MEMORY, PODS
-from ullage.triage.fixes.edits import Lower, round_amounts_below
+from ullage.triage.fixes.amounts import round_amounts_below
+from ullage.triage.fixes.edits import Lower
 from ullage.triage.fixes.target import Target
 from ullage.triage.why import Judge
 
@@ -31,7 +33,8 @@ def deepest_cut(judge: Judge, target: Target, resource: str) -> Lower | None:
     for size in reversed(sizes):  # A LimitRange may set a floor of its own.
         deepest = Lower(resource, size, model.spec, names, notes, used)
         spec = deepest.edited(model.spec)
-        if spec != model.spec and not door.objection(replace(model, spec=spec)):
+        # Each container is rounded down, so their sum may come out below the size.
+        if floor <= scheduler_requests(spec)[resource] < asked and not door.objection(replace(model, spec=spec)):
             return deepest
     return None
 

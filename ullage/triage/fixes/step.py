@@ -5,9 +5,9 @@ from typing import Self
 
 from ullage.model.pod import PodSpec
 from ullage.model.record import Record
+from ullage.triage.fixes.kubectl import Arguments
+from ullage.triage.fixes.target import Target
 from ullage.triage.trial import Trial
-
-Arguments = tuple[str, ...]
 
 
 class Step(Record, frozen=True):
@@ -46,12 +46,21 @@ class Edit(Step, frozen=True):
 
 
 class Change(Step, frozen=True):
-    """To the cluster around them."""
+    """To the cluster around them, or to their rollout."""
 
     def apply(self, trial: Trial) -> None:
-        raise NotImplementedError
+        """To the trial's copy of it."""
+
+    def aim(self, target: Target) -> Target:
+        """The workload afterwards."""
+        return target
 
     @property
     def commands(self) -> Sequence[Arguments]:
         """What follows `kubectl`."""
         return ()
+
+
+def managed(managers: Sequence[str], what: str) -> list[str]:
+    tools = " and ".join(managers)
+    return [f"{tools} will undo this on {what}, unless you also change it at its source."] if tools else []
