@@ -33,6 +33,7 @@ PANES = (
     Action("throttles", ("3",), "throttles", "Throttles, and containers held to their CPU limit", aliases="thr"),
     Action("quotas", ("4",), "quotas", "Quotas, fullest first"),
     Action("pending", ("5",), "pending", "What waits, why, and what would free it", aliases="why"),
+    Action("simon", ("7",), "simon", "Simulate GPU scheduling policies, as Simon does"),
 )
 
 ACTIONS = (
@@ -43,7 +44,16 @@ ACTIONS = (
     Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", needs_rows=True, in_palette=False),
     Action("first", ("g", "home"), "first", "First row", in_palette=False),
     Action("last", ("G", "end"), "last", "Last row", needs_rows=True, in_palette=False),
-    Action("open", ("enter",), "open", "Open the row", needs_rows=True, footer=2, in_palette=False),
+    Action(
+        "open",
+        ("enter",),
+        "open",
+        "Open the row, or change a setting",
+        needs_rows=True,
+        changes_rows=True,
+        footer=2,
+        in_palette=False,
+    ),
     Action("back", ("escape",), "back", "Clear the filter, or go back", footer=2, in_palette=False),
     Action("next_panel", ("tab",), "panel", "Next panel", needs_rows=True, footer=4, in_palette=False),
     Action("previous_panel", ("shift+tab",), "previous panel", "Previous panel", in_palette=False),
@@ -60,6 +70,11 @@ ACTIONS = (
         needs_rows=True,
         changes_rows=True,
     ),
+    Action("run", ("x",), "run", "Run these settings", footer=2),
+    Action("compare", ("C",), "compare", "Run the paper's six policies on them", footer=2, changes_rows=True),
+    Action("cancel", ("X",), "cancel", "Stop what is running", footer=2),
+    Action("save", ("W",), "save", "Write the settings as a config for Simon", footer=3),
+    Action("devices", ("d",), "devices", "List a run's nodes with their devices", footer=3),
     Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
     Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", needs_rows=True, footer=3),
     Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),

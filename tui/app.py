@@ -113,17 +113,25 @@ class Console(App[None], inherit_bindings=False):
             self.exit()
         elif self.picker:
             await self._pick(self.picker, event)
+        elif self.view.is_typing:
+            await self._run(partial(self.view.type_key, event))
+            self.presenter.invalidate()
         elif self._filtering:
             self._filtering = event.key not in ("enter", "escape", "down", "up")
             self._filter("" if event.key == "escape" else edited(self.view.filter_text, event))
         elif action := BY_KEY.get(event.key):
             await self._perform(action)
+            self.view.after_key()
         self._draw_chrome()
 
     def on_paste(self, event: events.Paste) -> None:
         text = " ".join(event.text.split())
         if self.picker:
             self.picker.type(self.picker.typed + text)
+        elif self.view.is_typing:
+            for character in text:
+                self.view.type_key(events.Key(character, character))
+            self.presenter.invalidate()
         elif self._filtering:
             self._filter(self.view.filter_text + text)
 
@@ -175,6 +183,10 @@ class Console(App[None], inherit_bindings=False):
         if isinstance(outcome, Choose):
             self.picker = Picker(outcome)
             await self.screen.mount(self.picker)
+        elif isinstance(outcome, View):
+            await self._views.push(outcome)
+        elif isinstance(outcome, str):
+            self.tell(outcome, "ok")
 
     # Views
 
@@ -189,17 +201,18 @@ class Console(App[None], inherit_bindings=False):
         else:
             await self._views.pop()
 
-    async def action_open(self) -> None:
+    def action_open(self) -> View | None:
         panel = self.view.active
-        if panel.listing.opens and panel.selected is not None:
-            panel.move_to(panel.cursor)  # From now on the cursor follows this row.
-            await self._views.push(panel.listing.opens(panel.selected))
+        if not panel.listing.opens or panel.selected is None:
+            return None
+        panel.move_to(panel.cursor)  # From now on the cursor follows this row.
+        return panel.listing.opens(panel.selected)
 
-    async def action_help(self) -> None:
-        await self._views.push(None if self.view.heading == "Help" else open_view("help"))
+    def action_help(self) -> View | None:
+        return None if self.view.heading == "Help" else open_view("help")
 
-    async def action_sources(self) -> None:
-        await self._views.push(None if self.view.heading == "Sources" else open_view("sources"))
+    def action_sources(self) -> View | None:
+        return None if self.view.heading == "Sources" else open_view("sources")
 
     def action_filter(self) -> None:
         self._filtering = True
@@ -288,6 +301,8 @@ class Console(App[None], inherit_bindings=False):
     def _footer_line(self, width: int) -> Line:
         if self.picker:
             return chrome.PICKER_KEYS
+        if self.view.is_typing:
+            return chrome.TYPING_KEYS
         if self._filtering:
             return chrome.prompt_line(self.view.filter_text, width)
         offered = [action for action in ACTIONS if action.footer and self._handler(action)]

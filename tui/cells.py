@@ -74,9 +74,9 @@ def sized_name_column(title: str, name: Callable[[Row], str], longest: int, leas
     return Column(title, lambda row: qualified(name(row)), min(least, longest), longest, cut="middle", sort=name)
 
 
-def facts(pairs: Sequence[Fact]) -> Drawing:
+def facts(pairs: Sequence[Fact], gap: int = 3) -> Drawing:
     """Long texts wrap, and empty ones are left out."""
-    margin = max((len(label) for label, text, _ in pairs if text), default=0) + 3
+    margin = max((len(label) for label, text, _ in pairs if text), default=0) + gap
 
     def draw(width: int, _: int) -> list[Line]:
         return [

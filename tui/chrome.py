@@ -27,6 +27,7 @@ PICKER_KEYS: Line = [
     (" type to narrow  ", "dim"),
     *(span for key, word in (("↑↓", "move"), ("enter", "choose"), ("esc", "cancel")) for span in _hint(key, word)),
 ]
+TYPING_KEYS: Line = [*_hint("enter", "keep"), *_hint("esc", "undo"), *_hint("ctrl+u", "clear")]
 
 
 def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line:
@@ -43,12 +44,17 @@ def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line
 
 
 def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) -> Line:
-    tabs: Line = []
-    for action in PANES:
-        here = action.name == pane
-        if here or not trail or width >= 120:
-            tabs += [(f" {action.keys[0]} ", "tab" if here else "dim"), (f"{action.label.title()} ", "tab" * here)]
+    def tabs_of(others: str) -> Line:
+        tabs: Line = []
+        for action in PANES:
+            here, label = action.name == pane, action.label.title()
+            if here or not trail or width >= 120:
+                name = f" {label} " if here else others.format(label)
+                tabs += [(f" {action.keys[0]}", "tab" if here else "dim"), (name, "tab" * here)]
+        return tabs
+
     counts = [(" ", ""), *(_counts(scene) if scene else []), (" ", "")]
+    tabs = next((tabs for tabs in map(tabs_of, (" {} ", " {}")) if width_of(tabs + counts) <= width), tabs_of(" "))
     room = width - width_of(tabs) - width_of(counts)
     while trail[1:] and sum(len(page) + 3 for page in trail) > room:
         trail = trail[1:]

@@ -13,6 +13,10 @@ _REST = 4
 """After each answer it rests so many times the processor time that the answer took."""
 
 
+def described(error: Exception) -> str:
+    return str(error) if isinstance(error, UllageError) else f"a bug ({error!r}); please report it"
+
+
 class Later(Generic[T]):
     """Gives the last answer at once, and has a thread work out the next. One runs at a time."""
 
@@ -31,8 +35,7 @@ class Later(Generic[T]):
             try:
                 self.answer, self.error = work(), ""
             except Exception as error:  # A thread that died unseen would leave the old answer standing.
-                known = isinstance(error, UllageError)
-                self.answer, self.error = None, str(error) if known else f"a bug ({error!r}); please report it"
+                self.answer, self.error = None, described(error)
             self.settled = True
             done()
             self._hurried.wait(_REST * time.thread_time())

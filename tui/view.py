@@ -75,6 +75,17 @@ class View(Widget):
             return None
         return listing.clipping(row) if listing.clipping else Clipping(printable(listing.name(row)), listing.name(row))
 
+    @property
+    def is_typing(self) -> bool:
+        """While it is, every key goes to `type_key`."""
+        return False
+
+    def type_key(self, event: events.Key) -> None:
+        pass
+
+    def after_key(self) -> None:
+        """For what follows the cursor."""
+
     def set_filter(self, text: str) -> None:
         self.filter_text = text
         for panel in self.lists:
@@ -101,8 +112,9 @@ class View(Widget):
         ]
         return Choose("Sort by", [*columns, Choice("default", "the usual order", sorter("", descending=False))])
 
-    def action_expand(self) -> None:
+    def action_expand(self) -> View | None:
         self.toggle_class("expanded")
+        return None
 
     def action_reverse(self) -> None:
         self.active.sort_by(self.active.sorted_by, descending=not self.active.descending)

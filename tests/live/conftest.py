@@ -25,7 +25,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def servers():
-    needed = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "prometheus")
+    needed = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl", "prometheus", "helm")
     if missing := [name for name in needed if not programs.find(name)]:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{', '.join(missing)} missing: run `make servers`")
 

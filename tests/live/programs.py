@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 HOME = Path(__file__).parents[2] / ".servers"
-SERVERS = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "prometheus")
+SERVERS = ("kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "prometheus", "kubernetes-helm")
 
 
 def install(packages=SERVERS, home=HOME):

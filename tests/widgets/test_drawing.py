@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 from widgets.chart import AreaChart
 from widgets.columns import Column, header_lines, lay_out, row_line
 from widgets.gauge import gauge, sparkline
+from widgets.heat import HeatMap
+from widgets.plot import LinePlot, Series
 from widgets.text import fit, plain, width_of
 
 LINES = st.lists(st.tuples(st.text("ab 日本\x1b\n\u202e[/]"), st.just("dim")))
@@ -49,3 +51,17 @@ def test_rows_never_overflow(width, text):
     layout = lay_out([column("a", 9, most=30), column("b", 6, group="G", right=True), column("c", 6, group="G")], width)
     assert width_of(row_line(layout, text, width)) == width
     assert len(header_lines(layout, "G b", descending=True)) == 2
+
+
+def test_a_line_runs_from_corner_to_corner_and_leaves_its_gaps():
+    def drawn(*values):
+        return [plain(line) for line in LinePlot([Series(values, "ok")], 3, str, ("a", "z"))(8, 2)]
+
+    assert drawn(0, 3) == [" 3▕⣀⠤⠒⠉", "   a  z"]
+    assert drawn(3, None, 0)[0] == " 3▕⠁  ⢀"
+
+
+def test_a_heat_map_gives_up_detail_before_it_gives_up_nodes():
+    heat = HeatMap([[1, 0.5], [0, 0], [1, 1], [1, 1]], "node")
+    assert [plain(line) for line in heat(8, 2)] == [" ▇▄ ··", " ▇▇ ▇▇"]
+    assert [plain(line) for line in heat(4, 2)] == [" ▃▇", " a cell is 2 nodes"]

@@ -160,7 +160,6 @@ def apply(
     output: Format = "table",
     repack: Annotated[bool, Parameter(help="Schedule the pods that are bound too, and not only the others.")] = False,
     log: Annotated[bool, Parameter(help="Write Simon's [Report] and [Alloc] lines and analyses to stderr.")] = False,
-    all_failures: Annotated[bool, Parameter(help="List every pod that fails, and not the first twenty.")] = False,
     interactive: Annotated[bool, Parameter(alias="-i", help="Ask which apps to schedule.")] = False,
     extended_resources: Annotated[tuple[str, ...], Parameter(alias="-e", help="No effect, as in Simon.")] = (),
     use_greed: Annotated[bool, Parameter(help="No effect, as in Simon.")] = False,
@@ -169,7 +168,7 @@ def apply(
     from tui.cli.simon import apply
 
     return _show(
-        apply(config, scheduler_config, repack=repack, interactive=interactive, log=log, everything=all_failures),
+        apply(config, scheduler_config, repack=repack, interactive=interactive, log=log),
         output,
     )
 

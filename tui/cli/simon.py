@@ -23,15 +23,12 @@ from ullage.simon.run import Experiment, Outcome
 from ullage.simon.sweep import Curves, sweep
 from widgets.text import aligned, printable
 
-_FAILURES_SHOWN = 20
 _MOST_SEEDS = 10_000
 _LOADS_SHOWN = (80, 90, 100, 110, 130)
 _SEEDS = re.compile(r"\s*([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?\s*")
 
 
-def apply(
-    config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool, everything: bool
-) -> Report:
+def apply(config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool) -> Report:
     from ullage.simon.exports import export
     from ullage.simon.loading import ceilings, load, read_config
 
@@ -60,7 +57,7 @@ def apply(
     }
     header = ["phase", "namespace", "name", "node", "gpus", "fragmentation", "reason"]
     records = ([pod[key] if key != "gpus" else "-".join(map(str, pod[key])) for key in header] for pod in pods)
-    text = "\n".join(filter(None, _summary(outcome, str(policy), written, everything=everything)))
+    text = "\n".join(filter(None, _summary(outcome, str(policy), written)))
     return Report(document, [], [header, *records], notes, prose={"table": text}, notes_first=True)
 
 
@@ -93,9 +90,10 @@ def _pods(outcome: Outcome) -> Iterator[Json]:
                 }
 
 
-def _summary(outcome: Outcome, policy: str, written: Sequence[str], *, everything: bool) -> Iterator[str]:
+def _summary(outcome: Outcome, policy: str, written: Sequence[str]) -> Iterator[str]:
     simulation, failed = outcome.simulation, outcome.unscheduled
     added = f", of which {outcome.nodes_added:,} had to be added" * bool(outcome.nodes_added)
+    yield aligned([[event.task.pod.key, event.reason] for event in failed])
     yield f"Policy {policy} on {count(len(simulation.nodes), 'node')}{added}\n"
     analyses = {analysis.tag: analysis for analysis in outcome.analyses} | {"Apps": analyse(simulation, "Apps")}
     rows = [["PHASE", "PODS", "FAILED", "CPU", "MEMORY", "GPU", "FRAGMENTED"]]
@@ -103,9 +101,6 @@ def _summary(outcome: Outcome, policy: str, written: Sequence[str], *, everythin
         events = [one for phase in simulation.phases if phase.tag == tag for one in phase.events if not one.leaves]
         rows.append([tag, f"{len(events):,}", f"{sum(bool(one.reason) for one in events):,}", *_shares(analyses[tag])])
     yield aligned(rows)
-    shown = failed if everything else failed[:_FAILURES_SHOWN]
-    more = f"and {len(failed) - len(shown):,} more, which --all-failures lists\n" * (len(shown) < len(failed))
-    yield aligned([[event.task.pod.key, event.reason] for event in shown]) + more
     yield "".join(f"Wrote {printable(path)}\n" for path in written)
     yield f"{outcome.complaint}\nFailed!\n" if outcome.complaint else "Success!\n"
 

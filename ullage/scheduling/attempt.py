@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from msgspec.structs import replace
 
 from ullage.model.pod import Pod
-from ullage.scheduling.columns import Column, Mask, positions
+from ullage.scheduling.columns import Column, Mask
 from ullage.scheduling.fleet import Fleet
 from ullage.scheduling.objection import Objection
 from ullage.scheduling.profile import Profile
@@ -24,14 +24,19 @@ class Attempt:
     objections: Sequence[Objection]
     """In the order of the filters."""
     feasible: Mask
-    best: Sequence[int] = ()
+    top: Column
     """The nodes that share the top score, if they were scored."""
-    own_veto: str = ""
+    own_veto: str
     """The veto, unless it came from outside the profile."""
 
     @property
     def fits(self) -> bool:
         return not self.veto and bool(self.feasible.any())
+
+    @cached_property
+    def best(self) -> list[int]:
+        best: list[int] = self.top.tolist()
+        return best
 
     @cached_property
     def message(self) -> str | None:
@@ -43,7 +48,7 @@ class Attempt:
         nodes: dict[str, Mask] = defaultdict(lambda: self.fleet.none)
         for objection, first in self.first_objections():
             nodes[objection.reason] = nodes[objection.reason] | first
-        counted = sorted(f"{np.count_nonzero(these)} {reason}" for reason, these in nodes.items() if these.any())
+        counted = sorted(f"{size} {reason}" for reason, these in nodes.items() if (size := np.count_nonzero(these)))
         return f"0/{len(self.fleet)} nodes are available: {self.veto or ', '.join(counted)}."
 
     def first_objections(self) -> Iterator[tuple[Objection, Mask]]:
@@ -63,7 +68,7 @@ def attempt(state: State, pod: Pod, profile: Profile, *, veto: str = "", scored:
     veto = own_veto or veto
     found = objections(state, pod, profile)
     feasible = unopposed(state.fleet, found)
-    best = best_nodes(state, pod, profile, feasible) if scored and not veto else ()
+    best = best_nodes(state, pod, profile, feasible) if scored and not veto else state.fleet.zeros[:0]
     return Attempt(state.fleet, veto, found, feasible, best, own_veto)
 
 
@@ -83,29 +88,26 @@ def objections(state: State, pod: Pod, profile: Profile) -> list[Objection]:
 
 
 def unopposed(fleet: Fleet, found: Iterable[Objection]) -> Mask:
-    opposed = fleet.none
-    for objection in found:
-        opposed = opposed | objection.nodes
-    return ~opposed
+    return ~reduce(np.logical_or, [objection.nodes for objection in found] or [fleet.none])
 
 
 def scores(state: State, pod: Pod, profile: Profile, feasible: Column) -> Column:
-    total = np.zeros_like(feasible)
+    total = np.zeros(len(feasible), dtype=np.int64)
     for score, weight in profile.scores:
         if (points := score(state, pod, feasible)) is not None:
             total += weight * points
     return total
 
 
-def best_nodes(state: State, pod: Pod, profile: Profile, feasible: Mask) -> list[int]:
+def best_nodes(state: State, pod: Pod, profile: Profile, feasible: Mask) -> Column:
     own = state.fleet.positions.get(pod.nominated_node)
     if own is not None and feasible[own]:
-        return [own]
-    candidates = np.flatnonzero(feasible)
+        return np.array([own])
+    candidates = feasible.nonzero()[0]
     if len(candidates) < 2:
-        return positions(feasible)
+        return candidates
     total = scores(state, pod, profile, candidates)
-    best: list[int] = candidates[total == total.max()].tolist()
+    best: Column = candidates[total == total.max()]
     return best
 
 

@@ -20,7 +20,7 @@ def column(amounts: Iterable[int]) -> Column:
 
 
 def bounded(amount: int) -> int:
-    return max(-LARGEST, min(amount, LARGEST))
+    return amount if -LARGEST < amount < LARGEST else LARGEST if amount > 0 else -LARGEST
 
 
 def mask(flags: Iterable[object]) -> Mask:
@@ -28,5 +28,5 @@ def mask(flags: Iterable[object]) -> Mask:
 
 
 def positions(nodes: Mask) -> list[int]:
-    found: list[int] = np.flatnonzero(nodes).tolist()
+    found: list[int] = nodes.nonzero()[0].tolist()
     return found

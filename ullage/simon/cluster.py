@@ -31,6 +31,8 @@ def copy_of(snapshot: Snapshot, notes: list[str], *, repack: bool = False, nvidi
     if blind := next(unread(snapshot, (Input.NODES, Input.PODS), ""), None):
         raise UllageError(f"a copy of the cluster needs every node and pod: {blind}")
     notes += [f"not evaluated: {text}" for text in dict.fromkeys(unread(snapshot, INPUTS, ""))]
+    if snapshot.unbound:
+        notes.append("pods that wait are placed without regard to quotas, gates and throttles")
     nodes = [_with_devices(node) if nvidia else node for node in snapshot.nodes.values()]
     pods = [_asking_for_devices(pod) if nvidia else pod for pod in snapshot.by_node if pod.node or not pod.deleted]
     tasks = [task.repacked() if repack else task for task in _tasks(pods, notes)]

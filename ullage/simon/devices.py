@@ -47,6 +47,7 @@ class Devices:
         self.numbers: Column = column(rooms.number(rooms.empty(node)) for node in nodes)
         """Each node's room, as it is now."""
         start = rooms.batch(self.numbers)
+        self.cpu: Column = start.cpu.copy()
         self.idle: Column = start.free.sum(axis=1)
         self.kinds: Column = np.zeros_like(self.numbers)
         """A bit for each kind of GPU pod on the node: sharing ones, and those of each number of devices."""
@@ -76,7 +77,7 @@ class Devices:
         """A pod comes, or with a negative sign goes."""
         room = self.room(node)
         room = room.changed(-sign * bounded(cpu), devices, -sign * room.share(ask))
-        self.numbers[node] = self.rooms.number(room)
+        self.numbers[node], self.cpu[node] = self.rooms.number(room), room.cpu
         if devices:
             self._ranked[: len(room.free), node] = sorted(room.free, reverse=True)
             self.idle[node] = sum(room.free)

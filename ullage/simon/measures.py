@@ -1,6 +1,6 @@
 """Allocation and fragmentation: after each event of a phase, and of the cluster as it stands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,14 +38,12 @@ class Course:
     def of_capacity(self, amounts: Floats) -> Floats:
         return 100 * amounts / max(1, self.capacity)
 
-    def by_load(self, percentages: Floats, loads: Sequence[int] = LOADS) -> list[float | None]:
+    def by_load(self, percentages: Floats) -> list[float | None]:
         """Averaged over the events at each load, or else over those at its neighbours; rounded as in the paper."""
-        at = np.rint(self.of_capacity(self.arrived)).astype(np.int64)
-        sums, counts = (np.bincount(at, weights, loads[-1] + 2) for weights in (percentages.round(2), None))
-        spans = (slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in loads)
-        return [
-            round(float(sums[span].sum() / counts[span].sum()), 2) if counts[span].any() else None for span in spans
-        ]
+        at = np.minimum(np.rint(self.of_capacity(self.arrived)), len(LOADS) + 1).astype(np.int64)
+        sums, counts = (np.bincount(at, weights, len(LOADS) + 2) for weights in (percentages.round(2), None))
+        spans = (slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in LOADS)
+        return [round(float(sums[s].sum() / counts[s].sum()), 2) if counts[s].any() else None for s in spans]
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,17 @@ class Analysis:
     classes: Mapping[str, float]
     idle: int
     fragments: float
+
+    @property
+    def allocated(self) -> float | None:
+        """In percent of all GPUs, if there are any."""
+        taken, total = self.allocation["gpu_milli"]
+        return 100 * taken / total if total else None
+
+    @property
+    def fragmented(self) -> float | None:
+        total = self.allocation["gpu_milli"][1]
+        return 100 * self.fragments / total if total else None
 
 
 def course(phase: Phase, rooms: Rooms) -> Course:

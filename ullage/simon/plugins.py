@@ -11,11 +11,11 @@ from ullage.model.resources import PODS
 from ullage.scheduling.columns import Column
 from ullage.scheduling.profile import Profile, Score
 from ullage.scheduling.state import State
-from ullage.simon import scores
+from ullage.simon import scores, stock
 from ullage.simon.devices import Devices, kind_bit
 from ullage.simon.fragmentation import Fragmentation
 from ullage.simon.go_random import GoRandom
-from ullage.simon.policy import STOCK_FILTERS, STOCK_SCORES, Policy
+from ullage.simon.policy import STOCK_FILTERS, Policy
 from ullage.simon.rooms import Batch
 from ullage.simon.task import WHOLE, Ask
 
@@ -33,8 +33,8 @@ class _Remembered:
     def __call__(self, ask: Ask, nodes: Column) -> Column:
         table, numbers = self._table(ask), self._devices.numbers[nodes]
         found = table[0][numbers]
-        if found.min() == _UNSCORED:
-            new = np.fromiter({*numbers[found == _UNSCORED].tolist()}, dtype=np.int64)
+        if unscored := {*numbers[found == _UNSCORED].tolist()}:
+            new = np.fromiter(unscored, dtype=np.int64)
             marks, table[1][new] = self._score(self._devices.rooms.batch(new), ask)
             table[0][new] = np.maximum(marks, _UNSCORED + 1)
             found = table[0][numbers]
@@ -64,10 +64,9 @@ class Plugins:
         self._policy, self._devices, self._random = policy, devices, chance
         descent = _Remembered(scores.Descent(fragmentation), devices)
         aligned = _Remembered(scores.DotProduct(policy.dimensions, policy.norm), devices)
-        best_fit = _Remembered(scores.best_fit, devices)
         self._scores: dict[str, Callable[[Ask, Column], Column]] = {
             "FGDScore": descent,
-            "BestFitScore": lambda ask, nodes: _min_max(best_fit(ask, nodes)),
+            "BestFitScore": self._best_fit,
             "DotProductScore": aligned,
             "GpuPackingScore": _Remembered(scores.packing, devices),
             "GpuClusteringScore": self._clustering,
@@ -91,15 +90,22 @@ class Plugins:
             ] or fitting
         return fullest(fitting, free, ask.count, emptiest=self._policy.device == "worst")
 
-    def _profile(self, ask: Ask) -> Profile:
-        stock = [rule for name, rule in STOCK_FILTERS.items() if name not in self._policy.disabled_filters]
+    def _profile(self, ask: Ask, plain: bool) -> Profile:
+        """`plain` says that only resources can keep the pod off a node, which spares asking the other rules."""
+        names = [name for name in STOCK_FILTERS if name == "NodeResourcesFit" or not plain]
+        rules = [stock.FILTERS[name] for name in names if name not in self._policy.disabled_filters]
         weighted = [(self._score(name, ask), weight) for name, weight in self._policy.weights.items()]
-        return Profile((), (*stock, partial(self._devices.objections, ask)), weighted)
+        return Profile((), (*rules, partial(self._devices.objections, ask)), weighted)
 
     def _score(self, name: str, ask: Ask) -> Score:
         if own := self._scores.get(name):
             return lambda state, pod, nodes: own(ask, nodes)
-        return _dominant_share if name == "Simon" else STOCK_SCORES[name][0]
+        return _dominant_share if name == "Simon" else stock.SCORES[name]
+
+    def _best_fit(self, ask: Ask, nodes: Column) -> Column:
+        cpu, gpu = self._devices.cpu[nodes] - ask.cpu, self._devices.idle[nodes] - ask.total
+        left = cpu / (2 * scores.LARGEST_CPU) + gpu / (2 * scores.LARGEST_GPU)
+        return _min_max(((1 - left) * 100).astype(np.int64))
 
     def _clustering(self, ask: Ask, nodes: Column) -> Column:
         if not ask.count:

@@ -6,8 +6,6 @@ from typing import Any
 from msgspec import Struct
 
 from ullage.errors import UllageError
-from ullage.scheduling.profile import Filter, Score
-from ullage.scheduling.rules import affinity, images, ports, resources, selection, spread, taints, volumes
 from ullage.simon.config import DeviceChoice, Dimensions, Norm, Section
 from ullage.simon.lenient import nearest, read_settings
 
@@ -21,28 +19,17 @@ OWN_SCORES = (
     "RandomScore",
     "Simon",
 )
-STOCK_SCORES: dict[str, tuple[Score, int]] = {
-    "NodeResourcesBalancedAllocation": (resources.balance, 1),
-    "NodeResourcesLeastAllocated": (resources.Allocation(), 1),
-    "NodeResourcesMostAllocated": (resources.Allocation(pack=True), 0),
-    "ImageLocality": (images.score, 1),
-    "InterPodAffinity": (affinity.score, 1),
-    "NodeAffinity": (selection.score, 1),
-    "TaintToleration": (taints.score, 1),
-    "PodTopologySpread": (spread.score, 2),
+STOCK_WEIGHTS = {
+    **dict.fromkeys(("NodeResourcesBalancedAllocation", "NodeResourcesLeastAllocated", "ImageLocality"), 1),
+    **dict.fromkeys(("InterPodAffinity", "NodeAffinity", "TaintToleration"), 1),
+    "PodTopologySpread": 2,
+    "NodeResourcesMostAllocated": 0,
 }
-"""With the weight that each has unless a profile says otherwise."""
-STOCK_FILTERS: dict[str, Filter] = {
-    "NodeName": selection.node_name,
-    "NodeUnschedulable": taints.cordon,
-    "TaintToleration": taints.taints,
-    "NodeAffinity": selection.affinity,
-    "NodePorts": ports.ports,
-    "NodeResourcesFit": resources.fit,
-    "VolumeBinding": volumes.volumes,
-    "PodTopologySpread": spread.spread,
-    "InterPodAffinity": affinity.affinity,
-}
+"""What each of Kubernetes' scores weighs unless a profile says otherwise."""
+STOCK_FILTERS = (
+    *("NodeName", "NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit"),
+    *("VolumeBinding", "PodTopologySpread", "InterPodAffinity"),
+)
 _WITHOUT_EFFECT = "NodePreferAvoidPods"
 _SCHEDULER = "simon-scheduler"
 
@@ -57,9 +44,12 @@ class Policy(Struct, frozen=True):
     """DotProductScore has one pair of settings for nodes, and one for devices."""
     disabled_filters: frozenset[str] = frozenset()
 
+    @property
+    def published_as(self) -> str:
+        return next((name for name, policy in PUBLISHED_POLICIES.items() if policy == self), "")
+
     def __str__(self) -> str:
-        named = next((name for name, policy in PUBLISHED_POLICIES.items() if policy == self), "")
-        return named or " + ".join(self.weights) or "no scores"
+        return self.published_as or " + ".join(self.weights) or "no scores"
 
 
 PUBLISHED_POLICIES = {
@@ -128,16 +118,16 @@ def read_policy(path: str, notes: list[str]) -> Policy:
         raise UllageError(f"{path}: not a KubeSchedulerConfiguration with a profile")
     profile = next((one for one in written.profiles if one.scheduler_name == _SCHEDULER), written.profiles[0])
     plugins, arguments = profile.plugins, {entry.name: entry.args for entry in profile.plugin_config}
-    known = [*OWN_SCORES, *STOCK_SCORES, _WITHOUT_EFFECT]
+    known = [*OWN_SCORES, *STOCK_WEIGHTS, _WITHOUT_EFFECT]
     for plugin in plugins.score.enabled:
         if plugin.name not in known or not 0 <= plugin.weight < 2**31:
             problem = f"has the weight {plugin.weight}" if plugin.name in known else "is not a score plugin"
             raise UllageError(
                 f"{path}: {plugin.name} {problem}{nearest(plugin.name, known) * (plugin.name not in known)}"
             )
-    usual = {name: weight for name, (_, weight) in STOCK_SCORES.items() if weight and not _is_off(name, plugins.score)}
+    usual = {name: weight for name, weight in STOCK_WEIGHTS.items() if weight and not _is_off(name, plugins.score)}
     weights = usual | {one.name: one.weight or 1 for one in plugins.score.enabled if one.name != _WITHOUT_EFFECT}
-    if stock := [name for name in weights if name in STOCK_SCORES]:
+    if stock := [name for name in weights if name in STOCK_WEIGHTS]:
         notes.append(f"{', '.join(stock)}: scored as in Kubernetes 1.34, so placements may differ from Simon's")
     if written.percentage_of_nodes_to_score != 100:
         notes.append(f"{path}: every node is scored, whatever percentageOfNodesToScore says")

@@ -70,7 +70,7 @@ class Batch(NamedTuple):
 
 class Rooms:
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self.models = sorted({node.labels.get(MODEL, "") for node in nodes})
+        self.models = sorted({node.labels.get(MODEL, "") for node in nodes}) or [""]
         self.width = max([1, *map(device_count, nodes)])
         self.all: list[Room] = []
         self._numbers: dict[Room, int] = {}

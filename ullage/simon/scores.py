@@ -22,12 +22,6 @@ class Scored(NamedTuple):
     """The one that earns the score."""
 
 
-def best_fit(rooms: Batch, ask: Ask) -> Scored:
-    gpu = rooms.free.sum(axis=1) - rooms.shares(ask) * ask.count
-    left = (rooms.cpu - ask.cpu) / LARGEST_CPU * 0.5 + gpu / LARGEST_GPU * 0.5
-    return Scored(((1 - left) * 100).astype(np.int64))
-
-
 def packing(rooms: Batch, ask: Ask) -> Scored:
     if not ask.milli:
         return Scored(np.zeros_like(rooms.cpu))

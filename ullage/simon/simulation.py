@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ullage.model.node import Node
+from ullage.model.placement import NO_AFFINITY
 from ullage.model.pod import Pod
 from ullage.model.resources import CPU
 from ullage.model.snapshot import Snapshot
@@ -79,6 +80,8 @@ class Simulation:
         """By the identity of the task, since names need not be unique."""
         self._state = State(surroundings, nodes)
         self._policy, self._random, self._watcher = policy, chance, watcher
+        self._open = not any(node.cordoned or node.taints for node in nodes)
+        """No node, and no pod on one, turns any pod away."""
         self.expect(typical)
 
     def expect(self, typical: Sequence[tuple[Ask, float]]) -> None:
@@ -107,11 +110,12 @@ class Simulation:
         if pod.node:
             return self._settle(task)
         self._random.below(100)  # Simon's scheduler draws whether to record its metrics.
-        tried = attempt(self._state, pod, self._plugins.profile(ask))
-        if not tried.best:
+        tried = attempt(self._state, pod, self._plugins.profile(ask, self._open and _is_plain(pod)))
+        if not len(tried.top):
             self._draw_for_preemption(tried)
             return Event(task, None, tried.message or "")
-        return self._bind(task, tried.best[0], self._plugins.choose_devices(ask, tried.best[0]))
+        node = tried.top.item(0)
+        return self._bind(task, node, self._plugins.choose_devices(ask, node))
 
     def _settle(self, task: Task) -> Event:
         """One that names its node is there already, whether or not it fits."""
@@ -128,6 +132,7 @@ class Simulation:
 
     def _bind(self, task: Task, node: int, devices: tuple[int, ...]) -> Event:
         placed = self.placed[id(task)] = Placed(task, replace(task.pod, node=self.nodes[node].name), node, devices)
+        self._open = self._open and not task.pod.spec.affinity.pod_anti_affinity.required
         return self._move(placed, 1)
 
     def _move(self, placed: Placed, sign: int) -> Event:
@@ -142,3 +147,10 @@ class Simulation:
         hopeful = unopposed(failed.fleet, (one for one in failed.objections if one.beyond_preemption is True))
         if nodes := int(np.count_nonzero(hopeful)):
             self._random.below(nodes)
+
+
+def _is_plain(pod: Pod) -> bool:
+    spec = pod.spec
+    return spec.affinity is NO_AFFINITY and not (
+        spec.node_selector or spec.spread or spec.volume_claims or spec.host_ports
+    )

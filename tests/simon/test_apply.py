@@ -1,0 +1,178 @@
+import csv
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.manifests import deployment, host, manifest, peers, pod, requiring, taint, workload
+from tests.simon.experiments import KEY, gpu_node, gpu_pod, placements, write
+from ullage.simon.policy import PUBLISHED_POLICIES, Policy, as_configuration, read_policy
+
+
+def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):
+    good, bad = (apply([gpu_node("n"), gpu_pod("p", count=count)], "--use-greed", "-e", "gpu") for count in (2, 3))
+    assert (good.status, good.out.splitlines()[-1], "the profile is fgd" in good.err) == (0, "Success!", True)
+    assert (bad.status, bad.out.splitlines()[-2:]) == (0, ["there are 1 unscheduled pods", "Failed!"])
+    assert "a/p  0/1 nodes are available: 1 node(s) lacked 3 GPUs with 1000m free." in bad.out
+
+
+@pytest.mark.parametrize(("ceiling", "success"), [("24", False), ("25", True), ("250", True), ("-1", True)])
+def test_max_cpu(apply, monkeypatch, ceiling, success):
+    monkeypatch.setenv("MaxCPU", ceiling)
+    assert apply([host("n"), pod("a/p")]).json["success"] is success
+
+
+def test_models_preset_devices_and_several_shares(apply):
+    pods = gpu_pod("x", 300, gpu_card_model="A10|V100"), gpu_pod("y", 500, gpu_index=3), gpu_pod("z", 800, 3)
+    found = placements(apply([gpu_node("m"), gpu_node("n", 4, "V100"), *pods, gpu_pod("zz", 100, 0)]))
+    assert found == {"x": ("n", 0), "y": ("n", 3), "z": (None,), "zz": (None,)}
+
+
+def test_gpu_memory_fits_exactly(apply):
+    pods = [gpu_pod(f"p{at}", None, gpu_mem=size) for at, size in enumerate(["5461Mi"] * 3 + ["2Mi", "1Mi"])]
+    found = placements(apply([gpu_node("n", 1, gpu_mem="16384Mi"), *pods]))
+    assert [node for node, *_ in found.values()] == ["n", "n", "n", None, "n"]
+
+
+def test_a_pod_that_leaves_gives_its_device_back(apply):
+    def timed(name, created, deleted=None):
+        return gpu_pod(
+            name,
+            creation_time=f"2026-01-01T0{created}:00:00Z",
+            deletion_time=deleted and f"2026-01-01T0{deleted}:00:00Z",
+        )
+
+    found = placements(apply([gpu_node("n", 1), timed("z", 1, 3), timed("y", 2), timed("x", 4)], shufflePod=True))
+    assert list(found.items()) == [("z", ("n", 0)), ("y", (None,)), ("x", ("n", 0))]
+
+
+def test_bound_pods_use_room_unless_repacked(apply):
+    objects = [host("m", cpu="2"), host("n"), pod("a/z", "n", cpu="2"), pod("a/big", cpu="3")]
+    assert placements(apply(objects)) == {"z": ("n",), "big": (None,)}
+    assert placements(apply(objects, "--repack", "-o", "json")) == {"big": ("n",), "z": ("m",)}
+
+
+def test_kubernetes_own_rules_hold(apply):
+    apart = pod("a/first", labels={"app": "web"}, affinity=requiring("podAntiAffinity", peers("web")))
+    assert placements(apply([host("n"), apart, pod("a/second", labels={"app": "web"})]))["second"] == (None,)
+    assert placements(apply([host("n", taints=[taint("t")]), pod("a/p")])) == {"p": (None,)}
+
+
+def test_every_kind_of_workload_and_where_its_annotations_come_from(apply, tmp_path):
+    shared, own = deployment("a/shared", 2), deployment("a/own", 1)
+    for made in (shared, own):
+        made["metadata"]["annotations"] = {f"{KEY}gpu-count": "1", f"{KEY}gpu-milli": "500"}
+    own["spec"]["template"]["metadata"]["annotations"] = {f"{KEY}gpu-count": "2", f"{KEY}gpu-milli": "1000"}
+    job = workload("Job", "a/job", 1)
+    job["spec"]["completions"] = 2
+    cron = manifest("CronJob", "a/cron", apiVersion="batch/v1", spec={"jobTemplate": {"spec": job["spec"]}})
+    app = write(
+        tmp_path / "app/all.yaml",
+        shared,
+        own,
+        job,
+        cron,
+        *(workload(k, f"a/{k.lower()}", 1) for k in ("StatefulSet", "DaemonSet")),
+    )
+    rows = apply([gpu_node("m", 4), host("n")], spec={"appList": [{"name": "x", "path": app}]}).json["pods"]
+    assert {(row["phase"], row["reason"]) for row in rows} == {("Apps", None)}
+    made = Counter((row["name"].partition("-")[0], len(row["gpus"])) for row in rows)
+    twice = [("cron", 0), ("daemonset", 0), ("job", 0), ("shared", 1)]
+    assert made == Counter([*twice, *twice, ("own", 2), ("statefulset", 0)])
+    assert len({row["name"] for row in rows}) == len(rows)
+
+
+@pytest.mark.parametrize(("replicas", "added"), [(2, 0), (3, 1), (11, 5), (12, 5)])
+def test_the_fewest_new_nodes_with_their_daemons(apply, tmp_path, replicas, added):
+    objects = [host("n"), workload("DaemonSet", "a/zagent", 1, cpu="1500m"), deployment("a/web", replicas)]
+    outcome = apply(objects, spec={"newNode": write(tmp_path / "new.yaml", host("template"))}).json
+    assert (outcome["success"], outcome["nodes_added"], len(outcome["pods"])) == (True, added, replicas + added + 1)
+
+
+def test_when_no_number_of_new_nodes_will_do(apply, tmp_path):
+    outcome = apply([host("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", host("t"))})
+    assert (outcome.json["nodes_added"], "no number of new nodes will do" in outcome.err) == (0, True)
+
+
+def test_a_new_workload_is_cloned_but_never_scheduled(apply, tmp_path):
+    later = write(tmp_path / "later.yaml", gpu_pod("later", 500))
+    rows = apply([gpu_node("n", 4), gpu_pod("p")], newWorkloadConfig=later, workloadInflationConfig={"ratio": 2}).json[
+        "pods"
+    ]
+    assert [(row["phase"], row["name"]) for row in rows] == [
+        ("InitSchedule", "p"),
+        ("ScheduleInflation", "p-clone-0"),
+        ("DescheduleInflation", "later-clone-0"),
+    ]
+
+
+def test_an_exported_snapshot_loads_again(apply, tmp_path):
+    nodes, pods = [gpu_node("m"), gpu_node("n")], [gpu_pod(f"p{at}", 700) for at in range(5)]
+    exports = {"podSnapshotYamlFilePrefix": "out", "nodeSnapshotCSVFilePrefix": "out"}
+    first = placements(apply([*nodes, *pods], exportConfig=exports, descheduleConfig={"ratio": 1, "policy": "cosSim"}))
+    write(tmp_path / "again/nodes.yaml", *nodes)
+    Path("out/InitSchedule/pod-snapshot.yaml").rename("again/pods.yaml")
+    assert placements(apply([], spec={"cluster": {"customConfig": "again"}}, workloadTuningConfig={"seed": 5})) == first
+    tables = [
+        list(csv.DictReader(Path(f"out/PostDeschedule/{of}-snapshot.csv").read_text().splitlines()))
+        for of in ("node", "pod")
+    ]
+    assert [tables[0][0][key] for key in ("memory_mib", "memory_mib_left", "gpu_mem_mib_left")] == [
+        "65536",
+        "63488",
+        "9064",
+    ]
+    assert [tables[1][0][key] for key in ("pod", "memory_mib", "gpu_mem_mib", "gpu_type_req")] == [
+        "p0",
+        "1024",
+        "10576",
+        "<none>",
+    ]
+
+
+def test_keys_in_any_case_and_a_suggestion_for_one_that_is_unknown(apply):
+    outcome = apply([gpu_node("n"), gpu_pod("p")], WORKLOADTUNINGCONFIG={"Ratio": 1, "seed": None}, shuflePod=True)
+    assert len(outcome.json["pods"]) == 2
+    assert "unknown key spec.customConfig.shuflePod is ignored; did you mean shufflePod?" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("pod_", "settings", "message"),
+    [
+        (gpu_pod("p"), {"shufflePod": "yes"}, "Expected `bool`, got `str` - at `spec.customConfig.shufflePod`"),
+        (gpu_pod("p"), {"typicalPodsConfig": {"podPopularityThreshold": 101}}, "<= 100"),
+        (gpu_pod("p"), {"descheduleConfig": {"policy": "cossim"}}, "did you mean cosSim?"),
+        (gpu_pod("p"), {"workloadTuningConfig": {"ratio": 1e6}}, "the limit is 2,000,000"),
+        (gpu_pod("p"), {"newWorkloadConfig": "gone"}, "newWorkloadConfig: gone is neither in"),
+        (gpu_pod("p", "half"), {}, "Pod p: the annotation alibabacloud.com/gpu-milli is 'half'"),
+    ],
+)
+def test_bad_input(apply, pod_, settings, message):
+    outcome = apply([gpu_node("n", 8), pod_], **settings)
+    assert (outcome.status, message in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("objects", [[pod("a/p")], [host("n")], [gpu_node("n"), pod("a/p")]])
+def test_what_crashes_or_hangs_simon(apply, objects):
+    scaled = {"workloadTuningConfig": {"ratio": 1.3}, "workloadInflationConfig": {"ratio": 2}}
+    outcome = apply(objects, "--log", **scaled, descheduleConfig={"ratio": 1, "policy": "fragOnePod"})
+    assert outcome.out.endswith("Failed!\n" if objects[0]["kind"] == "Pod" else "Success!\n")
+
+
+@pytest.mark.parametrize(
+    "policy", [*PUBLISHED_POLICIES.values(), Policy({"Simon": 2, "NodeAffinity": 1}, "worst", "extend", "pod")]
+)
+def test_a_policy_is_read_as_it_was_written(tmp_path, policy):
+    read = read_policy(write(tmp_path / "s.yaml", as_configuration(policy)), [])
+    assert (read.weights, read.device, read.device_dimensions) == (
+        policy.weights,
+        policy.device,
+        policy.device_dimensions,
+    )
+
+
+def test_stock_scores_that_are_left_on_count_and_are_named(apply, tmp_path):
+    plugins = {"filter": {"enabled": [{"name": "Open-Gpu-Share"}]}}
+    profile = write(tmp_path / "s.yaml", {"profiles": [{"plugins": plugins}]})
+    outcome = apply([host("m"), host("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
+    assert ({*placements(outcome).values()}, "placements may differ" in outcome.err) == ({("m",), ("n",)}, True)

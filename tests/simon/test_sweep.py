@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ullage.simon.config import PUBLISHED, TypicalPods
+from ullage.simon.fragmentation import typical_pods
+from ullage.simon.measures import analyse, course
+from ullage.simon.policy import PUBLISHED_POLICIES
+from ullage.simon.run import Experiment, run
+from ullage.simon.scenario import Scenario, Work
+from ullage.simon.task import Ask
+from ullage.simon.trace import trace_node, trace_task
+
+NODES = "sn,cpu_milli,memory_mib,gpu,model\n" + "".join(f"n{at},32000,65536,8,T4\n" for at in range(12))
+PODS = "name,cpu_milli,memory_mib,num_gpu,gpu_milli\nx,4000,1024,1,470\ny,6000,2048,1,1000\nz,2000,512,0,0\n"
+
+
+@pytest.fixture
+def sweep(ullage, tmp_path):
+    def sweep(*options, pods=PODS, encoding="utf-8"):
+        (tmp_path / "nodes.csv").write_text(NODES)
+        (tmp_path / "pods.csv").write_bytes(pods.encode(encoding))
+        files = "--nodes", tmp_path / "nodes.csv", "--pods", tmp_path / "pods.csv"
+        return ullage("simon", "sweep", *files, "-o", "json", *(options or ("--policy=fgd", "--seeds=1")))
+
+    return sweep
+
+
+def test_workers_give_what_one_process_does(sweep):
+    alone, together = (sweep("--policy=fgd,random", "--seeds=1-2", f"--jobs={jobs}") for jobs in (1, 2))
+    runs = together.json["runs"]
+    assert (alone.out, "4 of 4" in together.err) == (together.out, True)
+    assert [(one["policy"], one["seed"], len(one["allocation"])) for one in runs[1:3]] == [
+        ("fgd", 2, 131),
+        ("random", 1, 131),
+    ]
+    assert runs[0]["allocation"][30] == pytest.approx(30, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("pods", "encoding"),
+    [
+        (PODS.replace("\n", "\r\n"), "utf-8-sig"),
+        (PODS.replace(",", "\t"), "utf-16"),
+        (PODS.replace(",", ";").replace("4000", "4000,0"), "utf-8"),
+        (
+            "Pods, as of May\n\n" + PODS.replace("name,cpu_milli", " Name, CPU_Milli").replace("\ny", "\n,,,,\n\ny"),
+            "utf-8",
+        ),
+    ],
+)
+def test_a_trace_as_people_save_it(sweep, pods, encoding):
+    assert sweep(pods=pods, encoding=encoding).out == sweep().out
+
+
+@pytest.mark.parametrize(
+    ("pods", "message"),
+    [
+        (PODS.replace("4000", '"4,000"'), "line 2: cpu_milli is '4,000', not a plain whole number"),
+        (PODS.replace("4000", "4,000"), "line 2: it has 6 cells, and the header 5"),
+        (PODS.replace("num_gpu", "gpus"), "line 1: the header lacks num_gpu"),
+        (PODS.replace("\ny", "\nx"), "line 3: name 'x' is on line 2 too"),
+        (PODS.partition("\n")[0], "has a header and no rows"),
+    ],
+)
+def test_a_bad_trace(sweep, pods, message):
+    outcome = sweep(pods=pods)
+    assert (outcome.status, message in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("option", ["--policy=fdg", "--seeds=9-1", "--seeds=0-99999999", "--ratio=nan"])
+def test_a_bad_option(sweep, option):
+    assert sweep(option).status == 2
+
+
+def test_typical_pods_are_taken_in_steps_and_weighed():
+    asks = [Ask(1, 500, 1)] * 5 + [Ask(2, 1000, 4)] * 2 + [Ask(3, 100, 1), Ask(4), Ask(4)]
+    assert typical_pods(asks, TypicalPods(False, 80, 1)) == [(asks[0], 5 / 7), (asks[5], 2 / 7)]
+    assert typical_pods(asks, TypicalPods(False, 50, 1, 1.0)) == [(asks[5], 1.0)]
+
+
+SHAPES = st.tuples(
+    st.sampled_from([0, 500, 9000]), st.sampled_from([(0, 0), (1, 130), (1, 700), (1, 1000), (2, 400), (3, 1000)])
+)
+
+
+@given(
+    st.lists(SHAPES, max_size=12),
+    st.lists(st.integers(0, 10), min_size=1, max_size=4),
+    st.sampled_from(list(PUBLISHED_POLICIES)),
+)
+def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, gpus, policy):
+    nodes = [trace_node(f"n{at}", 200_000, 4096, number, "T4") for at, number in enumerate(gpus)]
+    tasks = [trace_task(f"p{at}", cpu, 64, *gpu, "") for at, (cpu, gpu) in enumerate(shapes)]
+    simulation = run(Experiment(Scenario(nodes, Work(tasks)), PUBLISHED, PUBLISHED_POLICIES[policy])).simulation
+    for at in range(len(nodes)):
+        here = [one for one in simulation.placed.values() if one.node == at]
+        room = simulation.devices.room(at)
+        taken = [sum(one.task.ask.milli for one in here if device in one.devices) for device in range(len(room.free))]
+        assert [1000 - free for free in room.free] == taken and min([room.cpu, *room.free]) >= 0
+        assert all(len({*one.devices}) == one.task.ask.count for one in here)
+    figures, last = course(simulation.phases[0], simulation.devices.rooms), analyse(simulation, "")
+    if tasks:
+        assert [figures.used[-1], figures.fragments[-1]] == pytest.approx(
+            [last.allocation["gpu_milli"][0], last.fragments], abs=1e-6
+        )

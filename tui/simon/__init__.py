@@ -1,0 +1,1 @@
+"""What the Simon pane keeps: its form, and the runs that it has started."""

@@ -1,0 +1,104 @@
+"""Runs, one after another on a thread of their own. What they need is imported there, since it takes a moment."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from tui.later import described
+from tui.simon import fields
+from tui.simon.setup import Setup
+from ullage.model.snapshot import Snapshot
+from ullage.simon.policy import Policy
+
+if TYPE_CHECKING:
+    from ullage.simon.picture import Picture
+    from ullage.simon.run import Experiment
+    from ullage.simon.scenario import Scenario
+    from ullage.simon.simulation import Simulation
+
+_SECONDS_BETWEEN_PICTURES = 0.3
+Loader = Callable[[], "Scenario"]
+
+
+class _CancelledError(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Run:
+    policy: Policy
+    title: str
+    notes: list[str]
+    picture: Picture | None = None
+    verdict: tuple[str, str] | None = None
+    """Words and their tone, once it is over."""
+    remarks: list[str] = field(default_factory=list)
+    cancelled: bool = False
+
+
+def loader(setup: Setup, snapshot: Snapshot, notes: list[str]) -> Loader:
+    """For the form as it is now."""
+    source, spec, repack = setup.source, setup.spec, setup.form.value(fields.REPACK)
+    paths = [setup.form.value(one) for one in fields.OF_SOURCE[source]]
+
+    def load() -> Scenario:
+        from ullage.simon import cluster, loading, sample, trace
+
+        if source == fields.CONFIG:
+            return loading.load(spec, notes, repack=repack)
+        if source == fields.CLUSTER:
+            return loading.with_additions(cluster.copy_of(snapshot, notes, repack=repack, nvidia=True), spec, notes)
+        return loading.with_additions(trace.read_trace(*paths) if paths else sample.sample(), spec, notes)
+
+    return cache(load)
+
+
+def start(setup: Setup, policies: Sequence[Policy], snapshot: Snapshot, wake: Callable[[], None]) -> list[Run]:
+    notes, settings, ceilings = list(setup.notes), setup.spec.custom_config, setup.ceilings
+    load, tuning = loader(setup, snapshot, notes), settings.workload_tuning_config
+    title = f"{setup.name}, seed {tuning.seed}" + f", ×{tuning.ratio:g}" * (tuning.ratio > 0)
+    runs = [Run(policy, title, notes) for policy in policies]
+
+    def work() -> None:
+        from ullage.simon.run import Experiment
+
+        for run in runs:
+            try:
+                _play(run, Experiment(load(), settings, run.policy, ceilings), wake, exports=len(runs) == 1)
+            except _CancelledError:
+                run.verdict = "cancelled", "dim"
+            except Exception as error:
+                run.verdict = described(error), "bad"
+            wake()
+
+    threading.Thread(target=work, name="simon", daemon=True).start()
+    return runs
+
+
+def _play(run: Run, experiment: Experiment, wake: Callable[[], None], *, exports: bool) -> None:
+    from ullage.simon.capacity import run_until_it_fits
+    from ullage.simon.exports import export
+    from ullage.simon.picture import picture
+
+    due = 0.0
+
+    def watch(simulation: Simulation) -> None:
+        nonlocal due
+        if run.cancelled:
+            raise _CancelledError
+        if (began := time.monotonic()) >= due:
+            run.picture = picture(simulation)
+            due = began + max(_SECONDS_BETWEEN_PICTURES, 8 * (time.monotonic() - began))
+            wake()
+
+    outcome = run_until_it_fits(experiment, run.remarks, watch)
+    run.picture = picture(outcome.simulation)
+    run.remarks += [f"{outcome.nodes_added:,} of the nodes had to be added"] * bool(outcome.nodes_added)
+    if exports:
+        run.remarks += [f"wrote {path}" for path in export(outcome, experiment.settings.export_config)]
+    run.verdict = (f"Failed: {outcome.complaint}", "warn") if outcome.complaint else ("Success", "ok")

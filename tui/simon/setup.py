@@ -1,0 +1,126 @@
+"""The form's texts as Simon's settings, and back."""
+
+from pathlib import Path
+
+from msgspec.structs import astuple, replace
+
+from tui.form import Field, Form
+from tui.simon import fields
+from ullage.errors import UllageError
+from ullage.model.resources import CPU, MEMORY
+from ullage.simon.config import PUBLISHED, Descheduling, Exports, Scaling, Settings, Spec, TypicalPods
+from ullage.simon.policy import PUBLISHED_POLICIES, Policy, read_policy
+
+
+class Setup:
+    def __init__(self) -> None:
+        self.form = Form(self._follow)
+        self.notes: list[str] = []
+        """From the files that filled in the form."""
+        self._spec, self._policy = Spec(), PUBLISHED_POLICIES["fgd"]
+        self.form.texts |= {fields.REPACK: "no", fields.MAX_CPU: "100", fields.MAX_MEMORY: "100"}
+        self._show_policy(self._policy)
+        self.choose_source(fields.SAMPLE)
+
+    @property
+    def source(self) -> str:
+        return self.form.texts[fields.SOURCE]
+
+    @property
+    def name(self) -> str:
+        """Of the source, in short."""
+        file = {fields.CONFIG: fields.CONFIG_FILE, fields.TRACE: fields.PODS_FILE}.get(self.source)
+        return Path(self.form.texts[file]).stem if file else self.source.rpartition(" ")[2]
+
+    @property
+    def shown(self) -> list[Field]:
+        return [fields.SOURCE, *fields.OF_SOURCE[self.source], *fields.COMMON]
+
+    @property
+    def policy(self) -> Policy:
+        chosen = Policy(*map(self.form.value, fields.OF_POLICY))
+        return replace(chosen, disabled_filters=self._policy.disabled_filters)
+
+    @property
+    def ceilings(self) -> dict[str, int]:
+        return {CPU: self.form.value(fields.MAX_CPU), MEMORY: self.form.value(fields.MAX_MEMORY)}
+
+    @property
+    def spec(self) -> Spec:
+        value = self.form.value
+        settings = Settings(
+            value(fields.SHUFFLE),
+            Scaling(value(fields.LOAD), value(fields.SEED)),
+            Scaling(value(fields.INFLATION)),
+            value(fields.NEW_WORKLOAD),
+            Descheduling(value(fields.EVICTED), value(fields.EVICTION)),
+            TypicalPods(*map(value, (fields.CPU_PODS, fields.POPULARITY, fields.STEP, fields.GPU_WEIGHT))),
+            Exports(value(fields.YAML_EXPORT), value(fields.CSV_EXPORT)),
+        )
+        return replace(self._spec, app_list=value(fields.APPS), new_node=value(fields.NEW_NODE), custom_config=settings)
+
+    def check(self) -> None:
+        for field in self.shown:
+            if problem := self.form.problem(field):
+                raise UllageError(f"{field.label}: {problem}")
+
+    def choose_source(self, source: str) -> None:
+        """A real cluster is taken as it is, and most of its pods want no GPU; the rest are as in the paper."""
+        as_it_is = replace(
+            PUBLISHED,
+            shuffle_pod=False,
+            workload_tuning_config=Scaling(0, 42),
+            typical_pods_config=TypicalPods(False, 95, 1),
+        )
+        self.form.texts |= {fields.SOURCE: source, fields.CONFIG_FILE: ""}
+        self._show_spec(Spec(custom_config=as_it_is if source == fields.CLUSTER else PUBLISHED))
+
+    def _follow(self, field: Field) -> None:
+        text = self.form.texts[field]
+        if self.form.problem(field):
+            return
+        if field is fields.SOURCE:
+            self.choose_source(text)
+        elif field is fields.POLICY:
+            self._show_policy(PUBLISHED_POLICIES[text])
+        elif field in fields.OF_POLICY and not self.form.problem(fields.SCORES):
+            self._show_policy(self.policy)
+        elif field in (fields.CONFIG_FILE, fields.POLICY_FILE) and text:
+            self._read(field, self.form.value(field))
+
+    def _read(self, field: Field, path: str) -> None:
+        from ullage.simon.loading import read_config
+
+        self.form.texts[field], self.notes = "", []  # It stays empty if the file can't be read.
+        if field is fields.CONFIG_FILE:
+            self._show_spec(read_config(path, self.notes))
+        else:
+            self._show_policy(read_policy(path, self.notes))
+        self.form.texts[field] = path
+
+    def _show_policy(self, policy: Policy) -> None:
+        self._policy, weights = policy, ",".join(f"{name}={weight}" for name, weight in policy.weights.items())
+        self.form.texts |= dict(zip(fields.OF_POLICY, (weights, *astuple(policy)[1:-1]), strict=True))
+        self.form.texts |= {fields.POLICY: policy.published_as or "custom", fields.POLICY_FILE: ""}
+
+    def _show_spec(self, spec: Spec) -> None:
+        self._spec, settings = spec, spec.custom_config
+        typical, exports = settings.typical_pods_config, settings.export_config
+        values = {
+            fields.SHUFFLE: settings.shuffle_pod,
+            fields.LOAD: max(0, settings.workload_tuning_config.ratio),
+            fields.SEED: settings.workload_tuning_config.seed,
+            fields.INFLATION: max(0, settings.workload_inflation_config.ratio),
+            fields.NEW_WORKLOAD: settings.new_workload_config,
+            fields.EVICTION: settings.deschedule_config.policy,
+            fields.EVICTED: settings.deschedule_config.ratio,
+            fields.CPU_PODS: typical.is_involved_cpu_pods,
+            fields.POPULARITY: max(0, typical.pod_popularity_threshold) or 60,
+            fields.STEP: max(0, typical.pod_increase_step) or 10,
+            fields.GPU_WEIGHT: max(0, typical.gpu_res_weight),
+            fields.YAML_EXPORT: exports.pod_snapshot_yaml_file_prefix,
+            fields.CSV_EXPORT: exports.node_snapshot_csv_file_prefix,
+            fields.APPS: ",".join(f"{app.name}={'chart:' * app.chart}{app.path}" for app in spec.app_list),
+            fields.NEW_NODE: spec.new_node,
+        }
+        self.form.texts |= {field: ("no", "yes")[v] if isinstance(v, bool) else str(v) for field, v in values.items()}

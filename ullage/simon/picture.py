@@ -1,0 +1,53 @@
+"""A run as it stands, for another thread to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ullage.model.node import Node
+from ullage.simon.fragmentation import Floats
+from ullage.simon.measures import LOADS, Analysis, analyse, course
+from ullage.simon.rooms import Room
+from ullage.simon.simulation import Event, Simulation
+
+_MOST_LOAD = 1000
+
+
+@dataclass(frozen=True)
+class Picture:
+    phase: str
+    done: int
+    planned: int
+    allocation: Sequence[float | None]
+    fragmentation: Sequence[float | None]
+    """Both in percent of all GPUs, for each percent of arrived load in the longest phase."""
+    analysis: Analysis
+    nodes: Sequence[tuple[Node, Room]]
+    """By name."""
+    failures: Sequence[tuple[str, Event]]
+    """Each with its phase."""
+
+
+def picture(simulation: Simulation) -> Picture:
+    latest, devices = simulation.phases[-1], simulation.devices
+    figures = course(max(simulation.phases, key=lambda phase: phase.planned), devices.rooms)
+    loads = figures.of_capacity(figures.arrived)
+    steps = np.arange(min(_MOST_LOAD, max(len(LOADS), int(loads.max(initial=0)) + 1)))
+
+    def curve(amounts: Floats) -> list[float | None]:
+        if not len(loads):
+            return [None] * len(steps)
+        points = np.interp(steps, loads, figures.of_capacity(amounts)).tolist()
+        return [point if step <= loads[-1] + 0.5 else None for step, point in enumerate(points)]
+
+    return Picture(
+        latest.tag,
+        len(latest.events),
+        latest.planned,
+        curve(figures.used),
+        curve(figures.fragments),
+        analyse(simulation, latest.tag),
+        sorted(((node, devices.room(at)) for at, node in enumerate(simulation.nodes)), key=lambda pair: pair[0].name),
+        [(phase.tag, event) for phase in simulation.phases for event in phase.failures],
+    )
