@@ -27,7 +27,7 @@ PEER_SECONDS = 60
 def timed(*words):
     """Seconds, and peak megabytes."""
     began = time.perf_counter()
-    child = subprocess.Popen([*ULLAGE, "simon", *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen([ULLAGE, "simon", *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
     return time.perf_counter() - began, usage.ru_maxrss / 1024

@@ -22,7 +22,7 @@ async def change(operator, label, text):
 async def test_a_run_with_no_files_and_the_reason_for_a_failure():
     async with console() as operator:
         await operator.type("7x")
-        await operator.sees(r"(?s)Failed: there are \d+ unscheduled.*% of GPUs allocated.*[⠁-⣿].*lacks CPU.*job-")
+        await operator.sees(r"(?s)Failed: \d+ unscheduled.*% of GPUs allocated.*[⠁-⣿].*lacks CPU.*job-")
         await operator.type("\n")
         await operator.sees("Why +0/60 nodes are available")
         await operator.press("escape", "d")

@@ -85,14 +85,18 @@ class RunPage(View):
 
     def _status(self, _: Scene) -> Drawing:
         run, picture = self._run, self._run.picture
-        figures = ""
+        state: Line = [run.verdict] if run.verdict else progress(run, 20)
+        if picture and not run.verdict:
+            state.append((f" {picture.phase} {picture.done:,} of {picture.planned:,}", ""))
         if picture and (allocated := picture.analysis.allocated) is not None:
-            figures = f"{allocated:.2f}% of GPUs allocated, {picture.analysis.fragmented:.2f}% fragmented"
-        more = facts([("", text, "dim") for text in (figures, *run.remarks, *run.notes)], 1)
-        if verdict := run.verdict:
-            return lambda width, height: [*facts([("", *verdict)], 1)(width, height), *more(width, height)]
-        count = f" {picture.phase} {picture.done:,} of {picture.planned:,}" if picture else ""
-        return lambda width, height: [[(" ", ""), *progress(run, 30), (count, "")], *more(width, height)]
+            state += [
+                (f"  {allocated:.2f}% of GPUs allocated", "strong"),
+                (f"  {picture.analysis.fragmented:.2f}% fragmented", "dim"),
+            ]
+        notes = facts([("", text, "dim") for text in (*run.remarks, *run.notes)], 1)
+        if run.verdict and run.verdict[1] == "bad":  # An error may need several lines.
+            return facts([("", *run.verdict)], 1)
+        return lambda width, height: [[(" ", ""), *state], *notes(width, height)]
 
     def _devices(self, _: Scene) -> Drawing:
         nodes = self._run.picture.nodes if self._run.picture else ()

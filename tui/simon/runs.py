@@ -101,4 +101,6 @@ def _play(run: Run, experiment: Experiment, wake: Callable[[], None], *, exports
     run.remarks += [f"{outcome.nodes_added:,} of the nodes had to be added"] * bool(outcome.nodes_added)
     if exports:
         run.remarks += [f"wrote {path}" for path in export(outcome, experiment.settings.export_config)]
-    run.verdict = (f"Failed: {outcome.complaint}", "warn") if outcome.complaint else ("Success", "ok")
+    failed = len(outcome.unscheduled)
+    complaint = f"{failed:,} unscheduled" if failed else outcome.complaint
+    run.verdict = (f"Failed: {complaint}", "warn") if complaint else ("Success", "ok")
