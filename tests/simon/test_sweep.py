@@ -95,12 +95,12 @@ def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, 
     simulation = run(Experiment(Scenario(nodes, Work(tasks)), PUBLISHED, PUBLISHED_POLICIES[policy])).simulation
     for at in range(len(nodes)):
         here = [one for one in simulation.placed.values() if one.node == at]
-        room = simulation.devices.room(at)
+        room = simulation.devices.rooms[at]
         taken = [sum(one.task.ask.milli for one in here if device in one.devices) for device in range(len(room.free))]
         assert [1000 - free for free in room.free] == taken and min([room.cpu, *room.free]) >= 0
         assert all(len({*one.devices}) == one.task.ask.count for one in here)
-    figures, last = course(simulation.phases[0], simulation.devices.rooms), analyse(simulation, "")
-    if tasks:
+    figures, last = course(simulation.phases[0]), analyse(simulation, "")
+    if simulation.phases[0].events:
         assert [figures.used[-1], figures.fragments[-1]] == pytest.approx(
             [last.allocation["gpu_milli"][0], last.fragments], abs=1e-6
         )

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -9,6 +10,7 @@ import sys
 def main() -> None:
     # Start-up makes many objects and no garbage, so collecting then only costs time.
     gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread a core, for algebra we never do.
     from tui.cli.commands import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -76,7 +76,7 @@ def _log(outcome: Outcome) -> None:
 def _pods(outcome: Outcome) -> Iterator[Json]:
     simulation = outcome.simulation
     for phase in simulation.phases:
-        fragments = course(phase, simulation.devices.rooms).fragments.round(2).tolist()
+        fragments = course(phase).fragments.round(2).tolist()
         for (task, placed, reason, leaves, *_), after in zip(phase.events, fragments, strict=True):
             if not leaves:
                 yield {

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
 Column = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 LARGEST = 2**61
 """Amounts are cut off here, which in thousandths of a byte is two petabytes, so that sums stay within 64 bits."""

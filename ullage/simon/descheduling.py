@@ -2,13 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-import numpy as np
-
 from ullage.simon.config import Descheduling
-from ullage.simon.fragmentation import Floats
 from ullage.simon.rooms import Room
 from ullage.simon.simulation import Placed, Simulation
 from ullage.simon.task import Ask
@@ -28,7 +25,7 @@ def victims(simulation: Simulation, settings: Descheduling) -> list[Placed]:
 
 def _least_aligned(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
     for node in sorted(residents, key=lambda node: (-simulation.devices.idle[node], node)):
-        room = simulation.devices.room(node)
+        room = simulation.devices.rooms[node]
         if room.cpu < _SHORT_OF_CPU and any(free > _AMPLE_GPU for free in room.free):
             cosines = [_cosine(placed.task.ask, _without(room, placed)) for placed in residents[node]]
             if min(cosines) < 1:
@@ -42,17 +39,14 @@ def _cosine(ask: Ask, room: Room) -> float:
 
 
 def _most_fragmenting(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
-    devices = simulation.devices
+    def fragments(room: Room) -> float:
+        return simulation.fragmentation(room.cpu, room.free, room.model)
 
-    def fragments(rooms: Iterable[Room]) -> Floats:
-        batch = devices.rooms.batch([devices.rooms.number(room) for room in rooms])
-        return simulation.fragmentation(batch.cpu, batch.free, batch.model)
-
-    now = dict(zip(residents, fragments(map(devices.room, residents)), strict=True))
-    for node in sorted(residents, key=lambda node: (-now[node], node)):
-        gains = np.trunc(now[node] - fragments(_without(devices.room(node), placed) for placed in residents[node]))
-        if gains.max() > 0:
-            yield residents[node][int(gains.argmax())]
+    rooms = simulation.devices.rooms
+    for node in sorted(residents, key=lambda node: (-fragments(rooms[node]), node)):
+        gains = [int(fragments(rooms[node]) - fragments(_without(rooms[node], one))) for one in residents[node]]
+        if max(gains) > 0:
+            yield residents[node][gains.index(max(gains))]
 
 
 def _without(room: Room, placed: Placed) -> Room:

@@ -1,23 +1,20 @@
 """How much idle GPU the typical pods could not use: Weng et al., "Beware of Fragmentation", USENIX ATC 2023."""
 
+import operator
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache, reduce
 from itertools import accumulate
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ullage.scheduling.columns import Column
 from ullage.simon.config import TypicalPods
+from ullage.simon.rooms import Room
 from ullage.simon.task import WHOLE, Ask
-
-Floats = NDArray[np.float64]
 
 CLASSES = ("q1_lack_both", "q2_lack_gpu", "q4_lack_cpu", "xl_satisfied", "xr_lack_cpu", "no_access")
 """Those that are fragments, in the order in which Simon adds them. The rest is `q3_satisfied`."""
 _BOTH, _GPU, _CPU, _UNWANTED, _UNWANTED_NO_CPU, _NO_ACCESS = range(len(CLASSES))
-_FITS = 1 << 24
-"""Added up over devices, the bits above count those that fit, and the bits below sum what is left on the others."""
+_STATES_REMEMBERED = 1 << 16
 
 
 def typical_pods(asks: Iterable[Ask], settings: TypicalPods) -> list[tuple[Ask, float]]:
@@ -38,32 +35,31 @@ def typical_pods(asks: Iterable[Ask], settings: TypicalPods) -> list[tuple[Ask, 
 class Fragmentation:
     """The sums are made in Simon's order, since FGD's truncated scores can turn on their last bit."""
 
-    def __init__(self, typical: Sequence[tuple[Ask, float]], models: Sequence[str]) -> None:
+    def __init__(self, typical: Sequence[tuple[Ask, float]]) -> None:
         self.typical = typical
-        asks = [ask for ask, _ in typical]
-        self._popularity = np.array([popularity for _, popularity in typical])
-        self._cpu = np.array([ask.cpu for ask in asks], dtype=np.int64)
-        self._enough = np.array([ask.count * _FITS for ask in asks], dtype=np.int64)
-        left = np.arange(WHOLE + 1)[:, None]
-        self._devices = np.where(left >= np.array([ask.milli for ask in asks]), _FITS, left)
-        # Each pod's class by a node's model, and by whether that has the GPUs and the CPU for it.
-        usual, unwanted = [_BOTH, _GPU, _CPU, _GPU], [_UNWANTED_NO_CPU, _UNWANTED] * 2
-        rows = [
-            [unwanted if not a.milli else usual if a.accepts(m) else [_NO_ACCESS] * 4 for a in asks] for m in models
-        ]
-        self._classes = np.array(rows, dtype=np.int64).ravel()
-        self._offsets = 4 * np.arange(len(models) * len(asks)).reshape(len(models), len(asks))
+        self._cpus = sorted({ask.cpu for ask, _ in typical})
+        self._pods = cache(lambda model: [(a.cpu, a.milli, a.count, a.accepts(model), share) for a, share in typical])
+        self._measured = lru_cache(_STATES_REMEMBERED)(self._measure)
 
-    def by_class(self, cpu: Column, free: Column, model: Column) -> Floats:
-        """A row for each node."""
-        devices, nodes = self._devices[free].sum(axis=1), len(cpu)
-        standing = 2 * (devices >= self._enough) + (cpu[:, None] >= self._cpu)
-        classes = self._classes[self._offsets[model] + standing]
-        # Where the pod fits, only the devices too small for it are fragments.
-        amounts = np.where((standing == 3) & (classes == _GPU), devices % _FITS, free.sum(axis=1)[:, None])
-        cells = classes + len(CLASSES) * np.arange(nodes)[:, None]
-        sums = np.bincount(cells.ravel(), (amounts * self._popularity).ravel(), nodes * len(CLASSES))
-        return sums.astype(np.float64, copy=False).reshape(nodes, len(CLASSES))
+    def __call__(self, cpu: int, free: Sequence[int], model: str) -> float:
+        return self._measured(bisect_right(self._cpus, cpu), tuple(sorted(free)), model)[0]
 
-    def __call__(self, cpu: Column, free: Column, model: Column) -> Floats:
-        return self.by_class(cpu, free, model).cumsum(axis=1)[:, -1]
+    def by_class(self, room: Room) -> Sequence[float]:
+        return self._measured(bisect_right(self._cpus, room.cpu), tuple(sorted(room.free)), room.model)[1]
+
+    def _measure(self, cpu_rank: int, free: tuple[int, ...], model: str) -> tuple[float, list[float]]:
+        """CPU matters only by which of the pods it is enough for, so many states share an answer."""
+        sums, cpu = [0.0] * len(CLASSES), self._cpus[cpu_rank - 1] if cpu_rank else -1
+        smallest, idle = list(accumulate(free, initial=0)), sum(free)
+        for wanted_cpu, milli, count, accepts, popularity in self._pods(model) if idle else ():
+            if not milli:
+                sums[_UNWANTED if cpu >= wanted_cpu else _UNWANTED_NO_CPU] += popularity * idle
+            elif not accepts:
+                sums[_NO_ACCESS] += popularity * idle
+            elif len(free) - (too_small := bisect_left(free, milli)) < count:
+                sums[_GPU if cpu >= wanted_cpu else _BOTH] += popularity * idle
+            elif cpu >= wanted_cpu:
+                sums[_GPU] += popularity * smallest[too_small]
+            else:
+                sums[_CPU] += popularity * idle
+        return reduce(operator.add, sums), sums  # `sum` corrects its rounding, as Simon does not.

@@ -1,7 +1,7 @@
 """Go's `math/rand`, draw for draw, so that a seed means here what it means to Simon."""
 
 from collections.abc import MutableSequence
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 _LENGTH, _LAG = 607, 273
@@ -12,7 +12,7 @@ class GoRandom:
     """A lagged Fibonacci generator, seeded by a Lehmer one."""
 
     def __init__(self, seed: int) -> None:
-        constants = files(__package__).joinpath("go_seeds.txt").read_text().partition("\n")[2].split()
+        constants = Path(__file__).with_name("go_seeds.txt").read_text().partition("\n")[2].split()
         first = seed % _PRIME or 89482311
         steps = [first * pow(48271, power, _PRIME) % _PRIME for power in range(21, 21 + 3 * _LENGTH)]
         self._values = [

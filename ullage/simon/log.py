@@ -23,7 +23,7 @@ def messages(outcome: Outcome) -> Iterator[str]:
 
 
 def _events(phase: Phase, simulation: Simulation) -> Iterator[str]:
-    figures = course(phase, simulation.devices.rooms)
+    figures = course(phase)
     ratios, q124 = figures.of_idle(figures.fragments), figures.of_idle(figures.q124)
     for at, event in enumerate(phase.events):
         pod = f"pod({event.task.pod.key})"

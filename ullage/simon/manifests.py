@@ -15,8 +15,8 @@ from ullage.model.record import Owner
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import few
 from ullage.simon.rooms import device_count
-from ullage.simon.scenario import MAX_DEVICES, MAX_PODS, Work, suffix
-from ullage.simon.task import PREFIX, Task, task_of
+from ullage.simon.scenario import MAX_PODS, Work, suffix
+from ullage.simon.task import MAX_DEVICES, PREFIX, Task, task_of
 from ullage.sources.decode import nodes
 from ullage.sources.decode.wire import Metadata, Wire, amounts, decode
 from ullage.sources.decode.workloads import template_pod

@@ -1,21 +1,22 @@
 """Allocation and fragmentation: after each event of a phase, and of the cluster as it stands."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY
-from ullage.scheduling.columns import Column
-from ullage.simon.fragmentation import CLASSES, Floats, Fragmentation
-from ullage.simon.rooms import Rooms
+from ullage.scheduling.columns import Floats
+from ullage.simon.fragmentation import CLASSES
+from ullage.simon.rooms import Room
 from ullage.simon.simulation import Phase, Simulation
 from ullage.simon.task import WHOLE
 
 LOADS = range(131)
 """The percentages of arrived load that the paper's curves have a point for."""
-_ROOMS_AT_ONCE = 2048
+_NO_ROOM = Room(0, 0, "", 0, ())
 _CLASSES_AS_PRINTED = (*CLASSES[:2], "q3_satisfied", *CLASSES[2:])
 
 
@@ -67,27 +68,28 @@ class Analysis:
         return 100 * self.fragments / total if total else None
 
 
-def course(phase: Phase, rooms: Rooms) -> Course:
+def course(phase: Phase) -> Course:
+    @cache
+    def figures(room: Room) -> tuple[float, ...]:
+        classes, used = phase.fragmentation.by_class(room), WHOLE * len(room.free) - sum(room.free)
+        busy = used > 0 or room.cpu < room.capacity
+        return used, sum(classes), sum(classes[:3]), busy, busy * len(room.free)
+
+    def table(rooms: Iterable[Room]) -> Floats:
+        return np.array(list(map(figures, rooms)), dtype=np.float64).reshape(-1, 5)
+
     events = list(phase.events)
-    moves = np.array([(event.before, event.after) for event in events], dtype=np.int64).reshape(-1, 2)
-    numbers, places = np.unique(np.concatenate([phase.start, moves.ravel()]), return_inverse=True)
-    batch, classes = rooms.batch(numbers), _classes(phase.fragmentation, rooms, numbers)
-    used = batch.devices * WHOLE - batch.free.sum(axis=1)
-    busy = (used > 0) | (batch.cpu < batch.capacity)
-    figures = np.column_stack([used, classes.sum(axis=1), classes[:, :3].sum(axis=1), busy, busy * batch.devices])
-    start, moved = places[: len(phase.start)], places[len(phase.start) :].reshape(-1, 2)
-    totals = figures[start].sum(axis=0) + (figures[moved[:, 1]] - figures[moved[:, 0]]).cumsum(axis=0)
+    before, after = (table(event.rooms[side] if event.rooms else _NO_ROOM for event in events) for side in (0, 1))
+    totals = table(phase.start).sum(axis=0) + (after - before).cumsum(axis=0)
     arrived = np.cumsum([0 if event.leaves else event.task.ask.total for event in events], dtype=np.float64)
-    return Course(int(batch.devices[start].sum()) * WHOLE, arrived, *np.maximum(0, totals.T))
+    return Course(WHOLE * sum(len(room.free) for room in phase.start), arrived, *np.maximum(0, totals.T))
 
 
 def analyse(simulation: Simulation, tag: str) -> Analysis:
-    devices, pods = simulation.devices, [placed.pod for placed in simulation.placed.values()]
-    batch, sums = (
-        devices.rooms.batch(devices.numbers),
-        _classes(simulation.fragmentation, devices.rooms, devices.numbers).sum(axis=0),
-    )
-    idle, count, fragments = int(batch.free.sum()), int(batch.devices.sum()), float(sums.sum())
+    rooms, pods = simulation.devices.rooms, [placed.pod for placed in simulation.placed.values()]
+    sums = np.sum([[0.0] * len(CLASSES), *map(simulation.fragmentation.by_class, rooms)], axis=0)
+    devices = [free for room in rooms for free in room.free]
+    idle, count, fragments = sum(devices), len(devices), float(sums.sum())
     classes = dict(zip(CLASSES, sums.tolist(), strict=True))
     classes["q3_satisfied"] = max(0.0, idle - fragments) * bool(simulation.fragmentation.typical)
 
@@ -98,12 +100,7 @@ def analyse(simulation: Simulation, tag: str) -> Analysis:
     allocation = {
         "cpu": share(CPU, 1),
         "memory": share(MEMORY, UNIT),
-        "gpus": (count - int(np.count_nonzero(batch.free == WHOLE)), count),
+        "gpus": (count - devices.count(WHOLE), count),
         "gpu_milli": (count * WHOLE - idle, count * WHOLE),
     }
     return Analysis(tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments)
-
-
-def _classes(fragmentation: Fragmentation, rooms: Rooms, numbers: Column) -> Floats:
-    batches = (rooms.batch(part) for part in np.array_split(numbers, len(numbers) // _ROOMS_AT_ONCE + 1))
-    return np.concatenate([fragmentation.by_class(batch.cpu, batch.free, batch.model) for batch in batches])

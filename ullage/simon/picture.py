@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ullage.model.node import Node
-from ullage.simon.fragmentation import Floats
+from ullage.scheduling.columns import Floats
 from ullage.simon.measures import LOADS, Analysis, analyse, course
 from ullage.simon.rooms import Room
 from ullage.simon.simulation import Event, Simulation
@@ -31,7 +31,7 @@ class Picture:
 
 def picture(simulation: Simulation) -> Picture:
     latest, devices = simulation.phases[-1], simulation.devices
-    figures = course(max(simulation.phases, key=lambda phase: phase.planned), devices.rooms)
+    figures = course(max(simulation.phases, key=lambda phase: phase.planned))
     loads = figures.of_capacity(figures.arrived)
     steps = np.arange(min(_MOST_LOAD, max(len(LOADS), int(loads.max(initial=0)) + 1)))
 
@@ -48,6 +48,6 @@ def picture(simulation: Simulation) -> Picture:
         curve(figures.used),
         curve(figures.fragments),
         analyse(simulation, latest.tag),
-        sorted(((node, devices.room(at)) for at, node in enumerate(simulation.nodes)), key=lambda pair: pair[0].name),
+        sorted(zip(simulation.nodes, devices.rooms, strict=True), key=lambda pair: pair[0].name),
         [(phase.tag, event) for phase in simulation.phases for event in phase.failures],
     )

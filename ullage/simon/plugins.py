@@ -16,79 +16,63 @@ from ullage.simon.devices import Devices, kind_bit
 from ullage.simon.fragmentation import Fragmentation
 from ullage.simon.go_random import GoRandom
 from ullage.simon.policy import STOCK_FILTERS, Policy
-from ullage.simon.rooms import Batch
-from ullage.simon.task import WHOLE, Ask
+from ullage.simon.rooms import Room
+from ullage.simon.task import Ask
 
 _UNSCORED = np.iinfo(np.int16).min
+_NO_SCORES = np.zeros(0, np.int16)
 _ASKS_REMEMBERED = 1024
 
 
 class _Remembered:
     """A score for each ask and room, worked out once. A placement makes one new room, so only that is scored."""
 
-    def __init__(self, score: Callable[[Batch, Ask], scores.Scored], devices: Devices) -> None:
+    def __init__(self, score: Callable[[Room, Ask], scores.Scored], devices: Devices) -> None:
         self._score, self._devices = score, devices
         self._known: dict[Ask, NDArray[np.int16]] = {}
 
     def __call__(self, ask: Ask, nodes: Column) -> Column:
-        table, numbers = self._table(ask), self._devices.numbers[nodes]
-        found = table[0][numbers]
-        if unscored := {*numbers[found == _UNSCORED].tolist()}:
-            new = np.fromiter(unscored, dtype=np.int64)
-            marks, table[1][new] = self._score(self._devices.rooms.batch(new), ask)
-            table[0][new] = np.maximum(marks, _UNSCORED + 1)
-            found = table[0][numbers]
-        widened: Column = found.astype(np.int64)
-        return widened
-
-    def device(self, ask: Ask, node: int) -> int:
-        table, number = self._table(ask), self._devices.numbers[node]
-        if table[0, number] == _UNSCORED:
-            self(ask, np.array([node]))
-        return int(table[1, number])
+        table, numbers = self._table(ask), self._devices.numbers.take(nodes)
+        for number in {*numbers[table.take(numbers) == _UNSCORED].tolist()}:
+            table[number] = self._score(self._devices.distinct[number], ask)[0]
+        return table.take(numbers).astype(np.int64)
 
     def _table(self, ask: Ask) -> NDArray[np.int16]:
-        table, rooms = self._known.get(ask), len(self._devices.rooms.all)
-        if table is None or table.shape[1] < rooms:
-            grown = np.full((2, 2 * rooms), _UNSCORED, dtype=np.int16)
-            if table is not None:
-                grown[:, : table.shape[1]] = table
-            elif len(self._known) == _ASKS_REMEMBERED:
+        table, rooms = self._known.get(ask, _NO_SCORES), len(self._devices.distinct)
+        if len(table) < rooms:
+            if ask not in self._known and len(self._known) == _ASKS_REMEMBERED:
                 del self._known[next(iter(self._known))]
-            table = self._known[ask] = grown
+            table = self._known[ask] = np.concatenate([table, np.full(2 * rooms - len(table), _UNSCORED, np.int16)])
         return table
 
 
 class Plugins:
     def __init__(self, policy: Policy, devices: Devices, fragmentation: Fragmentation, chance: GoRandom) -> None:
         self._policy, self._devices, self._random = policy, devices, chance
-        descent = _Remembered(scores.Descent(fragmentation), devices)
-        aligned = _Remembered(scores.DotProduct(policy.dimensions, policy.norm), devices)
+        descent = scores.Descent(fragmentation)
         self._scores: dict[str, Callable[[Ask, Column], Column]] = {
-            "FGDScore": descent,
+            "FGDScore": _Remembered(descent, devices),
             "BestFitScore": self._best_fit,
-            "DotProductScore": aligned,
+            "DotProductScore": _Remembered(scores.DotProduct(policy.dimensions, policy.norm), devices),
             "GpuPackingScore": _Remembered(scores.packing, devices),
             "GpuClusteringScore": self._clustering,
             "RandomScore": self._at_random,
         }
-        if (policy.device_dimensions, policy.device_norm) != (policy.dimensions, policy.norm):
-            aligned = _Remembered(scores.DotProduct(policy.device_dimensions, policy.device_norm), devices)
-        self._chooser = {"FGDScore": descent, "DotProductScore": aligned}.get(policy.device)
+        aligned = scores.DotProduct(policy.device_dimensions, policy.device_norm)
+        choosers: dict[str, Callable[[Room, Ask], scores.Scored]] = {"FGDScore": descent, "DotProductScore": aligned}
+        self._chooser = choosers.get(policy.device)
         self.profile = lru_cache(_ASKS_REMEMBERED)(self._profile)
 
     def choose_devices(self, ask: Ask, node: int) -> tuple[int, ...]:
         if not ask.milli:
             return ()
-        fitting, free = self._devices.fitting(node, ask), self._devices.room(node).free
-        if ask.milli < WHOLE and ask.count == 1 and not ask.devices:
+        fitting, room = self._devices.fitting(node, ask), self._devices.rooms[node]
+        if ask.is_sharing and not ask.devices:
             if self._policy.device == "random":
                 return ([at for rank, at in enumerate(fitting, start=1) if not self._random.below(rank)][-1],)
-            named = self._chooser.device(ask, node) if self._chooser else scores.ANY_DEVICE
-            fitting = [
-                at for at in fitting if at == named or (named, free[at]) == (scores.IDLE_DEVICES, WHOLE)
-            ] or fitting
-        return fullest(fitting, free, ask.count, emptiest=self._policy.device == "worst")
+            if self._chooser and fitting[1:] and (named := self._chooser(room, ask)[1]) in fitting:
+                return (named,)
+        return fullest(fitting, room.free, ask.count, emptiest=self._policy.device == "worst")
 
     def _profile(self, ask: Ask, plain: bool) -> Profile:
         """`plain` says that only resources can keep the pod off a node, which spares asking the other rules."""

@@ -148,7 +148,7 @@ def _deschedule(outcome: Outcome, settings: Settings) -> None:
 
 def _conclude(outcome: Outcome, phase: Phase) -> None:
     simulation = outcome.simulation
-    rooms = [simulation.devices.room(node) for node in range(len(simulation.nodes))]
+    rooms = list(simulation.devices.rooms)
     outcome.analyses.append(analyse(simulation, phase.tag))
     outcome.layouts.append(Layout(phase.tag, rooms, list(simulation.placed.values()), phase.failures))
 
@@ -156,7 +156,7 @@ def _conclude(outcome: Outcome, phase: Phase) -> None:
 def _sized(tasks: Sequence[Task], nodes: Sequence[Node]) -> list[Task]:
     """Those that ask for GPU memory get the share that this is of the commonest device."""
     usual = statistics.mode([device_memory(node) for node in nodes if device_count(node)] or [0])
-    room = Room(0, 0, 0, usual, ())
+    room = Room(0, 0, "", usual, ())
     return [
         replace(task, ask=replace(task.ask, milli=min(WHOLE, room.share(task.ask)))) if task.ask.memory else task
         for task in tasks

@@ -12,7 +12,7 @@ from ullage.scheduling.daemons import daemon_pods
 from ullage.scheduling.state import State
 from ullage.simon.task import Task
 
-MAX_PODS, MAX_DEVICES = 2_000_000, 1024
+MAX_PODS = 2_000_000
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,31 @@
-"""The score plugins that look only at a node's room, for a batch of rooms at a time."""
+"""The score plugins that look only at a node's room. Each gives a score, and the device that earns it."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from ullage.scheduling.columns import Column, Mask
 from ullage.simon.config import Dimensions, Norm
-from ullage.simon.fragmentation import Floats, Fragmentation
-from ullage.simon.rooms import Batch
+from ullage.simon.fragmentation import Fragmentation
+from ullage.simon.rooms import Room
 from ullage.simon.task import WHOLE, Ask
 
 LARGEST_CPU, LARGEST_GPU = 128_000, 8_000
 """The node that Simon's scores are scaled to."""
-ANY_DEVICE, IDLE_DEVICES = -1, -2
+ANY_DEVICE = -1
+
+Scored = tuple[int, int]
 
 
-class Scored(NamedTuple):
-    scores: Column
-    devices: Column | int = ANY_DEVICE
-    """The one that earns the score."""
-
-
-def packing(rooms: Batch, ask: Ask) -> Scored:
+def packing(room: Room, ask: Ask) -> Scored:
     if not ask.milli:
-        return Scored(np.zeros_like(rooms.cpu))
-    free, idle = rooms.free, (rooms.free == WHOLE).sum(axis=1)
-    taken = np.sort(np.where(free >= rooms.shares(ask)[:, None], free, WHOLE + 1), axis=1)[:, : ask.count]
-    opened = (taken == WHOLE).sum(axis=1)
-    shared = np.where(opened, np.maximum(50 - opened, 33), np.maximum(100 - (taken // 10).sum(axis=1) // 10, 50))
-    return Scored(np.where(idle == rooms.devices, np.maximum(33 - idle, idle), shared))
+        return 0, ANY_DEVICE
+    if (idle := room.free.count(WHOLE)) == len(room.free):
+        return max(33 - idle, idle), ANY_DEVICE
+    share = room.share(ask)
+    taken = sorted([free for free in room.free if free >= share])[: ask.count]
+    if opened := taken.count(WHOLE):
+        return max(50 - opened, 33), ANY_DEVICE
+    return max(100 - sum([free // 10 for free in taken]) // 10, 50), ANY_DEVICE
 
 
 @dataclass(frozen=True)
@@ -38,30 +34,24 @@ class Descent:
 
     fragmentation: Fragmentation
 
-    def __call__(self, rooms: Batch, ask: Ask) -> Scored:
-        free, shares, size = rooms.free, rooms.shares(ask), len(rooms.cpu)
+    def __call__(self, room: Room, ask: Ask) -> Scored:
         if not (ask.cpu or ask.milli):
-            return Scored(np.full(size, 100))
-        fitting, sharing = free >= shares[:, None], ask.count == 1 and 0 < ask.milli < WHOLE
-        if sharing:
-            # Idle devices are all alike, so the first stands for the others.
-            rows, devices = np.nonzero(fitting & ((free < WHOLE) | ((free == WHOLE).cumsum(axis=1) == 1)))
-            after = free[rows]
-            after[np.arange(len(rows)), devices] -= shares[rows]
-        else:
-            rows, after = np.arange(size), free - shares[:, None] * (fitting & (fitting.cumsum(axis=1) <= ask.count))
-        both = self.fragmentation(
-            np.concatenate([rooms.cpu, rooms.cpu[rows] - ask.cpu]),
-            np.concatenate([free, after]),
-            np.concatenate([rooms.model, rooms.model[rows]]),
-        )
-        gain = both[rows] - both[size:]
-        scores = (1 / (1 + np.exp(-gain / 1000)) * 100).astype(np.int64)
-        if not sharing:
-            return Scored(scores)
-        by_device = np.full(free.shape, -1)
-        by_device[rows, devices] = scores
-        return Scored(by_device.max(axis=1), by_device.argmax(axis=1))
+            return 100, ANY_DEVICE
+        share, before = room.share(ask), self.fragmentation(room.cpu, room.free, room.model)
+        fitting = [at for at, free in enumerate(room.free) if free >= share]
+
+        def score(devices: Sequence[int]) -> int:
+            left = list(room.free)
+            for device in devices:
+                left[device] -= share
+            gain = before - self.fragmentation(room.cpu - ask.cpu, left, room.model)
+            return int(1 / (1 + math.exp(min(700, -gain / 1000))) * 100)
+
+        if not ask.is_sharing:
+            return score(fitting[: ask.count]), ANY_DEVICE
+        # Of devices with the same left, the first stands for all.
+        firsts = [at for at in fitting if room.free.index(room.free[at]) == at]
+        return max([(score([at]), at) for at in firsts], key=lambda scored: scored[0])
 
 
 @dataclass(frozen=True)
@@ -71,34 +61,30 @@ class DotProduct:
     dimensions: Dimensions
     norm: Norm
 
-    def __call__(self, rooms: Batch, ask: Ask) -> Scored:
-        cpu, wanted = rooms.cpu[:, None], rooms.shares(ask)[:, None] * ask.count
-        slots, offered = self._slots(rooms)
-        candidates = offered & (cpu >= ask.cpu) & ((slots >= wanted) | (self.dimensions == "merge"))
-        held: Column | Floats = cpu
-        if self.dimensions == "divide":
-            total = rooms.free.sum(axis=1)[:, None]
-            held, candidates = cpu * slots / np.maximum(1, total), candidates & (total > 0)
-        scales: dict[Norm, tuple[Column | int, Column | int]] = {
-            "max": (LARGEST_CPU, LARGEST_GPU),
-            "node": (rooms.capacity[:, None], rooms.devices[:, None] * WHOLE),
-            "pod": (ask.cpu, wanted),
-        }
-        by_cpu, by_gpu = (np.where(scale, scale, np.inf) for scale in scales[self.norm])
-        product = held / by_cpu * (ask.cpu / by_cpu) + slots / by_gpu * (wanted / by_gpu)
-        product /= 1 + offered.sum(axis=1)[:, None] if self.dimensions == "extend" else 2
-        marks = np.where(candidates, 1 - (np.tanh(product / 10) if self.norm == "pod" else product), -1)
-        best, slot = marks.max(axis=1), marks.argmax(axis=1)
-        devices = np.where(slot == slots.shape[1] - 1, IDLE_DEVICES, slot)
-        unnamed = (best <= -1) | (self.dimensions == "merge")
-        return Scored(np.where(best > -1, 100 * best, 0).astype(np.int64), np.where(unnamed, ANY_DEVICE, devices))
+    def __call__(self, room: Room, ask: Ask) -> Scored:
+        wanted, idle, slots = room.share(ask) * ask.count, sum(room.free), list(self._slots(room))
+        scales = {"max": (LARGEST_CPU, LARGEST_GPU), "node": (room.capacity, WHOLE * len(room.free))}
+        by_cpu, by_gpu = scales.get(self.norm, (ask.cpu, wanted))
+        best, chosen = -1.0, ANY_DEVICE
+        for free, device in slots if room.cpu >= ask.cpu and (idle or self.dimensions != "divide") else ():
+            if free >= wanted:
+                cpu = room.cpu * free / idle if self.dimensions == "divide" else room.cpu
+                product = _scaled(cpu, ask.cpu, by_cpu) + _scaled(free, wanted, by_gpu)
+                product /= 1 + len(slots) if self.dimensions == "extend" else 2
+                if (mark := 1 - (math.tanh(product / 10) if self.norm == "pod" else product)) > best:
+                    best, chosen = mark, device
+        return int(100 * best) if best > -1 else 0, chosen
 
-    def _slots(self, rooms: Batch) -> tuple[Column, Mask]:
-        """The GPU room on offer: each device that is in use, and last all the idle ones as one."""
-        free = rooms.free
+    def _slots(self, room: Room) -> Iterator[tuple[int, int]]:
+        """The GPU room on offer, and the device for each: those in use, and last all the idle ones as one."""
         if self.dimensions == "merge":
-            return free.sum(axis=1)[:, None], np.ones((len(free), 1), dtype=np.bool_)
-        slots = np.column_stack([free, WHOLE * (free == WHOLE).sum(axis=1)])
-        in_use = (free < WHOLE) & (np.arange(free.shape[1]) < rooms.devices[:, None])
-        offered = np.column_stack([in_use, np.ones(len(free), dtype=np.bool_)])
-        return slots, offered & (slots > 0) if self.dimensions == "extend" else offered
+            yield sum(room.free), ANY_DEVICE
+            return
+        idle = room.free.count(WHOLE)
+        slots = [(free, at) for at, free in enumerate(room.free) if free < WHOLE]
+        slots.append((WHOLE * idle, room.free.index(WHOLE) if idle else ANY_DEVICE))
+        yield from (slot for slot in slots if slot[0] or self.dimensions != "extend")
+
+
+def _scaled(offered: float, wanted: float, scale: float) -> float:
+    return offered / scale * (wanted / scale) if scale else 0

@@ -13,7 +13,6 @@ from ullage.model.pod import Pod
 from ullage.model.resources import CPU
 from ullage.model.snapshot import Snapshot
 from ullage.scheduling.attempt import Attempt, attempt, unopposed
-from ullage.scheduling.columns import Column
 from ullage.scheduling.state import State
 from ullage.simon.devices import Devices
 from ullage.simon.fragmentation import Fragmentation
@@ -21,6 +20,7 @@ from ullage.simon.go_random import GoRandom
 from ullage.simon.plugins import Plugins, fullest
 from ullage.simon.policy import Policy
 from ullage.simon.queue import Arrival
+from ullage.simon.rooms import Room
 from ullage.simon.task import UNSCHEDULED, Ask, Task
 
 _EVENTS_BETWEEN_REPORTS = 64
@@ -40,17 +40,15 @@ class Event(NamedTuple):
     reason: str = ""
     """Why it failed."""
     leaves: bool = False
-    before: int = 0
-    after: int = 0
-    """The numbers of its node's room."""
+    rooms: tuple[Room, ...] = ()
+    """Its node's, before and after."""
 
 
 @dataclass(frozen=True)
 class Phase:
     tag: str
     planned: int
-    start: Column
-    """The number of each node's room."""
+    start: Sequence[Room]
     fragmentation: Fragmentation
     events: list[Event] = field(default_factory=list)
 
@@ -86,12 +84,12 @@ class Simulation:
 
     def expect(self, typical: Sequence[tuple[Ask, float]]) -> None:
         """The pods that fragmentation is measured against from now on."""
-        self.fragmentation = Fragmentation(typical, self.devices.rooms.models)
+        self.fragmentation = Fragmentation(typical)
         self._plugins = Plugins(self._policy, self.devices, self.fragmentation, self._random)
 
     def play(self, tag: str, arrivals: Sequence[Arrival]) -> Phase:
         """A pod that doesn't fit is dropped."""
-        phase = Phase(tag, len(arrivals), self.devices.numbers.copy(), self.fragmentation)
+        phase = Phase(tag, len(arrivals), list(self.devices.rooms), self.fragmentation)
         self.phases.append(phase)
         for number, (task, leaves) in enumerate(arrivals):
             if self._watcher and not number % _EVENTS_BETWEEN_REPORTS:
@@ -123,7 +121,7 @@ class Simulation:
         if node is None:
             return Event(task, None, f"there is no node {task.pod.node}")
         wanted = ask.count if ask.milli else 0
-        devices = fullest(self.devices.fitting(node, ask), self.devices.room(node).free, wanted)
+        devices = fullest(self.devices.fitting(node, ask), self.devices.rooms[node].free, wanted)
         return (
             self._bind(task, node, devices)
             if len(devices) == wanted
@@ -137,10 +135,10 @@ class Simulation:
 
     def _move(self, placed: Placed, sign: int) -> Event:
         task, pod, node, devices = placed
-        before = int(self.devices.numbers[node])
+        before = self.devices.rooms[node]
         (self._state.add if sign > 0 else self._state.remove)(pod)
         self.devices.move(node, task.ask, pod.requests.get(CPU, 0), devices, sign)
-        return Event(task, placed, "", sign < 0, before, int(self.devices.numbers[node]))
+        return Event(task, placed, "", sign < 0, (before, self.devices.rooms[node]))
 
     def _draw_for_preemption(self, failed: Attempt) -> None:
         """Nothing is preempted here, but Simon's draw of where to start looking moves all later ones."""

@@ -62,7 +62,7 @@ def _run(nodes: str, pods: str, settings: Settings, which: tuple[str, int]) -> C
     settings = replace(settings, workload_tuning_config=replace(settings.workload_tuning_config, seed=seed))
     simulation = run(Experiment(_trace(nodes, pods), settings, PUBLISHED_POLICIES[policy])).simulation
     phase = simulation.phases[0]
-    figures = course(phase, simulation.devices.rooms)
+    figures = course(phase)
     curves = (
         figures.of_capacity(figures.used),
         figures.of_capacity(figures.fragments),

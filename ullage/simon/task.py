@@ -18,6 +18,7 @@ CREATED, DELETED = f"{PREFIX}creation-time", f"{PREFIX}deletion-time"
 UNSCHEDULED = "simon/pod-unscheduled"
 WHOLE = 1000
 """Thousandths in a device."""
+MAX_DEVICES = 1024
 _UNREQUESTED_CPU = 100
 
 
@@ -38,6 +39,10 @@ class Ask(Record, frozen=True):
     @property
     def total(self) -> int:
         return self.milli * self.count
+
+    @property
+    def is_sharing(self) -> bool:
+        return self.count == 1 and 0 < self.milli < WHOLE
 
     def accepts(self, model: str) -> bool:
         return not self.models or model in self.models.split("|")

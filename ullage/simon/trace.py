@@ -10,8 +10,8 @@ from ullage.model.placement import HOSTNAME
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, PODS
 from ullage.simon.rooms import MEBIBYTE
-from ullage.simon.scenario import MAX_DEVICES, Scenario, Work
-from ullage.simon.task import COUNT, MILLI, MODEL, WHOLE, Task, task_of
+from ullage.simon.scenario import Scenario, Work
+from ullage.simon.task import COUNT, MAX_DEVICES, MILLI, MODEL, WHOLE, Task, task_of
 from ullage.sources.decode.workloads import template_pod
 from ullage.sources.tables import Row, read_table
 
