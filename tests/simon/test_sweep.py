@@ -41,7 +41,7 @@ def test_workers_give_what_one_process_does(sweep):
     ("pods", "encoding"),
     [
         (PODS.replace("\n", "\r\n"), "utf-8-sig"),
-        (PODS.replace(",", "\t"), "utf-16"),
+        (PODS.replace(",", "\t").replace("4000", "4.00E+03"), "utf-16"),
         (PODS.replace(",", ";").replace("4000", "4000,0"), "utf-8"),
         (
             "Pods, as of May\n\n" + PODS.replace("name,cpu_milli", " Name, CPU_Milli").replace("\ny", "\n,,,,\n\ny"),
@@ -60,6 +60,7 @@ def test_a_trace_as_people_save_it(sweep, pods, encoding):
         (PODS.replace("4000", "4,000"), "line 2: it has 6 cells, and the header 5"),
         (PODS.replace("num_gpu", "gpus"), "line 1: the header lacks num_gpu"),
         (PODS.replace("\ny", "\nx"), "line 3: name 'x' is on line 2 too"),
+        (PODS + "Total,12000,3584,2,1470\n", "line 5: 'Total' looks like a row of sums"),
         (PODS.partition("\n")[0], "has a header and no rows"),
     ],
 )

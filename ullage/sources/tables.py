@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -12,7 +13,8 @@ from ullage.sources.documents import as_text, read_file
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
-_WHOLE = re.compile(r"\+?([0-9]{1,15})([.,]0{1,2})?")
+_NUMBER = re.compile(r"\+?[0-9]{1,15}([.,][0-9]{1,2}|([.,][0-9]{1,15})?[eE]\+?[0-9]{1,2})?")
+_SUM = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
 
 
 class Row(Record, frozen=True):
@@ -27,10 +29,11 @@ class Row(Record, frozen=True):
 
     def whole(self, column: str, most: int = 10**12) -> int:
         """`12,000` is refused: it is twelve to half the world."""
-        number = _WHOLE.fullmatch(self[column])
-        if not number or int(number[1]) > most:
-            raise self.error(f"{column} is {self[column][:40]!r}, not a plain whole number from 0 to {most:,}")
-        return int(number[1])
+        text = self[column]
+        number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.inf
+        if number > most or not number.is_integer():
+            raise self.error(f"{column} is {text[:40]!r}, not a plain whole number from 0 to {most:,}")
+        return int(number)
 
     def error(self, problem: str) -> UllageError:
         return UllageError(f"{self.path}, line {self.line}: {problem}")
@@ -87,5 +90,7 @@ def _rows(path: str, text: str, separator: str, header: int, names: list[str]) -
         row = Row(path, header + reader.line_num, cells, columns)
         if "".join(cells[len(names) :]).strip():
             raise row.error(f"it has {len(cells)} cells, and the header {len(names)}")
-        if "".join(cells).strip():
+        if cells and _SUM.fullmatch(cells[0].strip()):
+            raise row.error(f"{cells[0].strip()!r} looks like a row of sums; remove it")
+        if "".join(cells).strip(" \t`"):
             yield row
