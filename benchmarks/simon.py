@@ -16,9 +16,9 @@ from pathlib import Path
 
 from tests.terminal import ULLAGE
 from ullage.simon.config import PUBLISHED, Spec
+from ullage.simon.config_files import save_config
 from ullage.simon.policy import PUBLISHED_POLICIES
 from ullage.simon.run import Experiment, run
-from ullage.simon.saving import save_config
 from ullage.simon.trace import read_trace
 
 PEER_SECONDS = 60

@@ -26,6 +26,8 @@ class Choose(NamedTuple):
     choices: Sequence[Choice]
     otherwise: Callable[[str], Choice | None] | None = None
     """Makes a choice of what was typed, where nothing in the list matches it."""
+    proposed: str = ""
+    """Typed already."""
 
 
 class Picker(Widget):
@@ -43,7 +45,7 @@ class Picker(Widget):
         yield self.table
 
     def on_mount(self) -> None:
-        self.type("")
+        self.type(self._question.proposed)
 
     def type(self, text: str) -> None:
         self.typed = text

@@ -142,7 +142,9 @@ class ControlPlane:
             "profiles": [{"schedulerName": "default-scheduler"}, packer],
         }
         (self.home / "scheduler.json").write_text(json.dumps(config))
-        self.processes.start("kube-scheduler", f"--config={self.home}/scheduler.json", "--secure-port=0")
+        # Evicting in the background, it may retry a pod before the last victim has gone, and then evict others too.
+        in_turn = "--feature-gates=SchedulerAsyncPreemption=false"
+        self.processes.start("kube-scheduler", f"--config={self.home}/scheduler.json", "--secure-port=0", in_turn)
 
     def start_controllers(self):
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")

@@ -82,7 +82,7 @@ def _storage(chance, namespace):
     yield volume("local", size="1Gi", storageClassName="late", nodeAffinity=here)  # Too small, since no binder runs.
     yield from (claim(name, f"{name}-{namespace}") for name in ("zonal", "labelled", "orphan"))
     yield from (
-        claim("solo", f"solo-{namespace}", ["ReadWriteOncePod"]),
+        claim(f"solo-{namespace}", f"solo-{namespace}", ["ReadWriteOncePod"]),
         claim("unbound"),
         claim("local", storage_class="late"),
     )
@@ -131,7 +131,11 @@ def pod(chance, name):
     kind = chance.choice(["ReplicaSet", "Other"])
     owner = {"apiVersion": "apps/v1", "kind": kind, "name": app, "uid": "another", "controller": True}
     labels, metadata = {"app": app, "rev": chance.choice("12")}, {"ownerReferences": [owner]}
-    return manifest("Pod", f"{chance.choice('aab')}/{name}", labels, metadata=metadata, spec=spec)
+    namespace = chance.choice("aab")
+    # In preemption, the real scheduler takes a ReadWriteOncePod claim for its namesake in another namespace.
+    for volume in spec["volumes"]:
+        volume["persistentVolumeClaim"]["claimName"] = volume["name"].replace("solo", f"solo-{namespace}")
+    return manifest("Pod", f"{namespace}/{name}", labels, metadata=metadata, spec=spec)
 
 
 def _container(chance, name):

@@ -144,6 +144,7 @@ def test_keys_in_any_case_and_a_suggestion_for_one_that_is_unknown(apply):
         (gpu_pod("p"), {"descheduleConfig": {"policy": "cossim"}}, "did you mean cosSim?"),
         (gpu_pod("p"), {"workloadTuningConfig": {"ratio": 1e6}}, "the limit is 2,000,000"),
         (gpu_pod("p"), {"newWorkloadConfig": "gone"}, "newWorkloadConfig: gone is neither in"),
+        (gpu_pod("p"), {"newWorkloadConfig": "~nobody-at-all/x"}, "is neither in"),
         (gpu_pod("p", "half"), {}, "Pod p: the annotation alibabacloud.com/gpu-milli is 'half'"),
     ],
 )
@@ -176,3 +177,37 @@ def test_stock_scores_that_are_left_on_count_and_are_named(apply, tmp_path):
     profile = write(tmp_path / "s.yaml", {"profiles": [{"plugins": plugins}]})
     outcome = apply([host("m"), host("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
     assert ({*placements(outcome).values()}, "placements may differ" in outcome.err) == ({("m",), ("n",)}, True)
+
+
+def test_tuning_cuts_no_daemon_and_is_left_out_where_bound_pods_exceed_it(apply):
+    cluster = [gpu_node("m"), gpu_node("n"), workload("DaemonSet", "a/agent", 1)]
+    cut = placements(apply([*cluster, *(gpu_pod(f"p{at}") for at in range(40))], workloadTuningConfig={"ratio": 0.25}))
+    assert sorted(name[0] for name in cut) == ["a", "a", "p"]
+    bound = gpu_pod("bound", count=2, spec={"nodeName": "n"})
+    outcome = apply([*cluster, bound, pod("a/huge", cpu="99")], workloadTuningConfig={"ratio": 0.25})
+    assert (outcome.json["success"], "the load is not tuned" in outcome.err) == (False, True)
+
+
+def test_a_daemon_s_gpu_memory_counts(apply):
+    agent = workload("DaemonSet", "a/agent", 1)
+    agent["spec"]["template"]["metadata"]["annotations"] = gpu_pod("x", None, gpu_mem="12Gi")["metadata"]["annotations"]
+    assert placements(apply([gpu_node("n", 1, gpu_mem="16Gi"), agent, gpu_pod("p", None, gpu_mem="12Gi")]))["p"] == (
+        None,
+    )
+
+
+def test_a_bound_pod_that_names_its_device_has_it(apply):
+    here = {"nodeName": "n"}
+    found = placements(apply([gpu_node("n"), gpu_pod("a", spec=here), gpu_pod("b", spec=here, gpu_index=0)]))
+    assert found == {"a": ("n", 1), "b": ("n", 0)}
+
+
+def test_an_export_keeps_the_mode_of_the_file_that_it_replaces(apply, tmp_path):
+    path = Path(write(tmp_path / "out/InitSchedule/pod-snapshot.yaml", {}))
+    path.chmod(0o600)
+    apply([host("n"), pod("a/p")], exportConfig={"podSnapshotYamlFilePrefix": "out"})
+    assert (path.stat().st_mode & 0o777, "name: p" in path.read_text(), len([*path.parent.iterdir()])) == (
+        0o600,
+        True,
+        1,
+    )

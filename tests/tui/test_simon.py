@@ -81,12 +81,16 @@ async def test_a_config_fills_in_the_form(tmp_path):
 
 async def test_saved_settings_give_the_same_run(ullage):
     async with console() as operator:
-        await operator.type("7j\nbestfit\nWkept\n")
+        await operator.type("7j\nbestfit\nW")
+        await operator.press("ctrl+u", "~", "z", "ctrl+u")
+        await operator.type("simon\n")
         await operator.sees("Saved simon-config.yaml")
-        await operator.type("Wkept\n")
-        await operator.sees("kept exists already")
+        await operator.type("W")
+        await operator.press("ctrl+u")
+        await operator.type("simon\n")
+        await operator.sees("simon exists already")
         await operator.type("x")
         await operator.sees("Failed: ")
         shown = re.search(r"([\d.]+%) of GPUs allocated", operator.screen)[1]
-    printed = ullage("simon", "apply", "-f", "kept/simon-config.yaml", "-s", "kept/scheduler-config.yaml").out
+    printed = ullage("simon", "apply", "-f", "simon/simon-config.yaml", "-s", "simon/scheduler-config.yaml").out
     assert shown in printed and "Policy bestfit" in printed

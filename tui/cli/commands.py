@@ -185,9 +185,9 @@ def sweep(
     output: Format = "table",
 ) -> int:
     """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
-    from tui.cli.simon import run_sweep
+    from tui.cli.sweep import report
 
-    return _show(run_sweep(nodes, pods, policy, seeds, ratio, jobs), output)
+    return _show(report(nodes, pods, policy, seeds, ratio, jobs), output)
 
 
 def _open(options: Options) -> "Source":

@@ -1,37 +1,27 @@
-"""`simon apply` and `simon sweep`."""
+"""`simon apply`."""
 
 import json
 import os
-import re
-import statistics
 import sys
-import time
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from tui.cli.report import Json, Report
-from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.wording import count
 from ullage.simon.capacity import run_until_it_fits
-from ullage.simon.config import PUBLISHED, Scaling
-from ullage.simon.lenient import nearest
+from ullage.simon.exports import export
+from ullage.simon.loading import ceilings, load, read_config
+from ullage.simon.log import messages
 from ullage.simon.measures import Analysis, analyse, course
+from ullage.simon.outcome import Outcome
 from ullage.simon.policy import PUBLISHED_POLICIES, read_policy
-from ullage.simon.run import Experiment, Outcome
-from ullage.simon.sweep import Curves, sweep
+from ullage.simon.run import Experiment
 from widgets.text import aligned, printable
-
-_MOST_SEEDS = 10_000
-_LOADS_SHOWN = (80, 90, 100, 110, 130)
-_SEEDS = re.compile(r"\s*([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?\s*")
 
 
 def apply(config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool) -> Report:
-    from ullage.simon.exports import export
-    from ullage.simon.loading import ceilings, load, read_config
-
     notes: list[str] = []
     spec = read_config(config, notes)
     policy = read_policy(scheduler_config, notes) if scheduler_config else PUBLISHED_POLICIES["fgd"]
@@ -40,7 +30,8 @@ def apply(config: str, scheduler_config: str, *, repack: bool, interactive: bool
     if interactive:
         spec = msgspec.structs.replace(spec, app_list=tuple(app for app in spec.app_list if _wanted(app.name)))
     experiment = Experiment(load(spec, notes, repack=repack), spec.custom_config, policy, ceilings(os.environ))
-    outcome = run_until_it_fits(experiment, notes)
+    outcome = run_until_it_fits(experiment)
+    notes += outcome.notes
     written = [str(path) for path in export(outcome, spec.custom_config.export_config)]
     if log:
         _log(outcome)
@@ -67,8 +58,6 @@ def _wanted(app: str) -> bool:
 
 
 def _log(outcome: Outcome) -> None:
-    from ullage.simon.log import messages
-
     stamp = f'time="{clock.now():%Y-%m-%dT%H:%M:%SZ}" level=info'
     sys.stderr.writelines(f"{stamp} msg={json.dumps(message)}\n" for message in messages(outcome))
 
@@ -110,57 +99,7 @@ def _shares(analysis: Analysis) -> list[str]:
     shares = [f"{100 * taken / total:.2f}%" if total else "-" for taken, total in pairs]
     return [
         *shares,
-        f"{analysis.fragments / 1000:.2f} of {analysis.idle / 1000:.2f} idle GPUs" if pairs[-1][1] else "-",
+        f"{analysis.fragments / 1000:.2f} of {analysis.idle / 1000:.2f} idle GPUs"
+        if analysis.fragmented is not None
+        else "-",
     ]
-
-
-def run_sweep(nodes: str, pods: str, policies: str, seeds: str, ratio: float, jobs: int | None) -> Report:
-    names = list(dict.fromkeys(name.strip().lower() for name in policies.split(",")))
-    for name in names:
-        if name not in PUBLISHED_POLICIES:
-            hint = nearest(name, list(PUBLISHED_POLICIES)) or f"; there are {', '.join(PUBLISHED_POLICIES)}"
-            raise UllageError(f"--policy: {name!r} is not known{hint}")
-    if not 0 <= ratio <= 100:
-        raise UllageError("--ratio is the load to tune to, as a multiple of all GPUs, from 0 to 100")
-    wanted = [(name, seed) for name in names for seed in _seeds(seeds)]
-    settings = msgspec.structs.replace(PUBLISHED, workload_tuning_config=Scaling(ratio))
-    runs = list(_with_progress(sweep(nodes, pods, settings, wanted, jobs), len(wanted)))
-    header = ["policy", "seed", "arrived", "allocation", "fragmentation", "fragmentation_ratio"]
-    records = [
-        [one.policy, one.seed, load, *point]
-        for one in runs
-        for load, point in enumerate(zip(one.allocation, one.fragmentation, one.fragmentation_ratio, strict=True))
-    ]
-    return Report({"runs": runs}, list(_means(runs, names)), [header, *records])
-
-
-def _seeds(text: str) -> list[int]:
-    spans = [_SEEDS.fullmatch(part) for part in text.split(",")]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
-    if not all(spans) or not all(ranges) or sum(map(len, ranges)) > _MOST_SEEDS:
-        raise UllageError(f"--seeds takes up to {_MOST_SEEDS:,} seeds, as in 42, 42-51 or 1,5-7")
-    return list(dict.fromkeys(seed for span in ranges for seed in span))
-
-
-def _with_progress(runs: Iterator[Curves], total: int) -> Iterator[Curves]:
-    began = time.monotonic()
-    for done, curves in enumerate(runs, start=1):
-        left = (time.monotonic() - began) / done * (total - done)
-        line = f"{done} of {total}: {curves.policy}, seed {curves.seed}" + f"; about {left:.0f} s left" * (done < total)
-        print(
-            f"\r\x1b[K{line}" if sys.stderr.isatty() else line,
-            end="" if sys.stderr.isatty() and done < total else "\n",
-            file=sys.stderr,
-            flush=True,
-        )
-        yield curves
-
-
-def _means(runs: Sequence[Curves], policies: Sequence[str]) -> Iterator[list[str]]:
-    """Over the seeds, in percent of all GPUs."""
-    yield ["POLICY", "MEAN OF", *(f"AT {load}%" for load in _LOADS_SHOWN)]
-    for figure in ("allocation", "fragmentation"):
-        for policy in policies:
-            curves = [getattr(one, figure) for one in runs if one.policy == policy]
-            points = ([curve[load] for curve in curves if curve[load] is not None] for load in _LOADS_SHOWN)
-            yield [policy, figure, *(f"{statistics.mean(known):.2f}%" if known else "-" for known in points)]

@@ -22,6 +22,7 @@ from tui.simon.setup import Setup
 from tui.view import View
 from ullage.errors import UllageError
 from ullage.simon.policy import PUBLISHED_POLICIES, Policy
+from ullage.sources.documents import at_home
 from widgets.columns import Column
 from widgets.text import Line
 
@@ -57,7 +58,7 @@ class Simon(View):
 
     def offers(self, action: str) -> bool:
         if action == "cancel":
-            return any(run.verdict is None for run in self._runs)
+            return not all(run.is_over for run in self._runs)
         return action == "open" or (action != "expand" and super().offers(action))
 
     def after_key(self) -> None:
@@ -83,10 +84,10 @@ class Simon(View):
 
     def action_save(self) -> Choose:
         def choice(folder: str) -> Choice:
-            return Choice(folder, "", partial(self._save, Path(folder).expanduser()))
+            return Choice(folder, "", partial(self._save, at_home(folder)))
 
         self._setup.check()
-        return Choose("Save in a new folder: type its name", [choice("simon-experiment")], choice)
+        return Choose("Save in this new folder", [], choice, "simon-experiment")
 
     async def _save(self, folder: Path) -> str:
         setup = self._setup
@@ -94,12 +95,15 @@ class Simon(View):
         spec, policy = setup.spec, setup.policy
 
         def work() -> None:
-            from ullage.simon.saving import save_config
+            from ullage.simon.config_files import save_config
 
             save_config(folder, spec, policy, load() if load else None)
 
         await in_background(work)
-        return f"Saved simon-config.yaml and scheduler-config.yaml in {folder}"
+        options = ["--repack"] if setup.source == fields.CONFIG and setup.form.value(fields.REPACK) else []
+        ceilings = ((field.label, setup.form.value(field)) for field in (fields.MAX_CPU, fields.MAX_MEMORY))
+        options += [f"{name}={percent}" for name, percent in ceilings if percent < 100]
+        return f"Saved simon-config.yaml in {folder}" + (f"; run it with {' '.join(options)}" if options else "")
 
     def _current(self) -> Scene:
         if self._scene is None:
@@ -149,9 +153,7 @@ class Simon(View):
 
 
 def _state(run: Run) -> Callable[[int], Line]:
-    if run.verdict is None:
+    if not run.is_over:
         return partial(progress, run)
-    words, tone = {"ok": ("● done", "ok"), "warn": ("● done", "ok"), "bad": ("✖ error", "bad")}.get(
-        run.verdict[1], run.verdict
-    )
-    return lambda _: [(words, tone)]
+    state = ("● done", "ok") if run.verdict else ("✖ error", "bad") if run.error else ("cancelled", "dim")
+    return lambda _: [state]

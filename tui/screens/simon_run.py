@@ -72,7 +72,7 @@ class RunPage(View):
         self.call_after_refresh(self._head.caption, self._run.title)
 
     def offers(self, action: str) -> bool:
-        return self._run.verdict is None if action == "cancel" else super().offers(action)
+        return not self._run.is_over if action == "cancel" else super().offers(action)
 
     def action_cancel(self) -> None:
         self._run.cancelled = True
@@ -85,17 +85,17 @@ class RunPage(View):
 
     def _status(self, _: Scene) -> Drawing:
         run, picture = self._run, self._run.picture
-        state: Line = [run.verdict] if run.verdict else progress(run, 20)
-        if picture and not run.verdict:
+        if run.error:
+            return facts([("", run.error, "bad")], 1)
+        ended = run.verdict or "Cancelled", "ok" if run.succeeded else "warn"
+        state: Line = [ended] if run.is_over else progress(run, 20)
+        if picture and not run.is_over:
             state.append((f" {picture.phase} {picture.done:,} of {picture.planned:,}", ""))
         if picture and (allocated := picture.analysis.allocated) is not None:
-            state += [
-                (f"  {allocated:.2f}% of GPUs allocated", "strong"),
-                (f"  {picture.analysis.fragmented:.2f}% fragmented", "dim"),
-            ]
+            state.append((f"  {allocated:.2f}% of GPUs allocated", "strong"))
+        if picture and (fragmented := picture.analysis.fragmented) is not None:
+            state.append((f"  {fragmented:.2f}% fragmented", "dim"))
         notes = facts([("", text, "dim") for text in (*run.remarks, *run.notes)], 1)
-        if run.verdict and run.verdict[1] == "bad":  # An error may need several lines.
-            return facts([("", *run.verdict)], 1)
         return lambda width, height: [[(" ", ""), *state], *notes(width, height)]
 
     def _devices(self, _: Scene) -> Drawing:
@@ -111,7 +111,7 @@ class RunPage(View):
             return gauge(width, analysis.classes[name] / analysis.idle, tone="ok" if name == "q3_satisfied" else "warn")
 
         columns: list[Column[str]] = [
-            Column("class", lambda name: [(name.partition("_")[0].replace("no", "–"), "dim")], 2),
+            Column("class", lambda name: [("" if name == "no_access" else name[:2], "dim")], 2),
             Column("for a typical pod", lambda name: [(_CLASSES[name], "")], 13),
             Column("", lambda name: partial(bar, name), 8, 40, picture=True),
             Column("GPUs", lambda name: [(f"{analysis.classes[name] / WHOLE:,.1f}", "")], 7, right=True),

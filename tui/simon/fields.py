@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import get_args
 
 from tui.form import Field, number, switch
+from ullage.model.wording import nearest
 from ullage.simon.config import EVICTION_POLICIES, AppSource, DeviceChoice, Dimensions, Norm
-from ullage.simon.lenient import nearest
 from ullage.simon.policy import OWN_SCORES, PUBLISHED_POLICIES, STOCK_WEIGHTS
+from ullage.sources.documents import at_home
 
 SAMPLE, CLUSTER, CONFIG, TRACE = "built-in sample", "this cluster", "config file", "trace"
 _FOLDERS_SEARCHED = 200
@@ -26,8 +27,8 @@ def _files(*suffixes: str) -> list[str]:
 
 
 def _path(text: str, *, needed: bool = False) -> str:
-    path = os.path.expanduser(text)  # noqa: PTH111  # Neither raises for a path that is half typed.
-    if (text or needed) and not os.path.exists(path):  # noqa: PTH110
+    path = str(at_home(text)) if text else ""
+    if (text or needed) and not os.path.exists(path):  # noqa: PTH110  # It never raises.
         raise ValueError("there is no such file" if text else "press enter to pick one")
     return path
 

@@ -35,10 +35,16 @@ class Run:
     title: str
     notes: list[str]
     picture: Picture | None = None
-    verdict: tuple[str, str] | None = None
-    """Words and their tone, once it is over."""
+    verdict: str = ""
+    """Once it has run to its end."""
+    succeeded: bool = False
+    error: str = ""
     remarks: list[str] = field(default_factory=list)
     cancelled: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.verdict or self.error or self.cancelled)
 
 
 def loader(setup: Setup, snapshot: Snapshot, notes: list[str]) -> Loader:
@@ -59,7 +65,11 @@ def loader(setup: Setup, snapshot: Snapshot, notes: list[str]) -> Loader:
 
 
 def start(setup: Setup, policies: Sequence[Policy], snapshot: Snapshot, wake: Callable[[], None]) -> list[Run]:
-    notes, settings, ceilings = list(setup.notes), setup.spec.custom_config, setup.ceilings
+    notes, settings, ceilings = (
+        [note for notes in setup.notes.values() for note in notes],
+        setup.spec.custom_config,
+        setup.ceilings,
+    )
     load, tuning = loader(setup, snapshot, notes), settings.workload_tuning_config
     title = f"{setup.name}, seed {tuning.seed}" + f", ×{tuning.ratio:g}" * (tuning.ratio > 0)
     runs = [Run(policy, title, notes) for policy in policies]
@@ -67,13 +77,14 @@ def start(setup: Setup, policies: Sequence[Policy], snapshot: Snapshot, wake: Ca
     def work() -> None:
         from ullage.simon.run import Experiment
 
-        for run in runs:
+        for run in (run for run in runs if not run.is_over):
             try:
                 _play(run, Experiment(load(), settings, run.policy, ceilings), wake, exports=len(runs) == 1)
             except _CancelledError:
-                run.verdict = "cancelled", "dim"
+                pass
             except Exception as error:
-                run.verdict = described(error), "bad"
+                for left in (run for run in runs if not run.is_over):  # They would meet it too.
+                    left.error = described(error)
             wake()
 
     threading.Thread(target=work, name="simon", daemon=True).start()
@@ -96,11 +107,11 @@ def _play(run: Run, experiment: Experiment, wake: Callable[[], None], *, exports
             due = began + max(_SECONDS_BETWEEN_PICTURES, 8 * (time.monotonic() - began))
             wake()
 
-    outcome = run_until_it_fits(experiment, run.remarks, watch)
-    run.picture = picture(outcome.simulation)
-    run.remarks += [f"{outcome.nodes_added:,} of the nodes had to be added"] * bool(outcome.nodes_added)
-    if exports:
+    outcome = run_until_it_fits(experiment, watch)
+    run.picture, run.remarks = picture(outcome.simulation), list(outcome.notes)
+    if outcome.nodes_added:
+        run.remarks.append(f"{outcome.nodes_added:,} of the nodes had to be added")
+    if exports and not run.cancelled:
         run.remarks += [f"wrote {path}" for path in export(outcome, experiment.settings.export_config)]
-    failed = len(outcome.unscheduled)
-    complaint = f"{failed:,} unscheduled" if failed else outcome.complaint
-    run.verdict = (f"Failed: {complaint}", "warn") if complaint else ("Success", "ok")
+    complaint = f"{len(outcome.unscheduled):,} unscheduled" if outcome.unscheduled else outcome.complaint
+    run.succeeded, run.verdict = not complaint, f"Failed: {complaint}" if complaint else "Success"

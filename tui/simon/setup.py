@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from tui.form import Field, Form
 from tui.simon import fields
@@ -15,7 +15,7 @@ from ullage.simon.policy import PUBLISHED_POLICIES, Policy, read_policy
 class Setup:
     def __init__(self) -> None:
         self.form = Form(self._follow)
-        self.notes: list[str] = []
+        self.notes: dict[Field, list[str]] = {}
         """From the files that filled in the form."""
         self._spec, self._policy = Spec(), PUBLISHED_POLICIES["fgd"]
         self.form.texts |= {fields.REPACK: "no", fields.MAX_CPU: "100", fields.MAX_MEMORY: "100"}
@@ -73,6 +73,7 @@ class Setup:
             typical_pods_config=TypicalPods(False, 95, 1),
         )
         self.form.texts |= {fields.SOURCE: source, fields.CONFIG_FILE: ""}
+        self.notes.pop(fields.CONFIG_FILE, None)
         self._show_spec(Spec(custom_config=as_it_is if source == fields.CLUSTER else PUBLISHED))
 
     def _follow(self, field: Field) -> None:
@@ -91,17 +92,19 @@ class Setup:
     def _read(self, field: Field, path: str) -> None:
         from ullage.simon.loading import read_config
 
-        self.form.texts[field], self.notes = "", []  # It stays empty if the file can't be read.
+        self.form.texts[field], notes = "", list[str]()  # It stays empty if the file can't be read.
         if field is fields.CONFIG_FILE:
-            self._show_spec(read_config(path, self.notes))
+            self._show_spec(read_config(path, notes))
         else:
-            self._show_policy(read_policy(path, self.notes))
-        self.form.texts[field] = path
+            self._show_policy(read_policy(path, notes))
+        self.form.texts[field], self.notes[field] = path, notes
 
     def _show_policy(self, policy: Policy) -> None:
         self._policy, weights = policy, ",".join(f"{name}={weight}" for name, weight in policy.weights.items())
-        self.form.texts |= dict(zip(fields.OF_POLICY, (weights, *astuple(policy)[1:-1]), strict=True))
+        methods = policy.dimensions, policy.norm, policy.device_dimensions, policy.device_norm
+        self.form.texts |= dict(zip(fields.OF_POLICY, (weights, policy.device, *methods), strict=True))
         self.form.texts |= {fields.POLICY: policy.published_as or "custom", fields.POLICY_FILE: ""}
+        self.notes.pop(fields.POLICY_FILE, None)
 
     def _show_spec(self, spec: Spec) -> None:
         self._spec, settings = spec, spec.custom_config

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from difflib import get_close_matches
 
 from ullage.model.limits import Fill, Shortfall
 from ullage.model.quantity import UNIT
@@ -91,3 +92,11 @@ def few(names: Iterable[str], most: int = 3) -> str:
 
 def restarts_in_words(pods: int | None) -> str:
     return "an unknown number of pods" if pods is None else count(pods, "running pod") if pods else "no running pod"
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A suggestion to end a sentence with: the nearest, or all if they are few."""
+    spellings = {name.lower(): name for name in known}
+    if close := get_close_matches(word.lower(), spellings, 1, 0.5):
+        return f"; did you mean {spellings[close[0]]}?"
+    return f"; there are {', '.join(spellings.values())}" if len(spellings) <= 6 else ""

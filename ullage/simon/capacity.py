@@ -1,12 +1,13 @@
 """The fewest new nodes at which everything fits."""
 
-from ullage.simon.run import NEW_NODE_LABEL, Experiment, Outcome, run
+from ullage.simon.outcome import Outcome
+from ullage.simon.run import NEW_NODE_LABEL, Experiment, run
 from ullage.simon.simulation import Watcher
 
 MAX_NEW_NODES = 8192
 
 
-def run_until_it_fits(experiment: Experiment, notes: list[str], watcher: Watcher | None = None) -> Outcome:
+def run_until_it_fits(experiment: Experiment, watcher: Watcher | None = None) -> Outcome:
     """Doubles, then halves the gap. If no number will do, it gives the run without new nodes."""
     first = enough = run(experiment, watcher)
     if experiment.scenario.new_node is None:
@@ -16,7 +17,7 @@ def run_until_it_fits(experiment: Experiment, notes: list[str], watcher: Watcher
         if _has_spare_node(enough) or enough.nodes_added >= MAX_NEW_NODES:
             left = enough.unscheduled[:1]
             why = f"{left[0].task.pod.key} still fails: {left[0].reason}" if left else enough.complaint
-            notes.append(f"no number of new nodes will do: with {enough.nodes_added:,}, {why}")
+            first.notes.append(f"no number of new nodes will do: with {enough.nodes_added:,}, {why}")
             return first
         too_few, enough = enough.nodes_added, run(experiment, watcher, max(1, 2 * enough.nodes_added))
     while enough.nodes_added - too_few > 1:

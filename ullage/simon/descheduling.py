@@ -15,21 +15,21 @@ _SHORT_OF_CPU, _AMPLE_GPU = 2000, 500
 
 def victims(simulation: Simulation, settings: Descheduling) -> list[Placed]:
     """fragMultiPod tests a second victim against the node's first state, so in Simon it equals fragOnePod."""
-    residents = defaultdict(list)
+    movable = defaultdict(list)
     for placed in sorted(simulation.placed.values(), key=lambda placed: placed.pod.key):
         if not placed.task.is_resident:
-            residents[placed.node].append(placed)
+            movable[placed.node].append(placed)
     choose = _least_aligned if settings.policy == "cosSim" else _most_fragmenting
-    return list(islice(choose(simulation, residents), max(0, math.ceil(settings.ratio * len(simulation.placed)))))
+    return list(islice(choose(simulation, movable), max(0, math.ceil(settings.ratio * len(simulation.placed)))))
 
 
-def _least_aligned(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
-    for node in sorted(residents, key=lambda node: (-simulation.devices.idle[node], node)):
+def _least_aligned(simulation: Simulation, movable: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
+    for node in sorted(movable, key=lambda node: (-simulation.devices.idle[node], node)):
         room = simulation.devices.rooms[node]
         if room.cpu < _SHORT_OF_CPU and any(free > _AMPLE_GPU for free in room.free):
-            cosines = [_cosine(placed.task.ask, _without(room, placed)) for placed in residents[node]]
+            cosines = [_cosine(placed.task.ask, _without(room, placed)) for placed in movable[node]]
             if min(cosines) < 1:
-                yield residents[node][cosines.index(min(cosines))]
+                yield movable[node][cosines.index(min(cosines))]
 
 
 def _cosine(ask: Ask, room: Room) -> float:
@@ -38,15 +38,15 @@ def _cosine(ask: Ask, room: Room) -> float:
     return (ask.cpu * cpu + ask.total * gpu) / lengths if lengths else 1
 
 
-def _most_fragmenting(simulation: Simulation, residents: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
+def _most_fragmenting(simulation: Simulation, movable: Mapping[int, Sequence[Placed]]) -> Iterator[Placed]:
     def fragments(room: Room) -> float:
         return simulation.fragmentation(room.cpu, room.free, room.model)
 
     rooms = simulation.devices.rooms
-    for node in sorted(residents, key=lambda node: (-fragments(rooms[node]), node)):
-        gains = [int(fragments(rooms[node]) - fragments(_without(rooms[node], one))) for one in residents[node]]
+    for node in sorted(movable, key=lambda node: (-fragments(rooms[node]), node)):
+        gains = [int(fragments(rooms[node]) - fragments(_without(rooms[node], one))) for one in movable[node]]
         if max(gains) > 0:
-            yield residents[node][gains.index(max(gains))]
+            yield movable[node][gains.index(max(gains))]
 
 
 def _without(room: Room, placed: Placed) -> Room:

@@ -10,10 +10,11 @@ from ullage.model.placement import HOSTNAME
 from ullage.model.quantity import UNIT
 from ullage.model.resources import MEMORY
 from ullage.simon.config import Exports
-from ullage.simon.documents import as_yaml, pod_document
+from ullage.simon.encoding import as_yaml, pod_document
+from ullage.simon.outcome import Layout, Outcome
 from ullage.simon.rooms import MEBIBYTE, device_memory
-from ullage.simon.run import Layout, Outcome
 from ullage.simon.task import CREATED, INDEX, MODEL, UNSCHEDULED, WHOLE
+from ullage.sources.documents import at_home
 from ullage.sources.saving import as_csv, save
 
 _DEVICE_COLUMNS = 8
@@ -24,10 +25,10 @@ def export(outcome: Outcome, settings: Exports) -> Iterator[Path]:
     nodes = outcome.simulation.nodes
     for layout in outcome.layouts:
         if folder := settings.pod_snapshot_yaml_file_prefix:
-            yield save(Path(folder, layout.tag, "pod-snapshot.yaml"), as_yaml(_pod_documents(layout, nodes)))
+            yield save(Path(at_home(folder), layout.tag, "pod-snapshot.yaml"), as_yaml(_pod_documents(layout, nodes)))
         if folder := settings.node_snapshot_csv_file_prefix:
-            yield save(Path(folder, layout.tag, "node-snapshot.csv"), as_csv(_node_rows(layout, nodes)))
-            yield save(Path(folder, layout.tag, "pod-snapshot.csv"), as_csv(_pod_rows(layout, nodes)))
+            yield save(Path(at_home(folder), layout.tag, "node-snapshot.csv"), as_csv(_node_rows(layout, nodes)))
+            yield save(Path(at_home(folder), layout.tag, "pod-snapshot.csv"), as_csv(_pod_rows(layout, nodes)))
 
 
 def renamed(nodes: Sequence[Node], at: int) -> str:

@@ -1,12 +1,12 @@
 """Reads a settings file as Go does: keys in any case, null for the default. Unknown keys are pointed out."""
 
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from ullage.errors import UllageError
+from ullage.model.wording import nearest
 from ullage.sources.documents import documents, read_file
 
 T = TypeVar("T")
@@ -25,14 +25,6 @@ def read_settings(path: str, shape: type[T], notes: list[str]) -> T:
         raise UllageError(f"{path}: {str(error).replace('`$.', '`')}") from None
     notes += [f"{path}: {remark}" for remark in unknown]
     return settings
-
-
-def nearest(word: str, known: list[str]) -> str:
-    """A suggestion to end a sentence with, if any is near."""
-    spellings = {name.lower(): name for name in known}
-    return next(
-        (f"; did you mean {spellings[name]}?" for name in get_close_matches(word.lower(), spellings, 1, 0.5)), ""
-    )
 
 
 def _respelled(value: Any, shape: inspect.Type, place: str, unknown: list[str]) -> Any:

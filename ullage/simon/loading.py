@@ -10,11 +10,13 @@ from msgspec import structs
 from ullage.errors import UllageError
 from ullage.model.node import Node
 from ullage.model.resources import CPU, MEMORY
+from ullage.model.wording import nearest
 from ullage.simon.config import EVICTION_POLICIES, AppSource, ClusterSource, Config, Spec
-from ullage.simon.lenient import nearest, read_settings
+from ullage.simon.lenient import read_settings
 from ullage.simon.manifests import read_contents, render_chart
 from ullage.simon.scenario import Scenario, Work
 from ullage.simon.task import Task
+from ullage.sources.documents import at_home
 
 _APP_LABEL = "simon/app-name"
 
@@ -26,11 +28,11 @@ def read_config(path: str, notes: list[str]) -> Spec:
     if bool(cluster.custom_config) == bool(cluster.kube_config):
         raise UllageError(f"{path}: spec.cluster needs exactly one of customConfig and kubeConfig")
     if policy and policy not in EVICTION_POLICIES:
-        hint = nearest(policy, list(EVICTION_POLICIES)) or f"; there are {', '.join(EVICTION_POLICIES)}"
+        hint = nearest(policy, EVICTION_POLICIES)
         raise UllageError(f"{path}: descheduleConfig.policy {policy!r} is not known{hint}")
 
     def located(field: str, written: str, *, needed: bool = True) -> str:
-        places = [Path(written).expanduser(), Path(path).parent / written]
+        places = [at_home(written), Path(path).parent / written]
         found = next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110  # It never raises.
         if written and not found:
             problem = f"{path}: {field}: {written} is neither in the working directory nor beside the config"

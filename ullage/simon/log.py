@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ullage.simon.exports import renamed
 from ullage.simon.measures import Analysis, course
-from ullage.simon.run import Outcome
+from ullage.simon.outcome import Outcome
 from ullage.simon.simulation import Phase, Simulation
-from ullage.simon.task import UNSCHEDULED, WHOLE, Ask
+from ullage.simon.task import WHOLE, Ask
 
 _RESOURCES = {"cpu": "MilliCpuLeft", "memory": "Memory", "gpus": "Gpu", "gpu_milli": "MilliGpu"}
 
@@ -27,7 +27,7 @@ def _events(phase: Phase, simulation: Simulation) -> Iterator[str]:
     ratios, q124 = figures.of_idle(figures.fragments), figures.of_idle(figures.q124)
     for at, event in enumerate(phase.events):
         pod = f"pod({event.task.pod.key})"
-        if UNSCHEDULED in event.reason:
+        if event.task.is_marked:
             yield f"[{at}] {pod} has unscheduled annotation\n"
             continue
         yield f"[{at}] attempt to {'delete' if event.leaves else 'create'} {pod}\n"

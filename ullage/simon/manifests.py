@@ -31,8 +31,13 @@ _SPELLINGS = {kind.lower(): kind for kind in ("Pod", "Node", *_WORKLOADS, *_SURR
 _HELM_SECONDS = 120
 
 
+class _Marks(Wire):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
 class _Template(Wire):
-    metadata: dict[str, Any] = {}
+    metadata: _Marks = msgspec.field(default_factory=_Marks)
     spec: dict[str, Any] | None = None
 
 
@@ -98,7 +103,8 @@ def _contents(objects: Iterable[Found], notes: list[str]) -> Contents:
                 contents.store.put(kind, [KINDS[kind].decode(found.document)])
             elif kind:
                 key, tasks = _pod(bytes(found.document)) if kind == "Pod" else _replicas(kind, found)
-                notes += [f"{found.place}: {kind} {key} is given again, and counts once"] * ((kind, key) in made)
+                if (kind, key) in made:
+                    notes.append(f"{found.place}: {kind} {key} is given again, and counts once")
                 made[kind, key] = tasks
                 if (pods := pods + len(tasks)) > MAX_PODS:
                     raise ValueError(f"with it there are over {MAX_PODS:,} pods")
@@ -106,7 +112,8 @@ def _contents(objects: Iterable[Found], notes: list[str]) -> Contents:
                 custom.append(found.kind)
     for (kind, _), tasks in made.items():
         (contents.daemons if kind == "DaemonSet" else contents.tasks).extend(tasks)
-    notes += [f"not evaluated: pods that {few(custom)} objects may make"] * bool(custom)
+    if custom:
+        notes.append(f"not evaluated: pods that {few(custom)} objects may make")
     return contents
 
 
@@ -134,10 +141,15 @@ def _replicas(kind: str, found: Found) -> tuple[str, list[Task]]:
         raise ValueError("it has no pod template")
     if not 0 <= number <= MAX_REPLICAS:
         raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
-    notes = dict(spec.template.metadata.get("annotations") or {})
-    if not any(key.startswith(f"{PREFIX}gpu-") for key in notes):
-        notes |= {key: value for key, value in owner.annotations.items() if key.startswith(PREFIX)}
-    metadata = spec.template.metadata | {"name": owner.name, "namespace": owner.namespace, "annotations": notes}
+    annotations = dict(spec.template.metadata.annotations)
+    if not any(key.startswith(f"{PREFIX}gpu-") for key in annotations):
+        annotations |= {key: value for key, value in owner.annotations.items() if key.startswith(PREFIX)}
+    metadata = {
+        "labels": spec.template.metadata.labels,
+        "name": owner.name,
+        "namespace": owner.namespace,
+        "annotations": annotations,
+    }
     key, (model,) = _pod(msgspec.json.encode({"metadata": metadata, "spec": spec.template.spec}))
     model = replace(model, pod=replace(model.pod, owners=(Owner(kind, owner.name, controller=True),)))
     return key, [model] if kind == "DaemonSet" else list(map(model.named, _names(kind, key, number)))

@@ -41,6 +41,8 @@ class Course:
 
     def by_load(self, percentages: Floats) -> list[float | None]:
         """Averaged over the events at each load, or else over those at its neighbours; rounded as in the paper."""
+        if not self.capacity:
+            return [None] * len(LOADS)
         at = np.minimum(np.rint(self.of_capacity(self.arrived)), len(LOADS) + 1).astype(np.int64)
         sums, counts = (np.bincount(at, weights, len(LOADS) + 2) for weights in (percentages.round(2), None))
         spans = (slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in LOADS)
@@ -55,6 +57,8 @@ class Analysis:
     classes: Mapping[str, float]
     idle: int
     fragments: float
+    is_measured: bool
+    """Without typical pods, fragmentation reads zero and means nothing."""
 
     @property
     def allocated(self) -> float | None:
@@ -65,7 +69,7 @@ class Analysis:
     @property
     def fragmented(self) -> float | None:
         total = self.allocation["gpu_milli"][1]
-        return 100 * self.fragments / total if total else None
+        return 100 * self.fragments / total if total and self.is_measured else None
 
 
 def course(phase: Phase) -> Course:
@@ -91,7 +95,8 @@ def analyse(simulation: Simulation, tag: str) -> Analysis:
     devices = [free for room in rooms for free in room.free]
     idle, count, fragments = sum(devices), len(devices), float(sums.sum())
     classes = dict(zip(CLASSES, sums.tolist(), strict=True))
-    classes["q3_satisfied"] = max(0.0, idle - fragments) * bool(simulation.fragmentation.typical)
+    measured = bool(simulation.fragmentation.typical)
+    classes["q3_satisfied"] = max(0.0, idle - fragments) if measured else 0.0
 
     def share(resource: str, unit: int) -> tuple[int, int]:
         taken = sum(pod.requests.get(resource, 0) for pod in pods)
@@ -103,4 +108,4 @@ def analyse(simulation: Simulation, tag: str) -> Analysis:
         "gpus": (count - devices.count(WHOLE), count),
         "gpu_milli": (count * WHOLE - idle, count * WHOLE),
     }
-    return Analysis(tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments)
+    return Analysis(tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments, measured)

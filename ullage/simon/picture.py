@@ -1,7 +1,7 @@
 """A run as it stands, for another thread to draw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Picture:
     planned: int
     allocation: Sequence[float | None]
     fragmentation: Sequence[float | None]
-    """Both in percent of all GPUs, for each percent of arrived load in the longest phase."""
+    """Both in percent of all GPUs, for each percent of arrived load."""
     analysis: Analysis
     nodes: Sequence[tuple[Node, Room]]
     """By name."""
@@ -31,7 +31,9 @@ class Picture:
 
 def picture(simulation: Simulation) -> Picture:
     latest, devices = simulation.phases[-1], simulation.devices
-    figures = course(max(simulation.phases, key=lambda phase: phase.planned))
+    # The apps go on where the cluster's own pods left off; the other phases are asides.
+    filling = [phase for phase in simulation.phases if phase.tag in ("InitSchedule", "Apps")]
+    figures = course(replace(filling[0], events=[event for phase in filling for event in phase.events]))
     loads = figures.of_capacity(figures.arrived)
     steps = np.arange(min(_MOST_LOAD, max(len(LOADS), int(loads.max(initial=0)) + 1)))
 

@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from ullage.errors import UllageError
+from ullage.model.wording import nearest
 from ullage.simon.config import DeviceChoice, Dimensions, Norm, Section
-from ullage.simon.lenient import nearest, read_settings
+from ullage.simon.lenient import read_settings
 
 GPU_SHARE = "Open-Gpu-Share"
 OWN_SCORES = (
@@ -149,8 +150,9 @@ def as_configuration(policy: Policy) -> dict[str, object]:
     def named(*names: str) -> list[dict[str, str]]:
         return [{"name": name} for name in names]
 
-    # Simon crashes on a choice of device by a plugin that isn't enabled.
-    weights = {name: 1 for name in OWN_SCORES if name == policy.device} | dict(policy.weights)
+    weights = dict(policy.weights)
+    if policy.device in OWN_SCORES and policy.device not in weights:
+        raise UllageError(f"Simon can't choose devices by {policy.device} unless it is among the scores; add it there")
     scoring = {"dimExtMethod": policy.dimensions, "normMethod": policy.norm}
     choosing = {
         "dimExtMethod": policy.device_dimensions,

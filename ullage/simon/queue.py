@@ -52,10 +52,13 @@ def clones(workload: Sequence[Task], ratio: float, cpu: int, gpu: int, chance: G
 def arrivals(tasks: Sequence[Task]) -> list[Arrival]:
     """Times outrank the queue's order. Pods that are tied to a node come first, or others might take their room."""
 
-    def moment(arrival: Arrival) -> tuple[float, bool, bool]:
+    def moment(arrival: Arrival) -> tuple[float, int]:
         task = arrival.task
-        time = task.deleted if arrival.leaves else None if task.pod.node else task.created
-        return time.timestamp() if time else -math.inf, not (time or task.pod.node), not (time or task.is_resident)
+        if arrival.leaves and task.deleted:
+            return task.deleted.timestamp(), 0
+        if task.pod.node:
+            return -math.inf, 0 if task.ask.devices else 1
+        return (task.created.timestamp(), 0) if task.created else (-math.inf, 2 if task.is_resident else 3)
 
     events = (Arrival(task, leaves) for task in tasks for leaves in ((False, True) if task.deleted else (False,)))
     return sorted(events, key=moment)

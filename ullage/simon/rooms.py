@@ -41,8 +41,7 @@ class Room(NamedTuple):
         return Room(self.cpu + cpu, self.capacity, self.model, self.device_memory, tuple(free))
 
     def share(self, ask: Ask) -> int:
-        """The thousandths that it would take of each device here."""
-        return max(1, ask.memory * WHOLE // max(1, self.device_memory)) if ask.memory else ask.milli
+        return ask.share_of(self.device_memory)
 
 
 def empty_room(node: Node) -> Room:

@@ -50,6 +50,8 @@ class Phase:
     planned: int
     start: Sequence[Room]
     fragmentation: Fragmentation
+    probing: bool
+    """Its pods are taken away again, and its failures don't count."""
     events: list[Event] = field(default_factory=list)
 
     @property
@@ -87,9 +89,9 @@ class Simulation:
         self.fragmentation = Fragmentation(typical)
         self._plugins = Plugins(self._policy, self.devices, self.fragmentation, self._random)
 
-    def play(self, tag: str, arrivals: Sequence[Arrival]) -> Phase:
+    def play(self, tag: str, arrivals: Sequence[Arrival], *, probing: bool = False) -> Phase:
         """A pod that doesn't fit is dropped."""
-        phase = Phase(tag, len(arrivals), list(self.devices.rooms), self.fragmentation)
+        phase = Phase(tag, len(arrivals), list(self.devices.rooms), self.fragmentation, probing)
         self.phases.append(phase)
         for number, (task, leaves) in enumerate(arrivals):
             if self._watcher and not number % _EVENTS_BETWEEN_REPORTS:
@@ -103,7 +105,7 @@ class Simulation:
 
     def _create(self, task: Task) -> Event:
         pod, ask = task.pod, task.ask
-        if pod.annotations.get(UNSCHEDULED) == "true":
+        if task.is_marked:
             return Event(task, None, f"it is marked {UNSCHEDULED}")
         if pod.node:
             return self._settle(task)
@@ -121,12 +123,8 @@ class Simulation:
         if node is None:
             return Event(task, None, f"there is no node {task.pod.node}")
         wanted = ask.count if ask.milli else 0
-        devices = fullest(self.devices.fitting(node, ask), self.devices.rooms[node].free, wanted)
-        return (
-            self._bind(task, node, devices)
-            if len(devices) == wanted
-            else Event(task, None, "its node's GPUs are taken")
-        )
+        # If its devices are taken it still holds its CPU and memory.
+        return self._bind(task, node, fullest(self.devices.fitting(node, ask), self.devices.rooms[node].free, wanted))
 
     def _bind(self, task: Task, node: int, devices: tuple[int, ...]) -> Event:
         placed = self.placed[id(task)] = Placed(task, replace(task.pod, node=self.nodes[node].name), node, devices)

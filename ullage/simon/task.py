@@ -44,6 +44,10 @@ class Ask(Record, frozen=True):
     def is_sharing(self) -> bool:
         return self.count == 1 and 0 < self.milli < WHOLE
 
+    def share_of(self, device_memory: int) -> int:
+        """The thousandths that it would take of such a device."""
+        return max(1, self.memory * WHOLE // max(1, device_memory)) if self.memory else self.milli
+
     def accepts(self, model: str) -> bool:
         return not self.models or model in self.models.split("|")
 
@@ -64,13 +68,17 @@ class Task(Record, frozen=True):
         """A DaemonSet's pod or a static one, which belongs to its node."""
         return bool(self.pod.owners) and self.pod.maker[0] in ("DaemonSet", "Node")
 
+    @property
+    def is_marked(self) -> bool:
+        """As having failed in the run that exported it."""
+        return self.pod.annotations.get(UNSCHEDULED) == "true"
+
     def repacked(self) -> "Task":
         """Free to go wherever its own rules allow."""
-        return (
-            self
-            if self.is_resident
-            else replace(self, pod=replace(self.pod, node=""), ask=replace(self.ask, devices=()))
-        )
+        if self.is_resident:
+            return self
+        annotations = {key: value for key, value in self.pod.annotations.items() if key != INDEX}
+        return replace(self, pod=replace(self.pod, node="", annotations=annotations), ask=replace(self.ask, devices=()))
 
     def unplaced(self) -> "Task":
         """Without what ties it to a place or a time."""
@@ -78,20 +86,22 @@ class Task(Record, frozen=True):
         if not (pod.node or pod.spec.node_selector or any(key in pod.annotations for key in ties)):
             return self
         selector = {key: value for key, value in pod.spec.node_selector.items() if key not in (HOSTNAME, "node-ip")}
-        notes = {key: value for key, value in pod.annotations.items() if key not in ties}
-        pod = replace(pod, node="", annotations=notes, spec=replace(pod.spec, node_selector=selector))
+        annotations = {key: value for key, value in pod.annotations.items() if key not in ties}
+        pod = replace(pod, node="", annotations=annotations, spec=replace(pod.spec, node_selector=selector))
         return Task(pod, replace(self.ask, devices=()), document=self.document)
 
 
 def task_of(pod: Pod, document: bytes | None = None) -> Task:
     """Raises ValueError for an annotation that is not a number."""
-    notes = pod.annotations
+    annotations = pod.annotations
     cpu = sum(container.requests.get(CPU, _UNREQUESTED_CPU) for container in pod.spec.containers)
-    milli, count = _number(MILLI, notes.get(MILLI, "0")), _number(COUNT, notes.get(COUNT, "0"))
-    memory = 0 if milli else parse_quantity(notes.get(MEMORY, "0"))
-    devices = tuple(_number(INDEX, part) for part in notes[INDEX].split("-")) if notes.get(INDEX) else ()
-    ask = Ask(cpu, milli, count, notes.get(MODEL, ""), memory, devices if milli or memory else ())
-    return Task(pod, ask, _time(notes, CREATED), _time(notes, DELETED), document)
+    milli, count = _number(MILLI, annotations.get(MILLI, "0")), _number(COUNT, annotations.get(COUNT, "0"))
+    memory = 0 if milli else parse_quantity(annotations.get(MEMORY, "0"))
+    if memory < 0:
+        raise ValueError(f"the annotation {MEMORY} is negative")
+    devices = tuple(_number(INDEX, part) for part in annotations[INDEX].split("-")) if annotations.get(INDEX) else ()
+    ask = Ask(cpu, milli, count, annotations.get(MODEL, ""), memory, devices if milli or memory else ())
+    return Task(pod, ask, _time(annotations, CREATED), _time(annotations, DELETED), document)
 
 
 def _number(key: str, text: str) -> int:
@@ -100,9 +110,9 @@ def _number(key: str, text: str) -> int:
     return int(text)
 
 
-def _time(notes: Labels, key: str) -> datetime | None:
+def _time(annotations: Labels, key: str) -> datetime | None:
     """To Simon, one that can't be read is absent."""
-    if key in notes:
+    if key in annotations:
         with suppress(ValueError):
-            return parse_time(notes[key])
+            return parse_time(annotations[key])
     return None

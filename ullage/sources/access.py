@@ -1,9 +1,9 @@
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from msgspec import structs
 
 from ullage.errors import UllageError
+from ullage.sources.documents import at_home
 from ullage.sources.kube.kubeconfig import Context, find_kubeconfig
 from ullage.sources.prometheus.settings import PrometheusSettings
 
@@ -22,7 +22,7 @@ class Access:
 
     def kubectl(self, context: str) -> tuple[str, ...]:
         """The start of a command that reaches the same cluster as the same user."""
-        file = self.kubeconfig and Path(self.kubeconfig).expanduser().absolute()
+        file = self.kubeconfig and at_home(self.kubeconfig).absolute()
         options = [("kubeconfig", file), ("context", context), ("as", self.as_user)]
         options += [("as-group", group) for group in self.as_groups]
         return "kubectl", *(f"--{name}={value}" for name, value in options if value)

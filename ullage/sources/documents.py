@@ -1,6 +1,7 @@
 """From a file's bytes to JSON documents, within stated limits."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,8 +27,13 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
+def at_home(path: str | Path) -> Path:
+    """With `~` expanded. `Path`'s own way raises for a user who doesn't exist."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def read_file(path: str | Path) -> bytes:
-    file = Path(path).expanduser()
+    file = at_home(path)
     try:
         if file.stat().st_size > MAX_BYTES:
             raise UllageError(f"{file}: larger than {MAX_BYTES // 1024**3} GiB")

@@ -11,7 +11,7 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.sources.decode.wire import Wire
-from ullage.sources.documents import MAX_BYTES, documents, read_file
+from ullage.sources.documents import MAX_BYTES, at_home, documents, read_file
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -96,7 +96,7 @@ def _contents(path: str, suffixes: Sequence[str]) -> Iterator[tuple[str, bytes]]
     if path == "-":
         yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
         return
-    root = Path(path).expanduser()
+    root = at_home(path)
     for file in _object_files(root, suffixes) if os.path.isdir(root) else [root]:  # noqa: PTH112  # It never raises.
         yield str(file), read_file(file)
 

@@ -2,7 +2,8 @@
 
 import csv
 import io
-import os
+import secrets
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from ullage.errors import UllageError
 
 
 def save(path: Path, text: str) -> Path:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            draft.touch()
+            if path.exists():
+                shutil.copymode(path, draft)
             draft.write_text(text, encoding="utf-8")
             draft.replace(path)
         finally:
