@@ -211,3 +211,26 @@ def test_an_export_keeps_the_mode_of_the_file_that_it_replaces(apply, tmp_path):
         True,
         1,
     )
+
+
+def test_to_fgd_all_nodes_are_alike_for_a_pod_that_requests_nothing(apply):
+    nodes, others = [gpu_node("n", 4), gpu_node("m", 8)], [gpu_pod(f"q{at}", count=8) for at in range(3)]
+    bare = gpu_pod("p", count=4)
+    bare["spec"]["containers"][0]["resources"] = {}
+    chosen = {
+        placements(apply([*nodes, bare, *others], workloadTuningConfig={"seed": seed}))["p"][0] for seed in range(6)
+    }
+    assert chosen == {"m", "n"}
+    assert placements(apply([*nodes, gpu_pod("p", count=4), *others]))["p"][0] == "n"
+
+
+def test_an_export_quotes_what_go_would_take_for_a_number_or_a_truth_value(apply):
+    made = pod("a/p")
+    made["metadata"]["labels"] = {"a": "y", "b": "1e3", "c": "0o7", "d": "089"}
+    apply([host("n"), made], exportConfig={"podSnapshotYamlFilePrefix": "out"})
+    text = Path("out/InitSchedule/pod-snapshot.yaml").read_text()
+    assert all(f"{key}: '{value}'" in text for key, value in made["metadata"]["labels"].items())
+
+
+def test_a_misspelt_kind_is_not_dropped_in_silence(apply):
+    assert "the kind Pdo" in apply([host("n"), pod("a/p") | {"kind": "Pdo"}]).err

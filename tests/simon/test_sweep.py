@@ -1,3 +1,8 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -105,3 +110,16 @@ def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, 
         assert [figures.used[-1], figures.fragments[-1]] == pytest.approx(
             [last.allocation["gpu_milli"][0], last.fragments], abs=1e-6
         )
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_a_sweep_that_is_ended(tmp_path, ending):
+    (tmp_path / "nodes.csv").write_text(NODES)
+    (tmp_path / "pods.csv").write_text(PODS)
+    words = ["simon", "sweep", "--nodes=nodes.csv", "--pods=pods.csv", "--policy=fgd", "--seeds=1-900", "--jobs=2"]
+    program = Path(sys.executable).with_name("ullage")
+    with subprocess.Popen([program, *words], cwd=tmp_path, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as sweep:
+        assert b"of 900" in sweep.stderr.readline()
+        sweep.send_signal(ending)
+        # Workers share these pipes, which end only when the last has left.
+        assert sweep.communicate(timeout=30)[0] == b""

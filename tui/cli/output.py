@@ -4,10 +4,9 @@ import json
 import re
 
 import msgspec
-import yaml
 
 from tui.cli.report import Report
-from ullage.sources.saving import as_csv
+from ullage.sources.saving import as_csv, as_yaml
 from widgets.text import aligned, printable
 
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -23,9 +22,7 @@ def render(report: Report, form: str) -> str:
             return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
         case "yaml":
             # Through JSON, so that enums are plain text and shared lists don't become aliases.
-            return yaml.dump(
-                msgspec.json.decode(msgspec.json.encode(report.document)), Dumper=yaml.CSafeDumper, sort_keys=False
-            )
+            return as_yaml([msgspec.json.decode(msgspec.json.encode(report.document))])
         case "csv":
             return as_csv(
                 (printable(cell) if isinstance(cell, str) else cell for cell in row) for row in report.records

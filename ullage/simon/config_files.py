@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from ullage.errors import UllageError
 from ullage.simon.config import ClusterSource, Config, Spec
-from ullage.simon.encoding import as_yaml, node_document, pod_document
+from ullage.simon.encoding import node_document, pod_document
 from ullage.simon.policy import Policy, as_configuration
 from ullage.simon.scenario import Scenario
-from ullage.sources.saving import save
+from ullage.sources.saving import as_yaml, save
 
 
 def save_config(folder: Path, spec: Spec, policy: Policy, scenario: Scenario | None = None) -> None:

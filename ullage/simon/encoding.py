@@ -1,10 +1,6 @@
 """Nodes and pods as manifests that Simon, and we, can read again."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import msgspec
-import yaml
 
 from ullage.model.encoding import Json, plain, quantities, spec_document
 from ullage.model.node import Node
@@ -49,10 +45,6 @@ def node_document(node: Node) -> Json:
         "spec": _filled({"unschedulable": node.cordoned, "taints": plain(node.taints)}),
         "status": {"allocatable": size, "capacity": dict(size)},
     }
-
-
-def as_yaml(documents: Iterable[Any]) -> str:
-    return yaml.dump_all(documents, Dumper=yaml.CSafeDumper, sort_keys=False)
 
 
 def _filled(fields: Json) -> Json:

@@ -10,12 +10,12 @@ from ullage.model.placement import HOSTNAME
 from ullage.model.quantity import UNIT
 from ullage.model.resources import MEMORY
 from ullage.simon.config import Exports
-from ullage.simon.encoding import as_yaml, pod_document
+from ullage.simon.encoding import pod_document
 from ullage.simon.outcome import Layout, Outcome
 from ullage.simon.rooms import MEBIBYTE, device_memory
 from ullage.simon.task import CREATED, INDEX, MODEL, UNSCHEDULED, WHOLE
 from ullage.sources.documents import at_home
-from ullage.sources.saving import as_csv, save
+from ullage.sources.saving import as_csv, as_yaml, save
 
 _DEVICE_COLUMNS = 8
 

@@ -47,8 +47,7 @@ def _events(phase: Phase, simulation: Simulation) -> Iterator[str]:
 
 
 def _size(ask: Ask) -> str:
-    models = ask.models or ("ANY" if ask.milli else "NONE")
-    return f"<CPU: {ask.cpu / 1000:6.2f}, GPU: {ask.count} x {{{ask.milli:<4}}}m ({models})>"
+    return f"<CPU: {ask.cpu / 1000:6.2f}, GPU: {ask.count} x {{{ask.milli:<4}}}m ({ask.models})>"
 
 
 def _block(analysis: Analysis) -> Iterator[str]:

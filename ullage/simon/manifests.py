@@ -1,5 +1,6 @@
 """Nodes and pods from manifests and Helm charts. Nothing is defaulted: to Simon a limit is not a request."""
 
+import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ from ullage.sources.store import Store
 _WORKLOADS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
 _SURROUNDINGS = (Input.NAMESPACES, Input.SERVICES)
 _SPELLINGS = {kind.lower(): kind for kind in ("Pod", "Node", *_WORKLOADS, *_SURROUNDINGS)}
+_INERT = re.compile(
+    r"Config|Secret|Role|Account|Volume|Class|Policy|Budget|Quota|Limit|Ingress|Autoscaler|Endpoint|Definition"
+)
 _HELM_SECONDS = 120
 
 
@@ -110,6 +114,8 @@ def _contents(objects: Iterable[Found], notes: list[str]) -> Contents:
                     raise ValueError(f"with it there are over {MAX_PODS:,} pods")
             elif found.group and "." in found.group and not found.group.endswith(".k8s.io"):
                 custom.append(found.kind)
+            elif not _INERT.search(found.kind):
+                notes.append(f"{found.place}: skipped, since the kind {found.kind} is not one that makes pods")
     for (kind, _), tasks in made.items():
         (contents.daemons if kind == "DaemonSet" else contents.tasks).extend(tasks)
     if custom:

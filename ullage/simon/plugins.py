@@ -82,6 +82,8 @@ class Plugins:
         return Profile((), (*rules, partial(self._devices.objections, ask)), weighted)
 
     def _score(self, name: str, ask: Ask) -> Score:
+        if name == "FGDScore":
+            return lambda state, pod, nodes: self._scores[name](ask, nodes) if _requests(pod) else np.zeros_like(nodes)
         if own := self._scores.get(name):
             return lambda state, pod, nodes: own(ask, nodes)
         return _dominant_share if name == "Simon" else stock.SCORES[name]
@@ -108,6 +110,11 @@ class Plugins:
 def fullest(fitting: Sequence[int], free: Sequence[int], count: int, *, emptiest: bool = False) -> tuple[int, ...]:
     """The lowest index wins a tie."""
     return tuple(sorted(sorted(fitting, key=lambda at: -free[at] if emptiest else free[at])[:count]))
+
+
+def _requests(pod: Pod) -> bool:
+    """To FGD all nodes are alike for a pod that requests nothing, whatever GPUs its annotations ask for."""
+    return any(resource != PODS for resource in pod.requests)
 
 
 def _dominant_share(state: State, pod: Pod, nodes: Column) -> Column:

@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import lru_cache, partial
+from multiprocessing.connection import Connection
 
 from msgspec.structs import replace
 
@@ -47,14 +49,27 @@ def sweep(
     if workers < 2:
         yield from map(work, runs)
         return
-    ignore_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), ignore_interrupts)
+    theirs, ours = multiprocessing.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _hold, (theirs,))
     try:
         yield from pool.map(work, runs)
     except BrokenProcessPool:
         raise UllageError("a worker of the sweep died, perhaps for lack of memory; try fewer --jobs") from None
     finally:
+        ours.close()
         pool.shutdown(cancel_futures=True)
+        theirs.close()
+
+
+def _hold(lifeline: Connection) -> None:
+    """A worker leaves as soon as the parent lets go of the other end, be it done, interrupted or killed."""
+
+    def leave() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave, daemon=True).start()
 
 
 def _run(nodes: str, pods: str, settings: Settings, which: tuple[str, int]) -> Curves:

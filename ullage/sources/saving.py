@@ -2,12 +2,25 @@
 
 import csv
 import io
+import re
 import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+import yaml
+
 from ullage.errors import UllageError
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Also quotes the text that Go's readers, such as Helm and kubectl, take for a truth value or a number."""
+
+
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("^[yYnN]$"), list("yYnN"))
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(0[oO]?[\d_]+|[\d_.]+[eE][-+]?\d+)$"), list("-+.0123456789")
+)
 
 
 def save(path: Path, text: str) -> Path:
@@ -25,6 +38,10 @@ def save(path: Path, text: str) -> Path:
     except (OSError, ValueError) as error:
         raise UllageError(f"{path}: can't be written: {getattr(error, 'strerror', error)}") from None
     return path
+
+
+def as_yaml(documents: Iterable[object]) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False)
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

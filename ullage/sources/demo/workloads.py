@@ -95,11 +95,13 @@ def pod_spec(workload: Workload) -> Manifest:
         scheduler = "katalyst-scheduler" if katalyst else scheduler
     gpus = {GPU: str(workload.gpus)} if workload.gpus else {}
     resources = {"requests": requests | gpus, "limits": limits | gpus}
-    sidecar = {"name": "mesh", "restartPolicy": "Always", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}
+    sidecar = {"name": "mesh", "image": "registry.example/mesh", "restartPolicy": "Always"}
     taints = [pool.taint for pool in POOLS if pool.name == workload.pool and pool.taint] if workload.pool else [""]
     return {
         "containers": [{"name": workload.name, "image": f"registry.example/{workload.key}", "resources": resources}],
-        "initContainers": [sidecar] if workload.meshed else [],
+        "initContainers": [sidecar | {"resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}]
+        if workload.meshed
+        else [],
         "schedulerName": scheduler,
         "nodeSelector": {POOL: workload.pool} if workload.pool else {},
         "tolerations": [{"key": key, "operator": "Exists"} for key in taints if not workload.untolerating],
