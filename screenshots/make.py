@@ -11,6 +11,7 @@ from tests.tui.driving import LARGE, SMALL, console
 
 FOLDER = Path(__file__).parent
 _FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
+_SCORED = r"(?s)\A(?!.*  …).*fleet +current +\d"
 _WHOLE_PAGE = "(?s)of 62.*least invasive.*nearest first.*FailedScheduling"
 
 
@@ -21,6 +22,9 @@ class Shot(NamedTuple):
     theme: str = "dark"
     ready: str = "."
     colourless: bool = False
+    then: str = ""
+    last: str = ""
+    """Keys for once it is ready, and what to wait for after those, if that is something else."""
 
 
 SHOTS = (
@@ -43,6 +47,11 @@ SHOTS = (
     Shot("simon", (160, 38), "7C", ready="(?s)(● done.*){6}"),
     Shot("simon-run", (160, 38), "7x", ready="Failed: "),
     Shot("simon-run-80x24", SMALL, "7x", ready="Failed: "),
+    Shot("reporter", (160, 38), "8", ready=_SCORED, then="jjjjlllzz"),
+    Shot("reporter-80x24", SMALL, "8", ready=_SCORED, then="jjjjlllzz"),
+    Shot("tune-80x24", SMALL, "8", ready=_SCORED, then="T\n", last="★ best"),
+    Shot("caelus-80x24", SMALL, "2/mixer-c-01\n\no", ready=r"cut .*6\.00"),
+    Shot("katalyst-80x24", SMALL, "2/colo-b-02\n\no", ready="evicted"),
     Shot("pending-80x24", SMALL, "5"),
     Shot("why", (160, 38), "5jj\n", ready=_WHOLE_PAGE),
     Shot("why-80x24", SMALL, "5jj\n", ready=_WHOLE_PAGE),
@@ -54,6 +63,8 @@ async def draw(shot):
         async with console(size=shot.size, theme=shot.theme) as operator:
             await operator.type(shot.keys)
             await operator.sees(shot.ready)
+            await operator.type(shot.then)
+            await operator.sees(shot.last or shot.ready)
             picture = operator.app.export_screenshot(title="ullage", simplify=True)
     # The picture should load nothing from the network, and differ between runs only where the screen does.
     picture = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", picture, flags=re.DOTALL)

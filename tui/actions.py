@@ -7,6 +7,7 @@ Where none has, it is not offered.
 from typing import NamedTuple
 
 _SPELLINGS = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc", "up": "↑", "down": "↓"}
+_SPELLINGS |= {"left": "←", "right": "→", "left_square_bracket": "[", "right_square_bracket": "]"}
 
 
 class Action(NamedTuple):
@@ -34,6 +35,7 @@ PANES = (
     Action("quotas", ("4",), "quotas", "Quotas, fullest first"),
     Action("pending", ("5",), "pending", "What waits, why, and what would free it", aliases="why"),
     Action("simon", ("7",), "simon", "Simulate GPU scheduling policies, as Simon does"),
+    Action("reporter", ("8",), "reporter", "Replay and tune Katalyst's headroom reporter", aliases="katalyst"),
 )
 
 ACTIONS = (
@@ -65,7 +67,7 @@ ACTIONS = (
         "resources",
         ("r",),
         "resource",
-        "Bring the next resource's columns to the front",
+        "Bring the next resource to the front",
         footer=3,
         needs_rows=True,
         changes_rows=True,
@@ -75,6 +77,38 @@ ACTIONS = (
     Action("cancel", ("X",), "cancel", "Stop what is running", footer=2),
     Action("save", ("W",), "save", "Write the settings as a config for Simon", footer=3),
     Action("devices", ("d",), "devices", "List a run's nodes with their devices", footer=3),
+    Action(
+        "less",
+        ("left", "h"),
+        "less",
+        "Lower the setting",
+        footer=2,
+        in_palette=False,
+        needs_rows=True,
+        changes_rows=True,
+    ),
+    Action(
+        "more",
+        ("right", "l"),
+        "more",
+        "Raise the setting",
+        footer=2,
+        in_palette=False,
+        needs_rows=True,
+        changes_rows=True,
+    ),
+    Action("undo", ("u",), "undo", "Take back the last change", footer=2, changes_rows=True),
+    Action("reset", ("U",), "reset", "Take back all changes", footer=4, changes_rows=True),
+    Action("zoom", ("z",), "zoom", "Look closer at the worst over-promise", footer=3, changes_rows=True),
+    Action("earlier", ("left_square_bracket",), "earlier", "Move back in time", changes_rows=True),
+    Action("later", ("right_square_bracket",), "later", "Move on in time", changes_rows=True),
+    Action("history", ("H",), "history", "Fetch the history again, or from elsewhere", footer=6),
+    Action("agent", ("D",), "agent", "Choose among several DaemonSets of the agent", footer=3),
+    Action("tune", ("T",), "tune", "Search for better settings", footer=2, needs_rows=True),
+    Action("export", ("E",), "export", "The changes as flags, Helm values or a patch", footer=3),
+    Action("apply", ("A",), "apply", "Patch the agent with the changes; needs --allow-writes", footer=3),
+    Action("restore", ("Z",), "restore", "Undo the last patch of the agent; needs --allow-writes"),
+    Action("colocation", ("o",), "room goes", "Where the node's room goes, under Katalyst or Caelus", footer=2),
     Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
     Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", needs_rows=True, footer=3),
     Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),

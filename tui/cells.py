@@ -86,3 +86,7 @@ def facts(pairs: Sequence[Fact], gap: int = 3) -> Drawing:
         ]
 
     return draw
+
+
+def notice(text: str, tone: str = "dim") -> Drawing:
+    return lambda width, _: [[(" ", ""), *line] for line in wrapped(text, tone, width - 2)]

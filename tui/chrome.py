@@ -22,6 +22,15 @@ def _hint(key: str, word: str) -> Line:
     return [(f" {key}", "key"), (f" {word} ", "dim")]
 
 
+_SHORT_LABELS = {
+    "overview": "All",
+    "throttles": "Thr",
+    "pending": "Why",
+    "whatif": "If",
+    "simon": "Sim",
+    "reporter": "Rep",
+}
+_WRITABLE = "  writes"
 _GAP: Line = [("   ", "")]
 PICKER_KEYS: Line = [
     (" type to narrow  ", "dim"),
@@ -38,23 +47,28 @@ def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line
     room -= len(name) + 2
     if room >= 12:
         server = address.removeprefix("https://")
-        extra = "  read-only" if room >= len(server) + 11 else ""
-        left += [("  ", ""), *fit([(server, "dim")], min(room, len(server)), cut="middle"), (extra, "dim")]
+        writable = bool(scene and scene.source.writable)
+        room -= len(_WRITABLE) * writable
+        extra = (_WRITABLE, "warn") if writable else ("  read-only" * (room >= len(server) + 11), "dim")
+        left += [("  ", ""), *fit([(server, "dim")], min(room, len(server)), cut="middle"), extra]
     return apart(left, [(" ", ""), *states], width)
 
 
 def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) -> Line:
-    def tabs_of(others: str) -> Line:
+    def tabs_of(form: str) -> Line:
         tabs: Line = []
         for action in PANES:
-            here, label = action.name == pane, action.label.title()
+            here, label = action.name == pane, action.label.capitalize()
             if here or not trail or width >= 120:
-                name = f" {label} " if here else others.format(label)
+                name = f" {label} " if here else form.format(label=label, short=_SHORT_LABELS.get(action.name, label))
                 tabs += [(f" {action.keys[0]}", "tab" if here else "dim"), (name, "tab" * here)]
         return tabs
 
     counts = [(" ", ""), *(_counts(scene) if scene else []), (" ", "")]
-    tabs = next((tabs for tabs in map(tabs_of, (" {} ", " {}")) if width_of(tabs + counts) <= width), tabs_of(" "))
+    # The sizes give way before the tabs' names do, but what is toned must be seen.
+    vital = [span for span in counts if span[1]]
+    tries = [*((tabs_of(form), counts) for form in (" {label} ", " {label}", " {short}")), (tabs_of(" {short}"), vital)]
+    tabs, counts = next((pair for pair in tries if width_of(pair[0] + pair[1]) <= width), (tabs_of(" "), vital))
     room = width - width_of(tabs) - width_of(counts)
     while trail[1:] and sum(len(page) + 3 for page in trail) > room:
         trail = trail[1:]

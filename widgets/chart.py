@@ -1,10 +1,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from widgets.gauge import EIGHTHS
 from widgets.text import Line
 
 MARK = "╌"
+Number = TypeVar("Number", int, float)
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,20 @@ class AreaChart:
         if self.mark is not None and mark_row not in labels:
             labels[mark_row or 0] = self.label(self.mark)
         margin = max(map(len, labels.values())) + 1
-        levels = [None if v is None else max(1, round(v * height * 8 / top)) for v in self._peaks(width - margin)]
+        levels = [
+            None if v is None else max(1, round(v * height * 8 / top)) for v in peaks(self.values, width - margin)
+        ]
         return [
             [(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *_row(levels, row, marked=row == mark_row)]
             for row in reversed(range(height))
         ]
 
-    def _peaks(self, columns: int) -> list[int | None]:
-        """Where values share a column the largest shows, so that a spike is never averaged away."""
-        edges = [(c * len(self.values) // columns, (c + 1) * len(self.values) // columns) for c in range(columns)]
-        buckets = (self.values[start : max(start + 1, end)] for start, end in edges)
-        return [max((value for value in bucket if value is not None), default=None) for bucket in buckets]
+
+def peaks(values: Sequence[Number | None], columns: int) -> list[Number | None]:
+    """Where values share a column the largest shows, so that a spike is never averaged away."""
+    edges = [(c * len(values) // columns, (c + 1) * len(values) // columns) for c in range(columns)]
+    buckets = (values[start : max(start + 1, end)] for start, end in edges)
+    return [max((value for value in bucket if value is not None), default=None) for bucket in buckets]
 
 
 def _row(levels: Sequence[int | None], row: int, *, marked: bool) -> Line:

@@ -25,6 +25,8 @@ class PrometheusServer:
             f"--storage.tsdb.path={home}/prometheus",
             f"--web.listen-address={self.root.removeprefix('http://')}",
             f"--web.external-url={self.url}",
+            "--storage.tsdb.min-block-duration=12h",  # It takes samples up to half of this old.
+            "--storage.tsdb.max-block-duration=12h",
             "--web.enable-remote-write-receiver",
         )
         eventually(lambda: self._http.get(f"{self.url}/-/ready").ok)
@@ -41,12 +43,14 @@ class PrometheusServer:
         self.counter("container_cpu_usage_seconds_total", cores, **labels)
         self.gauge("container_memory_working_set_bytes", size, **labels)
 
-    def series(self, metric, value_at, **labels):
-        """From twenty minutes ago to three from now, so that a test's queries all fall inside."""
-        start = int(time.time()) - 1200
+    def series(self, metric, value_at, since=1200, **labels):
+        """Until three minutes from now, so that a test's queries all fall inside. None is a scrape without it."""
+        start = int(time.time()) - since
         pairs = sorted((labels | {"__name__": metric}).items())
         series = b"".join(field(1, field(1, name.encode()) + field(2, text.encode())) for name, text in pairs)
-        for seconds in range(0, 1380, _STEP_SECONDS):
+        for seconds in range(0, since + 180, _STEP_SECONDS):
+            if value_at(seconds) is None:
+                continue
             sample = b"\x09" + struct.pack("<d", value_at(seconds)) + b"\x10" + varint((start + seconds) * 1000)
             series += field(2, sample)
         message = field(1, series)

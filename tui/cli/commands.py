@@ -2,40 +2,21 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
-from enum import IntEnum
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
+from tui.cli.answering import DEFAULTS, Exit, Format, answer, answer_from, open_source, show, tell
 from tui.cli.options import Options
 from tui.target import Target, deferred, fixed
 from tui.themes import ThemeName
 from ullage import __version__
 from ullage.errors import UllageError
-from ullage.sources.kube.programs import own_terminal
-from widgets.text import printable
 
-if TYPE_CHECKING:
-    from tui.cli.report import Report
-    from ullage.sources.source import Source
-
-
-class Exit(IntEnum):
-    ANSWERED = 0
-    NO = 1
-    FAILED = 2
-    CANT_TELL = 3
-    INTERRUPTED = 130
-
-
-Format = Annotated[
-    Literal["table", "json", "yaml", "csv"], Parameter(name=["--output", "-o"], help="The form of the answer.")
-]
-_DEFAULTS = Options()
 _POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
-_TAKES_A_VALUE = re.compile(r"(?!--demo$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)")
+_TAKES_A_VALUE = re.compile(r"(?!--demo$|--allow-writes$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)")
 
 app = App(
     name="ullage",
@@ -50,7 +31,7 @@ app = App(
 @app.default
 def console(
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     theme: Annotated[ThemeName, Parameter(env_var="ULLAGE_THEME", help="The console's colours.")] = "dark",
 ) -> int:
     if not sys.stdout.isatty():
@@ -71,7 +52,7 @@ def console(
 @app.command
 def nodes(
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     output: Format = "table",
     selector: Annotated[str, Parameter(alias="-l", help="Only the nodes that this label selector matches.")] = "",
     group_by: Annotated[str, Parameter(help="Sum by this label, or by `standing`.")] = "",
@@ -79,33 +60,33 @@ def nodes(
     """Allocatable, requested, free and used, for each node."""
     from tui.cli.nodes import report
 
-    return _answer(options, output, lambda source: report(source, selector, group_by))
+    return answer(options, output, lambda source: report(source, selector, group_by))
 
 
 @app.command
 def throttles(
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     output: Format = "table",
     cpu: Annotated[bool, Parameter(help="List the containers held to their CPU limit instead.")] = False,
 ) -> int:
     """kube-throttler's throttles, used against the threshold in force."""
     from tui.cli.throttles import cpu_report, report
 
-    return _answer(options, output, lambda source: (cpu_report if cpu else report)(source, options.namespace))
+    return answer(options, output, lambda source: (cpu_report if cpu else report)(source, options.namespace))
 
 
 @app.command
 def quotas(
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     output: Format = "table",
     charges: Annotated[bool, Parameter(help="What Kubernetes and AAQ each charge every pod.")] = False,
 ) -> int:
     """Quotas, used against hard, fullest first."""
     from tui.cli.quotas import report
 
-    return _answer(options, output, lambda source: report(source, options.namespace, with_charges=charges))
+    return answer(options, output, lambda source: report(source, options.namespace, with_charges=charges))
 
 
 @app.command
@@ -113,7 +94,7 @@ def why(
     pod: Annotated[str, Parameter(help="NAMESPACE/NAME of a pod or workload. Without it, all that wait.")] = "",
     /,
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     output: Format = "table",
     manifest: Annotated[
         tuple[str, ...], Parameter(alias="-f", allow_leading_hyphen=True, help="Judge objects not yet created.")
@@ -125,16 +106,16 @@ def why(
 
     if pod and manifest:
         raise UllageError("give a pod or --manifest, not both")
-    source = _open(options)
+    source = open_source(options)
     manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
     options.prepare(source, manifests.documents if manifests else None)
-    return _print(source, output, lambda source: report(source, pod, options.namespace, manifests, output))
+    return answer_from(source, output, lambda source: report(source, pod, options.namespace, manifests, output))
 
 
 @app.command
 def triage(
     *,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     output: Annotated[
         Literal["table", "json", "yaml", "csv", "markdown"],
         Parameter(name=["--output", "-o"], help="The form of the answer. Markdown is for a ticket."),
@@ -143,9 +124,20 @@ def triage(
     """What needs attention, the worst first."""
     from tui.cli.triage import report
 
-    return _answer(options, output, lambda source: report(source, options.namespace))
+    return answer(options, output, lambda source: report(source, options.namespace))
 
 
+@app.command
+def colocation(node: str, /, *, options: Options = DEFAULTS, output: Format = "table") -> int:
+    """Where a node's room goes, under Katalyst or Caelus."""
+    from tui.cli.colocation import report
+
+    return answer(options, output, lambda source: report(source, node))
+
+
+app.command(
+    "tui.cli.reporter.commands:app", name="reporter", help="Lint, replay, tune and apply Katalyst's reporter settings."
+)
 simon = App(name="simon", help="Simon's scheduling simulations, in this process.")
 app.command(simon)
 
@@ -167,7 +159,7 @@ def apply(
     """Run a config. The last line is Success! or Failed!, and both exit 0."""
     from tui.cli.simon import apply
 
-    return _show(
+    return show(
         apply(config, scheduler_config, repack=repack, interactive=interactive, log=log),
         output,
     )
@@ -187,47 +179,15 @@ def sweep(
     """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
     from tui.cli.sweep import report
 
-    return _show(report(nodes, pods, policy, seeds, ratio, jobs), output)
+    return show(report(nodes, pods, policy, seeds, ratio, jobs), output)
 
 
-def _open(options: Options) -> "Source":
-    return options.open(own_terminal if sys.stdin.isatty() else None)
-
-
-def _answer(options: Options, output: str, ask: Callable[["Source"], "Report"]) -> int:
-    return _print(options.prepare(_open(options)), output, ask)
-
-
-def _print(source: "Source", output: str, ask: Callable[["Source"], "Report"]) -> int:
-    try:
-        report = ask(source)
-    finally:
-        source.stop()
-    return _show(report, output)
-
-
-def _show(report: "Report", output: str) -> int:
-    from tui.cli.output import render
-
-    # A script that merges the two streams must still find Simon's verdict on the last line.
-    for note in report.notes * report.notes_first:
-        _tell(note)
-    print(render(report, output), end="", flush=True)
-    for note in report.notes * (not report.notes_first):
-        _tell(note)
-    return Exit.NO if report.refused else Exit.ANSWERED if report.decided else Exit.CANT_TELL
-
-
-def _tell(message: str) -> None:
-    print(f"ullage: {printable(message)}", file=sys.stderr)
-
-
-def _command_first(words: list[str]) -> list[str]:
+def _command_first(words: list[str], group: App = app) -> list[str]:
     """As with kubectl, options may also stand before the command's name."""
     for at, (before, word) in enumerate(pairwise(["", *words])):
         is_value = _TAKES_A_VALUE.fullmatch(before)
-        if not is_value and not word.startswith("-") and word in app:
-            return [word, *words[:at], *words[at + 1 :]]
+        if not is_value and not word.startswith("-") and word in group:
+            return [word, *_command_first([*words[:at], *words[at + 1 :]], group[word])]
     return words
 
 
@@ -237,7 +197,7 @@ def run(words: Sequence[str]) -> int:
     except CycloptsError:
         return Exit.FAILED
     except UllageError as error:
-        _tell(str(error))
+        tell(str(error))
         return Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED

@@ -52,6 +52,8 @@ class Options:
         The clock for --from or --demo, in RFC 3339.
     all_namespaces
         Accepted for kubectl's sake: it is what happens without -n.
+    allow_writes
+        Let `reporter apply` and `undo` patch Katalyst's agent. Nothing else ever writes.
     throttler
         kube-throttler's name, where it can't be found.
     throttler_scheduler
@@ -87,6 +89,7 @@ class Options:
     demo: Annotated[bool, _INSTEAD] = False
     at: Annotated[str | None, _INSTEAD] = None
     all_namespaces: Annotated[bool, _CLUSTER, Parameter(alias="-A")] = False
+    allow_writes: Annotated[bool, _CLUSTER] = False
     throttler: Annotated[str | None, _EVALUATION] = None
     throttler_scheduler: Annotated[str | None, _EVALUATION] = None
     scheduler: Annotated[tuple[str, ...], _EVALUATION] = ()
@@ -109,7 +112,15 @@ class Options:
 
         if self.at:
             raise UllageError("--at sets the clock for --from or --demo; a live cluster has its own")
-        return Access(self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, self._prometheus())
+        return Access(
+            self.kubeconfig,
+            self.context,
+            self.namespace,
+            self.as_user,
+            self.as_group,
+            self._prometheus(),
+            self.allow_writes,
+        )
 
     def prepare(self, source: "Source", documents: Mapping[str, bytes] | None = None) -> "Source":
         """Tell it what evaluation should assume. `documents` are pods that don't exist yet, by key."""

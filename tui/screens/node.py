@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from tui.cells import facts, percentage
+from tui.cells import facts, notice, percentage
 from tui.filtering import Keep
 from tui.later import Later
 from tui.panels import Listing, ListPanel, Panel, TextPanel, Update
 from tui.scene import Scene
+from tui.screens.colocation import ColocationPage, Flow, flow_panel
 from tui.screens.pods import pod_listing
 from tui.screens.room_cells import (
     reclaim_figure,
@@ -26,7 +27,7 @@ from ullage.model.wording import age, amount
 from widgets.canvas import Drawing
 from widgets.chart import MARK, AreaChart
 from widgets.columns import Column
-from widgets.text import Line, wrapped
+from widgets.text import Line
 
 
 class NodePage(View):
@@ -36,7 +37,8 @@ class NodePage(View):
         self._charts = {resource: Panel(f"{title_of(resource)} used") for resource in MEASURED}
         pods = ListPanel("Pods", self._pods, "pods")
         resources = ListPanel("Room", self._resources, "resources")
-        super().__init__(name, resources, TextPanel("Node", self._facts, "facts"), *self._charts.values(), pods)
+        about, flow = TextPanel("Node", self._facts, "facts"), flow_panel(Flow(name))
+        super().__init__(name, resources, about, *self._charts.values(), flow, pods)
         self.active = pods
         self._history: Later[History | None] = Later()
 
@@ -54,15 +56,22 @@ class NodePage(View):
 
         def update() -> None:
             show_panels()
+            self.set_class(bool(room and room.reclaimable), "colocated")
             self._draw_charts(room, history)
 
         return update
+
+    def offers(self, action: str) -> bool:
+        return self.has_class("colocated") if action == "colocation" else super().offers(action)
+
+    def action_colocation(self) -> View:
+        return ColocationPage(self.heading)
 
     def _draw_charts(self, room: NodeRoom | None, history: History | str) -> None:
         for resource, panel in self._charts.items():
             values = [] if isinstance(history, str) else history.series[resource]
             if isinstance(history, str) or room is None or all(value is None for value in values):
-                panel.paint(_notice(history if isinstance(history, str) else "Nothing measures this node."))
+                panel.paint(notice(history if isinstance(history, str) else "Nothing measures this node."))
                 continue
             requested, label = (room.requested or {}).get(resource), partial(amount, resource)
             ceiling = room.allocatable.get(resource, 0)
@@ -117,7 +126,3 @@ def _summary(room: NodeRoom) -> Line:
     if offer := room.reclaimable:
         line.append((f"  ↺ {offer.source}{', closed to new offline pods' if offer.closed else ''}", "reclaim"))
     return line + [(f"  {taint}", "dim") for taint in room.node.taints]
-
-
-def _notice(text: str) -> Drawing:
-    return lambda width, _: [[(" ", ""), *line] for line in wrapped(text, "dim", width - 2)]

@@ -1,7 +1,8 @@
 """Room that online pods have requested but don't use, which Katalyst or Caelus offers to offline ones."""
 
+from ullage.model.katalyst import KatalystOffer
 from ullage.model.metrics import CaelusSample
-from ullage.model.node import KatalystOffer, Node
+from ullage.model.node import Node
 from ullage.model.quantity import UNIT
 from ullage.model.record import Record
 from ullage.model.resources import (
@@ -41,7 +42,7 @@ def reclaimable(
     def asked(names: dict[str, str]) -> Amounts:
         return {} if requested is None else {CPU: 0, MEMORY: 0, **_ordinary(requested, names)}
 
-    if katalyst and (offered := _ordinary(katalyst.allocatable, _KATALYST)):
+    if katalyst and (offered := from_katalyst(katalyst.allocatable)):
         return _offer("katalyst", offered, asked(_KATALYST))
     if caelus:
         return _offer("caelus", caelus.offered, caelus.requested, closed=caelus.closed)
@@ -49,6 +50,10 @@ def reclaimable(
     if offered := _ordinary(node.allocatable, _CAELUS):
         return _offer("caelus", offered, asked(_CAELUS))
     return None
+
+
+def from_katalyst(amounts: Amounts) -> Amounts:
+    return _ordinary(amounts, _KATALYST)
 
 
 def _ordinary(amounts: Amounts, names: dict[str, str]) -> Amounts:

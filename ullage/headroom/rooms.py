@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from ullage.headroom.reclaim import Reclaimable, reclaimable
 from ullage.headroom.standing import Standing, standing
+from ullage.model.katalyst import KatalystOffer
 from ullage.model.metrics import CaelusSample, NodeUsage
-from ullage.model.node import KatalystOffer, Node
+from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import (

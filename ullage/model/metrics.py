@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from ullage.model.record import Record
+from ullage.model.record import Labels, Record
 from ullage.model.resources import Amounts
 
 RATE_WINDOW = timedelta(minutes=5)
+RECENT = timedelta(hours=1)
+"""How far back evictions and Caelus's counters are looked at."""
 
 
 class NodeUsage(Record, frozen=True):
@@ -25,11 +27,36 @@ class CfsSample(Record, frozen=True):
     cpu: int | None
 
 
+class Gauge(Record, frozen=True):
+    """One series' value, in the unit that its exporter gives."""
+
+    metric: str
+    labels: Labels
+    value: float
+
+
+class Incident(Record, frozen=True):
+    counter: str
+    """`interference`, `kill`, `slo_not_met` or `alarm`."""
+    subject: str
+    times: int
+
+
+class Eviction(Record, frozen=True):
+    time: datetime
+    pod: str
+    plugin: str
+    succeeded: bool
+
+
 class CaelusSample(Record, frozen=True):
     offered: Amounts
     requested: Amounts
     closed: bool
     """Caelus takes no new offline work on the node."""
+    incidents: Sequence[Incident] | None = None
+    target: Labels = {}
+    """The labels that tell this daemon's series from others'."""
 
 
 class Metrics(Record, frozen=True):
@@ -44,6 +71,8 @@ class Metrics(Record, frozen=True):
     unmatched: int = 0
     """Series that name a pod or node which the cluster doesn't have. They are left out."""
     address: str = ""
+    evictions: Mapping[str, Sequence[Eviction]] = {}
+    """By Katalyst, the latest first. A node whose agent is not scraped is left out."""
     earlier: tuple[tuple[datetime, Mapping[str, NodeUsage]], ...] = ()
     """The readings of nodes before this one, oldest first."""
 

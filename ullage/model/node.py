@@ -44,9 +44,3 @@ class Node(Object, frozen=True):
     @property
     def pressures(self) -> list[Condition]:
         return [c for c in self.conditions if c.type.endswith("Pressure") and c.status == "True"]
-
-
-class KatalystOffer(Object, frozen=True):
-    """A CustomNodeResource: the room that Katalyst offers to offline pods on the node of this name."""
-
-    allocatable: Amounts

@@ -53,7 +53,7 @@ def parse_quantity(quantity: str | int | float) -> int:
         scale = Fraction(10) ** max(-2 * _MAX_LENGTH, min(int(exponent), 2 * _MAX_LENGTH))
     else:
         scale = _SUFFIXES[suffix]
-    size = min(math.ceil(Fraction(digits) * scale * UNIT), _LARGEST)
+    size = min(math.ceil((int(digits) * UNIT if digits.isdecimal() else Fraction(digits) * UNIT) * scale), _LARGEST)
     notation = _Exponent if exponent else _Binary if suffix.endswith("i") else int
     return notation(-size if sign == "-" else size)
 

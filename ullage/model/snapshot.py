@@ -8,8 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from ullage.model.admission import Namespace
 from ullage.model.feed import Feed, State
+from ullage.model.katalyst import KatalystOffer
 from ullage.model.metrics import Metrics
-from ullage.model.node import KatalystOffer, Node
+from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.record import Object
@@ -53,6 +54,9 @@ class Input(StrEnum):
     STORAGE_CLASSES = "StorageClass"
     STORAGE_DRIVERS = "CSIDriver"
     EVENTS = "Event"
+    QOS_CONFIGS = "AdminQoSConfiguration"
+    NODE_CONFIGS = "CustomNodeConfig"
+    CONFIG_TARGETS = "KatalystCustomConfig"
     PROMETHEUS = "prometheus"
     METRICS_SERVER = "metrics-server"
 
@@ -65,6 +69,7 @@ FIRST_INPUTS = (*ROOM_INPUTS, *THROTTLE_INPUTS, *QUOTA_INPUTS)
 WORKLOAD_INPUTS = (Input.DEPLOYMENTS, Input.REPLICA_SETS, Input.STATEFUL_SETS, Input.DAEMON_SETS, Input.JOBS)
 MACHINE_INPUTS = (Input.KUBEVIRT, Input.MACHINES, Input.MIGRATIONS)
 STORAGE_INPUTS = (Input.CLAIMS, Input.VOLUMES, Input.STORAGE_CLASSES, Input.STORAGE_DRIVERS)
+AGENT_INPUTS = (Input.DAEMON_SETS, Input.QOS_CONFIGS, Input.NODE_CONFIGS, Input.CONFIG_TARGETS)
 METRICS_INPUTS = (Input.PROMETHEUS, Input.METRICS_SERVER)
 
 

@@ -3,6 +3,7 @@
 import math
 from datetime import datetime
 
+from ullage.model.katalyst import Agent
 from ullage.model.pod import Pod
 from ullage.model.record import Condition, Labels, Object, Owner, Record
 from ullage.model.selector import Selector
@@ -62,6 +63,8 @@ class Workload(Object, frozen=True):
     """Its ReplicaFailure condition, while true."""
     managers: tuple[str, ...]
     """The tools that would undo a change made by hand."""
+    agent: Agent | None = None
+    """If it is the DaemonSet of Katalyst's agent."""
 
     @property
     def known_as(self) -> tuple[str, str]:

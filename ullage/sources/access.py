@@ -19,6 +19,7 @@ class Access:
     as_user: str | None = None
     as_groups: tuple[str, ...] = ()
     prometheus: PrometheusSettings = field(default_factory=PrometheusSettings)
+    allow_writes: bool = False
 
     def kubectl(self, context: str) -> tuple[str, ...]:
         """The start of a command that reaches the same cluster as the same user."""

@@ -3,27 +3,29 @@
 import re
 import threading
 import traceback
-from collections.abc import Callable, Collection, Mapping
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 
+from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.feed import Feed, State
-from ullage.model.metrics import History
+from ullage.model.metrics import Gauge, History
 from ullage.model.quota import Quota
 from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input, Snapshot
 from ullage.model.workload import Event
 from ullage.sources.access import Access
-from ullage.sources.kinds import KINDS
-from ullage.sources.kube.client import ApiClient
+from ullage.sources.kinds import KINDS, Kind
+from ullage.sources.kube.client import ApiClient, status_of
 from ullage.sources.kube.listing import list_batches
 from ullage.sources.kube.programs import Terminal
 from ullage.sources.kube.reflector import Reflector
 from ullage.sources.kube.scheduler_configs import read_scheduler_configs
 from ullage.sources.meter import Meter
 from ullage.sources.pace import DEFAULT_PACE, Pace
+from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.history import node_history, quota_history
-from ullage.sources.source import Source
+from ullage.sources.source import Chooser, Pools, Source
 
 
 class Cluster(Source):
@@ -33,7 +35,8 @@ class Cluster(Source):
         context = access.resolve()
         super().__init__(context.name, context.cluster.address)
         self._pace = pace
-        self._api = ApiClient(context, terminal)
+        self._api = ApiClient(context, terminal, writable=access.allow_writes)
+        self.writable = access.allow_writes
         self.namespace, self.kubectl = context.namespace, access.kubectl(context.name)
         self._reflectors = {
             name: Reflector(self._api, self.store, kind, context.namespace, pace)
@@ -79,6 +82,34 @@ class Cluster(Source):
         kind, name = KINDS[Input.EVENTS], re.sub(r"([\\,=])", r"\\\1", subject)
         batches = list_batches(self._api, kind.path(namespace), {"fieldSelector": f"involvedObject.name={name}"})
         return [event for batch in batches for item in batch.items if isinstance(event := kind.decode(item), Event)]
+
+    def caelus_gauges(self, node: str) -> Sequence[Gauge]:
+        metrics, prometheus = self.store.snapshot().metrics, self._meter.prometheus
+        sample = metrics.caelus.get(node) if metrics else None
+        return caelus.gauges(prometheus, sample.target) if prometheus and sample else []
+
+    def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
+        query = {"container": container, "sinceSeconds": str(int(span.total_seconds())), "timestamps": "true"}
+        try:
+            with self._api.stream(f"{KINDS[Input.PODS].path(namespace, pod)}/log", query) as chunks:
+                yield from chunks
+        except UllageError as error:
+            raise UllageError("forbidden: needs get on pods/log") if status_of(error) == 403 else error from None
+
+    def reclaim_pools(self, span: timedelta, step: int, choose: Chooser) -> Pools:
+        if not (prometheus := self._meter.find()):
+            raise UllageError(self.store.snapshot().feed(Input.PROMETHEUS).problem)
+        return katalyst.reclaim_pools(prometheus, self.store.snapshot().nodes, self.now(), span, step, choose)
+
+    def require_writes(self) -> None:
+        if not self.writable:
+            raise UllageError("Ullage is read-only unless it is started with --allow-writes")
+
+    def document(self, kind: Kind, namespace: str, name: str) -> bytes:
+        return self._api.get(kind.path(namespace, name))
+
+    def patch(self, kind: Kind, namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
+        self._api.patch(kind.path(namespace, name), operations, dry_run=dry_run)
 
     def quota_history(self, quota: Quota) -> History | None:
         prometheus = self._meter.prometheus

@@ -13,6 +13,7 @@ from ullage.model.snapshot import Input
 from ullage.sources.decode import (
     admission,
     companions,
+    katalyst,
     machines,
     nodes,
     pods,
@@ -52,9 +53,9 @@ class Kind:
     def query(self) -> dict[str, str]:
         return {"fieldSelector": self.field_selector} if self.field_selector else {}
 
-    def path(self, namespace: str = "") -> str:
+    def path(self, namespace: str = "", name: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        return f"{self.api_path}{scope}/{self.plural}"
+        return f"{self.api_path}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
 
     def decode(self, document: bytes | msgspec.Raw) -> Object:
         """Raises ValueError, naming the field, for an object that can't be read."""
@@ -70,6 +71,7 @@ def _kind(name: Input, api_version: str, to_record: Callable[..., Object], *, na
 
 _THROTTLER = "schedule.k8s.everpeace.github.com/v1alpha1"
 _AAQ = "aaq.kubevirt.io/v1alpha1"
+_KATALYST = "config.katalyst.kubewharf.io/v1alpha1"
 _KUBEVIRT = "kubevirt.io/v1"
 
 KINDS = {
@@ -85,7 +87,7 @@ KINDS = {
             Input.AAQ_CLUSTER_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_CLUSTER_QUOTAS, namespaced=False), namespaced=False
         ),
         _kind(Input.AAQ_APPLIED_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_APPLIED_QUOTAS)),
-        _kind(Input.KATALYST, "node.katalyst.kubewharf.io/v1alpha1", nodes.katalyst_offer, namespaced=False),
+        _kind(Input.KATALYST, "node.katalyst.kubewharf.io/v1alpha1", katalyst.offer, namespaced=False),
         _kind(Input.NAMESPACES, "v1", admission.namespace, namespaced=False),
         _kind(Input.LIMIT_RANGES, "v1", admission.limit_range),
         _kind(Input.PRIORITY_CLASSES, "scheduling.k8s.io/v1", admission.priority_class, namespaced=False),
@@ -108,6 +110,9 @@ KINDS = {
         _kind(Input.VOLUMES, "v1", storage.volume, namespaced=False),
         _kind(Input.STORAGE_CLASSES, "storage.k8s.io/v1", storage.storage_class, namespaced=False),
         _kind(Input.STORAGE_DRIVERS, "storage.k8s.io/v1", storage.driver, namespaced=False),
+        _kind(Input.QOS_CONFIGS, _KATALYST, katalyst.qos_config),
+        _kind(Input.NODE_CONFIGS, _KATALYST, katalyst.node_config, namespaced=False),
+        _kind(Input.CONFIG_TARGETS, _KATALYST, katalyst.config_target),
         replace(_kind(Input.EVENTS, "v1", companions.event), field_selector="reason=FailedCreate"),
     )
 }

@@ -16,6 +16,7 @@ from ullage.sources.kube.metrics_server import read_metrics_server
 from ullage.sources.prometheus.caelus import caelus_by_node
 from ullage.sources.prometheus.client import Prometheus
 from ullage.sources.prometheus.discovery import discover
+from ullage.sources.prometheus.katalyst import evictions_by_node
 from ullage.sources.prometheus.queries import Reading, read
 from ullage.sources.prometheus.settings import PrometheusSettings
 from ullage.sources.store import Store
@@ -35,13 +36,16 @@ class Meter:
         elif settings.target:
             self.prometheus = Prometheus(settings.target, settings, api)
 
-    def poll(self) -> None:
+    def find(self) -> Prometheus | None:
         if self.prometheus is None and self._settings.target is None:
             self._discover()
+        return self.prometheus
+
+    def poll(self) -> None:
         metrics = None
-        if self.prometheus:
+        if prometheus := self.find():
             try:
-                metrics = self._publish(read(self.prometheus), self.prometheus.address)
+                metrics = self._publish(read(prometheus), prometheus.address)
             except UllageError as error:
                 metrics = self._report_failure(Input.PROMETHEUS, str(error))
                 if metrics is None and self._settings.target is None:
@@ -71,9 +75,12 @@ class Meter:
         snapshot, now = self._store.snapshot(), clock.now()
         whole = snapshot.feed(Input.PODS).whole
         strangers = sum(snapshot.pods.get(*key.split("/", 1)) is None for key in reading.pods) if whole else 0
-        caelus, astray = caelus_by_node(reading.caelus.samples(), snapshot.nodes)
+        caelus, astray = caelus_by_node(reading.caelus, reading.incidents, snapshot.nodes)
         nodes = usage_by_node(snapshot, reading.pods, now)
-        metrics = Metrics(Input.PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray, address)
+        evictions = evictions_by_node(reading.agents, reading.kills, snapshot.nodes)
+        metrics = Metrics(
+            Input.PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray, address, evictions
+        )
         if reading.pods:
             self._store.set_metrics(metrics)
 
@@ -107,7 +114,11 @@ class Meter:
                 problem = f"metrics-server: {error}" if status else str(error)
                 self._store.set_metrics(self._report_failure(Input.METRICS_SERVER, problem) or partial)
             return
-        self._store.set_metrics(replace(metrics, caelus=partial.caelus, cfs=partial.cfs) if partial else metrics)
+        self._store.set_metrics(
+            replace(metrics, caelus=partial.caelus, cfs=partial.cfs, evictions=partial.evictions)
+            if partial
+            else metrics
+        )
         self._report(Input.METRICS_SERVER, State.CURRENT)
 
     def _report_failure(self, source: Input, problem: str) -> Metrics | None:

@@ -1,15 +1,21 @@
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 
+from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.model.metrics import History
+from ullage.model.metrics import Gauge, History
 from ullage.model.quota import Quota
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.workload import Event
+from ullage.sources.kinds import Kind
 from ullage.sources.store import Store
 from ullage.triage.assumptions import NO_ASSUMPTIONS
+
+Chooser = Callable[[Iterable[str]], Sequence[str]]
+Pools = tuple[Mapping[str, Mapping[float, float]], int]
+"""For each chosen node, cores by time; and how many nodes there were to choose from."""
 
 
 class Source(ABC):
@@ -22,6 +28,7 @@ class Source(ABC):
         """Where an object that names none would go."""
         self.kubectl: tuple[str, ...] = ("kubectl",)
         """How a printed command begins, so that it reaches this cluster and no other."""
+        self.writable = False
         self.store = Store()
         self.assumptions = NO_ASSUMPTIONS
         """Set it before `load` or `follow`."""
@@ -58,6 +65,29 @@ class Source(ABC):
         return [
             event for event in self.store.snapshot().index(Input.EVENTS).by_name(namespace) if event.subject == subject
         ]
+
+    def caelus_gauges(self, node: str) -> Sequence[Gauge]:
+        """May block."""
+        return []
+
+    def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
+        """With timestamps. May block."""
+        raise UllageError("only a live cluster has logs")
+
+    def reclaim_pools(self, span: timedelta, step: int, choose: Chooser) -> Pools:
+        """The size of Katalyst's reclaim pool, every `step` seconds. May block."""
+        raise UllageError("there is no Prometheus")
+
+    def require_writes(self) -> None:
+        raise UllageError("only a live cluster can be written to; export the settings instead")
+
+    def document(self, kind: Kind, namespace: str, name: str) -> bytes:
+        """The whole object, as it is now. May block."""
+        raise UllageError("only a live cluster has whole objects")
+
+    def patch(self, kind: Kind, namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
+        """May block."""
+        self.require_writes()
 
     def quota_history(self, quota: Quota) -> History | None:
         """May block."""

@@ -22,6 +22,7 @@ class Row(Record, frozen=True):
     line: int
     cells: Sequence[str]
     columns: Mapping[str, int]
+    separator: str
 
     def __getitem__(self, column: str) -> str:
         at = self.columns.get(column, len(self.cells))
@@ -87,7 +88,7 @@ def _rows(path: str, text: str, separator: str, header: int, names: list[str]) -
         {name: at for at, name in enumerate(names)},
     )
     for cells in reader:
-        row = Row(path, header + reader.line_num, cells, columns)
+        row = Row(path, header + reader.line_num, cells, columns, separator)
         if "".join(cells[len(names) :]).strip():
             raise row.error(f"it has {len(cells)} cells, and the header {len(names)}")
         if cells and _SUM.fullmatch(cells[0].strip()):

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 
 from ullage.headroom.rooms import NodeRoom
+from ullage.headroom.troubles import troubles
+from ullage.katalyst.setup import in_force
 from ullage.model.limits import NEARLY_FULL, Fill
 from ullage.model.metrics import RATE_WINDOW
 from ullage.model.pod import Pod
@@ -55,7 +57,7 @@ def findings(
     """A throttle or quota that stops pods is told once, with them."""
     blamed = {limit for wait in waits for limit in wait.limits}
     found = [
-        *_of_nodes(snapshot, rooms),
+        *_of_nodes(snapshot, rooms, now),
         *_of_waits(waits, now),
         *_of_throttles(snapshot, (one for one in throttles if (one.throttle.kind, one.throttle.key) not in blamed)),
         *_of_quotas(snapshot, (one for one in quotas if one.quota.identity not in blamed)),
@@ -64,11 +66,14 @@ def findings(
     return sorted(found, key=lambda finding: (finding.severity, -finding.weight, finding.subject))
 
 
-def _of_nodes(snapshot: Snapshot, rooms: Iterable[NodeRoom]) -> Iterator[Finding]:
-    alike = defaultdict(list)
+def _of_nodes(snapshot: Snapshot, rooms: Iterable[NodeRoom], now: datetime) -> Iterator[Finding]:
+    alike, settings = defaultdict(list), in_force(snapshot, now)
     for room in rooms:
         for trouble, finding in _of_node(snapshot, room):
             alike[trouble].append(finding)
+        for one in troubles(snapshot, room, settings):
+            severity = Severity.CRITICAL if one.urgent else Severity.WARNING
+            alike[one.shared].append(Finding(severity, room.name, one.summary, [room.node], one.since, at_least=True))
     for trouble, (first, *others) in alike.items():
         if not others:
             yield first

@@ -1,6 +1,6 @@
 from msgspec import field
 
-from ullage.model.node import KatalystOffer, Node
+from ullage.model.node import Node
 from ullage.model.placement import Taint
 from ullage.model.record import Condition
 from ullage.model.resources import as_scheduled
@@ -58,21 +58,3 @@ def _is_leaving(wire: WireNode) -> bool:
         or notes.keys() & {"weave.works/kured-reboot-in-progress", "cluster.x-k8s.io/delete-machine"}
         or notes.get("machineconfiguration.openshift.io/state") == "Working"
     )
-
-
-class _Offered(Wire):
-    allocatable: Quantities = {}
-
-
-class _OfferStatus(Wire):
-    resources: _Offered = field(default_factory=_Offered)
-
-
-class WireKatalystOffer(Wire):
-    metadata: Metadata
-    status: _OfferStatus = field(default_factory=_OfferStatus)
-
-
-def katalyst_offer(wire: WireKatalystOffer) -> KatalystOffer:
-    allocatable = as_scheduled(amounts(wire.status.resources.allocatable))
-    return KatalystOffer(*identity(wire.metadata, namespaced=False), allocatable)

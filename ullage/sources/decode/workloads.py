@@ -7,6 +7,7 @@ from ullage.model.pod import Pod
 from ullage.model.record import Condition
 from ullage.model.selector import Selector
 from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
+from ullage.sources.decode.katalyst import agent
 from ullage.sources.decode.managers import ManagedMetadata, managers
 from ullage.sources.decode.pods import WirePod, pod
 from ullage.sources.decode.wire import Metadata, Wire, decode, identity, shared
@@ -98,6 +99,7 @@ def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
             succeeded=wire.status.succeeded,
             failure=true.get("ReplicaFailure"),
             managers=managers(metadata),
+            agent=agent(metadata, spec.template) if kind == "DaemonSet" else None,
         )
 
     return workload

@@ -1,11 +1,11 @@
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ullage.headroom.usage import usage_by_node
 from ullage.model import clock
 from ullage.model.feed import Feed, State
-from ullage.model.metrics import CaelusSample, CfsSample, History, Metrics
+from ullage.model.metrics import CaelusSample, CfsSample, Gauge, History, Metrics
 from ullage.model.quantity import UNIT
 from ullage.model.quota import Quota
 from ullage.model.resources import (
@@ -17,7 +17,7 @@ from ullage.model.resources import (
     total,
 )
 from ullage.model.snapshot import Input, Snapshot
-from ullage.sources.demo import fleet
+from ullage.sources.demo import colocation, fleet
 from ullage.sources.demo.simulation import Simulation
 from ullage.sources.demo.usage import cfs_sample, pod_usage, quota_past
 from ullage.sources.source import Source
@@ -82,6 +82,17 @@ class Demo(Source):
         series = {key: quota_past(quota.key, used) for key, used in quota.used.items()}
         return History(Input.PROMETHEUS, timedelta(hours=6), series) if quota.namespace else None
 
+    def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
+        found = self.store.snapshot().pods.get(namespace, pod)
+        return colocation.agent_log(found.node if found else "", self._start.replace(microsecond=0), span)
+
+    def caelus_gauges(self, node: str) -> Sequence[Gauge]:
+        snapshot = self.store.snapshot()
+        if not (metrics := snapshot.metrics) or node not in metrics.caelus:
+            return []
+        pods = ((pod, metrics.pods[key]) for key, pod in snapshot.by_node.group(node).items() if key in metrics.pods)
+        return list(colocation.caelus_gauges(metrics.caelus[node], pods))
+
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
         documents = dict(self._simulation.documents) if self._simulation else {}
         return {key.partition("/")[2]: pod for key, pod in documents.items() if key.startswith(f"{namespace}/")}
@@ -118,5 +129,8 @@ class Demo(Source):
                     asked = total(pod.requests for pod in snapshot.by_node.group(name).values())
                     requested = {CPU: asked.get(CAELUS_CPU, 0) // UNIT, MEMORY: asked.get(CAELUS_MEMORY, 0)}
                     closed = name == fleet.CLOSED
-                    caelus[name] = CaelusSample(offered | ({CPU: requested[CPU]} if closed else {}), requested, closed)
-        self.store.set_metrics(Metrics(Input.PROMETHEUS, now, usage, usage_by_node(snapshot, usage, now), cfs, caelus))
+                    offered |= {CPU: requested[CPU]} if closed else {}
+                    caelus[name] = CaelusSample(offered, requested, closed, colocation.incidents(name))
+        evictions = {name: colocation.evictions(name, self._start) for name in snapshot.katalyst}
+        nodes = usage_by_node(snapshot, usage, now)
+        self.store.set_metrics(Metrics(Input.PROMETHEUS, now, usage, nodes, cfs, caelus, evictions=evictions))

@@ -73,7 +73,12 @@ def first_offers() -> Iterator[Manifest]:
 
 
 def katalyst_offer(node: str, offered: Amounts) -> Manifest:
-    status = {"resources": {"allocatable": {KATALYST_CPU: offered[CPU], KATALYST_MEMORY: offered[MEMORY] // UNIT}}}
+    def resources(share: float) -> Manifest:
+        cpu, memory = int(offered[CPU] * share), int(offered[MEMORY] // UNIT * share)
+        return {"resources": {"allocatable": {KATALYST_CPU: cpu, KATALYST_MEMORY: memory}}}
+
+    numa = [{"type": "Numa", "name": str(at), **resources(share)} for at, share in enumerate((0.625, 0.375))]
+    status = resources(1) | {"topologyZone": [{"type": "Socket", "name": "0", "children": numa}]}
     return {"kind": "CustomNodeResource", "metadata": {"name": node}, "status": status}
 
 

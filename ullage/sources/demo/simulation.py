@@ -14,7 +14,7 @@ from ullage.scheduling.profile import DEFAULT
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import State
 from ullage.sources.decode.workloads import template_pod
-from ullage.sources.demo import fleet, machines
+from ullage.sources.demo import colocation, fleet, machines
 from ullage.sources.demo.fleet import Manifest
 from ullage.sources.demo.owners import events, owners
 from ullage.sources.demo.placement import before_the_trouble, choose
@@ -37,10 +37,13 @@ class Simulation:
         self.pods: dict[Workload, list[Pod]] = {workload: [] for workload in WORKLOADS}
         self.documents: dict[str, bytes] = {}
         self.put(*fleet.nodes(start), *fleet.first_offers(), *policies(start))
+        self.put(*colocation.agent_objects(len(store.snapshot().katalyst)))
         self._failures: dict[Workload, Condition] = {}
         self._reconcile(start)
         for workload in WORKLOADS:
-            for node in [""] * workload.replicas if workload.pool else store.snapshot().nodes:
+            nodes = store.snapshot().nodes.items()
+            homes = [name for name, node in nodes if workload.pool in ("", node.labels[fleet.POOL])]
+            for node in homes if workload.kind == "DaemonSet" else [""] * workload.replicas:
                 hours = self._random.uniform(0.1, 3 if workload.kind == "Job" else 200)
                 self._create(workload, start - timedelta(hours=hours), node)
             if workload.kind == Input.MACHINES:
@@ -118,6 +121,8 @@ class Simulation:
         if kind == Input.MACHINES:
             metadata |= machines.launcher_metadata(workload, target=ordinal > 0)
             metadata["name"] = f"virt-launcher-{metadata['name']}"
+        if workload.offline and workload.pool == "colo":
+            metadata["annotations"] = {"katalyst.kubewharf.io/qos_level": "reclaimed_cores"}
         metadata["ownerReferences"] = [{"kind": kind, "name": owner, "uid": owner, "controller": True}]
         return {"kind": "Pod", "metadata": metadata, "spec": pod_spec(workload)}
 

@@ -80,6 +80,7 @@ WORKLOADS = (
     Workload("ads/ranker", "mixer", 52, 4, 14, 0.35, swing=3),
     Workload("batch/spark-exec", "colo", 34, 4, 12, 0.8, swing=5, kind="Job", offline=True),
     Workload("batch/backfill", "mixer", 24, 2, 8, 0.8, swing=4, kind="Job", offline=True),
+    Workload("katalyst-system/katalyst-agent", "colo", 9, 0.2, 0.25, 0.6, kind="DaemonSet"),
 )
 
 

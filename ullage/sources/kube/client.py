@@ -1,4 +1,4 @@
-"""GET requests to the API server. There is no other verb here, which is what keeps Ullage read-only."""
+"""Requests to the API server. All are GET but `patch`, which a client refuses unless it was made writable."""
 
 import contextlib
 import threading
@@ -40,7 +40,8 @@ def status_of(error: Exception) -> int | None:
 
 
 class ApiClient:
-    def __init__(self, context: Context, terminal: Terminal | None = None) -> None:
+    def __init__(self, context: Context, terminal: Terminal | None = None, *, writable: bool = False) -> None:
+        self.writable = writable
         self.server = context.cluster.address
         self.last_heard: datetime | None = None
         self.closed = threading.Event()
@@ -54,14 +55,26 @@ class ApiClient:
         with self.stream(path, query, timeout) as chunks:
             return b"".join(chunks)
 
-    @contextlib.contextmanager
+    def patch(self, path: str, operations: bytes, *, dry_run: bool) -> None:
+        if not self.writable:
+            raise UllageError("this connection is read-only")
+        query = {"fieldManager": "ullage"} | ({"dryRun": "All"} if dry_run else {})
+        with self._exchange(path, query, _READ_SECONDS, 0, operations) as chunks:
+            b"".join(chunks)
+
     def stream(
         self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS, *, patient: bool = False
-    ) -> Iterator[Iterator[bytes]]:
+    ) -> contextlib.AbstractContextManager[Iterator[bytes]]:
         """The body as it arrives. `timeout` is the longest silence. A `patient` request waits out `Retry-After`."""
+        return self._exchange(path, query, timeout, _POLITE_RETRIES if patient else 0, None)
+
+    @contextlib.contextmanager
+    def _exchange(
+        self, path: str, query: Query | None, timeout: float, retries: int, patch: bytes | None
+    ) -> Iterator[Iterator[bytes]]:
         try:
             url = f"{self.server}{path}?{urlencode(query or {})}".rstrip("?")
-            response = self._request(url, timeout, _POLITE_RETRIES if patient else 0)
+            response = self._request(url, timeout, retries, patch)
             self._open.add(response)
             try:
                 yield self._chunks(response)
@@ -90,15 +103,17 @@ class ApiClient:
             self.last_heard = clock.now()
             yield chunk
 
-    def _request(self, url: str, timeout: float, retries: int) -> urllib3.BaseHTTPResponse:
+    def _request(self, url: str, timeout: float, retries: int, patch: bytes | None) -> urllib3.BaseHTTPResponse:
         may_renew = True
         while not self.closed.is_set():
             credential = self._credentials.current()
             try:
-                response = self._send(url, credential, timeout)
+                response = self._send(url, credential, timeout, patch)
             except urllib3.exceptions.ProtocolError:
+                if patch:
+                    raise  # It may have landed.
                 # The other end may have closed a kept-alive connection just as it was used again.
-                response = self._send(url, credential, timeout)
+                response = self._send(url, credential, timeout, None)
             self.last_heard = clock.now()
             if response.status == 200:
                 return response
@@ -115,11 +130,12 @@ class ApiClient:
                 raise error
         raise UllageError("the connection was closed")
 
-    def _send(self, url: str, credential: Credential, timeout: float) -> urllib3.BaseHTTPResponse:
+    def _send(self, url: str, credential: Credential, timeout: float, patch: bytes | None) -> urllib3.BaseHTTPResponse:
         return self._pool_for(credential).request(
-            "GET",
+            "PATCH" if patch else "GET",
             url,
-            headers=self._headers(credential),
+            body=patch,
+            headers=self._headers(credential) | ({"Content-Type": "application/json-patch+json"} if patch else {}),
             timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
             retries=False,
             preload_content=False,

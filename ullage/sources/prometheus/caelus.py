@@ -1,62 +1,127 @@
-"""Matches Caelus's series to nodes. Its `node` label is the address that it listens on, not a name."""
+"""Caelus's series. Its `node` label is the address that it listens on, not a name."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 
-from ullage.model.metrics import CaelusSample
+from ullage.model.metrics import RECENT, CaelusSample, Gauge, Incident
 from ullage.model.node import Node
 from ullage.model.quantity import UNIT
+from ullage.model.record import Labels
 from ullage.model.resources import CPU, MEMORY
+from ullage.sources.prometheus.client import Answer, Prometheus
+from ullage.sources.prometheus.settings import literal
+from ullage.sources.prometheus.targets import host, node_names, own_label
 
+_TARGET = ("exported_node", "node", "instance")
+_BY = ", ".join(_TARGET)
 _DEFAULT_BINDS = ("0.0.0.0", "127.0.0.1", "::")
 _GIB = 1024**3
+_COUNTERS = ("interference", "kill", "slo_not_met", "alarm")
+_MARGIN = 600
+_OWN_LABELS = [
+    "resource",
+    "type",
+    "jobname",
+    "metrics",
+    "cpu",
+    "duration",
+    "kind",
+    "disk",
+    "flag",
+    "iface",
+    "process",
+    "appclass",
+    "percent",
+    "namespace",
+    "pod",
+    "container",
+    "event",
+    "cores",
+    "volume",
+    "name",
+    "mode",
+]
+
+
+def room_query(prometheus: Prometheus) -> str:
+    room = prometheus.select("caelus_node_resource", 'type=~"offline_capacity|offline_allocated"')
+    closed = prometheus.select("caelus_node_schedule_disabled")
+    return f"max by ({_BY}, resource, type) ({room}) or max by ({_BY}) ({closed})"
+
+
+def incidents_query(prometheus: Prometheus) -> str:
+    """A counter does not exist until its first event, which `increase` therefore misses.
+
+    So its first value counts too, if it is new: not there before the span, and scraped less often than its daemon.
+    """
+    span, each = RECENT.seconds, f"max by ({_BY}, type, app, exported_app)"
+    daemon = prometheus.select("caelus_node_resource", 'type="offline_capacity"', 'resource="cpu"')
+    scrapes = f"max by ({_BY}) (count_over_time({daemon}[{span + _MARGIN}s]))"
+
+    def recent(name: str) -> str:
+        counter = prometheus.select(f"caelus_{name}_counter")
+        first = f"{each} (min_over_time({counter}[{span}s]))"
+        younger = f"{each} (count_over_time({counter}[{span + _MARGIN}s])) < on ({_BY}) group_left {scrapes}"
+        new = f"({first} and ({younger}) unless {each} (last_over_time({counter}[{_MARGIN}s] offset {span}s)))"
+        grown = f"({each} (increase({counter}[{span}s])) or 0 * {first})"
+        return f'label_replace(round({grown} + ({new} or 0 * {first})) > 0, "counter", "{name}", "", "")'
+
+    return " or ".join(map(recent, _COUNTERS))
 
 
 def caelus_by_node(
-    samples: Iterable[tuple[dict[str, str], float]], nodes: Mapping[str, Node]
+    room: Answer, incidents: Answer | None, nodes: Mapping[str, Node]
 ) -> tuple[dict[str, CaelusSample], int]:
     """Also gives the number of series that belong to no node."""
-    samples = list(samples)
-    names = _names(nodes) if samples else {}
+    samples = list(room.samples())
+    names = node_names(nodes) if samples else {}
     hosts_bearing = defaultdict(set)
     for labels, _ in samples:
-        hosts_bearing[_own_label(labels)].add(_host(labels))
+        hosts_bearing[own_label(labels, "node")].add(host(labels))
 
-    figures: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
-    closed: dict[str, bool] = {}
-    unmatched = 0
-    for labels, value in samples:
-        own = _own_label(labels)
-        clues = [clue for clue in (own, labels.get("node")) if clue not in _DEFAULT_BINDS] + [_host(labels)]
+    def node_of(labels: Labels) -> str | None:
+        own = own_label(labels, "node")
+        clues = [clue for clue in (own, labels.get("node")) if clue not in _DEFAULT_BINDS] + [host(labels)]
         if len(hosts_bearing[own]) == 1:
             clues.append(own)  # Even a default address tells the node, if only one daemon has it.
-        node = next((names[clue] for clue in clues if clue in names), None)
-        if node is None:
+        return next((names[clue] for clue in clues if clue in names), None)
+
+    figures: dict[str, dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    closed, targets, unmatched = {}, {}, 0
+    for labels, value in samples:
+        if (node := node_of(labels)) is None:
             unmatched += 1
         elif "type" not in labels:
             closed[node] = bool(value)
         elif (resource := labels.get("resource")) in (CPU, MEMORY):
             amount = round(value * UNIT) if resource == CPU else round(value * _GIB) * UNIT
             figures[node][labels["type"]][str(resource)] = amount
+            targets[node] = {name: labels[name] for name in _TARGET if name in labels}
+    happened = defaultdict(list)
+    for labels, times in incidents.samples() if incidents else ():
+        counter = labels.get("counter", "")
+        subject = own_label(labels, "app") if counter == "slo_not_met" else labels.get("type", "")
+        happened[node_of(labels)].append(Incident(counter, subject, int(times)))
     return {
-        node: CaelusSample(dict(types["offline_capacity"]), dict(types["offline_allocated"]), closed.get(node, False))
+        node: CaelusSample(
+            dict(types["offline_capacity"]),
+            dict(types["offline_allocated"]),
+            closed.get(node, False),
+            happened[node] if incidents else None,
+            targets[node],
+        )
         for node, types in figures.items()
         if "offline_capacity" in types
     }, unmatched
 
 
-def _names(nodes: Mapping[str, Node]) -> dict[str, str]:
-    """Each name and address to its node. An address that several nodes have identifies none."""
-    bearers = Counter(address for node in nodes.values() for address in set(node.addresses))
-    unique = {address: name for name, node in nodes.items() for address in node.addresses if bearers[address] == 1}
-    return unique | {name: name for name in nodes}
-
-
-def _own_label(labels: Mapping[str, str]) -> str:
-    """Prometheus renames Caelus's label when the scrape target has a `node` of its own."""
-    return labels.get("exported_node") or labels.get("node", "")
-
-
-def _host(labels: Mapping[str, str]) -> str:
-    instance = labels.get("instance", "")
-    return (instance.rpartition(":")[0] or instance).strip("[]")
+def gauges(prometheus: Prometheus, target: Labels) -> list[Gauge]:
+    """All that one daemon exports. Perf and RDT series have no `node`, so `instance` is the better handle."""
+    handles = {"instance": target["instance"]} if "instance" in target else target
+    matchers = (f"{name}={literal(value)}" for name, value in handles.items())
+    found = {}
+    for labels, value in prometheus.query(prometheus.select("", '__name__=~"caelus_.+"', *matchers)).samples():
+        own = {name: text for name in _OWN_LABELS if (text := own_label(labels, name))}
+        metric = labels.get("__name__", "")
+        found[metric, *own.items()] = Gauge(metric, own, value)
+    return list(found.values())

@@ -1,6 +1,5 @@
 """The past of one node or one quota, for its page."""
 
-import re
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
@@ -13,6 +12,7 @@ from ullage.model.snapshot import Input
 from ullage.sources.prometheus.client import Prometheus, finite
 from ullage.sources.prometheus.queries import by_pod, container_usage, pod_key, thousandths
 from ullage.sources.prometheus.settings import literal
+from ullage.sources.prometheus.targets import any_of
 
 NODE_SPAN = timedelta(hours=1)
 QUOTA_SPAN = timedelta(hours=6)
@@ -29,8 +29,7 @@ def node_history(prometheus: Prometheus, pods: Collection[Pod], now: datetime) -
     since = {pod.key: pod.started.timestamp() if pod.started else 0 for pod in pods}
     names = sorted({pod.name for pod in pods})
     for at in range(0, len(names), _NAMES_PER_QUERY):
-        pattern = "|".join(re.sub(r"[^\w-]", r"\\\g<0>", name) for name in names[at : at + _NAMES_PER_QUERY])
-        for resource, promql in container_usage(prometheus, f"pod=~{literal(pattern)}").items():
+        for resource, promql in container_usage(prometheus, any_of("pod", names[at : at + _NAMES_PER_QUERY])).items():
             for labels, step, moment, value in _samples(prometheus, by_pod(promql), now, NODE_SPAN):
                 if moment >= since.get(pod_key(labels), float("inf")):
                     series[resource][step] = (series[resource][step] or 0) + thousandths(resource, value)

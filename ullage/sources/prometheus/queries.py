@@ -7,17 +7,20 @@ replicas of Prometheus, counts once.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ullage.errors import UllageError
 from ullage.model.metrics import RATE_WINDOW, CfsSample
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
+from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.client import Answer, Prometheus
 
 # The pod's own cgroup has an empty container label and the pause container is `POD`; both would double the sum.
 _CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
 _EACH = "max by (namespace, pod, container)"
-_CAELUS_LABELS = "exported_node, node, instance"
+_NOTHING = Answer([], [])
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Reading:
     pods: dict[str, Amounts]
     cfs: list[CfsSample] | None
     caelus: Answer
+    incidents: Answer | None
+    agents: Answer
+    kills: Answer | None
     warnings: list[str]
 
 
@@ -41,16 +47,22 @@ def read(prometheus: Prometheus) -> Reading:
     for resource, promql in container_usage(prometheus).items():
         for labels, value in ask(by_pod(promql)).samples():
             pods.setdefault(pod_key(labels), {})[resource] = thousandths(resource, value)
-    cfs, caelus = None, Answer([], [])
-    try:
-        cfs = _cfs(prometheus, ask)
-    except UllageError as error:
-        warnings.append(f"no CPU throttling: {error}")
-    try:
-        caelus = ask(_caelus(prometheus))
-    except UllageError as error:
-        warnings.append(f"no room from Caelus: {error}")
-    return Reading(dict(pods), cfs, caelus, warnings)
+
+    def perhaps(what: str, work: Callable[[], T]) -> T | None:
+        try:
+            return work()
+        except UllageError as error:
+            warnings.append(f"no {what}: {error}")
+            return None
+
+    cfs = perhaps("CPU throttling", lambda: _cfs(prometheus, ask))
+    room = perhaps("room from Caelus", lambda: ask(caelus.room_query(prometheus))) or _NOTHING
+    agents = perhaps("evictions", lambda: ask(katalyst.agents_query(prometheus))) or _NOTHING
+    incidents = (
+        perhaps("counters from Caelus", lambda: ask(caelus.incidents_query(prometheus))) if room.series else None
+    )
+    kills = perhaps("evictions", lambda: ask(katalyst.kills_query(prometheus)))
+    return Reading(dict(pods), cfs, room, incidents, agents, kills, warnings)
 
 
 def _cfs(prometheus: Prometheus, ask: Callable[[str], Answer]) -> list[CfsSample] | None:
@@ -62,12 +74,6 @@ def _cfs(prometheus: Prometheus, ask: Callable[[str], Answer]) -> list[CfsSample
     usage = ask(f"{container_usage(prometheus)[CPU]} and {_EACH} ({throttled} > 0)")
     cpu = {_container(labels): thousandths(CPU, value) for labels, value in usage.samples()}
     return [CfsSample(*_container(labels), ratio, cpu.get(_container(labels))) for labels, ratio in ratios.samples()]
-
-
-def _caelus(prometheus: Prometheus) -> str:
-    room = prometheus.select("caelus_node_resource", 'type=~"offline_capacity|offline_allocated"')
-    closed = prometheus.select("caelus_node_schedule_disabled")
-    return f"max by ({_CAELUS_LABELS}, resource, type) ({room}) or max by ({_CAELUS_LABELS}) ({closed})"
 
 
 def has_container_metrics(prometheus: Prometheus) -> bool:

@@ -1,0 +1,68 @@
+"""Times the Reporter on the demo's made-up days, each beside a floor from the same run.
+
+Linux only. Run as `python -m benchmarks.reporter`.
+"""
+
+import itertools
+import statistics
+import tempfile
+import time
+
+from benchmarks.console import p95, press
+from tests.terminal import ULLAGE, Terminal
+from ullage.katalyst.configs import Configs
+from ullage.katalyst.setup import Setup
+from ullage.model import clock
+from ullage.model.snapshot import Snapshot
+from ullage.reporter.gather import DAY
+from ullage.reporter.history import History
+from ullage.reporter.inputs import RECLAIMING
+from ullage.reporter.logs import lines_of, read_log
+from ullage.reporter.score import node_scores
+from ullage.reporter.tune import tune
+from ullage.sources.demo.colocation import agent_log
+
+NODES = 100
+CHART = "[\u2801-\u28ff]"
+
+
+def keys(title, history=""):
+    with Terminal([ULLAGE, "--demo", f"--at={clock.now():%FT%TZ}"]) as terminal:
+        terminal.wait_for("Tightest")
+        terminal.type("8")
+        terminal.wait_for(r"fleet +current +\d")
+        if history:
+            terminal.type(f"H{history}\r")
+            terminal.wait_for("of 1 node")
+        moves = [press(terminal, key, "▌") for key in "jk" * 20]
+        changes = []
+        for key in itertools.islice(itertools.cycle("lllhhh"), 60):
+            terminal.read(0.1)
+            changes.append(press(terminal, key, CHART))
+    print(f"Key to redrawn chart, {title}, p95: {p95(changes)}; a move of the cursor: {p95(moves)}")
+
+
+def search():
+    now = clock.now()
+    logs = {f"node-{at}": agent_log(f"node-{at}", now, DAY) for at in range(NODES)}
+    history = History("", {node: read_log(node, lines_of(log), now)[""] for node, log in logs.items()})
+    setup, times, calls = Setup([RECLAIMING], Configs(Snapshot(), now)), [], []
+    for _ in range(3):
+        began = time.monotonic()
+        tried = tune(history, setup, progress=lambda _: calls.append(time.monotonic())).tried
+        times.append(time.monotonic() - began)
+    began = time.monotonic()
+    for resource in history.resources:
+        node_scores(history, resource, [setup])
+    plain, took = tried * (time.monotonic() - began), statistics.median(times)
+    print(f"{tried:,} settings × {NODES} nodes × a day: {took:.1f} s, {plain / took:.0f} × as fast as a replay of each")
+    print(f"Between chances to cancel: {statistics.median(b - a for a, b in itertools.pairwise(calls)):.2f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.NamedTemporaryFile(suffix=".log") as file:
+        file.writelines(agent_log("node", clock.now(), DAY))
+        file.flush()
+        keys("one node", file.name)
+    keys("beside a fleet of nine")
+    search()

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.manifests import manifest, node
+from tests.reporter.agents import CONFIG, PERIOD, WINDOW, agent, qos, target
+from ullage.katalyst import syntax
+from ullage.katalyst.flags import FLAGS, arguments_in, version_of
+from ullage.katalyst.settings import Layer, resolve
+
+ON = "--enable-reclaim=true"
+FLOOR = "min-reclaimed-resource-for-report"
+
+
+def settings(*words):
+    return resolve([Layer("test", list(arguments_in(words)))])
+
+
+def test_each_syntax_merges_by_its_own_rule():
+    found = settings(
+        *(f"--{PERIOD}=10s", f"--{PERIOD}", "1m30s", f"--{WINDOW}-max-step=cpu=2,junk"),
+        *("--node-metric-reporter-aggregate-functions=cpu=percentile", "--token=secret"),
+        *("--node-metric-reporter-aggregate-args=cpu=5", "--node-metric-reporter-aggregate-args=memory=9"),
+        *("--advisor-reporters=a", "--advisor-reporters=b,c", "--", "--enable-reclaim"),
+    )
+    assert (found.headroom.period, found.headroom.max_step) == (90 * 10**9, {"cpu": 2000, "memory": 5 * 2**30 * 1000})
+    assert (found.node_metric.functions, found.node_metric.arguments) == (
+        {"cpu": "percentile"},
+        {"cpu": "5", "memory": "9"},
+    )
+    assert (found.reporters, found.reclaim.enabled, found.unread) == (("a", "b", "c"), False, [])
+
+
+@given(st.integers(-(2**62), 2**62))
+def test_a_duration_is_read_as_it_was_written(nanoseconds):
+    assert syntax.duration(syntax.format_duration(nanoseconds)) == nanoseconds
+
+
+@given(st.sampled_from(list(FLAGS)), st.text('0123456789.=,+-"\n\x00 eEmsGicpux٣$(', max_size=14))
+def test_any_value_is_read_or_is_left_out_with_a_reason(flag, text):
+    found = settings(f"--{flag}={text}")
+    assert bool(found.unread) or FLAGS[flag].is_keyed or found.entries[flag, ""].text == text
+
+
+@pytest.mark.parametrize(
+    ("image", "version"),
+    [("r:5000/a:v0.5.21", (0, 5, 21)), ("a:0.5.0-rc.1@sha256:0", (0, 5, 0)), ("a:latest", None), ("a@sha256:0", None)],
+)
+def test_versions(image, version):
+    assert version_of(image) == version
+
+
+@pytest.mark.parametrize(
+    ("words", "severity", "told"),
+    [
+        (f"--{WINDOW}-time=10s", "error", "crash-loops"),
+        (f"--{PERIOD}=0", "error", "crash-loops"),
+        (f"--{PERIOD}=30", "error", "needs a unit"),
+        (f"--{WINDOW}-time=1d", "error", "h is the largest"),
+        (f"--{WINDOW}-time", "error", "needs a value"),
+        (f"--{WINDOW}=2m", "error", f"write --{WINDOW}-time="),
+        (f"-{PERIOD}=2m", "error", f"write --{PERIOD}="),
+        ("--enable_reclaim=true", "error", "write --enable-reclaim="),
+        ("--enable-reclaim false", "error", "it means true"),
+        (f"--{WINDOW}-min-step=cpu=1core", "error", "not a quantity"),
+        (f"--{WINDOW}-min-step=500m", "error", "has no ="),
+        (f"--{WINDOW}-min-step=mem=1Gi", "error", "'mem' is not a resource"),
+        (f"--{WINDOW}-max-step=cpu=0", "error", "stays at its first value"),
+        (f"--{WINDOW}-max-step=memory=-1Gi", "error", "moves away"),
+        (f"--{WINDOW}-aggregate-function=min", "error", "use percentile 0"),
+        *((f"--{WINDOW}-aggregate-function=percentile '--{WINDOW}-aggregate-arguments={text}'", "error", "averages")
+          for text in ("", "p95", "95%", " 95")),
+        (f"--{WINDOW}-aggregate-function=percentile --{WINDOW}-aggregate-arguments=0.95", "error", "write 95"),
+        ("--advisor-reporters=node_metric_reporter", "error", "lacks headroom_reporter"),
+        ("--advisor-reporters=headroom_reporter,node_metrics", "error", "did you mean node_metric_reporter"),
+        ("--node-metric-reporter-aggregate-args=cpu=95", "error", "for memory, the percentile ''"),
+        ("--node-metric-reporter-aggregate-functions=cpu=average", "warning", "memory is averaged"),
+        ("--node-metric-reporter-sync-period=5s", "warning", "node_metric_reporter is off"),
+        (f"--{WINDOW}-aggregate-arguments=95", "warning", "it is ignored"),
+        (f"--{WINDOW}-time=100s", "warning", "holds 3 samples"),
+        (f"--{WINDOW}-time=1m --{WINDOW}-time=2m", "warning", "the last wins"),
+        (f"--{PERIOD}=15s", "warning", "2 times as fast"),
+        (f"--{WINDOW}-min-step=cpu=5", "warning", "below its min step"),
+        (f"--{WINDOW}-min-step=memory=300m", "warning", "thousandths"),
+        (f"--{FLOOR}=cpu=0", "warning", "evicts every reclaimed pod"),
+        (f"--{FLOOR}=cpu=4000", "warning", "is in cores"),
+        ("--enable-reclaim=false", "warning", "0 is reported"),
+        (f"'--{PERIOD}=$(PERIOD)'", "unknown", "environment"),
+    ],
+)  # fmt: skip
+def test_lint_tells_each_trap_with_its_consequence_and_mend(ullage, words, severity, told):
+    answer = ullage("reporter", "lint", "--flags", f"{ON} {words}", "-o", "json")
+    (first,) = (one for one in answer.json["problems"] if told in " ".join(one.values()))
+    assert (first["severity"], answer.status) == (severity, {"error": 1, "warning": 0, "unknown": 3}[severity])
+    assert first["consequence"] and first["mend"]
+
+
+def test_the_agent_s_other_flags_are_neither_kept_nor_taken_for_slips(ullage, dump):
+    file = dump(agent(ON, "--enable-reclaim-numa-binding", "--reserved-resource-for-xyz=1", "--token=hunter2"))
+    assert ullage("reporter", "lint", "--from", file, "-o", "json").json["problems"] == []
+    assert "hunter2" not in ullage("--from", file, "reporter", "export", "patch", f"--set={PERIOD}=10s").out
+
+
+def test_an_old_agent_lacks_newer_flags(ullage, dump):
+    words = ON, "--min-ignored-reclaimed-resource-for-report=cpu=1"
+    assert "agent v0.5.0 lacks" in ullage("reporter", "lint", "--from", dump(agent(*words, version="v0.5.0"))).out
+    assert ullage("reporter", "lint", "--from", dump(agent(*words, version="v0.5.21"))).status == 0
+
+
+def test_one_configuration_wins_on_each_node_and_none_is_merged(ullage, dump):
+    def floor(cores, name, **spec):
+        return qos(name, spec, minReclaimedResourceForReport={"cpu": cores})
+
+    given = [{"configNamespace": "a", "configName": "all", "configType": {"resource": "adminqosconfigurations"}}]
+    file = dump(
+        *(agent(ON, f"--{FLOOR}=cpu=9,memory=1Gi"), target("pool"), node("plain")),
+        *(node(name, labels={"pool": "x"}) for name in ("pooled", "named", "told")),
+        qos("all", minReclaimedResourceForReport={"cpu": 1, "memory": "2Gi"}),
+        floor(2, "pool", nodeLabelSelector="pool=x"),
+        floor(3, "now", ephemeralSelector={"nodeNames": ["named"], "lastDuration": "1h"}),
+        floor(7, "barred", nodeLabelSelector="pool=x", priority=5),
+        manifest("CustomNodeConfig", "told", apiVersion=CONFIG, status={"katalystCustomConfigList": given}),
+    )
+    rows = ullage("reporter", "show", "--from", file, "-o", "json").json["settings"]
+    assert {(row["value"], row["origin"].split()[-1], *row["nodes"]) for row in rows if row["flag"] == FLOOR} == {
+        ("1", "a/all", "plain", "told"),
+        ("2Gi", "a/all", "plain", "told"),
+        ("2", "a/pool", "pooled"),
+        ("3", "a/now", "named"),
+        ("1Gi", "a/katalyst-agent", "named", "pooled"),
+    }
+    told = ullage("reporter", "lint", "--from", file).out
+    assert "does not allow the label pool at priority 5" in told and f"a/pool overrides --{FLOOR}" in told
+
+
+def test_helm_values_go_in_and_come_out(ullage, tmp_path):
+    custom = {f"{WINDOW}-max-step": "memory=8Gi", f"{WINDOW}-aggregate-arguments": 50, PERIOD: None}
+    (values := tmp_path / "values.yaml").write_text(yaml.dump({"katalyst-agent": {"customArgs": custom}}))
+    changes = f"--set={WINDOW}-max-step=cpu=8", f"--set={WINDOW}-aggregate-arguments=0", f"--set={WINDOW}-time=120s"
+    exported = yaml.safe_load(ullage("reporter", "export", "values", "--values", values, *changes).out)
+    assert exported["customArgs"] == {f"{WINDOW}-max-step": "cpu=8,memory=8Gi", f"{WINDOW}-aggregate-arguments": "0"}
+    dynamic = json.loads(ullage("reporter", "export", "qos-patch", "--defaults", f"--set={FLOOR}=cpu=2").out)
+    assert dynamic["spec"]["config"] == {"reclaimedResourceConfig": {"minReclaimedResourceForReport": {"cpu": "2"}}}
+
+
+def test_flags_in_a_shell_script_are_unknown(ullage, dump):
+    made = agent(f"exec katalyst-agent --{PERIOD}=1s")
+    made["spec"]["template"]["spec"]["containers"][1]["command"] = ["/bin/sh", "-c"]
+    assert ullage("reporter", "show", "--from", dump(made)).status == 3

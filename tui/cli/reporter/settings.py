@@ -1,0 +1,102 @@
+"""`reporter show` and `lint`."""
+
+from collections import defaultdict
+
+from tui.cli.report import Report, numbers
+from tui.cli.reporter.given import Opened
+from ullage.errors import UllageError
+from ullage.katalyst import syntax
+from ullage.katalyst.flags import FLAGS
+from ullage.katalyst.settings import DEFAULT, Entry, Settings
+from ullage.katalyst.setup import agent_pods
+from ullage.model.wording import count, few, nearest
+from ullage.reporter.lint import Level, lint
+from widgets.text import printable
+
+
+def show(found: Opened, node: str) -> Report:
+    """Without a node, a value that differs between nodes has a row for each."""
+    known = _nodes(found)
+    if node and known and node not in known:
+        raise UllageError(f"no agent is known on {node}{nearest(node, known)}")
+    nodes, where = [node] if node else known or [""], defaultdict[Entry, list[str]](list)
+    for name in nodes:
+        for entry in found.setup.on(name).entries.values():
+            if FLAGS[entry.flag].replayed or entry.origin != DEFAULT:
+                where[entry].append(name)
+    entries = sorted(where, key=lambda entry: ([*FLAGS].index(entry.flag), entry.key))
+    rows = [
+        {"flag": one.flag, "key": one.key or None, "value": one.text, "origin": one.origin}
+        | {"nodes": None if where[one] == nodes else where[one]}
+        for one in entries
+    ]
+    table = [["FLAG", "VALUE", "FROM"]]
+    for one in entries:
+        part = "" if where[one] == nodes else f", on {few(where[one], 2)}"
+        table.append([one.flag, f"{one.key}={one.text}".lstrip("="), one.origin + part])
+    problems = lint(found.setup, nodes)
+    unknown = [*found.missing, *(str(problem) for problem in problems if problem.level is Level.UNKNOWN)]
+    notes = [f"not evaluated: {text}" for text in unknown]
+    if errors := sum(problem.level <= Level.ERROR for problem in problems):
+        notes.append(f"`reporter lint` finds {count(errors, 'error')}; a value that can't be read is left out here")
+    daemon_set = found.setup.daemon_set
+    document = {
+        "agent": daemon_set and daemon_set.key,
+        "reporter": _typed(found.setup.on(None)),
+        "settings": rows,
+        "not_evaluated": unknown,
+    }
+    return Report(document, table, [Entry._fields, *entries], notes, decided=not unknown)
+
+
+def _typed(settings: Settings) -> dict[str, object]:
+    own, metric = settings.headroom, settings.node_metric
+    return {
+        "reporters": settings.reporters,
+        "headroom": {
+            "period_seconds": own.period / syntax.SECOND,
+            "window_seconds": own.window / syntax.SECOND,
+            "min_step": numbers(own.min_step),
+            "max_step": numbers(own.max_step),
+            "function": own.function,
+            "argument": own.argument,
+        },
+        "node_metric": {
+            "period_seconds": metric.period / syntax.SECOND,
+            "window_seconds": metric.window / syntax.SECOND,
+            "functions": metric.functions,
+            "arguments": metric.arguments,
+        },
+    }
+
+
+def problems(found: Opened) -> Report:
+    listed = lint(found.setup, _nodes(found))
+    header = ["severity", "flag", "problem", "consequence", "mend"]
+    rows = [[one.severity, *one[1:]] for one in listed]
+    lines = [
+        line
+        for one in listed
+        for line in (
+            f"{one.severity}: {f'--{one.flag}: ' * bool(one.flag)}{one.what}",
+            f"  effect: {one.consequence}",
+            f"  mend:   {one.mend}",
+        )
+    ]
+    missing = [*found.missing, *["which flags the agent's version has"] * (found.setup.version is None)]
+    return Report(
+        {"problems": [dict(zip(header, row, strict=True)) for row in rows], "not_evaluated": missing},
+        [],
+        [header, *rows],
+        [*(f"not evaluated: {text}" for text in missing), *["no problems"] * (not rows)],
+        decided=not (found.missing or any(one.level is Level.UNKNOWN for one in listed)),
+        refused=any(one.level <= Level.ERROR for one in listed),
+        prose={"table": "".join(f"{printable(line)}\n" for line in lines)},
+    )
+
+
+def _nodes(found: Opened) -> list[str]:
+    if not (found.source and found.setup.daemon_set):
+        return []
+    snapshot = found.source.store.snapshot()
+    return sorted(agent_pods(found.setup.daemon_set, snapshot) or snapshot.nodes)

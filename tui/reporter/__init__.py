@@ -1,0 +1,1 @@
+"""The Reporter pane's state and drawings."""

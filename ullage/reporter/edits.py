@@ -1,0 +1,77 @@
+"""Changes to the agent's arguments, and the JSON patch that makes those and no others."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from ullage.katalyst import syntax
+from ullage.katalyst.flags import FLAGS
+from ullage.katalyst.settings import DEFAULT, Settings
+from ullage.katalyst.setup import Setup
+from ullage.model.katalyst import Agent, Argument
+
+
+def changed_flags(setup: Setup) -> dict[str, str]:
+    """Each flag that would mean something else, with the whole value to write."""
+    before, after = setup.with_changes(()), setup.on(None)
+    broken = {argument.flag for argument, _ in before.on(None).unread}
+    names = [name for name in FLAGS if any(change.flag == name for change in setup.changes)]
+    return {
+        name: _text(after, name)
+        for name in names
+        if name in broken or FLAGS[name].field or _meaning(before.on(None), name) != _meaning(after, name)
+    }
+
+
+def _text(settings: Settings, name: str) -> str:
+    if not FLAGS[name].is_keyed:
+        return settings.entries[name, ""].text
+    known = syntax.written_resources(FLAGS[name].default)
+    entries = (settings.entries[name, key] for key in known)
+    return ",".join(f"{entry.key}={entry.text}" for entry in entries if entry.origin != DEFAULT)
+
+
+def _meaning(settings: Settings, name: str) -> object:
+    flag, entries = FLAGS[name], [entry for entry in settings.entries.values() if entry.flag == name]
+    return flag.read(",".join(f"{one.key}={one.text}" for one in entries) if flag.is_keyed else entries[0].text)
+
+
+def occurrences(agent: Agent, names: Collection[str]) -> list[Argument]:
+    return [argument for argument in agent.arguments if argument.flag in names]
+
+
+def replacements(agent: Agent, values: Mapping[str, str]) -> list[Argument]:
+    """Each flag in the place of its first occurrence, or else at the end."""
+    old, new, left = occurrences(agent, values), [], dict(values)
+    shift = dict.fromkeys(agent.lengths, 0)
+
+    def place(flag: str, field: str, at: int) -> None:
+        value = left.pop(flag)
+        new.append(Argument(flag, value, (f"--{flag}={value}",), field, at + shift[field]))
+        shift[field] += 1
+
+    for argument in old:
+        if argument.flag in left:
+            place(argument.flag, argument.field, argument.at)
+        shift[argument.field] -= len(argument.words)
+    for flag in list(left):
+        place(flag, "args", agent.lengths["args"])
+    return new
+
+
+def operations(agent: Agent, old: Sequence[Argument], new: Sequence[Argument]) -> Iterator[dict[str, Any]]:
+    """It tests each word that it removes, so it fails on an object that has moved on."""
+    root, lengths = f"/spec/template/spec/containers/{agent.position}", dict(agent.lengths)
+    yield {"op": "test", "path": f"{root}/name", "value": agent.container}
+    if not lengths["args"]:
+        yield {"op": "add", "path": f"{root}/args", "value": []}
+    for field, at, word in reversed(_words(old)):
+        yield {"op": "test", "path": f"{root}/{field}/{at}", "value": word}
+        yield {"op": "remove", "path": f"{root}/{field}/{at}"}
+        lengths[field] -= 1
+    for field, at, word in _words(new):
+        yield {"op": "add", "path": f"{root}/{field}/{at if at < lengths[field] else '-'}", "value": word}
+        lengths[field] += 1
+
+
+def _words(arguments: Sequence[Argument]) -> list[tuple[str, int, str]]:
+    return sorted((one.field, at, word) for one in arguments for at, word in enumerate(one.words, start=one.at))

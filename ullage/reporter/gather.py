@@ -1,0 +1,116 @@
+"""History from wherever it is: files, the agents' logs, or Prometheus."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+import numpy as np
+
+from ullage.errors import UllageError
+from ullage.katalyst.setup import Setup, agent_pods
+from ullage.katalyst.syntax import SECOND
+from ullage.model.resources import CPU
+from ullage.model.wording import count, few
+from ullage.reporter.history import History, Lanes, Series
+from ullage.reporter.logs import lines_of, read_log
+from ullage.reporter.samples import read_samples
+from ullage.sources.documents import read_file
+from ullage.sources.source import Source
+
+SAMPLE = 12
+MAX_SAMPLE = 100
+DAY = timedelta(days=1)
+_LOGS_AT_ONCE = 3
+_NO_LINES = "has no `headroom manager for …` line; the agent writes one at each tick while reclaim is on"
+
+
+def from_samples(paths: Sequence[str]) -> History:
+    return _from_files(paths, read_samples)
+
+
+def from_log_files(paths: Sequence[str], now: datetime) -> History:
+    def read(path: str) -> dict[str, Lanes]:
+        content = read_file(path)
+        if pods := read_log(path, content.decode(json.detect_encoding(content), "replace").splitlines(), now):
+            return pods
+        raise UllageError(f"{path}: {_NO_LINES}")
+
+    return _from_files(paths, read)
+
+
+def _from_files(paths: Sequence[str], read: Callable[[str], dict[str, Lanes]]) -> History:
+    """A file that names no node is taken for the node of its own name."""
+    nodes: dict[str, Lanes] = {}
+    for path in dict.fromkeys(paths):
+        for node, lanes in read(path).items():
+            name = node or Path(path).stem
+            nodes[f"{name} in {path}" if name in nodes else name] = lanes
+    return History(few((Path(path).name for path in paths), 2), nodes)
+
+
+def sample_of(nodes: Iterable[str], size: int, named: Sequence[str] = ()) -> list[str]:
+    """Evenly spread over the names, so that each pool and zone has its share."""
+    known = sorted(nodes)
+    if strange := [name for name in named if name not in known]:
+        raise UllageError(f"no agent is known on {few(strange)}")
+    size = min(size, len(known))
+    return list(named) or [known[at * len(known) // size] for at in range(size)]
+
+
+def from_agents(source: Source, setup: Setup, span: timedelta, size: int, named: Sequence[str] = ()) -> History:
+    daemon_set = setup.daemon_set
+    if not (daemon_set and daemon_set.agent and (pods := agent_pods(daemon_set, source.store.snapshot()))):
+        raise UllageError("no pod of the agent was found")
+    namespace, container, problems = daemon_set.namespace, daemon_set.agent.container, dict[str, str]()
+
+    def read(node: str) -> Lanes | None:
+        try:
+            lines = lines_of(source.log(namespace, pods[node], container, span))
+            if lanes := read_log(f"the log of {pods[node]}", lines, source.now()).get(""):
+                return lanes
+            problems[node] = f"the log {_NO_LINES}"
+        except UllageError as error:
+            problems[node] = str(error)
+        return None
+
+    chosen = sample_of(pods, size, named)
+    with ThreadPool(_LOGS_AT_ONCE) as pool:  # Its threads, unlike an executor's, don't hold up an exit.
+        nodes = {node: lanes for node, lanes in zip(chosen, pool.map(read, chosen), strict=True) if lanes}
+    if not nodes:
+        raise UllageError(problems[chosen[0]])
+    notes = (
+        [f"left out {count(len(problems), 'node')}, such as {min(problems)}: {problems[min(problems)]}"]
+        if problems
+        else []
+    )
+    return History("the agents' logs", nodes, notes=notes, fleet=len(pods))
+
+
+def from_prometheus(source: Source, setup: Setup, span: timedelta, size: int, named: Sequence[str] = ()) -> History:
+    step = max(1, setup.on(None).headroom.period // SECOND)
+    pools, fleet = source.reclaim_pools(span, step, lambda nodes: sample_of(nodes, size, named))
+    nodes = {
+        node: {
+            CPU: Series(
+                np.array([round(time * 1000) * 10**6 for time in cores]), np.rint([*cores.values()] * np.array(1000))
+            )
+        }
+        for node, cores in pools.items()
+    }
+    note = "no metric has the raw headroom: the reclaim pool's size stands in for CPU, and nothing for memory"
+    return History("Prometheus", nodes, estimated=True, notes=[note], fleet=fleet)
+
+
+def from_cluster(source: Source, setup: Setup, span: timedelta, size: int, named: Sequence[str] = ()) -> History:
+    """The logs, or failing those the estimate."""
+    try:
+        return from_agents(source, setup, span, size, named)
+    except UllageError as no_logs:
+        try:
+            estimate = from_prometheus(source, setup, span, size, named)
+        except UllageError as error:
+            raise UllageError(f"no history. From logs: {no_logs}. From Prometheus: {error}") from None
+        notes = [*estimate.notes, f"the logs could not be used: {no_logs}"]
+        return History(estimate.source, estimate.nodes, estimated=True, notes=notes, fleet=estimate.fleet)
