@@ -47,6 +47,8 @@ SHOTS = (
     Shot("simon", (160, 38), "7C", ready="(?s)(● done.*){6}"),
     Shot("simon-run", (160, 38), "7x", ready="Failed: "),
     Shot("simon-run-80x24", SMALL, "7x", ready="Failed: "),
+    Shot("whatif", (160, 38), "2wzone\n", ready="Does not fit"),
+    Shot("whatif-80x24", SMALL, "2/highmem\nw\n", ready="Does not fit"),
     Shot("reporter", (160, 38), "8", ready=_SCORED, then="jjjjlllzz"),
     Shot("reporter-80x24", SMALL, "8", ready=_SCORED, then="jjjjlllzz"),
     Shot("tune-80x24", SMALL, "8", ready=_SCORED, then="T\n", last="★ best"),

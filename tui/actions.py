@@ -6,7 +6,15 @@ Where none has, it is not offered.
 
 from typing import NamedTuple
 
-_SPELLINGS = {"slash": "/", "colon": ":", "question_mark": "?", "escape": "esc", "up": "↑", "down": "↓"}
+_SPELLINGS = {
+    "slash": "/",
+    "colon": ":",
+    "question_mark": "?",
+    "escape": "esc",
+    "delete": "del",
+    "up": "↑",
+    "down": "↓",
+}
 _SPELLINGS |= {"left": "←", "right": "→", "left_square_bracket": "[", "right_square_bracket": "]"}
 
 
@@ -34,6 +42,7 @@ PANES = (
     Action("throttles", ("3",), "throttles", "Throttles, and containers held to their CPU limit", aliases="thr"),
     Action("quotas", ("4",), "quotas", "Quotas, fullest first"),
     Action("pending", ("5",), "pending", "What waits, why, and what would free it", aliases="why"),
+    Action("whatif", ("6",), "what-if", "Try changes on a fork of the cluster", aliases="whatif"),
     Action("simon", ("7",), "simon", "Simulate GPU scheduling policies, as Simon does"),
     Action("reporter", ("8",), "reporter", "Replay and tune Katalyst's headroom reporter", aliases="katalyst"),
 )
@@ -75,7 +84,7 @@ ACTIONS = (
     Action("run", ("x",), "run", "Run these settings", footer=2),
     Action("compare", ("C",), "compare", "Run the paper's six policies on them", footer=2, changes_rows=True),
     Action("cancel", ("X",), "cancel", "Stop what is running", footer=2),
-    Action("save", ("W",), "save", "Write the settings as a config for Simon", footer=3),
+    Action("save", ("W",), "save", "Write the scenario, or Simon's settings, to a file", footer=3),
     Action("devices", ("d",), "devices", "List a run's nodes with their devices", footer=3),
     Action(
         "less",
@@ -97,6 +106,13 @@ ACTIONS = (
         needs_rows=True,
         changes_rows=True,
     ),
+    Action("try", ("w",), "what if", "Try a change that suits the row, on a fork", footer=2, needs_rows=True),
+    Action("switch", ("space",), "on/off", "Switch a change off or on", footer=2, needs_rows=True, changes_rows=True),
+    Action(
+        "remove", ("delete", "backspace"), "remove", "Remove a change", footer=4, needs_rows=True, changes_rows=True
+    ),
+    Action("fork", ("F",), "fork again", "Fork from the cluster as it is now", footer=2, changes_rows=True),
+    Action("load", ("O",), "load", "Open a saved scenario", footer=6),
     Action("undo", ("u",), "undo", "Take back the last change", footer=2, changes_rows=True),
     Action("reset", ("U",), "reset", "Take back all changes", footer=4, changes_rows=True),
     Action("zoom", ("z",), "zoom", "Look closer at the worst over-promise", footer=3, changes_rows=True),

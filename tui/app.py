@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from rich.theme import Theme as RichTheme
 from textual import events
@@ -31,6 +31,9 @@ from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from widgets.canvas import Canvas
 from widgets.text import Line, printable
+
+if TYPE_CHECKING:
+    from ullage.whatif.scenario import Change
 
 _MESSAGE_SECONDS = 4
 
@@ -141,6 +144,7 @@ class Console(App[None], inherit_bindings=False):
             self.presenter.invalidate()
 
     async def _pick(self, picker: Picker, event: events.Key) -> None:
+        action = None if event.is_printable else BY_KEY.get(event.key)
         if event.key in ("enter", "escape"):
             choice, self.picker = picker.table.selected, None
             await picker.remove()
@@ -149,8 +153,8 @@ class Console(App[None], inherit_bindings=False):
                 self.presenter.invalidate()
             elif event.key == "enter":
                 self.tell(f"Nothing matches {picker.typed!r}; nothing was changed", "bad")
-        elif not event.is_printable and (action := BY_KEY.get(event.key)):
-            getattr(picker.table, f"action_{action.name}", lambda: None)()
+        elif action and hasattr(picker.table, f"action_{action.name}"):
+            getattr(picker.table, f"action_{action.name}")()
         else:
             picker.type(edited(picker.typed, event))
 
@@ -207,6 +211,18 @@ class Console(App[None], inherit_bindings=False):
             return None
         panel.move_to(panel.cursor)  # From now on the cursor follows this row.
         return panel.listing.opens(panel.selected)
+
+    def action_try(self) -> Choose:
+        from tui.screens.whatif import Whatif
+        from tui.whatif.offers import offers
+
+        async def try_out(change: "Change") -> None:
+            cast(Whatif, self._views.pane_named("whatif")).add(change)
+            await self._views.show_pane("whatif")
+
+        if self.presenter.scene is None:
+            raise UllageError("still connecting; try again in a moment")
+        return offers(self.view.subject(), self.presenter.scene, try_out)
 
     def action_help(self) -> View | None:
         return None if self.view.heading == "Help" else open_view("help")
@@ -273,7 +289,12 @@ class Console(App[None], inherit_bindings=False):
     def _use_theme(self, name: ThemeName) -> None:
         palette = PALETTES[name]
         self.console.push_theme(RichTheme({f"tone.{tone}": style for tone, style in palette.tones.items()}))
-        borders = {"quiet": palette.border, "active": palette.active_border, "stale": palette.stale_border}
+        borders = {
+            "quiet": palette.border,
+            "active": palette.active_border,
+            "stale": palette.stale_border,
+            "fork": palette.fork_border,
+        }
         variables = {f"{kind}-border": colour for kind, colour in borders.items()}
         base = cast(Theme, self.get_theme({"terminal": "ansi-dark"}.get(name, f"textual-{name}")))
         base = replace(base, name=name, background=palette.background, foreground=palette.text)

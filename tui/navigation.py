@@ -23,6 +23,11 @@ class Views(Widget):
     def current(self) -> View:
         return self.pages[-1] if self.pages else self._panes.get(self.pane, self._first_frame)
 
+    def pane_named(self, name: str) -> View:
+        if name not in self._panes:
+            self._panes[name] = open_view(name)
+        return self._panes[name]
+
     async def prepare_panes(self) -> None:
         """Mounting one takes longer than a key may."""
         if self.current is self._first_frame:
@@ -36,8 +41,7 @@ class Views(Widget):
     async def show_pane(self, name: str) -> None:
         leaving, pages = self.current, self.pages
         self.pane, self.pages = name, []
-        if name not in self._panes:
-            self._panes[name] = open_view(name)
+        self.pane_named(name)
         await self._replace(leaving, *pages)
 
     async def push(self, page: View | None) -> None:

@@ -11,6 +11,7 @@ class Palette(NamedTuple):
     border: str
     active_border: str
     stale_border: str
+    fork_border: str
     tones: dict[str, str]
     """Rich styles."""
 
@@ -37,7 +38,7 @@ def _palette(
         "bad": bad,
         "reclaim": reclaim,
     }
-    return Palette(background, text, faint, accent, warn, tones)
+    return Palette(background, text, faint, accent, warn, reclaim, tones)
 
 
 PALETTES: dict[ThemeName, Palette] = {
@@ -68,6 +69,7 @@ PALETTES: dict[ThemeName, Palette] = {
         "ansi_bright_black",
         "ansi_cyan",
         "ansi_yellow",
+        "ansi_magenta",
         {
             "dim": "dim",
             "faint": "dim",

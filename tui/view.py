@@ -65,6 +65,8 @@ class View(Widget):
             return len(self.lists) > 1
         if action in ("filter", "sort", "reverse", "copy_table"):
             return bool(self.lists)
+        if action == "try":
+            return bool(self.inputs)
         if action == "expand":
             return any(isinstance(panel, TextPanel) for panel in self.panels)
         return action != "open" or self.active.listing.opens is not None
@@ -74,6 +76,10 @@ class View(Widget):
         if row is None:
             return None
         return listing.clipping(row) if listing.clipping else Clipping(printable(listing.name(row)), listing.name(row))
+
+    def subject(self) -> object:
+        """What a what-if would be about."""
+        return self.active.selected
 
     @property
     def is_typing(self) -> bool:

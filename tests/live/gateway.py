@@ -35,6 +35,12 @@ class Request(BaseHTTPRequestHandler):
                 return
         self.close_connection = True
 
+    def do_PATCH(self):
+        self.server.writes.append((self.command, self.route))
+        self.reply(405, {})
+
+    do_POST = do_PUT = do_DELETE = do_PATCH  # noqa: N815
+
     def do_CONNECT(self):
         """Whatever host is asked for, the tunnel leads to the upstream."""
         self.server.seen.append((self.path, {}, self.headers))
@@ -100,7 +106,7 @@ class Gateway(ThreadingHTTPServer):
         super().__init__((HOST, 0), handler)
         self.upstream, self.ca_file = upstream, ca_file
         self.url = f"{'https' if certificate else 'http'}://{HOST}:{self.server_port}"
-        self.seen = []
+        self.seen, self.writes = [], []
         self.intercept = lambda request: False
         self.flowing = threading.Event()
         """Cleared, it leaves every connection open and silent."""

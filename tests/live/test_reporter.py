@@ -115,6 +115,14 @@ def test_a_change_made_meanwhile_stops_a_write_but_a_new_status_does_not(plane, 
     assert "no longer as" in write("undo", first).err
 
 
+def test_undo_follows_its_arguments_when_others_have_moved_them(plane, daemon_set, write):
+    write("apply", *CHANGES)
+    spec = plane.get(daemon_set)["spec"]["template"]["spec"]
+    spec["containers"][1]["args"][:0] = ["--v=4", "--node-name", "n"]
+    plane.patch(daemon_set, {"spec": {"template": {"spec": spec}}})
+    assert (write("undo").status, words_of(plane, daemon_set)) == (0, ["--v=4", "--node-name", "n", *WORDS])
+
+
 def test_nothing_is_written_unless_its_undo_is_saved(plane, daemon_set, write, tmp_path):
     (tmp_path / "state").write_text("not a folder")
     assert "can't be written" in write("apply", *CHANGES).err and words_of(plane, daemon_set) == WORDS

@@ -178,7 +178,7 @@ def test_a_log_is_replayed_at_its_own_ticks_and_a_restart_empties_the_window(rep
     lines = [log_line(30.004 * at, value, 4, stamped=stamped) + "W0115 noise\n" for at, value in enumerate(raw)]
     answer = replay("".join(lines), kind="--log")
     assert column(answer) == [*REPORTED, *[4] * 6, 30]
-    assert "were they different then?" in answer.err
+    assert "different then?" in answer.err
 
 
 @given(
@@ -196,3 +196,10 @@ def test_a_log_reads_alike_however_it_arrives(parts, size):
     assert outcome(lines_of(data[at : at + size] for at in range(0, len(data), size))) == outcome(
         "".join(parts).split("\n")
     )
+
+
+def test_a_node_s_rotated_logs_join(ullage, tmp_path):
+    for name, ticks in (("n.log", range(5, 10)), ("n.log.1", range(5))):
+        (tmp_path / name).write_text("".join(log_line(30 * at, RAW[at], 4) for at in ticks))
+    answer = ullage("reporter", "replay", "--log", tmp_path / "n.log", "--log", tmp_path / "n.log.1", "-o", "json")
+    assert column(answer) == REPORTED

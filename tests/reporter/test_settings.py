@@ -63,6 +63,10 @@ def test_versions(image, version):
         (f"--{WINDOW}-time", "error", "needs a value"),
         (f"--{WINDOW}=2m", "error", f"write --{WINDOW}-time="),
         (f"-{PERIOD}=2m", "error", f"write --{PERIOD}="),
+        (f"{PERIOD}=10s", "error", "lacks its two dashes"),
+        ("--enable-reclaimed=true", "error", "write --enable-reclaim="),
+        (f"--{WINDOW}-max-step=cpu=8, memory=1Gi", "error", "ends in a comma"),
+        ("--reserved-resource-for-report=cpu=-4", "error", "more is offered than there is"),
         ("--enable_reclaim=true", "error", "write --enable-reclaim="),
         ("--enable-reclaim false", "error", "it means true"),
         (f"--{WINDOW}-min-step=cpu=1core", "error", "not a quantity"),
@@ -141,7 +145,10 @@ def test_helm_values_go_in_and_come_out(ullage, tmp_path):
     (values := tmp_path / "values.yaml").write_text(yaml.dump({"katalyst-agent": {"customArgs": custom}}))
     changes = f"--set={WINDOW}-max-step=cpu=8", f"--set={WINDOW}-aggregate-arguments=0", f"--set={WINDOW}-time=120s"
     exported = yaml.safe_load(ullage("reporter", "export", "values", "--values", values, *changes).out)
-    assert exported["customArgs"] == {f"{WINDOW}-max-step": "cpu=8,memory=8Gi", f"{WINDOW}-aggregate-arguments": "0"}
+    assert exported["katalyst-agent"]["customArgs"] == {
+        f"{WINDOW}-max-step": "cpu=8,memory=8Gi",
+        f"{WINDOW}-aggregate-arguments": "0",
+    }
     dynamic = json.loads(ullage("reporter", "export", "qos-patch", "--defaults", f"--set={FLOOR}=cpu=2").out)
     assert dynamic["spec"]["config"] == {"reclaimedResourceConfig": {"minReclaimedResourceForReport": {"cpu": "2"}}}
 
@@ -150,3 +157,16 @@ def test_flags_in_a_shell_script_are_unknown(ullage, dump):
     made = agent(f"exec katalyst-agent --{PERIOD}=1s")
     made["spec"]["template"]["spec"]["containers"][1]["command"] = ["/bin/sh", "-c"]
     assert ullage("reporter", "show", "--from", dump(made)).status == 3
+
+
+def test_a_wrapper_s_words_are_not_the_agent_s(ullage, dump):
+    made = agent(ON)
+    made["spec"]["template"]["spec"]["containers"][1]["command"] = ["tini", "--", "/katalyst-agent", f"--{PERIOD}=9m"]
+    assert "shorter than the period of 9m" in ullage("reporter", "lint", "--from", dump(made)).out
+
+
+def test_configurations_are_linted_though_no_node_is_known(ullage, dump):
+    pool = {"nodeLabelSelector": "pool=x"}
+    faulty = qos("one", pool, reservedResourceForReport={"cpus": 1, "memory": "8GB"}, enableReclam=True)
+    told = ullage("reporter", "lint", "--from", dump(agent(ON), target("pool"), faulty, qos("two", pool))).out
+    assert all(text in told for text in ("'cpus' is not", "'8GB' is not", "mean enableReclaim", "a/one, a/two overlap"))

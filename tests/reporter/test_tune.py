@@ -73,6 +73,8 @@ def test_on_the_demo_the_defaults_are_beaten_and_the_replay_matches_the_log(ulla
     [
         ([20] * 200, [], 0, "as good as any"),
         ([20, 1] * 100, ["--accept=0"], 1, "No setting keeps within"),
+        ([20] * 140 + [30, 5] * 30, ["--accept=1"], 1, "beyond what was accepted"),
+        ([0] * 200, [], 2, "nothing to tune"),
         ([20] * 20, [], 2, "at least 60 samples"),
         ([20] * 200, [f"--set={WINDOW}-time=9h"], 2, "the window is too long"),
     ],

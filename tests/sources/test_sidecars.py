@@ -134,5 +134,8 @@ def test_through_the_commands(folder, serve, ullage, dump):
     row = ullage("quotas", *source).rows("quotas")["q"]
     assert (row["recount"], row["recount_doubts"]) == ({"requests.example.com/seats": 3}, [])
     (answer,) = ullage("why", "--manifest", dump(pod("a/new", labels={"seats": "2"}), name="new"), *source).json["pods"]
-    assert (answer["admission"]["verdict"], answer["not_evaluated"]) == ("gated", [])
+    assert (answer["admission"]["verdict"], answer["not_evaluated"]) == (
+        "gated",
+        ["whether a node has room: there are none"],
+    )
     assert "schedulingGates" not in server.calls[-1][0]["spec"]

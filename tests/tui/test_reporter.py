@@ -18,7 +18,7 @@ async def test_each_key_redraws_and_lints_and_one_key_takes_it_back():
         await operator.press("m")
         assert "No problems" in operator.screen and re.search(r"candidate +\d", operator.screen)
         await operator.type("\njjl")
-        await operator.sees("(?s)▌Function +✖? +percentile.*not a bare number")
+        await operator.sees("(?s)▌Function +percentile.*Percentile +50")
         await operator.type("u")
         assert "average" in operator.cursor_line and "10m" in operator.screen
         await operator.type("Ukk")

@@ -11,6 +11,7 @@ def main() -> None:
     # Start-up makes many objects and no garbage, so collecting then only costs time.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread a core, for algebra we never do.
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # A key waits for the next frame. None is drawn while nothing changes.
     from tui.cli.commands import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -127,6 +127,11 @@ def triage(
     return answer(options, output, lambda source: report(source, options.namespace))
 
 
+app.command(
+    "tui.cli.whatif:whatif", name="whatif", help="Try changes on a copy of the cluster. Exits 1 if they don't fit."
+)
+
+
 @app.command
 def colocation(node: str, /, *, options: Options = DEFAULTS, output: Format = "table") -> int:
     """Where a node's room goes, under Katalyst or Caelus."""

@@ -32,7 +32,7 @@ def as_json(judge: Judge, answers: Sequence[Explained]) -> list[Json]:
     nodes, rows = cache(_nodes), []
     for answer in answers:
         wait, fixes = answer.wait, answer.fixes or Fixes()
-        shared = {"workload": wait.subject, "fixes": list(map(_fix, fixes.found)), "fix_notes": fixes.notes}
+        shared = {"workload": wait.subject, "fixes": list(map(fix_as_json, fixes.found)), "fix_notes": fixes.notes}
         for one in map(judge.pod, wait.pods) if wait.pods else [wait.explanation]:
             rows.append({**_standing(one), **nodes(one.nodes), **shared})
     return rows
@@ -90,7 +90,7 @@ def _preemption(outcome: Preemption) -> Json:
     }
 
 
-def _fix(fix: Fix) -> Json:
+def fix_as_json(fix: Fix) -> Json:
     return {part: getattr(fix, part) for part in ("summary", "steps", "commands", "restarts", "cautions")}
 
 
@@ -99,7 +99,7 @@ def _shortfalls(shortfalls: Sequence[Shortfall]) -> Json:
     return {entry.resource: {part: number(getattr(entry, part)) for part in parts} for entry in shortfalls}
 
 
-def as_text(answer: Explained, source: Source) -> str:
+def as_text(answer: Explained, source: Source, *, events: bool = True) -> str:
     wait, one, now = answer.wait, answer.wait.explanation, source.now()
     pods = count(wait.count, "pod") if one.passing is None else f"{one.passing:,} of {count(wait.count, 'pod')} pass"
     lasted = f", for {age(now - wait.since)}" if wait.since else ""
@@ -113,7 +113,7 @@ def as_text(answer: Explained, source: Source) -> str:
         parts.append("Nearest nodes\n" + aligned(nearest))
     if answer.fixes:
         parts.append("".join(f"{printable(line)}\n" for line in _fix_lines(answer.fixes)))
-        parts.append(_events(wait, source))
+        parts.append(_events(wait, source) if events else "")
     return "\n".join(filter(None, parts))
 
 

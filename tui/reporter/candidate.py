@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from textual import events
 
-from tui.reporter.knobs import KNOBS, Knob
+from tui.reporter.knobs import FUNCTION, KNOBS, RANK, Knob
 from tui.typing_line import edited
 from ullage.katalyst.settings import Settings
 from ullage.katalyst.syntax import written_resources
@@ -35,6 +35,15 @@ class Candidate:
     def set(self, edits: Mapping[Knob, str], current: Settings) -> None:
         merged = {**self._steps[-1], **edits}
         self._push({knob: text for knob, text in merged.items() if text != knob.entry(current).text})
+
+    def step(self, knob: Knob, way: int, current: Settings) -> None:
+        """A percentile needs its rank, and an average has none."""
+        edits = {knob: knob.stepped(self.text(knob, current), way)}
+        if knob is FUNCTION:
+            edits[RANK] = (self.text(RANK, current) or "50") if edits[knob] == "percentile" else ""
+        elif knob is RANK:
+            edits[FUNCTION] = "percentile" if edits[knob] else "average"
+        self.set(edits, current)
 
     def take(self, changes: Iterable[Argument], current: Settings) -> None:
         values = {change.flag: change.value or "" for change in changes}

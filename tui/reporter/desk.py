@@ -18,7 +18,8 @@ from ullage.model.snapshot import AGENT_INPUTS, Input
 from ullage.reporter import gather
 from ullage.reporter.history import History
 from ullage.reporter.inputs import RECLAIMING
-from ullage.reporter.lint import Problem, lint
+from ullage.reporter.lint import lint
+from ullage.reporter.problem import Problem
 from ullage.reporter.replay import disagreements, doubts, why_not
 from ullage.reporter.score import Score, node_scores, scores, standing, summed
 from ullage.sources.source import Source
@@ -155,7 +156,7 @@ def _read(origin: str, source: Source, setup: Setup) -> History | str:
         elif origin.lower().endswith((".csv", ".tsv")):
             history = gather.from_samples([origin])
         else:
-            history = gather.from_log_files([origin], source.now())
+            history = gather.from_log_files([origin], source, setup)
         history = replace(history, notes=[*history.notes, *disagreements(history, setup)])
         return history if history.resources else f"{origin} has no raw headroom"
     except UllageError as error:

@@ -68,11 +68,13 @@ def _for_both(label: str, flag: str) -> list[Knob]:
     return [Knob(f"{label} {resource_name(key)}", flag, tuple(sizes), key) for key, sizes in _SIZES.items()]
 
 
+FUNCTION = Knob("Function", flags.FUNCTION, ("average", "percentile"))
+RANK = Knob("Percentile", flags.ARGUMENT, ("", "0", "10", "25", "50", "75", "90", "95", "100"))
 KNOBS = (
     Knob("Window", flags.WINDOW, tuple(_TIMES)),
     Knob("Period", flags.PERIOD, tuple(_TIMES)),
-    Knob("Function", flags.FUNCTION, ("average", "percentile")),
-    Knob("Percentile", flags.ARGUMENT, ("", "0", "10", "25", "50", "75", "90", "95", "100")),
+    FUNCTION,
+    RANK,
     *_for_both("Max step", flags.MAX_STEP),
     *_for_both("Min step", flags.MIN_STEP),
     *_for_both("Reserve", flags.RESERVE),

@@ -40,6 +40,7 @@ class NodePage(View):
         about, flow = TextPanel("Node", self._facts, "facts"), flow_panel(Flow(name))
         super().__init__(name, resources, about, *self._charts.values(), flow, pods)
         self.active = pods
+        self._latest: NodeRoom | None = None
         self._history: Later[History | None] = Later()
 
     def prepare(self, scene: Scene) -> Update:
@@ -56,10 +57,14 @@ class NodePage(View):
 
         def update() -> None:
             show_panels()
+            self._latest = room
             self.set_class(bool(room and room.reclaimable), "colocated")
             self._draw_charts(room, history)
 
         return update
+
+    def subject(self) -> object:
+        return self._latest
 
     def offers(self, action: str) -> bool:
         return self.has_class("colocated") if action == "colocation" else super().offers(action)

@@ -24,6 +24,7 @@ from tui.screens.room_cells import (
     value,
 )
 from tui.view import View
+from tui.whatif.subjects import NodeGroup
 from ullage.headroom.groups import BY_STANDING, AnyRoom, GroupRoom, group_of
 from ullage.headroom.rooms import NodeRoom, resources_of
 from ullage.headroom.standing import Standing
@@ -71,6 +72,14 @@ class Nodes(View):
         self._rooms: Sequence[NodeRoom] = ()
         if by_free:
             self.active.sort_by(f"{title_of(by_free)} free", descending=True)
+
+    def subject(self) -> object:
+        row = self.active.selected
+        if isinstance(row, GroupRoom):
+            return NodeGroup(
+                self._label, row.name, [room.node for room in self._rooms if group_of(room, self._label) == row.name]
+            )
+        return row
 
     def action_resources(self) -> None:
         if self._groups:

@@ -119,6 +119,9 @@ class PodPage(View):
         super().__init__(pod.key, TextPanel("Pod", self._facts), ListPanel("Requests", self._parts, snug=True))
         self._opened = pod
 
+    def subject(self) -> object:
+        return self._opened
+
     def _pod(self, scene: Scene) -> Pod | None:
         return scene.snapshot.pods.get(self._opened.namespace, self._opened.name)
 

@@ -65,6 +65,9 @@ class QuotaPage(View):
         self._history: Later[History | None] = Later()
         self.active = self.lists[1]
 
+    def subject(self) -> object:
+        return self._quota
+
     def _limits(self, scene: Scene, _: Keep) -> Listing[Fill]:
         state = _state(scene, self._quota)
         if state is None:

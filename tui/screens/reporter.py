@@ -96,6 +96,7 @@ class Reporter(View):
             "open": True,
             "filter": self.active is not self._settings or bool(self.filter_text),
             "sort": False,
+            "try": False,
         }
         return conditions[action] if action in conditions else super().offers(action)
 
@@ -108,7 +109,7 @@ class Reporter(View):
 
     def action_more(self, way: int = 1) -> None:
         if knob := self._settings.selected:
-            self._candidate.set({knob: knob.stepped(self._candidate.text(knob, self._current), way)}, self._current)
+            self._candidate.step(knob, way, self._current)
 
     def action_less(self) -> None:
         self.action_more(-1)

@@ -42,7 +42,10 @@ class ThrottlePage(View):
             ListPanel("Held pods", self._held, header=False, snug=True, collapses=True),
             ListPanel("Pods that count", self._counted),
         )
-        self.active = self.lists[1]
+        self.active, self._opened = self.lists[1], throttle
+
+    def subject(self) -> object:
+        return self._opened
 
     def _state(self, scene: Scene) -> ThrottleState | None:
         return next((state for state in scene.throttles if state.throttle.key == self.heading), None)

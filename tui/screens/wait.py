@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from tui.cells import Fact, facts, name_column, since
 from tui.filtering import Keep
@@ -28,8 +28,8 @@ from widgets.columns import Column
 from widgets.text import Line
 
 if TYPE_CHECKING:
-    from tui.diagnosis import Diagnosis
     from ullage.triage.fixes.search import Fixes
+    from ullage.triage.why import Judge
 
 _EVENT_SECONDS = 10
 _SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
@@ -55,7 +55,7 @@ class _Account(NamedTuple):
 
 
 class WaitPage(View):
-    inputs = (Input.PODS, Input.NODES)
+    inputs: ClassVar[tuple[Input, ...]] = (Input.PODS, Input.NODES)
 
     def __init__(self, subject: str, key: str = "", pod: str = "") -> None:
         """`key` or `pod` chooses among the workload's causes."""
@@ -68,14 +68,21 @@ class WaitPage(View):
         )
         self._key, self._pod = key, pod
         self._shown = key
+        self._latest: Wait | None = None
         self._accounts: Later[_Account] = Later()
         self._searches: Later[Fixes] = Later()
         self._news: Later[list[Event]] = Later()
 
+    def subject(self) -> object:
+        return self._latest
+
+    def _judge(self, scene: Scene) -> Judge | None:
+        return scene.diagnosis.judge if scene.diagnosis else None
+
     def _wait(self, scene: Scene) -> Wait | None:
         own = [wait for wait in scene.waits or () if wait.subject == self.heading]
         exact = (wait for wait in own if wait.key == self._key or any(pod.name == self._pod for pod in wait.pods))
-        wait = next(exact, own[0] if own else None)
+        wait = self._latest = next(exact, own[0] if own else None)
         if wait and wait.key != self._shown:  # What was worked out for another cause must not stand meanwhile.
             self._shown, self._accounts, self._searches = wait.key, Later(), Later()
         return wait
@@ -92,10 +99,10 @@ class WaitPage(View):
         return facts([("", *(scene.why_undiagnosed or ("● Nothing of it waits now.", "ok")))])
 
     def _fixes(self, scene: Scene, keep: Keep) -> Listing[Any]:
-        wait, diagnosis = self._wait(scene), scene.diagnosis
-        if not (wait and diagnosis and wait.explanation.blocked):
+        wait, judge = self._wait(scene), self._judge(scene)
+        if not (wait and judge and wait.explanation.blocked):
             return Listing((), (), str, scene.why_undiagnosed or ("", ""))
-        search = partial(_search, diagnosis, wait, scene.source.kubectl)
+        search = partial(_search, judge, wait, scene.source.kubectl)
         return fix_listing(self._searches.ask(wait, search, scene.wake), self._searches.error, keep)
 
     def _reasons(self, scene: Scene, keep: Keep) -> Listing[_Reason]:
@@ -143,10 +150,10 @@ def _event_page(event: Event) -> View:
     return View(event.reason, TextPanel("Event", lambda _: facts([*about, ("Message", event.message, "")])))
 
 
-def _search(diagnosis: Diagnosis, wait: Wait, kubectl: tuple[str, ...]) -> Fixes:
+def _search(judge: Judge, wait: Wait, kubectl: tuple[str, ...]) -> Fixes:
     from ullage.triage.fixes.search import find_fixes
 
-    return find_fixes(diagnosis.judge, wait, kubectl)
+    return find_fixes(judge, wait, kubectl)
 
 
 def _put_into_words(wait: Wait, scene: Scene) -> _Account:

@@ -60,7 +60,7 @@ class Figure(NamedTuple):
         if self.unit == "bits per second":
             return f"{amount('bits', round(self.value) * UNIT)}bit/s"
         if self.unit == "cores":
-            return f"{amount(CPU, round(self.value * UNIT))} cores"
+            return f"{self.value:.3g} cores"
         number = f"{self.value:,.0f}" if abs(self.value) >= 1000 else f"{self.value:.4g}"
         return f"{number}/s" if self.unit == "per second" else f"{number} {self.unit}".strip()
 

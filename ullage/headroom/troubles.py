@@ -47,6 +47,8 @@ def _of_offer(offer: Reclaimable, reclaim: Reclaim) -> Iterator[Trouble]:
             elif requested >= NEARLY_FULL * edge:
                 summary = f"{figures} are near the eviction threshold of {amount(resource, edge)}"
                 yield Trouble(summary, f"near Katalyst's eviction threshold for {name}")
+    if reclaim.enabled and offer.offered and not any(offer.offered.values()):
+        yield Trouble("Katalyst offers nothing, though reclaim is on", "are offered nothing by Katalyst")
     if floored := [name for name, size in offer.offered.items() if reclaim.enabled and 0 < size == reclaim.floor[name]]:
         sizes = " and ".join(f"{resource_name(name)} {amount(name, offer.offered[name])}" for name in floored)
         yield Trouble(f"Katalyst offers only its floor, {sizes}, which may not be there", "offer only Katalyst's floor")

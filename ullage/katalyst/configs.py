@@ -26,6 +26,12 @@ class Configs:
         contenders = self.contenders(node)
         return contenders[0] if len(contenders) == 1 else None
 
+    def unseen(self) -> list[str]:
+        """Those that win on some node, by the controller's word, and that we don't have."""
+        return sorted(
+            {one.winner for one in self._snapshot.index(Input.NODE_CONFIGS)} - {"", *(one.key for one in self.all)}
+        )
+
     def contenders(self, node: str) -> list[QosConfig]:
         """Those of the highest level that selects the node. More than one is an overlap, which voids them."""
         labels = found.labels if (found := self._snapshot.nodes.get(node)) else None

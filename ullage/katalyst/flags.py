@@ -79,7 +79,7 @@ FLAGS = {
     ),
     "disable-reclaim-share-pools": _upstream(syntax.names, "", "disableReclaimSharePools", (0, 5, 32)),
 }
-_FAMILIES = ("headroom-reporter", "node-metric-reporter")
+_FAMILIES = ("headroom-", "node-metric-reporter")
 
 
 def arguments_in(words: Sequence[str], field: str = "args") -> Iterator[Argument]:
@@ -89,10 +89,12 @@ def arguments_in(words: Sequence[str], field: str = "args") -> Iterator[Argument
         if word == "--":
             return
         flag, sign, value = word.removeprefix("--").partition("=")
-        if not word.lstrip().startswith("-") or not (flag in FLAGS or meant_as(flag)):
+        if not ((sign and flag in FLAGS) or (word.lstrip().startswith("-") and meant_as(flag))):
             continue
         following = words[at + 1 : at + 2]
-        if sign:
+        if not word.startswith("--") and flag in FLAGS:
+            yield Argument(f" {flag}", value, (word,), field, at)  # Without its dashes it is no flag.
+        elif sign:
             yield Argument(flag, value, (word,), field, at)
         elif flag == ENABLED:
             # A switch takes no separate value. One that follows is kept for lint to point at.
@@ -108,7 +110,7 @@ def meant_as(flag: str) -> str:
     plain = (flag.lower().replace("_", "-").split() or [""])[0].lstrip("-")[:100]
     family = plain.startswith(_FAMILIES)
     candidates = FLAGS if family or plain in FLAGS else [name for name, one in FLAGS.items() if one.replayed]
-    return next(iter(get_close_matches(plain, candidates, 1, 0.5 if family else 0.94)), "")
+    return next(iter(get_close_matches(plain, candidates, 1, 0.5 if family else 0.9)), "")
 
 
 def version_of(image: str) -> Version | None:

@@ -1,6 +1,7 @@
 """What the agent makes of its flags: typed settings, and where each value comes from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ullage.katalyst import flags, syntax
@@ -102,6 +103,7 @@ def resolve(layers: Iterable[Layer]) -> Settings:
     return _typed(values, entries, unread)
 
 
+@lru_cache(256)
 def _read(argument: Argument) -> Any:
     if argument.flag not in FLAGS:
         raise ValueError("the agent has no such flag")

@@ -10,7 +10,7 @@ from msgspec import structs
 from ullage.katalyst.configs import Configs
 from ullage.katalyst.flags import Version, version_of
 from ullage.katalyst.settings import Layer, Settings, resolve
-from ullage.model.katalyst import Argument
+from ullage.model.katalyst import Argument, QosConfig
 from ullage.model.snapshot import AGENT_INPUTS, Input, Snapshot
 from ullage.model.workload import Workload
 
@@ -24,11 +24,15 @@ class Setup:
     daemon_set: Workload | None = None
     changes: Sequence[Argument] = ()
     """They stand above all else, so that one can see what any setting would do."""
+    image: str = ""
+    """Where there is no DaemonSet to tell it."""
     _known: dict[str, Settings] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def version(self) -> Version | None:
-        return version_of(self.daemon_set.agent.image) if self.daemon_set and self.daemon_set.agent else None
+        return version_of(
+            self.image or (self.daemon_set.agent.image if self.daemon_set and self.daemon_set.agent else "")
+        )
 
     @property
     def arguments(self) -> list[Argument]:
@@ -40,7 +44,9 @@ class Setup:
 
     def on(self, node: str | None) -> Settings:
         """With None, the flags alone. A node that isn't known gets the configuration that has no selector."""
-        config = None if node is None else self.configs.winner(node)
+        return self.under(None if node is None else self.configs.winner(node))
+
+    def under(self, config: QosConfig | None) -> Settings:
         key, changed = config.key if config else "", {change.flag for change in self.changes}
         if key not in self._known:
             dynamic = [Layer(f"AdminQoSConfiguration {key}", config.overrides)] if config else []

@@ -57,6 +57,8 @@ class QosConfig(Object, frozen=True):
     lasts: str
     invalid: str
     """Why, if it is."""
+    strays: tuple[str, ...] = ()
+    """Fields that the agent doesn't know."""
 
 
 class NodeConfig(Object, frozen=True):

@@ -43,5 +43,10 @@ class Quota(Object, frozen=True):
         return self.kind != "ResourceQuota"
 
     @property
+    def is_wide(self) -> bool:
+        """Cluster-wide, or a namespace's copy of one that is."""
+        return "Cluster" in self.kind
+
+    @property
     def short_kind(self) -> str:
         return _SHORT_KINDS[self.kind]

@@ -72,6 +72,12 @@ def fullness(fill: Fill) -> str:
     return "shut" if fill.banned else "?" if fill.share is None else percent(fill.share)
 
 
+def used_of(fill: Fill | None) -> str:
+    if fill is None:
+        return "–"
+    return f"{'?' if fill.used is None else amount(fill.resource, fill.used)} of {amount(fill.resource, fill.limit)}"
+
+
 def age(span: timedelta) -> str:
     seconds = max(0, int(span.total_seconds()))
     return next((f"{seconds // size}{unit}" for unit, size in _SPANS if seconds >= 2 * size), f"{seconds}s")

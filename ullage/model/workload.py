@@ -51,7 +51,7 @@ class Workload(Object, frozen=True):
     missing: int
     """How many of those don't exist."""
     template: Pod | None
-    """Kept only while some pod is missing or not ready; a DaemonSet's always, for nodes yet to come."""
+    """Kept only where no ready pod shows what it is; a DaemonSet's always, for nodes yet to come."""
     revision: str
     """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
     strategy: Strategy
@@ -84,6 +84,7 @@ class Budget(Object, frozen=True):
     allowed: int
     disrupted: frozenset[str]
     """The pods that it has been charged for already."""
+    has_status: bool = True
 
 
 class Autoscaler(Object, frozen=True):

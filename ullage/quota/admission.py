@@ -1,7 +1,7 @@
 """Admission to one namespace, in the order of the cluster: defaults, validation, LimitRange, quota, AAQ's gate."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 
@@ -54,6 +54,18 @@ class Door:
     def fork(self) -> "Door":
         """What it lets through is charged to it alone."""
         return copy.copy(self)
+
+    @property
+    def quotas(self) -> list[Quota]:
+        """With all that has been charged and refunded here."""
+        return [*self._quotas, *self._gate_quotas]
+
+    def catch_up(self, wide: Mapping[str, Amounts]) -> None:
+        """Take on, by name, the usage of cluster-wide quotas that other namespaces' doors have moved."""
+        self._gate_quotas = [
+            replace(quota, used=wide[quota.name]) if quota.is_wide and quota.name in wide else quota
+            for quota in self._gate_quotas
+        ]
 
     def create(self, manifest: Pod) -> Admission:
         if self._last_made is None or self._last_made[0] is not manifest:  # Replicas are defaulted once.

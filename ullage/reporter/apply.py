@@ -17,8 +17,9 @@ from ullage.model.snapshot import Input
 from ullage.model.wording import count
 from ullage.model.workload import Workload
 from ullage.reporter import undo
-from ullage.reporter.edits import changed_flags, occurrences, operations, replacements
-from ullage.reporter.lint import Level, lint
+from ullage.reporter.edits import changed_flags, occurrences, operations, replacements, written
+from ullage.reporter.lint import lint
+from ullage.reporter.problem import Level
 from ullage.sources.kinds import KINDS
 from ullage.sources.kube.client import ApiError
 from ullage.sources.source import Source
@@ -63,7 +64,8 @@ def plan_apply(source: Source, target: Workload, changes: Sequence[Argument]) ->
     cautions = _checked(source, setup, daemon_set)
     if not (values := changed_flags(setup)):
         raise UllageError(f"{daemon_set.key} has these settings already; nothing to write")
-    plan = Plan(daemon_set, agent, occurrences(agent, values), replacements(agent, values), cautions, document)
+    old = occurrences(agent, values)
+    plan = Plan(daemon_set, agent, old, replacements(agent, old, written(values)), cautions, document)
     _patch(source, plan, document, dry_run=True)
     return plan
 
@@ -86,7 +88,7 @@ def plan_undo(source: Source, target: Workload, path: Path | None = None) -> Pla
     others = tuple(argument for argument in agent.arguments if argument not in old)
     restored = msgspec.structs.replace(daemon_set, agent=msgspec.structs.replace(agent, arguments=others + kept.before))
     cautions = _checked(source, deployed(restored, source.store.snapshot(), source.now()), daemon_set)
-    plan = Plan(daemon_set, agent, old, kept.before, cautions, document, path)
+    plan = Plan(daemon_set, agent, old, replacements(agent, old, kept.before), cautions, document, path)
     _patch(source, plan, document, dry_run=True)
     return plan
 
@@ -139,7 +141,7 @@ def _intent(document: Json) -> object:
 def _is_sound(argument: Argument) -> bool:
     name = f"--{argument.flag}"
     spellings = (f"{name}={argument.value}",), (name, argument.value), (name,)
-    return argument.field in ("command", "args") and argument.at >= 0 and argument.words in spellings
+    return argument.words in spellings
 
 
 def _refuse_dynamic(setup: Setup) -> None:

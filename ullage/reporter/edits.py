@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ullage.katalyst import syntax
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.settings import DEFAULT, Settings
@@ -39,15 +41,19 @@ def occurrences(agent: Agent, names: Collection[str]) -> list[Argument]:
     return [argument for argument in agent.arguments if argument.flag in names]
 
 
-def replacements(agent: Agent, values: Mapping[str, str]) -> list[Argument]:
-    """Each flag in the place of its first occurrence, or else at the end."""
-    old, new, left = occurrences(agent, values), [], dict(values)
-    shift = dict.fromkeys(agent.lengths, 0)
+def written(values: Mapping[str, str]) -> list[Argument]:
+    return [Argument(flag, value, (f"--{flag}={value}",)) for flag, value in values.items()]
+
+
+def replacements(agent: Agent, old: Sequence[Argument], wanted: Sequence[Argument]) -> list[Argument]:
+    """Each where its flag now first stands, or else at the end, so that it never parts another from its value."""
+    new, left, shift = [], list(dict.fromkeys(one.flag for one in wanted)), dict.fromkeys(agent.lengths, 0)
 
     def place(flag: str, field: str, at: int) -> None:
-        value = left.pop(flag)
-        new.append(Argument(flag, value, (f"--{flag}={value}",), field, at + shift[field]))
-        shift[field] += 1
+        left.remove(flag)
+        for argument in (one for one in wanted if one.flag == flag):
+            new.append(replace(argument, field=field, at=at + shift[field]))
+            shift[field] += len(argument.words)
 
     for argument in old:
         if argument.flag in left:

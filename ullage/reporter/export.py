@@ -8,8 +8,8 @@ from ullage.errors import UllageError
 from ullage.katalyst import flags, syntax
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.setup import Setup
-from ullage.reporter.edits import changed_flags, occurrences, operations, replacements
-from ullage.reporter.inputs import SUBCHART
+from ullage.reporter.edits import changed_flags, occurrences, operations, replacements, written
+from ullage.reporter.inputs import COLOCATION, SUBCHART
 from ullage.sources.saving import as_yaml
 
 
@@ -18,7 +18,9 @@ def as_flags(setup: Setup) -> str:
 
 
 def as_values(setup: Setup) -> str:
-    """For the agent's own chart. The colocation charts hold it as a subchart."""
+    """For the chart that the settings came from. The colocation charts hold the agent's as a subchart."""
+    if any(COLOCATION in layer.origin for layer in setup.layers):
+        return as_colocation_values(setup)
     return as_yaml([{"customArgs": _changed(setup)}])
 
 
@@ -31,7 +33,8 @@ def as_patch(setup: Setup) -> str:
     agent, values = setup.daemon_set and setup.daemon_set.agent, _changed(setup)
     if not agent or agent.scripted:
         raise UllageError("a patch needs the agent's DaemonSet, with its flags as arguments; export flags or values")
-    steps = operations(agent, occurrences(agent, values), replacements(agent, values))
+    old = occurrences(agent, values)
+    steps = operations(agent, old, replacements(agent, old, written(values)))
     return "[\n  " + ",\n  ".join(map(json.dumps, steps)) + "\n]\n"
 
 
@@ -43,6 +46,8 @@ def as_qos_patch(setup: Setup) -> str:
         fields[flag.field] = syntax.written_resources(text) if flag.read is syntax.resources else flag.read(text)
     if not fields:
         raise UllageError("no dynamic setting is changed")
+    if static := [name for name in _changed(setup) if not FLAGS[name].field]:
+        raise UllageError(f"--{static[0]} is not a dynamic setting; export it apart")
     eviction = {name: fields.pop(name) for name in [FLAGS[flags.THRESHOLD].field] if name in fields}
     config = {
         "reclaimedResourceConfig": fields,
@@ -62,7 +67,7 @@ def _changed(setup: Setup) -> dict[str, str]:
 
 EXPORTS: dict[str, tuple[Callable[[Setup], str], str]] = {
     "flags": (as_flags, "for the agent's command line"),
-    "values": (as_values, "Helm values for the katalyst-agent chart"),
+    "values": (as_values, "Helm values"),
     "colocation-values": (as_colocation_values, "Helm values for the colocation charts"),
     "patch": (as_patch, "kubectl patch daemonset --type=json"),
     "qos-patch": (as_qos_patch, "dynamic settings: kubectl patch aqc --type=merge"),

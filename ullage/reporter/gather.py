@@ -1,8 +1,10 @@
 """History from wherever it is: files, the agents' logs, or Prometheus."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -11,9 +13,10 @@ import numpy as np
 from ullage.errors import UllageError
 from ullage.katalyst.setup import Setup, agent_pods
 from ullage.katalyst.syntax import SECOND
-from ullage.model.resources import CPU
+from ullage.model import clock
+from ullage.model.resources import CPU, MEASURED, MEMORY
 from ullage.model.wording import count, few
-from ullage.reporter.history import History, Lanes, Series
+from ullage.reporter.history import History, Lanes, Series, joined
 from ullage.reporter.logs import lines_of, read_log
 from ullage.reporter.samples import read_samples
 from ullage.sources.documents import read_file
@@ -27,26 +30,47 @@ _NO_LINES = "has no `headroom manager for …` line; the agent writes one at eac
 
 
 def from_samples(paths: Sequence[str]) -> History:
-    return _from_files(paths, read_samples)
+    history = _from_files(paths, read_samples)
+    usual = {
+        name: np.nanmax(np.append(lanes[name].values, 0))
+        for lanes in history.nodes.values()
+        for name in MEASURED
+        if name in lanes
+    }
+    slips = {"cpu is in cores, and here passes 2,000": usual.get(CPU, 0) > 2e6}
+    slips["memory is in bytes, and here stays under a mebibyte"] = 0 < usual.get(MEMORY, 0) < 2**20
+    return replace(history, notes=[text for text, slipped in slips.items() if slipped])
 
 
-def from_log_files(paths: Sequence[str], now: datetime) -> History:
+def from_log_files(paths: Sequence[str], source: Source | None, setup: Setup) -> History:
+    """The source tells the year, and which node a pod is on."""
+    pods = agent_pods(setup.daemon_set, source.store.snapshot()) if source and setup.daemon_set else {}
+    homes, now = {pod: node for node, pod in pods.items()}, source.now() if source else clock.now()
+
     def read(path: str) -> dict[str, Lanes]:
-        content = read_file(path)
-        if pods := read_log(path, content.decode(json.detect_encoding(content), "replace").splitlines(), now):
-            return pods
+        text = (content := read_file(path)).decode(json.detect_encoding(content), "replace").replace("\xa0", " ")
+        if found := read_log(path, text.splitlines(), now):
+            return {homes.get(name, name): lanes for pod, lanes in found.items() for name in [pod or _stem(path)]}
         raise UllageError(f"{path}: {_NO_LINES}")
 
     return _from_files(paths, read)
 
 
+def _stem(path: str) -> str:
+    """The same for a log and its rotations."""
+    return re.sub(r"\.log\b.*|\.(csv|tsv|txt)$", "", Path(path).name, flags=re.IGNORECASE) or path
+
+
 def _from_files(paths: Sequence[str], read: Callable[[str], dict[str, Lanes]]) -> History:
-    """A file that names no node is taken for the node of its own name."""
+    """A file that names no node is taken for the node of its own name. Successive files of a node join."""
     nodes: dict[str, Lanes] = {}
     for path in dict.fromkeys(paths):
         for node, lanes in read(path).items():
-            name = node or Path(path).stem
-            nodes[f"{name} in {path}" if name in nodes else name] = lanes
+            name = node or _stem(path)
+            if name in nodes and (whole := joined(nodes[name], lanes)):
+                nodes[name] = whole
+            else:
+                nodes[f"{name} in {path}" if name in nodes else name] = lanes
     return History(few((Path(path).name for path in paths), 2), nodes)
 
 
@@ -112,5 +136,4 @@ def from_cluster(source: Source, setup: Setup, span: timedelta, size: int, named
             estimate = from_prometheus(source, setup, span, size, named)
         except UllageError as error:
             raise UllageError(f"no history. From logs: {no_logs}. From Prometheus: {error}") from None
-        notes = [*estimate.notes, f"the logs could not be used: {no_logs}"]
-        return History(estimate.source, estimate.nodes, estimated=True, notes=notes, fleet=estimate.fleet)
+        return replace(estimate, notes=[*estimate.notes, f"the logs could not be used: {no_logs}"])

@@ -83,6 +83,24 @@ class History:
         return f"{'ESTIMATE from ' * self.estimated}{self.source}: {length} of {nodes}{rhythm}"
 
 
+def joined(one: Lanes, other: Lanes) -> Lanes | None:
+    """None unless they have the same lanes, and one ends before the other begins."""
+    if one.keys() != other.keys():
+        return None
+    pairs = {lane: sorted([one[lane], other[lane]], key=lambda series: series.times[0]) for lane in one}
+    if any(first.times[-1] >= second.times[0] for first, second in pairs.values()):
+        return None
+    return {
+        lane: Series(
+            np.append(first.times, second.times),
+            np.append(first.values, second.values),
+            [*first.restarts, *second.restarts],
+            None if first.logged is None or second.logged is None else np.append(first.logged, second.logged),
+        )
+        for lane, (first, second) in pairs.items()
+    }
+
+
 def resource_of(lane: str) -> str:
     return lane.removeprefix("used_").partition("_")[0]
 

@@ -1,5 +1,6 @@
 """Settings from a cluster's objects, from Helm values or from flags."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,7 +18,7 @@ from ullage.model.wording import few, nearest
 from ullage.sources.decode.katalyst import flag_text
 from ullage.sources.documents import documents, read_file
 
-SUBCHART = "katalyst-agent"
+SUBCHART, COLOCATION = "katalyst-agent", "colocation"
 RECLAIMING = Layer("assumed", [Argument(flags.ENABLED, "true")])
 
 
@@ -32,21 +33,23 @@ def from_objects(snapshot: Snapshot, now: datetime, name: str = "") -> Setup:
     return deployed(found[0], snapshot, now)
 
 
-def from_values(path: str) -> list[Layer]:
-    arguments: list[Argument] | None = None
-    for place, document in documents(path, read_file(path)):
-        values = msgspec.json.decode(document)
-        values = values.get(SUBCHART, values) if isinstance(values, dict) else None
-        if isinstance(values, dict) and "customArgs" in values:
-            if not isinstance(custom := values["customArgs"] or {}, dict):
-                raise UllageError(f"{place}: customArgs must map flags, without their dashes, to values")
-            words = [f"--{flag}={flag_text(value)}" for flag, value in sorted(custom.items()) if value is not None]
-            if nested := [flag for flag in FLAGS if isinstance(custom.get(flag), dict | list)]:
-                raise UllageError(f"{place}: {nested[0]} must be text such as {FLAGS[nested[0]].default}, not nested")
-            arguments = list(flags.arguments_in(words))
-    if arguments is None:
-        raise UllageError(f"{path}: has neither customArgs nor {SUBCHART}.customArgs")
-    return [Layer("the chart", RECLAIMING.arguments), Layer(path, arguments)]
+def from_values(path: str) -> tuple[list[Layer], str]:
+    """Also gives the image's tag, as far as they name it."""
+    found = [msgspec.json.decode(document) for _, document in documents(path, read_file(path))]
+    if len(found) != 1 or not isinstance(whole := found[0], dict) or "kind" in whole:
+        raise UllageError(f"{path}: not one document of Helm values")
+    values = whole.get(SUBCHART, whole)
+    custom = (values.get("customArgs") or {}) if isinstance(values, dict) else None
+    if not isinstance(custom, dict):
+        raise UllageError(f"{path}: customArgs must map flags, without their dashes, to values")
+    if "customArgs" not in values and re.search("custom.?args|-reporter", str(whole), re.IGNORECASE):
+        raise UllageError(f"{path}: its flags must be under customArgs, or {SUBCHART}.customArgs")
+    if nested := [flag for flag in FLAGS if isinstance(custom.get(flag), dict | list)]:
+        raise UllageError(f"{path}: {nested[0]} must be text such as {FLAGS[nested[0]].default}, not nested")
+    words = [f"--{flag}={flag_text(value)}" for flag, value in sorted(custom.items()) if value is not None]
+    chart, image = f"the {COLOCATION} chart" if SUBCHART in whole else "the chart", values.get("image")
+    tag = f":{image['tag']}" if isinstance(image, dict) and image.get("tag") else ""
+    return [Layer(chart, RECLAIMING.arguments), Layer(path, list(flags.arguments_in(words)))], tag
 
 
 def from_flags(text: str) -> Layer:

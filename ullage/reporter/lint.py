@@ -3,8 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
-from typing import NamedTuple
 
 from ullage.katalyst import flags, syntax
 from ullage.katalyst.flags import FLAGS, Version, version_name
@@ -14,58 +12,39 @@ from ullage.katalyst.syntax import format_duration
 from ullage.model.katalyst import Argument
 from ullage.model.quantity import UNIT, format_quantity
 from ullage.model.resources import CPU, MEASURED, MEMORY
-from ullage.model.wording import few, nearest
+from ullage.model.wording import nearest
+from ullage.reporter.lint_configs import of_configs, of_items
+from ullage.reporter.problem import Level, Problem
 
 _CRASH = "the agent panics, and crash-loops"
 _NO_START = "the agent exits at start-up, and crash-loops"
 _HEADROOM_NEEDED_SINCE = (0, 5, 16)
 
 
-class Level(IntEnum):
-    FATAL = 0
-    """The agent would not run."""
-    ERROR = 1
-    """It would run, and do something else than was meant."""
-    UNKNOWN = 2
-    WARNING = 3
-
-
-class Problem(NamedTuple):
-    level: Level
-    flag: str
-    what: str
-    consequence: str
-    mend: str
-
-    @property
-    def severity(self) -> str:
-        return "error" if self.level <= Level.ERROR else self.level.name.lower()
-
-    def __str__(self) -> str:
-        return f"{self.what}: {self.consequence}; {self.mend}"
-
-
 def lint(setup: Setup, nodes: Iterable[str] = ()) -> list[Problem]:
     """The worst first. `nodes` are those on which to look for overlapping configurations."""
-    nodes, settings = list(nodes) or [""], setup.on(None)
-    in_force = {id(one): one for one in map(setup.on, nodes)}.values()
+    if setup.daemon_set and setup.daemon_set.agent and setup.daemon_set.agent.scripted and not setup.arguments:
+        what, mend = "a shell script starts the agent", "give its flags with --flags"
+        return [Problem(Level.UNKNOWN, "", what, "its flags can't be read, so defaults stand in", mend)]
+    nodes, settings, configs = list(nodes) or [""], setup.on(None), setup.configs
+    configured = (setup.under(config) for config in configs.all if config.key not in configs.inert)
+    in_force = {id(one): one for one in (*map(setup.on, nodes), *configured)}.values()
     found = [
-        *(_unread(*one) for there in (settings, *in_force) for one in there.unread),
+        *(_unread(*one) for one in settings.unread),
         *_of_arguments(setup),
         *_of_reporters(settings, setup.version),
         *_of_headroom(settings),
         *_of_node_metrics(settings),
         *(problem for there in in_force for problem in (*_of_amounts(there), *_of_reclaim(there))),
-        *_of_configs(setup, nodes),
+        *of_configs(setup, nodes),
     ]
-    if setup.daemon_set and setup.daemon_set.agent and setup.daemon_set.agent.scripted:
-        what, mend = "a shell script starts the agent", "give its flags with --flags"
-        found.append(Problem(Level.UNKNOWN, "", what, "its flags can't be read, so defaults stand in", mend))
     return sorted(dict.fromkeys(found), key=lambda problem: problem.level)
 
 
 def _unread(argument: Argument, reason: str) -> Problem:
     flag = argument.flag
+    if argument.words and not argument.words[0].lstrip().startswith("-"):
+        return Problem(Level.ERROR, flag.strip(), "it lacks its two dashes", "it is ignored", f"write --{argument}")
     if flag not in FLAGS:
         meant = flags.meant_as(flag)
         mend = f"write --{meant}=VALUE" if meant else "remove it"
@@ -85,11 +64,7 @@ def _of_arguments(setup: Setup) -> Iterator[Problem]:
             yield Problem(Level.FATAL, name, what, _NO_START, f"remove it, or upgrade to {version_name(flag.since)}")
         if name == flags.ENABLED and argument.words[1:]:
             yield Problem(Level.ERROR, name, f"{argument} has no =", "it means true", f"write --{name}=false")
-        for item in (argument.value or "").split(",") if flag.is_keyed and not is_variable(argument) else ():
-            key, sign, _ = item.partition("=")
-            if item and not (sign and key.strip() in syntax.written_resources(flag.default)):
-                what = f"{item!r} has no =" if not sign else f"{key.strip()!r} is not a resource that it knows"
-                yield Problem(Level.ERROR, name, what, "it is ignored", f"write it like {flag.default}")
+        yield from of_items(argument)
     for layer in setup.layers:
         for name, times in Counter(one.flag for one in layer.arguments if one in kept and one.flag in FLAGS).items():
             if times > 1 and FLAGS[name].read in (syntax.duration, syntax.truth, str):
@@ -122,6 +97,8 @@ def _of_headroom(settings: Settings) -> Iterator[Problem]:
         if most <= 0:
             effect = "the report moves away from the truth" if most else "the report stays at its first value"
             yield Problem(Level.ERROR, flags.MAX_STEP, step, effect, "for no cap, give one above the node's size")
+        elif resource == CPU and most < UNIT // 10:
+            yield Problem(Level.WARNING, flags.MAX_STEP, step, "the report can hardly move", "for cores, drop the m")
         elif least > most:
             what, effect = f"{step}, below its min step", "the report stops short by up to the min step"
             yield Problem(Level.WARNING, flags.MIN_STEP, what, effect, "lower the min step")
@@ -206,6 +183,9 @@ def _of_amounts(settings: Settings) -> Iterator[Problem]:
 
 def _of_reclaim(settings: Settings) -> Iterator[Problem]:
     reclaim = settings.reclaim
+    if min(reclaim.reserve.values()) < 0:
+        effect = "more is offered than there is"
+        yield Problem(Level.ERROR, flags.RESERVE, "the reserve is negative", effect, "make it 0 or more")
     if not reclaim.enabled:
         what = f"reclaim is off ({settings.entries[flags.ENABLED, ''].origin})"
         yield Problem(Level.WARNING, flags.ENABLED, what, "0 is reported, with no floor", "set it to true")
@@ -213,32 +193,3 @@ def _of_reclaim(settings: Settings) -> Iterator[Problem]:
         what = f"the floor for {' and '.join(low)} is not above what is ignored"
         effect = "a dip makes allocatable 0 for both resources, which evicts every reclaimed pod"
         yield Problem(Level.WARNING, flags.FLOOR, what, effect, "raise the floor")
-
-
-def _of_configs(setup: Setup, nodes: Iterable[str]) -> Iterator[Problem]:
-    configs, version = setup.configs, setup.version
-    for key, reason in configs.inert.items():
-        yield Problem(Level.WARNING, "", f"AdminQoSConfiguration {key} applies nowhere", reason, "mend or delete it")
-    for keys in {tuple(config.key for config in configs.contenders(node)) for node in nodes}:
-        if keys[1:]:
-            what = f"AdminQoSConfigurations {few(keys)} overlap"
-            yield Problem(Level.ERROR, "", what, "that makes them invalid", "give them other selectors or priorities")
-    for config in (config for config in configs.all if config.key not in configs.inert):
-        for override in config.overrides:
-            name, flag = override.flag, FLAGS[override.flag]
-            if version and version < flag.since:
-                what, mend = (
-                    f"agent {version_name(version)} lacks {flag.field}",
-                    f"upgrade to {version_name(flag.since)}",
-                )
-                yield Problem(Level.WARNING, name, what, f"{config.key} sets it to no effect", mend)
-            elif any(one.flag == name and _share_a_key(one, override) for one in setup.arguments):
-                what = f"AdminQoSConfiguration {config.key} overrides --{name}"
-                yield Problem(
-                    Level.WARNING, name, what, "the flag has no effect on its nodes", f"change its {flag.field}"
-                )
-
-
-def _share_a_key(one: Argument, other: Argument) -> bool:
-    keys = (syntax.written_resources(argument.value or "").keys() for argument in (one, other))
-    return not FLAGS[one.flag].is_keyed or bool(next(keys) & next(keys))

@@ -13,7 +13,8 @@ from ullage.katalyst.setup import Setup
 from ullage.model.resources import CPU, MEASURED
 from ullage.model.wording import few, percent
 from ullage.reporter.history import History, Lanes, Series, Times, Values, native, resource_of
-from ullage.reporter.lint import Level, lint
+from ullage.reporter.lint import lint
+from ullage.reporter.problem import Level
 from ullage.reporter.window import aggregated, capped, held, ticks_of
 
 _AGREEING = 0.9
@@ -127,12 +128,15 @@ def disagreements(history: History, setup: Setup) -> Iterator[str]:
                 ours = smooth(lane, series, current.on(node)).at(series.times)
                 same += (ours == series.logged)[np.isfinite(ours + series.logged)].tolist()
     if same and (agreed := sum(same) / len(same)) < _AGREEING:
-        yield f"the current settings give {percent(agreed)} of the reports that were logged; were they different then?"
+        yield f"the current settings give {percent(agreed)} of the logged reports; was one of them different then?"
 
 
 def doubts(history: History, setup: Setup) -> Iterator[str]:
     """Where a replay can't be taken at its word."""
     if 0 < setup.on(None).headroom.period < history.period:
         yield "the period is shorter than the recorded one, so ticks repeat samples, and what lay between is unknown"
+    reclaims = [setup.on(node).reclaim for node in history.nodes]
+    if any(one.floor[name] <= one.ignored[name] for one in reclaims for name in MEASURED):
+        yield "scores are of the report; where that is no more than is ignored, all of allocatable is 0"
     if upstream := [change.flag for change in setup.changes if not FLAGS[change.flag].replayed]:
         yield f"not evaluated: {few(upstream)}, which a replay of raw headroom can't show"

@@ -60,6 +60,8 @@ class Tuning(NamedTuple):
     later: Mapping[str, Sequence[Score]]
     """The current settings and the best, on the later part."""
     recommended: bool
+    holds: bool
+    """What it advises keeps within what was accepted, on the later part too."""
     verdict: str
 
 
@@ -154,6 +156,8 @@ def _fleet(history: History, setups: Sequence[Setup], span: Span, part: str) -> 
         raise UllageError(
             f"nothing is reported in the {part} part of the history: it has gaps, or the window is too long"
         )
+    if empty := [name for name, scores in found.items() if scores and scores[0].raw <= 0]:
+        raise UllageError(f"there is no raw headroom of {empty[0]} in the {part} part, so there is nothing to tune")
     return {name: scores for name, scores in found.items() if scores}
 
 
@@ -175,20 +179,21 @@ def _frontier(points: Sequence[Point], best: Point | None) -> list[Point]:
     return sorted(kept, key=lambda point: point.worst_over)
 
 
-def _judge(current: Point, best: Point | None, now: Point, then: Point, accepted: float | None) -> tuple[bool, str]:
+def _judge(
+    current: Point, best: Point | None, now: Point, then: Point, accepted: float | None
+) -> tuple[bool, bool, str]:
     """`now` and `then` are the current settings and the best on the later part."""
     if best is None:
-        return False, f"No setting keeps within {accepted:.2%}; the least over-promise is {then.worst_over:.2%}."
-    gain, limits = (
-        then.mean_offered - now.mean_offered,
-        now.over if accepted is None else dict.fromkeys(now.over, accepted),
-    )
-    acceptable = accepted is None or _is_within(current, limits)
-    safer = now.worst_over - then.worst_over > _SAME and gain > -_SAME
-    if not best.changes or (acceptable and gain < _SAME and not safer):
-        return False, "The current settings are as good as any that were tried."
+        return False, False, f"No setting keeps within {accepted:.2%}; the least over-promise is {then.worst_over:.2%}."
+    limits = now.over if accepted is None else dict.fromkeys(now.over, accepted)
+    gain, safer = then.mean_offered - now.mean_offered, now.worst_over - then.worst_over > _SAME
+    holds_now, holds_then = (_is_within(point, limits, _SAME / 10) for point in (now, then))
+    forced = accepted is not None and not _is_within(current, limits)
+    if not best.changes or not (safer or holds_then) or not (forced or gain >= _SAME or (safer and gain > -_SAME)):
+        breach = f" But on the later part they over-promise {now.worst_over:.2%}, beyond what was accepted."
+        return False, holds_now, "The current settings are as good as any that were tried." + breach * (not holds_now)
     verdict = (
         f"On the later part the best offers {abs(gain):.2%} of the raw headroom {'more' if gain >= 0 else 'less'}, "
         f"and over-promises {then.worst_over:.2%} against {now.worst_over:.2%} now."
     )
-    return True, verdict + " That is beyond what was accepted." * (not _is_within(then, limits, _SAME / 10))
+    return True, holds_then, verdict + " That is beyond what was accepted." * (not holds_then)

@@ -1,6 +1,6 @@
 """The pods that the DaemonSet controller would make."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
@@ -22,10 +22,12 @@ _ALWAYS_TOLERATED = tuple(
 )
 
 
-def daemon_pods(state: State, template: Pod) -> Iterator[tuple[str, Pod]]:
+def daemon_pods(state: State, template: Pod, among: Container[str] | None = None) -> Iterator[tuple[str, Pod]]:
     """For each node that the template allows: its name, and a pod that is tied to it."""
     pod = replace(template, spec=replace(template.spec, tolerations=template.spec.tolerations + _ALWAYS_TOLERATED))
     for at in positions(unopposed(state.fleet, [*taints.taints(state, pod), *selection.affinity(state, pod)])):
+        if among is not None and state.fleet.nodes[at].name not in among:
+            continue
         name = state.fleet.nodes[at].name
         pin = NodeAffinity(NodeTerms((NodeTerm(match_fields=(Requirement("metadata.name", "In", (name,)),)),)))
         yield name, replace(pod, spec=replace(pod.spec, affinity=replace(pod.spec.affinity, node_affinity=pin)))

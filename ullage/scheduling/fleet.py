@@ -91,4 +91,8 @@ class Fleet:
 
     def _image(self, name: str) -> Column:
         """Its size in bytes on each node that has it."""
-        return column(node.images.get(name, 0) for node in self.nodes)
+        return column(node.images.get(name, 0) for node in self.nodes) if name in self._images else self.zeros
+
+    @cached_property
+    def _images(self) -> set[str]:
+        return set().union(*(node.images for node in self.nodes))

@@ -1,5 +1,6 @@
 """The engine with kube-throttler plugged in, placing pods on its own copy of the cluster."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from ullage.model.pod import Pod
 from ullage.scheduling.attempt import Attempt, attempt, scores
+from ullage.scheduling.columns import Column
 from ullage.scheduling.profile import DEFAULT, KUBELET, Profile
 from ullage.scheduling.rules.volumes import bind_claims
 from ullage.scheduling.state import State
@@ -19,6 +21,10 @@ class Scheduler:
     ) -> None:
         """Each throttler comes with the names of the schedulers whose pods it checks."""
         self.state, self.profile, self.throttlers = state, profile, throttlers
+        self.ranks: Column | None = None
+        """Of nodes that tie, the one of the lowest rank is taken; without ranks, the first by name."""
+        self.narrowest = math.inf
+        """The fewest nodes that a pod placed here had to choose from."""
 
     def fork(self) -> "Scheduler":
         throttlers = {plugin.fork(): names for plugin, names in self.throttlers.items()}
@@ -32,11 +38,11 @@ class Scheduler:
         held = ", ".join(reason for decision in self.decisions(pod) for reason in decision.reasons)
         return attempt(self.state, pod, KUBELET if pod.node else self.profile, veto=held, scored=scored)
 
-    def place(self, replicas: Sequence[Pod]) -> list[Pod]:
-        """Bind these identical pods in turn, until one is stopped. Ties go to the first node by name."""
+    def place(self, replicas: Sequence[Pod], at_once: int | None = None) -> list[Pod]:
+        """Bind these identical pods in turn, until one is stopped. One scoring serves up to `at_once` of them."""
         placed: list[Pod] = []
         while len(placed) < len(replicas) and (
-            nodes := self._next_nodes(replicas[len(placed)], len(replicas) - len(placed))
+            nodes := self._next_nodes(replicas[len(placed)], min(at_once or len(replicas), len(replicas) - len(placed)))
         ):
             for pod, node in zip(replicas[len(placed) :], nodes, strict=False):
                 if any(decision.holds for decision in self.decisions(pod)):
@@ -71,10 +77,14 @@ class Scheduler:
         """The best nodes for a round of replicas: as many as can't spoil each other's place, from one scoring."""
         alone = wanted == 1 or pod.node or pod.nominated_node or pod.claims or pod.spec.affinity.pod_affinity.required
         tried = self.attempt(pod, scored=bool(alone))
-        if alone or not tried.fits:
-            return tried.best[:1]
-        candidates = np.flatnonzero(tried.feasible)
-        ranked = candidates[np.argsort(-scores(self.state, pod, self.profile, candidates), kind="stable")]
+        if not tried.fits:
+            return []
+        self.narrowest = min(self.narrowest, int(np.count_nonzero(tried.feasible)))
+        ranked = tried.top if alone else np.flatnonzero(tried.feasible)
+        ranked = ranked if self.ranks is None else ranked[np.argsort(self.ranks[ranked])]
+        if alone:
+            return [int(ranked[0])]
+        ranked = ranked[np.argsort(-scores(self.state, pod, self.profile, ranked), kind="stable")]
         shunning = pod.spec.affinity.pod_anti_affinity.required
         for key in [*(term.topology_key for term in shunning), *(s.topology_key for s in pod.spec.spread if s.is_hard)]:
             _, firsts = np.unique(self.state.fleet.domains(key).codes[ranked], return_index=True)

@@ -7,7 +7,7 @@ So a move costs the same however many rules there are, and a fork copies no colu
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -16,9 +16,10 @@ import numpy as np
 from ullage.model.node import Node
 from ullage.model.placement import NO_AFFINITY
 from ullage.model.pod import Pod
+from ullage.model.resources import Amounts, total
 from ullage.model.snapshot import Snapshot
 from ullage.model.storage import Claim
-from ullage.scheduling.columns import Column, bounded, column
+from ullage.scheduling.columns import Column, Mask, bounded, column
 from ullage.scheduling.fleet import Fleet
 
 T = TypeVar("T")
@@ -53,7 +54,8 @@ class Move(NamedTuple):
 
 
 class State:
-    def __init__(self, snapshot: Snapshot, nodes: Iterable[Node] | None = None) -> None:
+    def __init__(self, snapshot: Snapshot, nodes: Iterable[Node] | None = None, earlier: "State | None" = None) -> None:
+        """What an `earlier` state has tallied is used again, if its snapshot has the very same pods."""
         self.snapshot = snapshot
         self.fleet = Fleet((node for _, node in sorted(snapshot.nodes.items())) if nodes is None else nodes)
         self.claims: dict[str, Claim] = {}
@@ -62,7 +64,7 @@ class State:
         """The keys of waiting pods that have been placed or dropped here."""
         self.consulted: set[Census] = set()
         """What has been tallied since the fork."""
-        self._origin = _Origin(snapshot, self.fleet)
+        self._origin: _Origin = _Origin(snapshot, self.fleet, earlier._origin if earlier else None)
         self._moves: dict[Shelf, list[Move]] = defaultdict(list)
         self._tallies: dict[Census, tuple[list[int], Tally]] = {}
 
@@ -142,29 +144,46 @@ def _minded(pod: Pod) -> Iterable[Shelf]:
 class _Origin:
     """The snapshot's own tallies, which every fork starts from."""
 
-    def __init__(self, snapshot: Snapshot, fleet: Fleet) -> None:
+    def __init__(self, snapshot: Snapshot, fleet: Fleet, earlier: "_Origin | None") -> None:
         self.answers: dict[Hashable, Any] = {}
         self._snapshot, self._positions = snapshot, fleet.positions
         self._tallies: dict[Census, Tally] = {}
+        self._earlier = earlier if earlier and earlier._snapshot.by_node is snapshot.by_node else None
 
     def tally(self, census: Census) -> Tally:
-        if census not in self._tallies:
-            sums: dict[str, list[int]] = defaultdict(lambda: [0] * len(self._positions))
-            weigh = census.weigh
+        if census not in self._tallies and self._earlier:
+            were, kept = self._carried
+            self._tallies[census] = {name: counts[were] * kept for name, counts in self._earlier.tally(census).items()}
+        elif census not in self._tallies:
+            sums: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
             for shelf in census.shelves:
-                for node, pods in self._shelved(shelf):
-                    for pod in pods:
-                        for name, weight in weigh(pod).items():
-                            sums[name][node] += weight
-            self._tallies[census] = {name: column(counts) for name, counts in sums.items()}
+                for node, weights in self._weighed(shelf, census.weigh):
+                    for name, weight in weights.items():
+                        sums[name][node] += weight
+            self._tallies[census] = {name: self._spread_out(counts) for name, counts in sums.items()}
         return self._tallies[census]
 
-    def _shelved(self, shelf: Shelf) -> Iterator[tuple[int, Iterable[Pod]]]:
+    def _spread_out(self, counts: Mapping[int, int]) -> Column:
+        every = np.zeros(len(self._positions), np.int64)
+        every[list(counts)] = column(counts.values())
+        return every
+
+    @cached_property
+    def _carried(self) -> tuple[Column, Mask]:
+        """Where each node was in the earlier fleet, and whether it was there at all."""
+        earlier = self._earlier._positions if self._earlier else {}
+        were = column(earlier.get(name, -1) for name in self._positions)
+        return were, were >= 0
+
+    def _weighed(self, shelf: Shelf, weigh: Callable[[Pod], Amounts]) -> Iterable[tuple[int, Amounts]]:
+        name, positions, on = shelf[1], self._positions, self._snapshot.by_node.group
         if shelf == EVERY_POD:
-            return ((at, self._snapshot.by_node.group(name).values()) for name, at in self._positions.items())
-        name, positions = shelf[1], self._positions
+            return [(at, total(filter(None, map(weigh, on(node).values())))) for node, at in positions.items()]
         pods = self._snapshot.pods.group(name).values() if shelf == in_namespace(name) else self._minders.get(shelf, ())
-        return ((positions[pod.node], [pod]) for pod in pods if pod.node in positions and not pod.finished)
+        weighed = [(pod, weights) for pod in pods if (weights := weigh(pod))]
+        return [
+            (positions[pod.node], weights) for pod, weights in weighed if pod.node in positions and not pod.finished
+        ]
 
     @cached_property
     def _minders(self) -> dict[Shelf, list[Pod]]:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -22,10 +22,10 @@ _READINGS_KEPT = 60
 class _Draft(Generic[T]):
     """An index being edited. A group is copied the first time that it changes after being published."""
 
-    def __init__(self) -> None:
-        self.groups: dict[str, dict[str, T]] = {}
+    def __init__(self, start: Index[T] | None = None) -> None:
+        self._published: Index[T] = start if start is not None else Index()
+        self.groups = cast(dict[str, dict[str, T]], dict(self._published.groups))
         self._edited: set[str] = set()
-        self._published: Index[T] = Index()
 
     def get(self, group: str, name: str) -> T | None:
         members = self.groups.get(group)
@@ -56,13 +56,17 @@ class _Draft(Generic[T]):
 class Store:
     """Collects changes until someone asks for a snapshot, so a burst of events costs one."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: Snapshot | None = None) -> None:
+        """One that starts from a snapshot is a fork of it: the two share all that is not changed."""
+        start = start or Snapshot()
         self._lock = threading.Condition()
-        self._objects: dict[Input, _Draft[Object]] = defaultdict(_Draft)
-        self._skipped: _Draft[str] = _Draft()
-        self._by_node: _Draft[Pod] = _Draft()
-        self._feeds: dict[Input, Feed] = {}
-        self._metrics: Metrics | None = None
+        self._objects = defaultdict[Input, _Draft[Object]](
+            _Draft, {k: _Draft(index) for k, index in start.objects.items()}
+        )
+        self._skipped = _Draft(Index({str(kind): odd for kind, odd in start.skipped.items()}))
+        self._by_node = _Draft(start.by_node)
+        self._feeds = dict(start.feeds)
+        self._metrics = start.metrics
         self._latest: Snapshot | None = None
         self._deferred_until = 0.0
 

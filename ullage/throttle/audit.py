@@ -31,10 +31,10 @@ class ThrottleAudit:
     def __init__(
         self, snapshot: Snapshot, now: datetime, given: Given = NOTHING_GIVEN, counter: ThrottleCounter | None = None
     ) -> None:
-        self._snapshot, self._now, self._counter = snapshot, now, counter or ThrottleCounter()
-        self._counter.update(snapshot)
+        self._snapshot, self._now, self.counter = snapshot, now, counter or ThrottleCounter()
+        self.counter.update(snapshot)
         self._traps: dict[str, list[str]] = {}
-        self.throttlers = find_throttlers(snapshot, self._counter, given)
+        self.throttlers = find_throttlers(snapshot, self.counter, given)
 
     @property
     def assumptions(self) -> list[str]:
@@ -56,7 +56,7 @@ class ThrottleAudit:
         guessed = {
             name for name, one in self.throttlers.items() if one.guessed and pod.spec.scheduler not in one.schedulers
         }
-        selecting = self._counter.selection(pod.namespace, pod.labels) if guessed else {}
+        selecting = self.counter.selection(pod.namespace, pod.labels) if guessed else {}
         return (
             [t.key for t in self._snapshot.throttles if t.key in selecting and t.throttler in guessed]
             if selecting
@@ -65,7 +65,7 @@ class ThrottleAudit:
 
     def recount(self, throttle: Throttle) -> Recount:
         target = self._target(throttle)
-        return self._counter.recount(throttle, target) if target else Recount(None, ("its throttler is not known",))
+        return self.counter.recount(throttle, target) if target else Recount(None, ("its throttler is not known",))
 
     def recount_of_limits(self, throttle: Throttle) -> Recount:
         """With the zeros that a status leaves out."""
@@ -75,7 +75,7 @@ class ThrottleAudit:
 
     def counted(self, throttle: Throttle) -> list[Pod]:
         target = self._target(throttle)
-        return self._counter.pods(throttle, target) if target else []
+        return self.counter.pods(throttle, target) if target else []
 
     def held(self, throttle: Throttle) -> list[Held]:
         """By our own PreFilter, each pod judged alone."""
@@ -85,7 +85,7 @@ class ThrottleAudit:
         if throttle.key not in self._traps:
             selected = None
             if not self.recount(throttle).doubts:
-                selected = dict(Counter(self._counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
+                selected = dict(Counter(self.counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
             throttler = self.throttlers.get(throttle.throttler)
             self._traps[throttle.key] = list(traps(throttle, throttler, selected, self._now))
         return self._traps[throttle.key]
@@ -107,7 +107,7 @@ class ThrottleAudit:
     def _waiting(self) -> dict[str, Counter[str]]:
         waiting: dict[str, Counter[str]] = defaultdict(Counter)
         for pod in self._snapshot.unbound.values():
-            for key in self._counter.selection(pod.namespace, pod.labels):
+            for key in self.counter.selection(pod.namespace, pod.labels):
                 waiting[key][pod.spec.scheduler] += 1
         return waiting
 

@@ -3,6 +3,7 @@
 import copy
 import operator
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import StrEnum
 
 from msgspec.structs import replace
@@ -155,6 +156,15 @@ class KubeThrottler:
             self._throttles[key] = replace(
                 throttle, status=ThrottleStatus(used, reached(used, threshold), threshold, ())
             )
+
+    def settled(self) -> Iterator[Throttle]:
+        """Each throttle, with the status that would count what is reserved."""
+        for key, throttle in self._throttles.items():
+            if (reserved := self._reserved[key].amounts()) and throttle.status:
+                used = total([throttle.status.used, reserved])
+                status = replace(throttle.status, used=used, throttled=reached(used, enforced_threshold(throttle)))
+                throttle = replace(throttle, status=status)
+            yield throttle
 
     def observe(self, snapshot: Snapshot) -> None:
         """Move on to a later snapshot. A bound pod's reservation ends with a newer status, or with the pod."""

@@ -15,7 +15,7 @@ from ullage.model.pod import Pod
 from ullage.model.record import Object
 from ullage.model.resources import RECLAIMED
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import amount, count, limit_name, percent, resource_name
+from ullage.model.wording import amount, count, limit_name, percent, resource_name, used_of
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
 from ullage.throttle.status import ThrottleState
@@ -161,8 +161,7 @@ def _of_cpu(rows: Iterable[CpuThrottling], now: datetime) -> Iterator[Finding]:
 
 
 def _figures(fill: Fill) -> str:
-    used = "?" if fill.used is None else amount(fill.resource, fill.used)
-    return f"{limit_name(fill.resource)} {used} of {amount(fill.resource, fill.limit)}"
+    return f"{limit_name(fill.resource)} {used_of(fill)}"
 
 
 def _newest(pods: Iterable[Pod]) -> datetime | None:

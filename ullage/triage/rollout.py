@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from msgspec import structs
 
 from ullage.model.pod import Pod
-from ullage.model.snapshot import Input
+from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import count
 from ullage.model.workload import Proposal
 from ullage.quota.admission import Outcome
@@ -28,6 +29,23 @@ def judge_manifest(judge: Judge, proposals: Sequence[Proposal]) -> list[Explanat
     ]
 
 
+class SurgeTrouble(NamedTuple):
+    first: Explanation
+    """Of the pods that a rollout starts before it stops any."""
+    stuck: bool
+
+    def __str__(self) -> str:
+        fitting = f"{self.first.passing} of its {count(self.first.replicas, 'surge pod')} fit"
+        return f"{fitting}, so a rollout {'could not start' if self.stuck else 'is slower'}: {self.first.cause}"
+
+
+def surge_trouble(judge: Judge, proposal: Proposal, replicas: int) -> SurgeTrouble | None:
+    surge = proposal.strategy.surge(replicas)
+    if not (surge and (first := _create(Trial(judge), proposal, surge)).blocked):
+        return None
+    return SurgeTrouble(first, not first.passing and not proposal.strategy.unavailable(replicas))
+
+
 def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
     template, judge = proposal.pod, trial.judge
     present = [pod for pod in judge.snapshot.pods.group(template.namespace).values() if proposal.replaces(pod)]
@@ -39,17 +57,13 @@ def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
     if proposal.suspended:
         caveats.append("judged as if resumed: it is suspended")
     unknown = []
-    if present and proposal.kind != "DaemonSet" and (surge := proposal.strategy.surge(replicas)):
-        first = _create(Trial(judge), proposal, surge)
-        stuck = first.blocked and not first.passing and not proposal.strategy.unavailable(replicas)
-        if stuck and as_created(template, judge.snapshot).spec.containers != present[0].spec.containers:
+    if present and proposal.kind != "DaemonSet" and (trouble := surge_trouble(judge, proposal, replicas)):
+        if trouble.stuck and as_created(template, judge.snapshot).spec.containers != present[0].spec.containers:
             why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
-            return replace(first, replicas=replicas, caveats=(why, *first.caveats))
-        if stuck:
+            return replace(trouble.first, replicas=replicas, caveats=(why, *trouble.first.caveats))
+        if trouble.stuck:
             unknown.append("whether its template differs in more than images and resources, which starts a rollout")
-        if first.blocked:
-            fitting = f"{first.passing} of its {count(surge, 'surge pod')} fit"
-            caveats.append(f"{fitting}, so a rollout {'could not start' if stuck else 'is slower'}: {first.cause}")
+        caveats.append(str(trouble))
     for pod in present:
         trial.remove(pod)
     verdict = _create(trial, proposal, replicas)
@@ -57,7 +71,8 @@ def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
 
 
 def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
-    snapshot, (template, unmade) = trial.judge.snapshot, _without_unmade_claims(trial, proposal)
+    snapshot = trial.judge.snapshot
+    template, unmade = without_unmade_claims(snapshot, proposal)
     unknown = [*doubts.of_creation(snapshot, template, trial.judge.assumptions.sidecars)]
     if proposal.kind != "Pod":
         unknown += doubts.of_other_objects(snapshot, template.namespace)
@@ -82,9 +97,9 @@ def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
     return replace(verdict, passing=len(progress.started))
 
 
-def _without_unmade_claims(trial: Trial, proposal: Proposal) -> tuple[Pod, list[str]]:
+def without_unmade_claims(snapshot: Snapshot, proposal: Proposal) -> tuple[Pod, list[str]]:
     """One that comes with the manifest has no creation time yet, and may well be bound by the time that it matters."""
-    pod, claims = proposal.pod, trial.judge.snapshot.index(Input.CLAIMS).group(proposal.pod.namespace)
+    pod, claims = proposal.pod, snapshot.index(Input.CLAIMS).group(proposal.pod.namespace)
     coming = [
         name for name in pod.spec.volume_claims if name in claims and not (claims[name].created or claims[name].bound)
     ]

@@ -7,6 +7,8 @@ from itertools import count, groupby
 from msgspec import structs
 
 from ullage.model.pod import Pod
+from ullage.model.quota import Quota
+from ullage.model.resources import Amounts
 from ullage.quota.admission import Admission, Door, Outcome
 from ullage.triage.explanation import Explanation
 from ullage.triage.pods import likeness
@@ -35,12 +37,23 @@ class Trial:
         self.snapshot = judge.snapshot
         """Quotas are read from it, so amend it before the first pod."""
         self._doors: dict[str, Door] = {}
+        self._last_door: Door | None = None
+        self._wide: dict[str, Amounts] = {}
         self._numbers = count()
 
     def door(self, namespace: str) -> Door:
         if namespace not in self._doors:
             self._doors[namespace] = Door(self.snapshot, namespace, self.judge.now, self.judge.assumptions.calculators)
-        return self._doors[namespace]
+        door, last = self._doors[namespace], self._last_door
+        if last and last is not door:
+            self._wide |= {quota.name: quota.used for quota in last.quotas if quota.is_wide}
+            door.catch_up(self._wide)
+        self._last_door = door
+        return door
+
+    def quotas(self) -> list[Quota]:
+        """Those that it has charged or refunded, as they are now."""
+        return [quota for namespace in list(self._doors) for quota in self.door(namespace).quotas]
 
     def create(self, template: Pod, replicas: int = 1) -> Progress:
         door, admitted, refusal = self.door(template.namespace), [], Progress()
@@ -77,8 +90,12 @@ class Trial:
     def _place(self, replicas: Sequence[Pod]) -> list[Pod]:
         if modelled := self.judge.as_modelled(replicas[0]):
             return self.scheduler.place([structs.replace(pod, spec=modelled.spec) for pod in replicas])
+        return self.past_throttles(replicas)
+
+    def past_throttles(self, replicas: Sequence[Pod]) -> list[Pod]:
+        """For where the nodes can't be judged."""
         passed = []
-        for pod in replicas:  # The nodes can't be judged, but the throttles can.
+        for pod in replicas:
             if any(decision.holds for decision in self.scheduler.decisions(pod)):
                 break
             self.scheduler.reserve(pod)

@@ -22,6 +22,7 @@ from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import State
 from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.discovery import DEFAULT_SCHEDULER
+from ullage.throttle.plugin import Decision
 from ullage.triage import doubts
 from ullage.triage.assumptions import NO_ASSUMPTIONS, Assumptions
 from ullage.triage.explanation import Explanation, NodeVerdict
@@ -35,9 +36,12 @@ class Judge:
         snapshot: Snapshot,
         now: datetime,
         assumptions: Assumptions = NO_ASSUMPTIONS,
+        earlier: "Judge | None" = None,
     ) -> None:
-        self.snapshot, self.now, self.assumptions = snapshot, now, assumptions
-        self.throttles = ThrottleAudit(snapshot, now, assumptions.throttler)
+        """An `earlier` judge of the very same pods lends what it has counted."""
+        self.snapshot, self.now, self.assumptions, self._earlier = snapshot, now, assumptions, earlier
+        counter = earlier.throttles.counter if earlier else None
+        self.throttles: ThrottleAudit = ThrottleAudit(snapshot, now, assumptions.throttler, counter)
         plugged_in = (name for throttler in self.throttles.throttlers.values() for name in throttler.schedulers)
         self._schedulers = {DEFAULT_SCHEDULER, KATALYST_SCHEDULER, *plugged_in, *assumptions.schedulers}
         self._blind = tuple(doubts.of_nodes(snapshot))
@@ -49,7 +53,11 @@ class Judge:
         """Fork it before placing anything."""
         packing = self.assumptions.packing
         profile = default_profile(Allocation(True, packing)) if packing else DEFAULT
-        return Scheduler(State(self.snapshot), profile, self.throttles.plugged_in)
+        return Scheduler(
+            State(self.snapshot, earlier=self._earlier.scheduler.state if self._earlier else None),
+            profile,
+            self.throttles.plugged_in,
+        )
 
     @cached_property
     def refusals(self) -> list[Refused]:
@@ -96,20 +104,12 @@ class Judge:
         return None if blind else self._with_known_claims(pod)
 
     def explain(self, admission: Admission, scheduler: Scheduler, unknown: Iterable[str] = ()) -> Explanation:
-        snapshot, pod, nodes = self.snapshot, admission.pod, None
+        pod, nodes = admission.pod, None
         decisions, untrusted = scheduler.decisions(pod), self._doubts_of_profile(pod)
         if not self._blind:
             modelled = self._with_known_claims(pod)
             nodes = NodeVerdict(scheduler, modelled, scheduler.attempt(modelled), not untrusted)
-        unknown = (
-            *unknown,
-            *admission.errors,
-            *(() if pod.node else doubts.of_throttles(snapshot, pod, self.throttles, decisions)),
-            *self._blind,
-            *untrusted,
-            *doubts.of_claims(snapshot, pod),
-            *doubts.of_placement(snapshot, pod),
-        )
+        unknown = (*unknown, *admission.errors, *self.doubts(pod, decisions))
         return Explanation(
             pod.key,
             admission.verdict,
@@ -120,6 +120,12 @@ class Judge:
             caveats=tuple(self._caveats(pod)) if nodes and nodes.trusted else (),
             not_evaluated=tuple(dict.fromkeys(unknown)),
         )
+
+    def doubts(self, pod: Pod, decisions: Iterable[Decision]) -> Iterator[str]:
+        """What may decide an admitted pod's fate, and is not known."""
+        yield from () if pod.node else doubts.of_throttles(self.snapshot, pod, self.throttles, decisions)
+        yield from (*self._blind, *self._doubts_of_profile(pod))
+        yield from (*doubts.of_claims(self.snapshot, pod), *doubts.of_placement(self.snapshot, pod))
 
     def _unbound(self, pod: Pod) -> Explanation:
         admission = self.door(pod.namespace).lift_gate(pod) if pod.spec.gates else Admission(Outcome.ADMITTED, pod)

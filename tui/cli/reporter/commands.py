@@ -14,8 +14,8 @@ from ullage.katalyst.setup import Setup
 from ullage.model.workload import Workload
 from ullage.reporter.apply import Plan, carry_out, plan_apply, plan_undo
 from ullage.reporter.export import EXPORTS
-from ullage.reporter.lint import Level
 from ullage.reporter.lint import lint as problems_of
+from ullage.reporter.problem import Level
 from ullage.sources.documents import at_home
 from ullage.sources.source import Source
 from widgets.text import printable

@@ -1,6 +1,6 @@
 """The options that say whose settings, and which history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -84,10 +84,11 @@ class Past:
         if sum(map(bool, (self.samples, self.log, self.history))) > 1:
             raise UllageError("give one of --samples, --log and --history")
         if self.samples or self.log:
-            now = source.now() if source else clock.now()
-            found = gather.from_samples(self.samples) if self.samples else gather.from_log_files(self.log, now)
+            found = (
+                gather.from_samples(self.samples) if self.samples else gather.from_log_files(self.log, source, setup)
+            )
             chosen = gather.sample_of(found.nodes, len(found.nodes), self.node)
-            return History(found.source, {node: found.nodes[node] for node in chosen})
+            return replace(found, nodes={node: found.nodes[node] for node in chosen})
         try:
             span = timedelta(microseconds=syntax.duration(self.since[:100]) // 1000)
         except ValueError as error:
@@ -121,10 +122,10 @@ def opened(options: Options, given: Given, past: Past | None = None) -> Opened:
     """Where files give all that is needed, a cluster is read only if it is named."""
     changes, on_file = inputs.changes_in(given.changes), bool(past and (past.samples or past.log))
     named = not options.live or options.context or options.kubeconfig or given.agent
-    layers = [*(inputs.from_values(given.values) if given.values else [inputs.RECLAIMING] * bool(past))]
+    layers, image = inputs.from_values(given.values) if given.values else ([inputs.RECLAIMING] * bool(past), "")
     layers += [] if given.flags is None else [inputs.from_flags(given.flags)]
     if not named and (on_file or (given.stands_alone and not past)):
-        return Opened(None, Setup(layers, Configs(Snapshot(), clock.now()), None, changes), [])
+        return Opened(None, Setup(layers, Configs(Snapshot(), clock.now()), None, changes, image), [])
     source = open_source(options)
     snapshot = source.load((*AGENT_INPUTS, Input.NODES, Input.PODS))
     require(snapshot, [Input.DAEMON_SETS])
@@ -134,5 +135,6 @@ def opened(options: Options, given: Given, past: Past | None = None) -> Opened:
         if not given.stands_alone:
             raise
         setup = Setup(layers, Configs(snapshot, source.now()))
-    setup = Setup(layers if given.stands_alone else setup.layers, setup.configs, setup.daemon_set, changes)
-    return Opened(source, setup, not_evaluated(snapshot, AGENT_INPUTS[1:]))
+    setup = Setup(layers if given.stands_alone else setup.layers, setup.configs, setup.daemon_set, changes, image)
+    unseen = (f"AdminQoSConfiguration {key}, which wins on some nodes" for key in setup.configs.unseen())
+    return Opened(source, setup, [*not_evaluated(snapshot, AGENT_INPUTS[1:]), *unseen])

@@ -14,7 +14,8 @@ from ullage.katalyst.setup import Setup
 from ullage.model.resources import CPU
 from ullage.reporter.edits import changed_flags
 from ullage.reporter.history import History, moment, resource_of
-from ullage.reporter.lint import Level, lint
+from ullage.reporter.lint import lint
+from ullage.reporter.problem import Level
 from ullage.reporter.replay import allocatable, disagreements, doubts, replay, require_runnable, why_not
 from ullage.reporter.score import Score, node_scores, summed
 from ullage.reporter.tune import Point, tune
@@ -47,7 +48,7 @@ def replayed(found: Opened, history: History, form: str) -> Report:
         ],
     }
     table = _scorecard({(node or "fleet", name): own for (node, name), own in scores.items()}, sides)
-    notes = [*_notes(found, history), *["nothing was reported for long enough to score"] * (not scores)]
+    notes = [*_notes(found, history), *["there is no headroom to score; -o json or csv has the ticks"] * (not scores)]
     return Report(document, table, list(_records(rows)), notes)
 
 
@@ -119,8 +120,8 @@ def tuned(found: Opened, history: History, percent: float | None) -> Report:
         document,
         table,
         [["over_promised", "wasted", "offered", "settings"], *records],
-        _notes(found, history),
-        refused=result.best is None,
+        _notes(found, history) + ["the settings called current have your --set changes"] * bool(setup.changes),
+        refused=not result.holds,
         prose={"table": f"{aligned(table)}\n{aligned(later)}\n{result.verdict}\n{advice}"},
         notes_first=True,
     )

@@ -10,7 +10,8 @@ from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.settings import DEFAULT, Entry, Settings
 from ullage.katalyst.setup import agent_pods
 from ullage.model.wording import count, few, nearest
-from ullage.reporter.lint import Level, lint
+from ullage.reporter.lint import lint
+from ullage.reporter.problem import Level
 from widgets.text import printable
 
 
@@ -39,6 +40,12 @@ def show(found: Opened, node: str) -> Report:
     notes = [f"not evaluated: {text}" for text in unknown]
     if errors := sum(problem.level <= Level.ERROR for problem in problems):
         notes.append(f"`reporter lint` finds {count(errors, 'error')}; a value that can't be read is left out here")
+    winners = {config.key for name in nodes if (config := found.setup.configs.winner(name))}
+    notes += [
+        f"AdminQoSConfiguration {one.key} wins on none of these nodes"
+        for one in found.setup.configs.all
+        if one.key not in winners
+    ]
     daemon_set = found.setup.daemon_set
     document = {
         "agent": daemon_set and daemon_set.key,

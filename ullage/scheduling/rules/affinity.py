@@ -1,6 +1,5 @@
 """InterPodAffinity."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -32,14 +31,20 @@ class _Opinions(Record, frozen=True):
         return minding(self.namespace), minding("")
 
     def weigh(self, pod: Pod) -> Mapping[str, int]:
-        affinity, weights = pod.spec.affinity, Counter[str]()
-        required = (affinity.pod_anti_affinity if self.hard else affinity.pod_affinity).required
-        for term, weight in [*((term, 1) for term in required), *(() if self.hard else _preferences(affinity))]:
+        affinity = pod.spec.affinity
+        weights: dict[str, int] = {}
+        for term in (affinity.pod_anti_affinity if self.hard else affinity.pod_affinity).required:
             if self._is_meant(pod, term):
-                weights[term.topology_key] += weight
+                weights[term.topology_key] = weights.get(term.topology_key, 0) + 1
+        for term, weight in () if self.hard else _preferences(affinity):
+            if self._is_meant(pod, term):
+                weights[term.topology_key] = weights.get(term.topology_key, 0) + weight
         return weights
 
     def _is_meant(self, holder: Pod, term: PodTerm) -> bool:
+        for pair in term.label_selector.match_labels.items() if term.label_selector else ():
+            if pair not in self.labels:  # That settles nearly every term, at a tenth of the cost.
+                return False
         if term.namespace_selector is None:
             reached = self.namespace in (term.namespaces or [holder.namespace])
         else:

@@ -22,7 +22,10 @@ class Peers(Record, frozen=True):
     def includes(self, pod: Pod) -> bool:
         if self.requirements is None or not (self.namespaces is None or pod.namespace in self.namespaces):
             return False
-        return all(requirement.holds(pod.labels) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110  # A generator would double the cost of a census.
+            if not requirement.holds(pod.labels):
+                return False
+        return True
 
     def weigh(self, pod: Pod) -> Mapping[str, int]:
         return {"": 1} if self.includes(pod) and (self.terminating or not pod.deleted) else {}

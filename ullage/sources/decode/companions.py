@@ -38,12 +38,13 @@ class _BudgetStatus(Wire):
 class WireBudget(Wire):
     metadata: Metadata
     spec: _BudgetSpec = field(default_factory=_BudgetSpec)
-    status: _BudgetStatus = field(default_factory=_BudgetStatus)
+    status: _BudgetStatus | None = None
 
 
 def budget(wire: WireBudget) -> Budget:
-    allowed, disrupted = wire.status.disruptions_allowed, frozenset(wire.status.disrupted_pods)
-    return Budget(*identity(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted)
+    status = wire.status or _BudgetStatus()
+    allowed, disrupted = status.disruptions_allowed, frozenset(status.disrupted_pods)
+    return Budget(*identity(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted, bool(wire.status))
 
 
 class _Target(Wire):

@@ -1,4 +1,6 @@
+import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Raw, field
@@ -12,6 +14,9 @@ from ullage.model.selector import parse_selector
 from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, decode, identity
 
 _AGENT = "katalyst-agent"
+_PROGRAM = re.compile(rf"([\w./]*/)?{_AGENT}")
+_SHELL = re.compile(r"(\S*/)?(ba|da|a|z)?sh -\w+")
+_UNREPLAYED = ("cpuHeadroomConfig", "memoryHeadroomConfig")
 
 
 class _Offered(Wire):
@@ -128,6 +133,7 @@ def qos_config(wire: WireQosConfig) -> QosConfig:
         spec.ephemeral_selector.node_names,
         spec.ephemeral_selector.last_duration,
         invalid,
+        tuple(sorted(config.reclaimed_resource_config.keys() - {*_UNREPLAYED, *(one.field for one in FLAGS.values())})),
     )
 
 
@@ -195,8 +201,15 @@ def agent(metadata: Metadata, template: Raw) -> Agent | None:
     if not (named or (labelled and containers)):
         return None
     container = containers[position := named[0] if named else 0]
-    lists = {"command": container.command, "args": container.args}
+    words, split = [*container.command, *container.args], len(container.command)
+    scripted = any(_SHELL.fullmatch(word) for word in map(" ".join, pairwise(words)))
+    # What comes before the agent's own name belongs to a wrapper such as tini.
+    start = next(
+        (at for at, word in enumerate(words) if _PROGRAM.fullmatch(word) and not any(arguments_in(words[:at]))),
+        split - 1 if "--" in words[:split] else -1,
+    )
+    own = ["" if at <= start else word for at, word in enumerate(words)]
+    lists = {"command": own[:split], "args": own[split:]}
     arguments = tuple(argument for name, words in lists.items() for argument in arguments_in(words, name))
-    scripted = "".join(container.command[:1]).endswith("sh")
     lengths = {name: len(words) for name, words in lists.items()}
     return Agent(container.name, position, container.image, () if scripted else arguments, lengths, scripted)

@@ -83,7 +83,8 @@ def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
         true = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
         over = true.keys() & {"Complete", "Failed"} or metadata.deletion_timestamp
         # Decoding the template of every healthy workload and old ReplicaSet would cost as much as the pods do.
-        troubled = kind == "DaemonSet" or (not over and ready < max(wanted, present))
+        scaled_away = not wanted and kind in ("Deployment", "StatefulSet")
+        troubled = kind == "DaemonSet" or scaled_away or (not over and ready < max(wanted, present))
         return Workload(
             *identity(metadata, namespaced=True),
             kind=str(kind),

@@ -99,7 +99,7 @@ def caelus_gauges(sample: CaelusSample, pods: Iterable[tuple[Pod, Amounts]]) -> 
     yield gauge("node_disk_io_usage", 18_400, disk="nvme0n1", flag="writeKiBps")
     yield gauge("node_network_usage", 412_000, iface="eth0", flag="recvkbps")
     for pod, used in pods:
-        kind = "offline" if pod.namespace == "batch" else "online"
+        kind = {"batch": "offline", "kube-system": "system"}.get(pod.namespace, "online")
         labels = {"namespace": pod.namespace, "pod": pod.name, "container": pod.workload, "appclass": kind}
         yield gauge("container_cpu_usage", used[CPU] / UNIT, **labels)
         yield gauge("container_memory_usage", used[MEMORY] / UNIT / _GIB, kind="rss", **labels)

@@ -75,12 +75,12 @@ def target_of(snapshot: Snapshot, wait: Wait) -> Target:
     """The wait must have a pod, or a template that was judged."""
     namespace, witness = wait.subject.partition("/")[0], wait.refused.witness if wait.refused else None
     refused_by = witness if isinstance(witness, Workload) else None
-    kind, name = refused_by.known_as if refused_by else _maker(snapshot, wait.pods[0])
-    workload = _workload(snapshot, namespace, kind, name)
-    pods = sorted(_pods_of(snapshot, namespace, (kind, name)), key=lambda pod: pod.name)
+    kind, name = refused_by.known_as if refused_by else maker_of(snapshot, wait.pods[0])
+    workload = workload_named(snapshot, namespace, kind, name)
+    pods = sorted(pods_of(snapshot, namespace, (kind, name)), key=lambda pod: pod.name)
     waiting, running = [pod for pod in pods if not pod.node], [pod for pod in pods if pod.node]
     written = next((owner.template for owner in (workload, refused_by) if owner and owner.template), None)
-    current = (pod for pod in (*wait.pods, *waiting, *running) if _is_of(snapshot, pod, refused_by or workload))
+    current = (pod for pod in (*wait.pods, *waiting, *running) if is_of(snapshot, pod, refused_by or workload))
     model = next(current, None) or (as_created(written, snapshot) if written else wait.pods[0])
     return Target(
         namespace,
@@ -94,7 +94,7 @@ def target_of(snapshot: Snapshot, wait: Wait) -> Target:
         sorted(running, key=lambda pod: pod.created.timestamp() if pod.created else 0, reverse=True),
         _missing(workload, refused_by, len(pods)),
         refused_by,
-        outdated=bool(written) and kind == "StatefulSet" and not all(_is_of(snapshot, p, workload) for p in waiting),
+        outdated=bool(written) and kind == "StatefulSet" and not all(is_of(snapshot, p, workload) for p in waiting),
     )
 
 
@@ -105,32 +105,32 @@ def _missing(workload: Workload | None, refused_by: Workload | None, present: in
     return refused_by.missing if refused_by else 0
 
 
-def _pods_of(snapshot: Snapshot, namespace: str, maker: tuple[str, str]) -> Iterator[Pod]:
+def pods_of(snapshot: Snapshot, namespace: str, maker: tuple[str, str]) -> Iterator[Pod]:
     makers: dict[tuple[Owner, ...], tuple[str, str]] = {}
     for pod in snapshot.pods.group(namespace).values():
         if pod.owners not in makers or makers[pod.owners][0] == "Pod":
-            makers[pod.owners] = _maker(snapshot, pod)
+            makers[pod.owners] = maker_of(snapshot, pod)
         if makers[pod.owners] == maker and not (pod.finished or pod.deleted):
             yield pod
 
 
-def _maker(snapshot: Snapshot, pod: Pod) -> tuple[str, str]:
+def maker_of(snapshot: Snapshot, pod: Pod) -> tuple[str, str]:
     owner = pod.controller
-    known = _workload(snapshot, pod.namespace, owner.full_kind, owner.name) if owner else None
+    known = workload_named(snapshot, pod.namespace, owner.full_kind, owner.name) if owner else None
     return known.known_as if known else pod.maker
 
 
-def _workload(snapshot: Snapshot, namespace: str, kind: str, name: str) -> Workload | None:
+def workload_named(snapshot: Snapshot, namespace: str, kind: str, name: str) -> Workload | None:
     return snapshot.index(Input(kind)).get(namespace, name) if kind in WORKLOAD_INPUTS else None
 
 
 def revision_of(snapshot: Snapshot, pod: Pod) -> str | None:
     owner = pod.controller
-    replica_set = owner and _workload(snapshot, pod.namespace, Input.REPLICA_SETS, owner.name)
+    replica_set = owner and workload_named(snapshot, pod.namespace, Input.REPLICA_SETS, owner.name)
     return replica_set.revision if replica_set and owner and owner.kind == "ReplicaSet" else pod.labels.get(REVISION)
 
 
-def _is_of(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> bool:
+def is_of(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> bool:
     """Whether it was made from the workload's present template, as far as can be told."""
     if workload and workload.kind == "ReplicaSet":
         return any(owner.name == workload.name for owner in pod.owners)

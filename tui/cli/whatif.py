@@ -1,0 +1,196 @@
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from tui.cli.answering import DEFAULTS, Format, answer
+from tui.cli.explained import Explained, as_text, fix_as_json
+from tui.cli.options import Options
+from tui.cli.report import Json, Report, number, require
+from ullage.errors import UllageError
+from ullage.model.limits import Fill
+from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.wording import count, few, limit_name, used_of
+from ullage.sources.documents import at_home
+from ullage.sources.source import Source
+from ullage.triage.fixes.search import find_fixes
+from ullage.whatif.answer import Answer
+from ullage.whatif.answer import answer as play
+from ullage.whatif.comparison import Compared, compared
+from ullage.whatif.fork import Fork
+from ullage.whatif.scenario import VERBS, Change, read_scenario, save_scenario
+from widgets.text import aligned, printable
+
+_Many = Annotated[tuple[str, ...], Parameter(group=Group("Changes, in this order. Each is repeatable", sort_key=0))]
+_FIXED, _IN_FULL, _LISTED = 10, 3, 20
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """
+    Parameters
+    ----------
+    scenario
+        A saved scenario.
+    add
+        A file of manifests; - is standard input.
+    requests
+        KIND/NAMESPACE/NAME[/CONTAINER]:cpu=1,memory=2Gi
+    scale
+        KIND/NAMESPACE/NAME=REPLICAS
+    drain
+        Nodes by name, or a label selector.
+    lose
+        Likewise, such as zone=eu-west-1a.
+    add_nodes
+        A node, a pool or a file with a Node; then =NUMBER, or =auto for the fewest.
+    quota
+        NAMESPACE/NAME:requests.cpu=100
+    throttle
+        NAMESPACE/NAME:cpu=100
+    clock
+        A time in RFC 3339, or a duration from now.
+    max_copies
+        Then count how many more fit, of a file or of KIND/NAMESPACE/NAME.
+    survive
+        Then try the loss of each `node`, or each `zone`.
+    """
+
+    scenario: _Many = ()
+    add: Annotated[_Many, Parameter(allow_leading_hyphen=True)] = ()
+    requests: _Many = ()
+    scale: _Many = ()
+    drain: _Many = ()
+    lose: _Many = ()
+    add_nodes: _Many = ()
+    quota: _Many = ()
+    throttle: _Many = ()
+    clock: _Many = ()
+    max_copies: Annotated[_Many, Parameter(allow_leading_hyphen=True)] = ()
+    survive: _Many = ()
+
+
+_NO_CHANGES = Changes()
+
+
+def whatif(
+    *,
+    changes: Changes = _NO_CHANGES,
+    options: Options = DEFAULTS,
+    output: Format = "table",
+    save: Annotated[str, Parameter(help="Also write the changes to this file, as a scenario.")] = "",
+) -> int:
+    """Try changes on a copy of the cluster. Exits 1 if they don't fit, and 3 if that can't be told."""
+    scenario = [change for path in changes.scenario for change in read_scenario(path)]
+    scenario += [Change(verb, text) for verb in VERBS for text in getattr(changes, verb.replace("-", "_"))]
+    if not (scenario or changes.scenario):
+        raise UllageError("give a change, such as --drain NODE or --add FILE; --help lists them")
+    return answer(options, output, lambda source: _report(source, scenario, options.namespace, output, save))
+
+
+def _report(source: Source, scenario: Sequence[Change], namespace: str | None, form: str, save: str) -> Report:
+    require(snapshot := source.load([kind for kind in Input if kind not in METRICS_INPUTS]), [Input.PODS, Input.NODES])
+    try:
+        found = play(
+            Fork(snapshot, source.now(), source.assumptions, namespace or source.namespace), scenario, _progress
+        )
+    finally:
+        print("\r\x1b[K" * sys.stderr.isatty(), end="", file=sys.stderr)
+    if save:
+        save_scenario(at_home(save), scenario)
+    outcome, rows = found.outcome, compared(found.outcome)
+    explained = [
+        Explained(one.wait, find_fixes(outcome.judge, one.wait, source.kubectl) if at < _FIXED else None)
+        for at, one in enumerate(outcome.stranded)
+    ]
+    document = _document(found, explained, rows)
+    records = [
+        [row["pod"], row.get("node"), row.get("summary")] for row in (*document["unplaced"], *document["placed"])
+    ]
+    text = "\n".join(filter(None, _prose(found, explained, rows, source))) if form == "table" else ""
+    notes = [*outcome.plan.judge.throttles.assumptions, *(f"not evaluated: {text}" for text in found.not_evaluated)]
+    return Report(
+        document,
+        [],
+        [["pod", "node", "summary"], *records],
+        notes,
+        found.fits is not None,
+        found.fits is False,
+        {"table": text},
+    )
+
+
+def _progress(share: float) -> None:
+    if sys.stderr.isatty() and share:
+        print(f"\rplacing {share:.0%} ", end="", file=sys.stderr, flush=True)
+
+
+def _document(found: Answer, explained: Sequence[Explained], rows: Sequence[Compared]) -> Json:
+    outcome, copies = found.outcome, next(iter(found.copies), None)
+    unplaced = [
+        {"pod": key, "summary": why.summary or (why.refusal.message if why.refusal else why.cause), "cause": why.cause}
+        | {"workload": one.wait.subject, "state": why.obstacle}
+        for one in outcome.stranded
+        for why in [one.wait.explanation]
+        for key in one.keys
+    ]
+    return {
+        "fits": found.fits,
+        "verdicts": found.verdicts,
+        "tight": outcome.tight or any(one.tight for one in found.copies),
+        "placed": [
+            {"pod": one.arrival.key, "node": one.pod.node, "from": one.arrival.left or None, "role": one.arrival.role}
+            for one in outcome.placed
+        ],
+        "unplaced": unplaced,
+        "still_waiting": [fate.arrival.key for fate in outcome.still_waiting],
+        "preempted": [
+            {"pod": one.pod.key, "node": one.pod.node, "by": one.preemptor} for one in outcome.settling.victims
+        ],
+        "nodes_added": outcome.nodes_added,
+        **({"copies": copies.number, "copies_stopped_by": copies.stopped_by or None} if copies else {}),
+        "losses": [{"domain": one.domain, **loss._asdict()} for one in found.surveys for loss in one.losses],
+        "fixes": [
+            {"workload": one.wait.subject, **fix_as_json(fix)}
+            for one in explained
+            if one.fixes
+            for fix in one.fixes.found
+        ],
+        "compared": [row._asdict() | {"before": _fill(row.before), "after": _fill(row.after)} for row in rows],
+        "cautions": outcome.cautions,
+        "not_evaluated": found.not_evaluated,
+    }
+
+
+def _fill(fill: Fill | None) -> Json | None:
+    return {"used": number(fill.used), "limit": number(fill.limit)} if fill else None
+
+
+def _prose(found: Answer, explained: Sequence[Explained], rows: Sequence[Compared], source: Source) -> Iterator[str]:
+    outcome = found.outcome
+    yield "".join(f"{printable(line)}\n" for line in (*found.verdicts, *(f"  ! {text}" for text in outcome.cautions)))
+    yield _limited(
+        [[loss.name, count(loss.stranded, "pod"), loss.summary] for one in found.surveys for loss in one.losses]
+    )
+    yield from (as_text(one, source, events=False) for one in explained[:_IN_FULL])
+    yield _limited(
+        [[one.wait.subject, count(one.wait.count, "pod"), one.wait.explanation.cause] for one in explained[_IN_FULL:]]
+    )
+    yield _limited([["preempts", one.pod.key, f"on {one.pod.node}"] for one in outcome.settling.victims])
+    nodes: dict[tuple[str, str], Counter[str]] = {}
+    for fate in outcome.placed:
+        nodes.setdefault((f"{fate.pod.namespace}/{fate.pod.workload}", fate.arrival.role), Counter())[
+            fate.pod.node
+        ] += 1
+    yield _limited([[name, f"{own.total():,} {role}", f"to {few(own)}"] for (name, role), own in nodes.items()])
+    table = [[row.kind, row.name, limit_name(row.resource), used_of(row.before), used_of(row.after)] for row in rows]
+    yield _limited([["", "", "", "BEFORE", "AFTER"], *table])
+
+
+def _limited(rows: Sequence[Sequence[str]]) -> str:
+    more = f"and {len(rows) - _LISTED:,} more; -o json has all\n" if rows[_LISTED:] else ""
+    return aligned(rows[:_LISTED]) + more if rows else ""

@@ -1,0 +1,1 @@
+"""The What-if pane's state, and the changes that it offers."""

@@ -1,0 +1,48 @@
+"""One scenario being answered on a thread of its own."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from tui.later import described
+from ullage.errors import UllageError
+from ullage.whatif.answer import Answer, answer
+from ullage.whatif.comparison import Compared, compared
+from ullage.whatif.fork import Fork
+from ullage.whatif.scenario import Scenario
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Asking:
+    def __init__(self, fork: Fork, scenario: Scenario, wake: Callable[[], None]) -> None:
+        self.fork, self.scenario, self._wake = fork, scenario, wake
+        self.answer: Answer | None = None
+        self.compared: Sequence[Compared] = ()
+        self.error = ""
+        self.progress = 0.0
+        self.cancelled = False
+        self._thread = threading.Thread(target=self._work, name="what-if", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.answer or self.error)
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
+
+    def _watch(self, share: float) -> None:
+        if self.cancelled:
+            raise UllageError("Cancelled. F runs it again.")
+        self.progress = share
+        self._wake()
+
+    def _work(self) -> None:
+        try:
+            with _ONE_AT_A_TIME:
+                found = answer(self.fork, self.scenario, self._watch)
+                self.compared, _ = compared(found.outcome), found.outcome.stranded
+            self.answer = found
+        except Exception as error:  # A thread that died unseen would leave the pane working for ever.
+            self.error = described(error)
+        self._wake()

@@ -1,0 +1,1 @@
+"""Changes to a fork of the cluster, and what would come of them."""

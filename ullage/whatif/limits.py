@@ -1,0 +1,89 @@
+"""Changes to quotas, throttles and the clock. Each raises ValueError for text that it can't use."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from ullage.katalyst.syntax import duration
+from ullage.model.clock import parse_time
+from ullage.model.quantity import parse_quantity
+from ullage.model.quota import Quota
+from ullage.model.resources import PODS, Amounts
+from ullage.model.snapshot import Input
+from ullage.model.throttle import Throttle
+from ullage.model.wording import few, nearest
+from ullage.quota.aaq.setup import managed_name
+from ullage.quota.status import quota_states
+from ullage.throttle.threshold import computed_status, is_active
+from ullage.whatif.plan import Plan
+
+
+def subject_and_amounts(text: str) -> tuple[str, Amounts]:
+    subject, _, listed = text.partition(":")
+    pairs = [item.partition("=") for item in listed.split(",")]
+    if not all(name.strip() and sign for name, sign, _ in pairs):
+        raise ValueError("it needs a colon, and then amounts such as cpu=2,memory=4Gi")
+    amounts = {name.strip(): parse_quantity(size) for name, _, size in pairs}
+    if min(amounts.values()) < 0:
+        raise ValueError("an amount can't be negative")
+    return subject.strip(), amounts
+
+
+def set_quota(plan: Plan, text: str) -> None:
+    name, limits = subject_and_amounts(text)
+    quotas = [state.quota for state in quota_states(plan.snapshot)]
+    found = [
+        one for one in quotas if name.lstrip("/") in (one.key.lstrip("/"), f"{one.short_kind}/{one.key.lstrip('/')}")
+    ]
+    if found[1:]:
+        raise ValueError(f"say which: {few(f'{one.short_kind}/{one.key}' for one in found)}")
+    if not found:
+        known = (one.key.lstrip("/") for one in quotas)
+        raise ValueError(plan.snapshot.feed(Input.QUOTAS).problem or f"there is no quota {name}{nearest(name, known)}")
+    (quota,) = found
+    if new := [key for key in limits if key not in quota.hard]:
+        plan.cautions.append(f"{few(new)} is a new limit of {quota.name}, beside its {few(quota.hard, 6)}")
+    plan.store.put(Input(quota.kind), [_limited(plan, quota, limits)])
+    if quota.is_aaq and (managed := plan.snapshot.index(Input.QUOTAS).get(quota.namespace, managed_name(quota))):
+        mirrored = {key: size for key, size in limits.items() if key in managed.hard}
+        plan.store.put(Input.QUOTAS, [_limited(plan, managed, mirrored)])
+    plan.relieved.add(quota.namespace)
+
+
+def _limited(plan: Plan, quota: Quota, limits: Amounts) -> Quota:
+    changed = replace(quota, hard={**quota.hard, **limits}, enforced={**(quota.enforced or quota.hard), **limits})
+    if limits.keys() <= quota.used.keys():
+        return changed
+    counted = plan.judge.assumptions.quota_counter()(plan.snapshot.amended(Input(quota.kind), changed), plan.now)
+    return replace(changed, used={**(counted.recount(changed).used or {}), **quota.used})
+
+
+def set_throttle(plan: Plan, text: str) -> None:
+    name, limits = subject_and_amounts(text)
+    throttles = {throttle.key.lstrip("/"): throttle for throttle in plan.snapshot.throttles}
+    if not (throttle := throttles.get(name.lstrip("/"))):
+        raise ValueError(f"there is no throttle {name}{nearest(name, throttles)}")
+    if any(is_active(override, plan.now) for override in throttle.overrides):
+        plan.cautions.append(f"an override of {throttle.name} is in force, and hides the new threshold until it ends")
+    limits = {PODS if key == "pod" else key: size for key, size in limits.items()}
+    _enforce(plan, replace(throttle, threshold={**throttle.threshold, **limits}))
+    plan.relieved.add(throttle.namespace)
+
+
+def move_clock(plan: Plan, text: str) -> None:
+    text = text.strip()[:100]
+    if text[:4].isdecimal() and "-" in text:
+        plan.now = parse_time(text.upper().replace(" ", "T"))
+    else:
+        plan.now += timedelta(microseconds=duration(text) // 1000)
+    for throttle in plan.snapshot.throttles:
+        if throttle.overrides and _enforce(plan, throttle):
+            plan.relieved.add(throttle.namespace)
+
+
+def _enforce(plan: Plan, throttle: Throttle) -> bool:
+    """Write the status that its controller would. Says whether the threshold has moved."""
+    old = throttle.status
+    status = old and computed_status(throttle, old.used, plan.now)
+    plan.store.put(Input(throttle.kind), [replace(throttle, status=status)])
+    return bool(old and status and old.threshold != status.threshold)

@@ -1,0 +1,146 @@
+"""Changes to nodes. Each raises ValueError for text that it can't use."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from itertools import count as numbers
+
+from msgspec.structs import replace
+
+from ullage.model.node import Node
+from ullage.model.placement import ZONE, Taint
+from ullage.model.pod import Pod
+from ullage.model.selector import Selector, parse_selector
+from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
+from ullage.model.wording import count, few, nearest
+from ullage.scheduling.rules.selection import pinned_nodes
+from ullage.sources.kinds import KINDS
+from ullage.sources.objects import read_objects
+from ullage.triage.fixes.changes import twin
+from ullage.whatif.plan import Plan, Role, is_resident, successors
+from ullage.whatif.scenario import is_file
+
+MAX_NODES = 5000
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_KNOWN_MAKERS = (*WORKLOAD_INPUTS, "ReplicationController")
+
+
+def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
+    nodes, names = snapshot.nodes, [name.strip().removeprefix("node/") for name in text.split(",")]
+    if all(name in nodes for name in names):
+        return [nodes[name] for name in dict.fromkeys(names)]
+    keys = {key for node in nodes.values() for key in node.labels}
+    if not any(sign in text for sign in "=!(") and (strange := [name for name in names if name not in {*nodes, *keys}]):
+        raise ValueError(
+            snapshot.feed(Input.NODES).problem or f"there is no node {strange[0]}{nearest(strange[0], nodes)}"
+        )
+    terms = parse_selector(text).requirements
+    selector = Selector({}, tuple(replace(one, key=ZONE) if one.key == "zone" not in keys else one for one in terms))
+    if found := [node for _, node in sorted(nodes.items()) if terms and selector.matches(node.labels)]:
+        return found
+    raise ValueError("it selects no node")
+
+
+def drain(plan: Plan, text: str) -> None:
+    nodes = chosen_nodes(plan.snapshot, text)
+    taints = {node.name: tuple(dict.fromkeys([*node.taints, _CORDON])) for node in nodes}
+    plan.store.put(Input.NODES, [replace(node, cordoned=True, taints=taints[node.name]) for node in nodes])
+    evicted = [pod for pod in _pods_on(plan, nodes) if not is_resident(pod)]
+    plan.evicted += [pod for pod in evicted if not pod.deleted]
+    _displace(plan, evicted, "the drain needs --force, and nothing makes them again")
+    if holders := [pod.key for pod in evicted if pod.spec.has_local_data and not pod.deleted]:
+        plan.cautions.append(
+            f"{count(len(holders), 'pod')} with local data, which a drain leaves behind: {few(holders)}"
+        )
+
+
+def lose(plan: Plan, text: str) -> None:
+    lose_nodes(plan, chosen_nodes(plan.snapshot, text))
+
+
+def lose_nodes(plan: Plan, nodes: Sequence[Node]) -> None:
+    pods, names = _pods_on(plan, nodes), {node.name for node in nodes}
+    for name in names:
+        plan.store.remove(Input.NODES, "", name)
+    plan.added = [node for node in plan.added if node.name not in names]
+    theirs = [
+        one
+        for one in plan.arrivals
+        if is_resident(one.template) and names.intersection(pinned_nodes(one.template) or ())
+    ]
+    plan.delete(filter(is_resident, pods), theirs)
+    _displace(plan, [pod for pod in pods if not is_resident(pod)], "nothing makes them again")
+    rules = [
+        [one.topology_key for one in pod.spec.spread if one.is_hard and one.node_taints_policy != "Honor"]
+        for pod in pods
+    ]
+    left = plan.snapshot.nodes.values()
+    emptied = {key for key in set(chain(*rules)) if _domains(nodes, key) - _domains(left, key)}
+    if spreading := sum(not emptied.isdisjoint(keys) for keys in rules):
+        plan.cautions.append(
+            f"until the lost Nodes are deleted, a spread counts their empty domain: {count(spreading, 'pod')} may wait"
+        )
+    if members := [pod.key for pod in pods if pod.maker[0] == "StatefulSet"]:
+        plan.cautions.append(f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}")
+
+
+def _domains(nodes: Iterable[Node], key: str) -> set[str | None]:
+    return {node.labels.get(key) for node in nodes}
+
+
+def _pods_on(plan: Plan, nodes: Iterable[Node]) -> list[Pod]:
+    by_node = plan.snapshot.by_node
+    return [pod for node in nodes for key, pod in sorted(by_node.group(node.name).items()) if key not in plan.gone]
+
+
+def _displace(plan: Plan, pods: Sequence[Pod], fate_of_bare_pods: str) -> None:
+    plan.delete(pods)
+    living = [pod for pod in pods if not pod.deleted]
+    plan.arrivals += successors((pod for pod in living if pod.controller), Role.DISPLACED)
+    if bare := [pod.key for pod in living if not pod.controller]:
+        plan.cautions.append(f"{count(len(bare), 'bare pod')} would go for good ({few(bare)}): {fate_of_bare_pods}")
+    if others := [pod.maker[0] for pod in living if pod.controller and pod.maker[0] not in _KNOWN_MAKERS]:
+        plan.cautions.append(f"the pods of {few(others)} objects are taken to be made again as they are")
+
+
+def add_nodes(plan: Plan, text: str) -> None:
+    name, _, number = (part.strip() for part in text.rpartition("="))
+    if not (
+        name and (number.lower() == "auto" or (number.isdecimal() and len(number) < 9 and int(number) <= MAX_NODES))
+    ):
+        raise ValueError(f"it must end in =auto, or in a number up to {MAX_NODES:,}")
+    mould = _mould(plan.judge.snapshot, name)
+    plan.relieved.add("")
+    if number.isdecimal():
+        plan.added += (made := twins(plan.snapshot, mould, int(number)))
+        plan.store.put(Input.NODES, made)
+    elif plan.mould:
+        raise ValueError("only one kind of node can be counted automatically")
+    else:
+        plan.mould = mould
+
+
+def twins(snapshot: Snapshot, mould: Node, number: int) -> list[Node]:
+    def names() -> Iterator[str]:
+        # A name that pods are still bound to would bring those pods with it.
+        every = (f"{mould.name}-new-{at}" for at in numbers(1))
+        return (name for name in every if name not in snapshot.nodes and not snapshot.by_node.group(name))
+
+    return [twin(mould, name) for name in islice(names(), number)]
+
+
+def _mould(snapshot: Snapshot, name: str) -> Node:
+    if name in snapshot.nodes:
+        return snapshot.nodes[name]
+    if pool := [node for _, node in sorted(snapshot.nodes.items()) if node.pool == name]:
+        return pool[0]
+    if not is_file(name):
+        known = {*snapshot.nodes, *(node.pool for node in snapshot.nodes.values())}
+        raise ValueError(f"there is no node, pool or file {name}{nearest(name, known)}")
+    found = [one for one in read_objects([name]) if one.kind.lower() == "node"]
+    if len(found) != 1:
+        raise ValueError(f"{name} must hold one Node, and holds {len(found)}")
+    with found[0].blamed():
+        node = KINDS[Input.NODES].decode(found[0].document)
+    if not (isinstance(node, Node) and node.allocatable.get("pods")):
+        raise ValueError(f"the Node in {name} needs status.allocatable, with cpu, memory and pods")
+    return node

@@ -1,0 +1,178 @@
+"""Plays the controllers and the scheduler on a plan, until no pod can move."""
+
+import heapq
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, groupby
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ullage.model.pod import Pod
+from ullage.quota.admission import Admission, Outcome
+from ullage.scheduling.preemption import preemption
+from ullage.scheduling.profile import brisk
+from ullage.triage import doubts
+from ullage.triage.trial import Trial
+from ullage.triage.why import Judge
+from ullage.whatif.plan import Arrival, Role, successors
+
+Watch = Callable[[float], None]
+"""Is told the share that is done, and may raise to cancel."""
+_SCORINGS = 100
+"""Up to so many replicas, each is scored for. More share that many scorings, unless the scheduler packs."""
+_MANY_WORKLOADS, _BRISK_ROUND = 300, 8
+"""Past that, scores are simplified, and one scoring serves so many replicas."""
+
+
+class Fate(NamedTuple):
+    arrival: Arrival
+    admission: Admission
+    pod: Pod
+    """With its node, if it has got one."""
+    unjudged: bool = False
+    """It passes its throttles, and the nodes can't be judged for it."""
+
+    @property
+    def is_stopped(self) -> bool:
+        return not (self.pod.node and self.admission.verdict is not Outcome.FORBIDDEN) and not self.unjudged
+
+
+class Victim(NamedTuple):
+    pod: Pod
+    preemptor: str
+
+
+@dataclass
+class Settling:
+    judge: Judge
+    watch: Watch
+    seed: int = 0
+    """With 0, ties go to the first node by name and pods come in the order given. Others break both otherwise."""
+    preempts: bool = True
+    is_brisk: bool = False
+    fates: dict[str, Fate] = field(default_factory=dict)
+    victims: list[Victim] = field(default_factory=list)
+    unknown: dict[str, list[str]] = field(default_factory=dict)
+    """By the key of the first pod of a kind."""
+
+    def __post_init__(self) -> None:
+        self.trial, self._order = Trial(self.judge), count()
+        self._queue: list[tuple[bool, int, int, list[Fate]]] = []
+        self._random = random.Random(self.seed)
+        if self.seed:
+            size = len(self.trial.scheduler.state.fleet)
+            self.trial.scheduler.ranks = (
+                -np.arange(size) if self.seed == 1 else np.array(self._random.sample(range(size), size))
+            )
+
+    def run(self, gone: Sequence[Pod], arrivals: Sequence[Arrival], *, roughly: bool = False) -> None:
+        """`roughly` is for where only the number placed matters."""
+        for pod in gone:
+            self.trial.remove(pod)
+        self._admit(arrivals)
+        if len(self._queue) > _MANY_WORKLOADS:
+            self.trial.scheduler.profile, self.is_brisk = brisk(self.trial.scheduler.profile), True
+        stopped: dict[str, list[list[Fate]]] = defaultdict(list)
+        """By the namespace that a spread counts in; affinity may reach any."""
+        done = 0
+        while self._queue:
+            self.watch(min(1.0, done / len(arrivals)))
+            replicas, victims = heapq.heappop(self._queue)[-1], len(self.victims)
+            left = self._schedule(replicas, roughly)
+            done += len(replicas) - len(left)
+            # An eviction may free room for any pod. A placement helps only those that mind their neighbours.
+            if len(self.victims) > victims:
+                self._retry(stopped.values(), lambda _: True)
+            elif len(left) < len(replicas):
+                self._retry([stopped[replicas[0].pod.namespace], stopped[""]], partial(_minds, replicas[0].pod))
+            if left:
+                stopped["" if left[0].pod.spec.affinity.pod_affinity.required else left[0].pod.namespace].append(left)
+
+    def _retry(self, shelves: Iterable[list[list[Fate]]], helped: Callable[[Pod], bool]) -> None:
+        for shelf in shelves:
+            runs, shelf[:] = shelf[:], []
+            for run in runs:
+                (self._enqueue if helped(run[0].pod) else shelf.append)(run)
+
+    def _admit(self, arrivals: Sequence[Arrival]) -> None:
+        runs = [list(run) for _, run in groupby(arrivals, key=lambda one: (id(one.template), one.role))]
+        if self.seed:
+            moved = [run for run in runs if run[0].role is Role.DISPLACED]
+            self._random.shuffle(moved)
+            runs = [moved.pop() if run[0].role is Role.DISPLACED else run for run in runs]
+            # A controller that has been refused backs off, and so may well come last.
+            runs.sort(key=lambda run: run[0].role is Role.WAITING and not run[0].exists)
+        for run in runs:
+            door, fates = self.trial.door(run[0].template.namespace), []
+            for arrival in run:
+                admission = door.lift_gate(arrival.exists) if arrival.exists else door.create(arrival.template)
+                pod = admission.pod if arrival.exists else replace(admission.pod, name=arrival.name)
+                self.fates[arrival.key] = fate = Fate(arrival, admission, replace(pod, node="") if pod.node else pod)
+                fates += [fate] * (admission.verdict in (Outcome.ADMITTED, Outcome.RELEASED))
+            self._note_doubts(self.fates[run[0].key])
+            if fates:
+                self._enqueue(fates)
+
+    def _note_doubts(self, fate: Fate) -> None:
+        judge, pod = self.judge, fate.admission.pod
+        unknown = [*fate.admission.errors, *judge.doubts(pod, self.trial.scheduler.decisions(pod))]
+        unknown += () if fate.arrival.exists else doubts.of_creation(judge.snapshot, pod, judge.assumptions.sidecars)
+        if unknown:
+            self.unknown[fate.arrival.key] = unknown
+
+    def _enqueue(self, replicas: list[Fate]) -> None:
+        """A new node's DaemonSet pods are there before it is ready for any other."""
+        first = replicas[0]
+        heapq.heappush(
+            self._queue, (first.arrival.role is not Role.DAEMON, -first.pod.priority, next(self._order), replicas)
+        )
+
+    def _schedule(self, replicas: list[Fate], roughly: bool) -> list[Fate]:
+        """Gives those that are stopped."""
+        scheduler, first = self.trial.scheduler, replicas[0].admission.pod
+        if (modelled := self.judge.as_modelled(first)) is None:
+            passing = len(self.trial.past_throttles([fate.pod for fate in replicas]))
+            self.fates |= {fate.arrival.key: fate._replace(unjudged=True) for fate in replicas[:passing]}
+            return replicas[passing:]
+        pods = [replace(fate.pod, spec=modelled.spec, node=first.node) for fate in replicas]
+        at_once = None if roughly else 1 if self.judge.assumptions.packing else -(-len(pods) // _SCORINGS)
+        at_once = at_once and max(at_once, _BRISK_ROUND * self.is_brisk)
+        placed = scheduler.place(pods, at_once)
+        while len(placed) < len(pods) and (node := self._preempt(pods[len(placed)])) is not None:
+            placed.append(scheduler.bind(pods[len(placed)], node))
+            placed += scheduler.place(pods[len(placed) :], at_once)
+            self.watch(0)
+        for fate, pod in zip(replicas, placed, strict=False):
+            self.fates[fate.arrival.key] = fate._replace(pod=replace(fate.pod, node=pod.node, nominated_node=""))
+        return replicas[len(placed) :]
+
+    def _preempt(self, pod: Pod) -> int | None:
+        scheduler, snapshot = self.trial.scheduler, self.judge.snapshot
+        lowest = scheduler.state.recall(
+            "lowest priority", lambda: min([one.spec.priority or 0 for one in snapshot.by_node], default=0)
+        )
+        if not self.preempts or pod.node or pod.priority <= lowest or (failed := scheduler.attempt(pod)).veto:
+            return None
+        found = preemption(scheduler.state, pod, scheduler.profile, failed)
+        if not (found.choices or found.under_way):
+            return None
+        victims = found.under_way or (self._random.choice(found.choices) if self.seed else found.choices[0]).victims
+        for victim in victims:
+            self.trial.remove(victim)
+            self.fates.pop(victim.key, None)
+            self.victims.append(Victim(victim, pod.key))
+        self._admit(successors((one for one in victims if one.controller and not one.deleted), Role.PREEMPTED))
+        if found.under_way:
+            return best[0] if (best := scheduler.attempt(pod).best) else self._preempt(pod)
+        return scheduler.state.fleet.positions[victims[0].node]
+
+
+def _minds(neighbour: Pod, pod: Pod) -> bool:
+    selectors = [term.label_selector for term in pod.spec.affinity.pod_affinity.required]
+    selectors += [rule.label_selector for rule in pod.spec.spread if rule.is_hard]
+    return any(selector and selector.matches(neighbour.labels) for selector in selectors)

@@ -1,0 +1,138 @@
+"""Which single nodes, or zones, the cluster could not lose."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ullage.model.node import Node
+from ullage.model.placement import HOSTNAME
+from ullage.model.pod import Pod
+from ullage.quota.admission import Outcome as Verdict
+from ullage.scheduling.scheduler import Scheduler
+from ullage.triage import doubts
+from ullage.triage.pods import likeness
+from ullage.whatif.fork import Fork, unwatched
+from ullage.whatif.nodes import lose_nodes
+from ullage.whatif.outcome import Outcome
+from ullage.whatif.plan import is_resident, new_plan, remade
+from ullage.whatif.settling import Watch
+
+
+class Loss(NamedTuple):
+    name: str
+    survives: bool | None
+    stranded: int
+    summary: str
+    tight: bool = False
+
+
+class Survey(NamedTuple):
+    domain: str
+    tried: int
+    losses: Sequence[Loss]
+    """Those that it would not survive, or may not, the worst first."""
+    not_evaluated: Sequence[str]
+
+    @property
+    def survives(self) -> bool | None:
+        if any(loss.survives is False for loss in self.losses):
+            return False
+        return None if self.not_evaluated else True
+
+    def __str__(self) -> str:
+        if fatal := sum(loss.survives is False for loss in self.losses):
+            return f"Losing any of {fatal:,} of the {self.tried:,} {self.domain}s would strand pods"
+        if self.not_evaluated:
+            return f"Can't tell for every {self.domain}: {self.not_evaluated[0]}"
+        return f"Survives the loss of any one of the {self.tried:,} {self.domain}s" + ", some tightly" * bool(
+            self.losses
+        )
+
+
+def survey(fork: Fork, domain: str, watch: Watch = unwatched) -> Survey:
+    groups: dict[str, list[Node]] = defaultdict(list)
+    for name, node in sorted(fork.snapshot.nodes.items()):
+        groups[name if domain == "node" else node.zone].append(node)
+    unknown = list(doubts.of_nodes(fork.snapshot))
+    if zoneless := groups.pop("", None):
+        unknown.append(f"{len(zoneless):,} of the nodes have no zone")
+    if not (groups or unknown):
+        unknown.append("there are no nodes")
+    losses, screen = [], _Screen(fork)
+    for done, (name, nodes) in enumerate(groups.items()):
+        watch(done / len(groups))
+        if domain == "node" and screen.is_harmless(nodes[0]):
+            continue
+        lose_nodes(plan := new_plan(fork.judge), nodes)
+        outcome = fork.play(plan, partial(_within, watch, done, len(groups)))
+        unknown += outcome.not_evaluated
+        if not outcome.fits or outcome.tight:
+            losses.append(Loss(name, outcome.fits, len(outcome.unplaced), _summary(outcome), outcome.tight))
+    losses.sort(key=lambda loss: (-loss.stranded, loss.survives is True, loss.name))
+    return Survey(domain, len(groups), losses, list(dict.fromkeys(unknown)))
+
+
+def _summary(outcome: Outcome) -> str:
+    if not outcome.unplaced:
+        return outcome.verdict
+    return f"{outcome.whose}: {outcome.settling.trial.explain(outcome.unplaced[0].admission).cause}"
+
+
+def _within(watch: Watch, done: int, whole: int, share: float) -> None:
+    watch((done + share) / whole)
+
+
+class _Screen:
+    """Spares most nodes a simulation.
+
+    If each of a node's pods could go to more other nodes than there are pods to place, then however the others
+    fall, one of those is untouched for it. That fails where their rules reach beyond a node to each other.
+    """
+
+    def __init__(self, fork: Fork) -> None:
+        self._judge, self._choices = fork.judge, dict[Hashable, int]()
+        self._waiting = new_plan(fork.judge).arrivals
+
+    def is_harmless(self, node: Node) -> bool:
+        judge = self._judge
+        present = judge.snapshot.by_node.group(node.name).values()
+        pods = [pod for pod in present if pod.controller and not (is_resident(pod) or pod.deleted)]
+        without = judge.scheduler.fork()
+        for pod in present:
+            without.evict(pod)
+        for pod in pods:
+            spec = pod.spec
+            shunning = (term for term in spec.affinity.pod_anti_affinity.required if term.topology_key != HOSTNAME)
+            rules = [term.label_selector for term in (*spec.affinity.pod_affinity.required, *shunning)]
+            rules += [rule.label_selector for rule in spec.spread if rule.is_hard]
+            selectors = [selector for selector in rules if selector is not None]
+            if any(one.matches(other.labels) for one in selectors for other in pods if other is not pod):
+                return False
+            if any(rule.min_domains for rule in spec.spread):
+                return False
+            if (key := likeness(pod)) not in self._choices or rules or pod.claims:
+                self._choices[key] = self._nodes_for(pod, without)
+            # One of them may be this node, and one the node that was emptied when they were counted.
+            if self._choices[key] <= len(pods) + 1:
+                return False
+        return True
+
+    def _nodes_for(self, pod: Pod, scheduler: Scheduler) -> int:
+        """Zero if anything else than room has a say."""
+        judge, door = self._judge, self._judge.door(pod.namespace)
+        door.refund(pod)
+        admission = door.create(remade(pod))
+        decisions = scheduler.decisions(admission.pod)
+        limited = door.quotas or any(decision.checks for decision in decisions)
+        unknown = [
+            *judge.doubts(admission.pod, decisions),
+            *doubts.of_creation(judge.snapshot, pod, judge.assumptions.sidecars),
+        ]
+        rivals = limited and any(one.template.namespace == pod.namespace or decisions for one in self._waiting)
+        if unknown or rivals or admission.verdict not in (Verdict.ADMITTED, Verdict.RELEASED):
+            return 0
+        attempt = scheduler.attempt(admission.pod, scored=False)
+        return int(np.count_nonzero(attempt.feasible)) if attempt.fits else 0

@@ -1,0 +1,198 @@
+"""Changes to what runs. Each raises ValueError for text that it can't use."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ullage.model.placement import NodeAffinity
+from ullage.model.pod import Container, Pod
+from ullage.model.record import Object
+from ullage.model.resources import MEASURED, Amounts
+from ullage.model.snapshot import Input
+from ullage.model.wording import few, nearest
+from ullage.model.workload import USUAL_STRATEGIES, Proposal, Strategy
+from ullage.quota.defaults import as_created
+from ullage.sources.manifests import MAX_REPLICAS, Manifests
+from ullage.sources.statuses import write_statuses
+from ullage.triage import doubts
+from ullage.triage.fixes.target import is_of, workload_named
+from ullage.triage.rollout import surge_trouble, without_unmade_claims
+from ullage.triage.why import Judge
+from ullage.whatif.limits import subject_and_amounts
+from ullage.whatif.plan import Arrival, Maker, Plan, Role, owned, remade
+
+_NATIVE = (*MEASURED, "ephemeral-storage")
+_SPELLINGS = {
+    spelling: kind
+    for kind, short in {
+        "Deployment": "deploy",
+        "StatefulSet": "sts",
+        "ReplicaSet": "rs",
+        "DaemonSet": "ds",
+        "Job": "job",
+        "ReplicationController": "rc",
+        "Pod": "po",
+    }.items()
+    for spelling in (kind.lower(), f"{kind.lower()}s", short)
+}
+
+
+def named(plan: Plan, text: str) -> tuple[str, Maker, Pod]:
+    """KIND/NAMESPACE/NAME, as its namespace, its maker, and a pod like those that it makes now."""
+    parts = text.strip().split("/")
+    if len(parts) != 3:
+        raise ValueError("name the workload as KIND/NAMESPACE/NAME")
+    kind, namespace, name = _SPELLINGS.get(parts[0].lower().removesuffix(".apps"), parts[0]), parts[1], parts[2]
+    snapshot, maker = plan.snapshot, (kind, name)
+    if (namespace, maker) in plan.scaled:
+        return namespace, maker, plan.scaled[namespace, maker][1]
+    workload, (running, coming) = workload_named(snapshot, namespace, kind, name), plan.members(namespace, maker)
+    pods = [*reversed(running), *(one.template for one in coming)]
+    if model := next((pod for pod in pods if is_of(snapshot, pod, workload)), None):
+        return namespace, maker, remade(model)
+    if workload and workload.template:
+        return namespace, maker, owned(workload.template, maker)
+    if pods:
+        return namespace, maker, remade(pods[0])
+    if not snapshot.feed(Input.PODS).covers(namespace):
+        raise ValueError(snapshot.feed(Input.PODS).problem or "its pods have not loaded")
+    known = {"/".join((pod.maker[0], namespace, pod.maker[1])) for pod in snapshot.pods.group(namespace).values()}
+    raise ValueError("it has no pod to go by" if workload else f"there is no such workload{nearest(text, known)}")
+
+
+def scale(plan: Plan, text: str) -> None:
+    subject, _, number = text.rpartition("=")
+    if not (number.strip().isdecimal() and len(number) < 12 and int(number) <= MAX_REPLICAS):
+        raise ValueError(f"it must end in = and a number up to {MAX_REPLICAS:,}")
+    namespace, maker, model = named(plan, subject)
+    if maker[0] in ("Pod", "DaemonSet"):
+        raise ValueError(f"a {maker[0]} has no number of replicas")
+    if any(one.target == maker for one in plan.snapshot.index(Input.HORIZONTAL_AUTOSCALERS).group(namespace).values()):
+        plan.cautions.append(f"an autoscaler sets the replicas of {maker[1]}, and would move them again")
+    _resize(plan, maker, model, int(number))
+
+
+def _resize(plan: Plan, maker: Maker, template: Pod, replicas: int) -> None:
+    """Those that wait go first, and then the newest; in a StatefulSet, the highest."""
+    namespace, (running, coming) = template.namespace, plan.members(template.namespace, maker)
+    members: list[Pod | Arrival] = [*running, *coming]
+    if maker[0] == "StatefulSet":
+        members.sort(key=lambda one: (len(one.name), one.name))
+    surplus = members[replicas:]
+    plan.delete((one for one in surplus if isinstance(one, Pod)), (one for one in surplus if isinstance(one, Arrival)))
+    # Its pods that wait today are now part of the question.
+    asked = {id(one) for one in coming if one.role is Role.WAITING}
+    plan.arrivals = [replace(one, role=Role.ADDED) if id(one) in asked else one for one in plan.arrivals]
+    names = iter([maker[1]]) if maker[0] == "Pod" else plan.fresh_names(namespace, maker[1])
+    plan.arrivals += _newcomers(plan, maker, template, [next(names) for _ in range(replicas - len(members))])
+    plan.scaled[namespace, maker] = replicas, template
+
+
+def _newcomers(plan: Plan, maker: Maker, template: Pod, names: Iterable[str]) -> Iterable[Arrival]:
+    """A StatefulSet's pod has claims of its own name, which may be left from an earlier one."""
+    own = [
+        claim
+        for claim in template.spec.volume_claims
+        if maker[0] == "StatefulSet" and claim.endswith(f"-{template.name}")
+    ]
+    claims, shared = plan.snapshot.index(Input.CLAIMS), tuple(c for c in template.spec.volume_claims if c not in own)
+    for name in names:
+        wanted = [claim.removesuffix(template.name) + name for claim in own]
+        made = tuple(claim for claim in wanted if claims.get(template.namespace, claim))
+        if len(made) < len(wanted):
+            plan.unknown.append(f"where the volumes of the new claims of {maker[1]} will be")
+        model = replace(template, spec=replace(template.spec, volume_claims=shared + made)) if own else template
+        yield Arrival(name, model, Role.ADDED)
+
+
+def set_requests(plan: Plan, text: str) -> None:
+    subject, amounts = subject_and_amounts(text)
+    *workload, container = subject.split("/") + [""] * (subject.count("/") != 3)
+    namespace, maker, model = named(plan, "/".join(workload))
+    containers = {one.name: one for one in (*model.spec.containers, *model.spec.init_containers)}
+    if container and container not in containers:
+        raise ValueError(f"it has no container {container}{nearest(container, containers)}")
+    if strange := [
+        name for name in amounts if "/" not in name and name not in _NATIVE and not name.startswith("hugepages-")
+    ]:
+        raise ValueError(f"{strange[0]} is not a resource{nearest(strange[0], _NATIVE)}")
+    main = containers.get(container) or max(
+        model.spec.containers, key=lambda one: [one.requests.get(r, 0) for r in amounts]
+    )
+    spec = model.spec.with_containers(lambda one: _requesting(one, amounts) if one is main else one)
+    if moved := [name for name, limit in _requesting(main, amounts).limits.items() if limit != main.limits.get(name)]:
+        plan.cautions.append(f"the {few(moved)} limit of {main.name} must move with its request")
+    running, coming = plan.members(namespace, maker)
+    known = workload_named(plan.snapshot, namespace, *maker)
+    strategy = known.strategy if known else USUAL_STRATEGIES.get(maker[0], Strategy())
+    if maker[0] == "DaemonSet":
+        spec = replace(spec, affinity=replace(spec.affinity, node_affinity=NodeAffinity()))
+    _roll_out(plan, maker, replace(model, spec=spec), len(running) + len(coming), strategy, resized=main.name)
+
+
+def _requesting(container: Container, amounts: Amounts) -> Container:
+    """No request may pass its limit, and that of a device must equal it."""
+    tied = {name: size for name, size in amounts.items() if "/" in name or container.limits.get(name, size) < size}
+    return replace(container, requests={**container.requests, **amounts}, limits={**container.limits, **tied})
+
+
+def add(plan: Plan, manifests: Manifests) -> None:
+    apply_rules(plan, manifests)
+    for proposal in manifests.proposals:
+        maker, template = template_of(plan, proposal)
+        running, coming = plan.members(template.namespace, maker)
+        replicas = (len(running) + len(coming) or 1) if proposal.replicas is None else proposal.replicas
+        _roll_out(plan, maker, template, replicas, proposal.strategy)
+
+
+def apply_rules(plan: Plan, manifests: Manifests) -> None:
+    manifests.apply_rules(plan.store)
+    rules: list[Object] = [record for _, record in manifests.rules]
+    write_statuses(plan.store, plan.now, plan.judge.assumptions, only={record.key for record in rules})
+    plan.unknown += [f"{name}, which may make pods" for name in manifests.unknown]
+
+
+def template_of(plan: Plan, proposal: Proposal) -> tuple[Maker, Pod]:
+    template, unmade = without_unmade_claims(plan.snapshot, proposal)
+    plan.unknown += [f"where the volumes of the new claims of {template.name} will be"] * bool(unmade)
+    plan.unknown += doubts.of_other_objects(plan.snapshot, template.namespace) if proposal.kind != "Pod" else ()
+    plan.cautions += [f"{template.name} is suspended, and judged as if resumed"] * proposal.suspended
+    maker = proposal.kind, template.name
+    return maker, owned(template, maker)
+
+
+def _roll_out(plan: Plan, maker: Maker, template: Pod, replicas: int, strategy: Strategy, resized: str = "") -> None:
+    """The state in which a rollout ends. Whether it can start is judged on the side."""
+    running, coming = plan.members(template.namespace, maker)
+    if running and not resized and _placing(as_created(template, plan.snapshot)) == _placing(running[-1]):
+        plan.cautions.append(f"the pods of {maker[1]} are like its manifest already, and are taken to stay")
+        if maker[0] != "DaemonSet":
+            _resize(plan, maker, remade(running[-1]), replicas)
+        return
+    if running and maker[0] != "DaemonSet":
+        judge = Judge(plan.snapshot, plan.now, plan.judge.assumptions, plan.judge)
+        if trouble := surge_trouble(judge, Proposal(maker[0], template, replicas, False, strategy), replicas):
+            (plan.stuck if trouble.stuck else plan.cautions).append(f"{template.namespace}/{maker[1]}: {trouble}")
+    plan.delete(running, coming)
+    if maker[0] != "DaemonSet":
+        _resize(plan, maker, template, replicas)
+    elif not resized:
+        plan.daemon_sets.append(template)
+    else:
+        for pod in (*running, *(one.template for one in coming)):
+            spec = replace(template.spec, affinity=pod.spec.affinity)
+            plan.arrivals.append(Arrival(pod.name, replace(template, spec=spec), Role.ADDED, left=pod.node))
+
+
+def _placing(pod: Pod) -> object:
+    """Admission adds tolerations, so those of a template can't be compared."""
+    spec = pod.spec
+    return spec.containers, spec.init_containers, spec.node_selector, spec.affinity, spec.spread, spec.priority_class
+
+
+def one_more(plan: Plan, text: str) -> Pod:
+    """The template of a workload's further pods."""
+    _, maker, model = named(plan, text)
+    if maker[0] == "DaemonSet":
+        raise ValueError("a DaemonSet has no number of copies")
+    return next(iter(_newcomers(plan, maker, model, [f"{maker[1]}-copy"]))).template
