@@ -7,7 +7,7 @@ demo: .venv/installed
 	@$(BIN)/ullage --demo
 
 test: servers
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

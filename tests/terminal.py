@@ -18,9 +18,9 @@ _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\)|\(B)")
 
 
 class Terminal:
-    def __init__(self, command, size=(160, 45), env=None, stdin=None):
+    def __init__(self, command, size=(160, 45), env=None, stdin=None, controlling=True):
         self._master, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
+        self.resize(*size)
         self.output = b""
         """All that was written since the last key."""
         self.started = time.monotonic()
@@ -30,9 +30,9 @@ class Terminal:
             stdin=stdin or slave,
             stdout=slave,
             stderr=slave,
-            env=inherited | {"TERM": "xterm-256color"} | (env or {}),
+            env=inherited | {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8"} | (env or {}),
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),
+            preexec_fn=lambda: controlling and fcntl.ioctl(1, termios.TIOCSCTTY, 0),
         )
         os.close(slave)
 
@@ -43,7 +43,18 @@ class Terminal:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        os.close(self._master)
+        self.hang_up()
+
+    def hang_up(self):
+        if self._master is not None:
+            self._master = os.close(self._master)
+
+    def resize(self, width, height):
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", height, width, 0, 0))
+
+    @property
+    def echoes(self):
+        return bool(termios.tcgetattr(self._master)[3] & termios.ECHO)
 
     @property
     def text(self):
@@ -52,7 +63,7 @@ class Terminal:
     def type(self, keys):
         self.read(0)
         self.output = b""
-        os.write(self._master, keys.encode())
+        os.write(self._master, keys if isinstance(keys, bytes) else keys.encode())
 
     def read(self, seconds, *, once=False):
         deadline = time.monotonic() + seconds

@@ -16,6 +16,7 @@ _SPELLINGS = {
     "down": "↓",
 }
 _SPELLINGS |= {"left": "←", "right": "→", "left_square_bracket": "[", "right_square_bracket": "]"}
+_SPELLINGS |= {"less_than_sign": "<", "greater_than_sign": ">", "comma": ",", "full_stop": "."}
 
 
 class Action(NamedTuple):
@@ -125,6 +126,12 @@ ACTIONS = (
     Action("apply", ("A",), "apply", "Patch the agent with the changes; needs --allow-writes", footer=3),
     Action("restore", ("Z",), "restore", "Undo the last patch of the agent; needs --allow-writes"),
     Action("colocation", ("o",), "room goes", "Where the node's room goes, under Katalyst or Caelus", footer=2),
+    Action("pause", ("p",), "play/pause", "Play or pause a recording", footer=1, aliases="play"),
+    Action("rewind", ("less_than_sign",), "rewind", "A tenth of the recording back", footer=2),
+    Action("forward", ("greater_than_sign",), "forward", "A tenth of the recording on", footer=2),
+    Action("previous_frame", ("comma",), "previous frame", "Pause, one frame back"),
+    Action("next_frame", ("full_stop",), "next frame", "Pause, one frame on"),
+    Action("record", ("R",), "record", "Save what Ullage sees to a file; again to stop"),
     Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
     Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", needs_rows=True, footer=3),
     Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),

@@ -2,24 +2,26 @@
 
 import inspect
 import os
-from collections.abc import Callable
-from dataclasses import replace
+import traceback
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from rich.theme import Theme as RichTheme
 from textual import events
 from textual.app import App, ComposeResult
-from textual.theme import Theme
+from textual.filter import LineFilter
 
 from tui import choices, chrome
 from tui.actions import ACTIONS, BY_KEY, PANES, Action
 from tui.background import in_background
+from tui.deck import Deck, Player
 from tui.lending import lend_terminal
 from tui.navigation import Views
+from tui.painting import AsciiOnly, use_theme
 from tui.picker import Choice, Choose, Picker
 from tui.presenter import Presenter
 from tui.screens import open_view
+from tui.settings import NO_SETTINGS, Settings
 from tui.target import Target
 from tui.themes import PALETTES, ThemeName
 from tui.typing_line import edited
@@ -45,12 +47,19 @@ class Console(App[None], inherit_bindings=False):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (140, "wide")]
     VERTICAL_BREAKPOINTS = [(0, "short"), (34, "tall")]
 
-    def __init__(self, target: Target, namespace: str | None = None, theme: ThemeName = "dark") -> None:
+    def __init__(
+        self,
+        target: Target,
+        namespace: str | None = None,
+        theme: ThemeName | None = None,
+        settings: Settings = NO_SETTINGS,
+    ) -> None:
         colourless = bool(os.environ.get("NO_COLOR"))
         if not colourless:
             os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
         super().__init__(ansi_color=colourless or None)
-        self.target = target
+        self.target, self.settings = target, settings
+        self._own_filters = [AsciiOnly()] * settings.ascii
         self.failure: UllageError | None = None
         """Why it could not start, to be told once the terminal is restored."""
         self.presenter = Presenter(lambda: self.view, self._draw_chrome)
@@ -61,7 +70,9 @@ class Console(App[None], inherit_bindings=False):
         self._header, self._banner, self._footer = (Canvas(id=name) for name in ("header", "banner", "footer"))
         self._banner.display = False
         self._views = Views(self.presenter.make_way, self._view_changed)
-        self._use_theme("terminal" if colourless else theme)
+        self._deck = Deck(self.presenter, self.tell)
+        self._chosen_theme = "terminal" if colourless else theme
+        self._paint()
 
     @property
     def view(self) -> View:
@@ -102,9 +113,12 @@ class Console(App[None], inherit_bindings=False):
             except UllageError as error:
                 self.tell(str(error), "bad")
             else:
-                self.presenter.use(Stage(source))
+                self.presenter.use(Stage(source, self.settings.under(target.context).columns))
                 source.follow()
+                if source.caveat:
+                    self.tell(source.caveat, "warn")
 
+        self._paint()
         self.run_worker(connect(self.target), group="connect", exclusive=True)
 
     # Keys
@@ -166,7 +180,10 @@ class Console(App[None], inherit_bindings=False):
             return None
         if action in PANES:
             return partial(self._views.show_pane, action.name)
-        handlers = (getattr(owner, f"action_{action.name}", None) for owner in (view.active, view, self))
+        recording = (scene := self.presenter.scene) and scene.recording
+        player = Player(recording) if recording and recording.times[1:] else None
+        owners = view.active, view, self, self._deck, player
+        handlers = (getattr(owner, f"action_{action.name}", None) for owner in owners)
         return next(filter(None, handlers), None)
 
     async def _perform(self, action: Action) -> None:
@@ -265,11 +282,12 @@ class Console(App[None], inherit_bindings=False):
             await self.action_reconnect()  # The user may have rights there, though not everywhere.
 
     def action_theme(self) -> Choose:
-        return Choose("Theme", [Choice(name, "", partial(self._use_theme, name)) for name in PALETTES])
+        return Choose("Theme", [Choice(name, "", partial(self._choose_theme, name)) for name in PALETTES])
 
     async def action_reconnect(self, context: str = "") -> None:
         if self.target.switch:
             self.target = self.target.switch(context, self.presenter.namespace)
+            self._deck.stop()
             self.presenter.use(None)
             await self._views.start_over()  # Nothing of the other cluster may stay under this one's name.
             self._connect()
@@ -277,42 +295,49 @@ class Console(App[None], inherit_bindings=False):
     # Chrome
 
     def tell(self, message: str, tone: str) -> None:
+        """Only good news goes by itself; the rest stays until a key is pressed."""
         shown = self._message = [(f" {message}", tone)]
 
         def expire() -> None:
-            if self._message is shown and tone != "bad":
+            if self._message is shown and tone == "ok":
                 self._message = []
 
         self.set_timer(_MESSAGE_SECONDS, expire)
         self._draw_chrome()
 
-    def _use_theme(self, name: ThemeName) -> None:
-        palette = PALETTES[name]
-        self.console.push_theme(RichTheme({f"tone.{tone}": style for tone, style in palette.tones.items()}))
-        borders = {
-            "quiet": palette.border,
-            "active": palette.active_border,
-            "stale": palette.stale_border,
-            "fork": palette.fork_border,
-        }
-        variables = {f"{kind}-border": colour for kind, colour in borders.items()}
-        base = cast(Theme, self.get_theme({"terminal": "ansi-dark"}.get(name, f"textual-{name}")))
-        base = replace(base, name=name, background=palette.background, foreground=palette.text)
-        self.register_theme(replace(base, variables=base.variables | variables))
-        self.theme = name
+    def _choose_theme(self, name: ThemeName) -> None:
+        self._chosen_theme = name
+        self._paint()
+
+    def _paint(self) -> None:
+        """The user's choice, else the settings', else what the terminal can show."""
+        few_colours = self.console.color_system == "standard"
+        saved = self.settings.under(self.target.context).theme
+        use_theme(self, self._chosen_theme or saved or ("terminal" if few_colours else "dark"))
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._own_filters]
+
+    def _fatal_error(self) -> None:
+        """Textual's own report shows every local variable, and one may hold a credential."""
+        self.panic(traceback.format_exc())
 
     def _draw_chrome(self) -> None:
         scene, view, target = self.presenter.scene, self.view, self.target
         trail = [page.heading for page in self._views.pages]
+        deck = chrome.replay_mark(scene.recording) if scene and scene.recording else []
+        deck = deck or (chrome.recording_mark(self._deck.recorder.frames) if self._deck.recorder else [])
         self._header.paint(
             lambda width, _: [
-                chrome.title_line(target.name, target.address, scene, width),
+                chrome.title_line(target.name, target.address, scene, deck, width),
                 chrome.tabs_line(self._views.pane, trail, scene, width),
             ]
         )
         trouble = gaps(scene.snapshot, view.inputs) if scene else []
         if scene and (notice := scene.source.notice()):
             trouble = [Gap(State.LOADING, f"login: {notice}")]
+        if self.presenter.fault:
+            trouble = [Gap(State.STALE, f"this view is not up to date: {self.presenter.fault}")]
         self._banner.display = bool(trouble)
         view.set_class(any(gap.state is State.STALE for gap in trouble), "stale")
         if scene and trouble:

@@ -10,12 +10,13 @@ from tui.actions import PANES, Action
 from tui.cells import STATES
 from ullage.model.feed import State
 from ullage.model.gaps import Gap
-from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
+from ullage.model.snapshot import METRICS_INPUTS, Input
 from ullage.model.wording import age, count
 from widgets.text import Line, apart, fit, width_of
 
 if TYPE_CHECKING:
     from tui.scene import Scene
+    from ullage.recording.replay import Recording
 
 
 def _hint(key: str, word: str) -> Line:
@@ -39,8 +40,13 @@ PICKER_KEYS: Line = [
 TYPING_KEYS: Line = [*_hint("enter", "keep"), *_hint("esc", "undo"), *_hint("ctrl+u", "clear")]
 
 
-def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line:
-    states = [*(_api(scene) + _GAP + _metrics(scene) if scene else [("api ◌ connecting", "dim")]), (" ", "")]
+def title_line(name: str, address: str, scene: Scene | None, deck: Line, width: int) -> Line:
+    states = [
+        *deck,
+        *(_GAP if deck else ()),
+        *(_api(scene) + _GAP + _metrics(scene) if scene else [("api ◌ connecting", "dim")]),
+        (" ", ""),
+    ]
     room = width - width_of(states) - len(" ullage  ") - 1
     # Contexts of one cloud account differ at the end.
     left = [(" ullage ", "badge"), (" ", ""), (name if len(name) <= room else f"…{name[1 - max(2, room) :]}", "strong")]
@@ -52,6 +58,17 @@ def title_line(name: str, address: str, scene: Scene | None, width: int) -> Line
         extra = (_WRITABLE, "warn") if writable else ("  read-only" * (room >= len(server) + 11), "dim")
         left += [("  ", ""), *fit([(server, "dim")], min(room, len(server)), cut="middle"), extra]
     return apart(left, [(" ", ""), *states], width)
+
+
+def replay_mark(recording: Recording) -> Line:
+    """It must never pass for the cluster as it is now."""
+    position = f"{recording.frame + 1}/{len(recording.times)} " * (len(recording.times) > 1)
+    symbol = "▶" if recording.playing else "‖"
+    return [(f" replay {symbol} {recording.now():%m-%d %H:%M:%S}Z {position}", "reclaim inverse")]
+
+
+def recording_mark(frames: int) -> Line:
+    return [(f"● rec {frames}", "bad")]
 
 
 def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) -> Line:
@@ -79,7 +96,7 @@ def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) 
 def _counts(scene: Scene) -> Line:
     snapshot = scene.snapshot
     nodes, pods = snapshot.feed(Input.NODES), snapshot.feed(Input.PODS)
-    if any(snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
+    if scene.is_loading:
         progress = f" {min(99, 100 * len(snapshot.pods) // pods.expected)}%" if pods.expected else ""
         return [(f"loading{progress}", "dim")]
     scope = scene.namespace or pods.namespace
@@ -101,13 +118,13 @@ def _api(scene: Scene) -> Line:
         return _state("api", State.STALE, f"stale {age(now - since)}")
     if State.FAILED in states:
         return _state("api", State.FAILED, "partial" if State.CURRENT in states else "failed")
-    if any(scene.snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
+    if scene.is_loading:
         return _state("api", State.LOADING, "loading")
     if heard is None:
         return _state("files", State.CURRENT, f"at {now:%Y-%m-%d %H:%M %Z}")
     if State.FORBIDDEN in states or any(feed.namespace for feed in feeds):
         return _state("api", State.FORBIDDEN, f"limited {age(now - heard)}")
-    return _state("api", State.CURRENT, f"live {age(now - heard):>3}")
+    return _state("api", State.CURRENT, "ok" if scene.recording else f"live {age(now - heard):>3}")
 
 
 def _metrics(scene: Scene) -> Line:

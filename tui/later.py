@@ -5,16 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ullage.errors import UllageError
+from ullage.errors import described
 
 T = TypeVar("T")
 
 _REST = 4
 """After each answer it rests so many times the processor time that the answer took."""
-
-
-def described(error: Exception) -> str:
-    return str(error) if isinstance(error, UllageError) else f"a bug ({error!r}); please report it"
 
 
 class Later(Generic[T]):

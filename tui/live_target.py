@@ -2,6 +2,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tui.settings import NO_SETTINGS, Settings
 from tui.target import Target
 from ullage.sources.access import Access
 from ullage.sources.kube.kubeconfig import find_kubeconfig
@@ -14,7 +15,10 @@ if TYPE_CHECKING:
 
 
 def live(
-    access: Access, prepare: Callable[["Source"], "Source"] = lambda source: source, pace: Pace = DEFAULT_PACE
+    access: Access,
+    prepare: Callable[["Source"], "Source"] = lambda source: source,
+    pace: Pace = DEFAULT_PACE,
+    settings: Settings = NO_SETTINGS,
 ) -> Target:
     first = access.resolve()
 
@@ -25,7 +29,9 @@ def live(
         own = replace(access, context=name if first.files else None, namespace=namespace)
         if name != first.name:
             # The Prometheus that the user named measures the cluster they started on, and no other.
-            own = replace(own, prometheus=PrometheusSettings("none" if access.prometheus.target == "none" else None))
+            off = access.prometheus.target == "none" != settings.under(first.name).prometheus.url
+            saved = settings.under(name).prometheus.settings()
+            own = replace(own, prometheus=PrometheusSettings("none") if off else saved)
         context = own.resolve()
 
         def open_cluster(terminal: Terminal) -> "Source":
@@ -34,6 +40,13 @@ def live(
             return prepare(Cluster(own, terminal, pace))
 
         label = f"{name} as {context.user.as_user}" if context.user.as_user else name
-        return Target(label, context.cluster.address, open_cluster, contexts, lambda to, within: at(to or name, within))
+        return Target(
+            label,
+            context.cluster.address,
+            open_cluster,
+            contexts,
+            lambda to, within: at(to or name, within),
+            context=name,
+        )
 
     return at(first.name, access.namespace)

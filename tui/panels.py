@@ -146,7 +146,8 @@ class ListPanel(Table[Row], Panel):
         if filter_text and not rows and self._list(scene, parse_filter("")).rows:
             notice = "Nothing matches the filter.", "dim"
         keys = list(map(listing.key or listing.name, rows))
-        sheet = Sheet(listing.columns, rows, keys, listing.total, notice, self.sorted_by, self.descending)
+        columns = _without(listing.columns, scene.columns(self.heading).hide)
+        sheet = Sheet(columns, rows, keys, listing.total, notice, self.sorted_by, self.descending)
 
         def update() -> None:
             self.listing = listing
@@ -167,3 +168,10 @@ class ListPanel(Table[Row], Panel):
             return listing.rows[::-1] if self.descending and not self.sorted_by else listing.rows
         known = sorted((row for row in listing.rows if key(row) is not None), key=key, reverse=self.descending)
         return known + [row for row in listing.rows if key(row) is None]
+
+
+def _without(columns: Sequence[Column[Row]], hidden: Sequence[str]) -> Sequence[Column[Row]]:
+    """A column goes by its title, its group, or both."""
+    names = {name.lower() for name in hidden if name}
+    kept = [one for one in columns if names.isdisjoint(map(str.lower, (one.name, one.title, one.group)))]
+    return kept if names and kept else columns

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tui.background import in_background
 from tui.panels import Update
 from tui.view import View
+from ullage.errors import described
 
 if TYPE_CHECKING:
     from tui.scene import Scene, Stage
@@ -31,12 +32,18 @@ class Presenter:
         self._asked = asyncio.Event()
         self._behind = self._woken = False
         self._presented_at = 0.0
+        self.fault = ""
+        """Why the view on screen could not be brought up to date."""
 
     def use(self, stage: Stage | None) -> None:
-        if self._stage:
-            self._stage.source.stop()
+        self.let_go()
         self._stage, self.scene = stage, None
         self.invalidate()
+
+    def let_go(self) -> None:
+        """From any thread."""
+        if stage := self._stage:
+            stage.source.stop()
 
     def invalidate(self, *, wake: bool = True) -> None:
         """The user changed what should be shown."""
@@ -78,12 +85,16 @@ class Presenter:
             if stage is None:
                 return
 
-            def prepare() -> tuple[Scene, Update]:
+            def prepare() -> tuple[Scene, Update, str]:
                 scene = stage.scene(self.namespace, self._wake)
-                return scene, view.prepare(scene)
+                try:
+                    return scene, view.prepare(scene), ""
+                except Exception as error:  # The other panes may be all that the user has.
+                    return scene, lambda: None, described(error)
 
-            scene, update = await in_background(prepare)
+            scene, update, fault = await in_background(prepare)
             if stage is self._stage and view is self._view():
                 self.scene, self._presented_at, self._behind = scene, time.monotonic(), self._asked.is_set()
+                self.fault = fault
                 update()
                 self._shown()

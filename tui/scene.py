@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tui.later import Later
+from tui.settings import Columns, Layout
 from ullage.headroom.groups import NO_ROOM, GroupRoom, Groups
 from ullage.headroom.rooms import NodeRoom, Rooms
 from ullage.model.feed import State
@@ -14,6 +15,7 @@ from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, QUOTA_INPUTS, TH
 from ullage.quota.audit import QuotaAudit
 from ullage.quota.refusals import Refused, refused_workloads
 from ullage.quota.status import QuotaState, quota_states
+from ullage.recording.replay import Recording
 from ullage.sources.source import Source
 from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.cfs import CpuThrottling, cpu_throttling
@@ -35,8 +37,9 @@ _DIAGNOSIS_SECONDS = 30
 class Stage:
     """A source, and what one scene of it leaves to the next, so that work follows the change and not the cluster."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, layout: Layout | None = None) -> None:
         self.source = source
+        self.columns: dict[str, Columns] = {str(table): own for table, own in (layout or {}).items()}
         self.rooms = Rooms()
         self.groups: dict[tuple[str, bool], Groups] = {}
         self.throttles = ThrottleCounter()
@@ -68,6 +71,17 @@ class Scene:
     namespace: str | None
     wake: Callable[[], None]
     """Asks for a new scene, from any thread."""
+
+    @property
+    def is_loading(self) -> bool:
+        return any(self.snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS)
+
+    @property
+    def recording(self) -> Recording | None:
+        return self.source if isinstance(self.source, Recording) else None
+
+    def columns(self, table: str) -> Columns:
+        return self.stage.columns.get(table.lower(), Columns())
 
     @cached_property
     def rooms(self) -> list[NodeRoom]:
@@ -134,7 +148,7 @@ class Scene:
     def diagnosis(self) -> "Diagnosis | None":
         """The last that was finished, which may trail this snapshot a little."""
         snapshot, source, later = self.snapshot, self.source, self.stage.diagnosis
-        if any(snapshot.feed(kind).state is State.LOADING for kind in FIRST_INPUTS):
+        if self.is_loading:
             return None
 
         def work() -> "Diagnosis":

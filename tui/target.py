@@ -21,6 +21,8 @@ class Target:
     """Takes a context, or nothing for the same one, and the namespace to read if not all may be."""
     resolve: Callable[[], "Target"] | None = None
     """Gives the real target, where this one only stands in for it during the first frame."""
+    context: str = ""
+    """Whose settings apply."""
 
 
 def deferred(resolve: Callable[[], Target]) -> Target:
@@ -28,4 +30,4 @@ def deferred(resolve: Callable[[], Target]) -> Target:
 
 
 def fixed(source: "Source") -> Target:
-    return Target(source.name, source.address, lambda _: source)
+    return Target(source.name, source.address, lambda _: source, context=source.name)

@@ -24,7 +24,7 @@ async def test_it_shows_the_cluster_and_follows_it(plane, install, prometheus):
         await operator.sees(r"admin .* api ● live .* prometheus ● .*\n.* 1 node  1 pod")
         await operator.sees(r"a/t +cpu +1 +4 ")
         plane.create(pod("a/too-big", cpu="9"))
-        await operator.sees(r"a/too-big +1 pod pending: 1 Insufficient cpu")
+        await operator.sees(r"a/too-big +1 pod waiting: throttle a/t: cpu 9 is over the whole limit")
         await operator.sees("quota full: pods 2 of 2")
         await operator.press("2")
         await operator.sees(r"worker .* 4\.00 +1\.00 +3\.00 +0\.50 ")

@@ -1,7 +1,10 @@
+import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from hypothesis import given
@@ -112,14 +115,30 @@ def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, 
         )
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_a_sweep_that_is_ended(tmp_path, ending):
+@pytest.fixture
+def long_sweep(tmp_path):
     (tmp_path / "nodes.csv").write_text(NODES)
     (tmp_path / "pods.csv").write_text(PODS)
     words = ["simon", "sweep", "--nodes=nodes.csv", "--pods=pods.csv", "--policy=fgd", "--seeds=1-900", "--jobs=2"]
     program = Path(sys.executable).with_name("ullage")
-    with subprocess.Popen([program, *words], cwd=tmp_path, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as sweep:
+    # A shell's background job inherits an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([program, *words], cwd=tmp_path, stderr=PIPE, stdout=PIPE, preexec_fn=heed) as sweep:
         assert b"of 900" in sweep.stderr.readline()
-        sweep.send_signal(ending)
-        # Workers share these pipes, which end only when the last has left.
-        assert sweep.communicate(timeout=30)[0] == b""
+        yield sweep
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_a_sweep_that_is_ended(long_sweep, ending):
+    long_sweep.send_signal(ending)
+    # Workers share these pipes, which end only when the last has left.
+    assert long_sweep.communicate(timeout=30)[0] == b""
+
+
+def test_a_worker_that_dies_ends_the_sweep_with_a_reason(long_sweep):
+    children = Path(f"/proc/{long_sweep.pid}/task/{long_sweep.pid}/children").read_text().split()
+    worker = next(pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    os.kill(int(worker), signal.SIGKILL)
+    out, err = long_sweep.communicate(timeout=30)
+    assert (long_sweep.returncode, out) == (2, b"")
+    assert b"a worker of the sweep died" in err

@@ -36,6 +36,7 @@ class Operator:
         for _ in range(2):
             await self.pilot.pause()
             await self.app.presenter.catch_up()
+            assert not self.app.presenter.fault
         await self.pilot.pause()
 
     async def sees(self, pattern, seconds=20):
@@ -60,3 +61,4 @@ async def console(target=None, size=SMALL, patient=True, **options):
             await operator.sees(r"(?s)\A(?!.*Looking at what)")
         await operator.settle()
         yield operator
+        assert not operator.app.presenter.fault

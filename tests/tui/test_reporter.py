@@ -1,4 +1,5 @@
 import re
+import time
 
 from tests.reporter.agents import table
 from tests.tui.driving import console
@@ -40,7 +41,13 @@ async def test_the_search_s_best_can_be_tried_and_exported_but_not_written_to_th
         assert operator.app.clipboard.startswith("customArgs:\n  headroom-reporter-")
 
 
-async def test_the_search_is_cancelled_by_one_key():
+async def test_the_search_is_cancelled_by_one_key(monkeypatch):
+    def endless(history, setup, accepted, progress):
+        while True:
+            progress(0.5)
+            time.sleep(0.05)
+
+    monkeypatch.setattr("tui.screens.tuning.tune", endless)
     async with console() as operator:
         await operator.type("8")
         await operator.sees(SCORED)

@@ -3,13 +3,17 @@
 import base64
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.manifests import node
 from tests.terminal import ULLAGE, Terminal
+from widgets.glyphs import in_ascii
 
 LEAVES_THE_ALTERNATE_SCREEN = b"\x1b[?1049l"
 
@@ -55,3 +59,57 @@ def test_the_wheel_holds_the_whole_product_and_both_commands(tmp_path):
     sources = (file for package in ("ullage", "tui", "widgets") for file in (root / package).rglob("*.*"))
     assert {str(file.relative_to(root)) for file in sources if file.suffix != ".pyc"} <= packed
     assert shutil.which("kubectl-ullage", path=Path(ULLAGE).parent)
+
+
+@pytest.mark.parametrize("env", [{"ULLAGE_ASCII": "1"}, {"LC_ALL": "C"}])
+def test_every_pane_in_ascii_and_sixteen_colours_without_a_mouse(env):
+    with Terminal([ULLAGE, "--demo", "--no-mouse"], (80, 24), env | {"TERM": "screen", "COLORTERM": ""}) as terminal:
+        sent = b""
+        for keys, shown in (("", "holds 14"), ("2\r", "last 60m"), ("5\r", "invasive"), ("6", "ork"), ("8", "wasted")):
+            terminal.wait_for("Overview") if not keys else terminal.type(keys)
+            terminal.wait_for(shown)
+            sent += terminal.output
+    assert sent.isascii()
+    assert not re.search(rb"[34]8;[25];|\?100[03]h", sent)
+
+
+def test_every_glyph_has_a_stand_in():
+    root = Path(__file__).parents[2]
+    text = "".join(file.read_text() for part in ("ullage", "tui", "widgets") for file in (root / part).rglob("*.py"))
+    assert [glyph for glyph in set(text) if in_ascii(glyph) == "?"] == ["?"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_restores_the_terminal(ending):
+    with Terminal([ULLAGE, "--demo"]) as terminal:
+        terminal.wait_for("62 nodes")
+        terminal.process.send_signal(ending)
+        assert terminal.exit_status() == 0
+        assert LEAVES_THE_ALTERNATE_SCREEN in terminal.output
+        assert terminal.echoes
+
+
+def test_it_outlives_a_tiny_window_and_stray_bytes_and_quits_during_a_simulation():
+    with Terminal([ULLAGE, "--demo"]) as terminal:
+        terminal.wait_for("62 nodes")
+        for size in ((1, 1), (0, 0), (3, 40), (160, 45)):
+            terminal.resize(*size)
+            terminal.type(b"\xe9\xff2")
+            terminal.read(0.2)
+        terminal.type("7C")
+        terminal.wait_for("bestfit")
+        terminal.type("q")
+        assert terminal.exit_status() == 0
+        assert terminal.echoes
+
+
+def test_a_crash_shows_no_variables():
+    program = "from tui.app import Console; from tui.cli import main\n"
+    program += "def fault(self):\n    token = 'hunter' + '2'\n    raise KeyError\n"
+    program += "Console.action_help = fault; main()"
+    with Terminal([sys.executable, "-c", program, "--demo"]) as terminal:
+        terminal.wait_for("62 nodes")
+        terminal.type("?")
+        assert terminal.exit_status() == 2
+        assert "KeyError" in terminal.text and "hunter2" not in terminal.text
+        assert terminal.echoes

@@ -16,6 +16,10 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a locale that lacks a name's letters.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            # By an exception, so that a login program or a worker is ended on the way out.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

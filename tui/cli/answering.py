@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from tui.cli.options import Options
+from tui.settings import read_settings, wants_ascii
 from ullage.sources.kube.programs import own_terminal
+from widgets.glyphs import in_ascii
 from widgets.text import printable
 
 if TYPE_CHECKING:
@@ -31,7 +33,10 @@ DEFAULTS = Options()
 
 
 def open_source(options: Options) -> "Source":
-    return options.open(own_terminal if sys.stdin.isatty() else None)
+    source = options.open(own_terminal if sys.stdin.isatty() else None)
+    if source.caveat:
+        tell(source.caveat)
+    return source
 
 
 def answer(options: Options, output: str, ask: Callable[["Source"], "Report"]) -> int:
@@ -52,9 +57,12 @@ def show(report: "Report", output: str) -> int:
     # A script that merges the two streams must still find Simon's verdict on the last line.
     for note in report.notes * report.notes_first:
         tell(note)
-    print(render(report, output), end="", flush=True)
+    text = render(report, output)
+    print(in_ascii(text) if output == "table" and wants_ascii(read_settings()) else text, end="", flush=True)
     for note in report.notes * (not report.notes_first):
         tell(note)
+    if report.failed:
+        return Exit.FAILED
     return Exit.NO if report.refused else Exit.ANSWERED if report.decided else Exit.CANT_TELL
 
 

@@ -17,7 +17,11 @@ def report(source: Source, node: str) -> Report:
             snapshot.feed(Input.NODES).problem or f"there is no node {node}{nearest(node, snapshot.nodes)}"
         )
     missing = not_evaluated(snapshot, inputs)
-    if not (found := colocation(snapshot, room, source.caelus_gauges(node), source.now())):
+    try:
+        gauges = source.caelus_gauges(node)
+    except UllageError as error:
+        gauges, missing = [], [*missing, str(error)]
+    if not (found := colocation(snapshot, room, gauges, source.now())):
         raise UllageError("; ".join([f"neither Katalyst nor Caelus is seen to offer room on {node}", *missing]))
     document = {
         "node": node,

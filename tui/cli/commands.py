@@ -7,16 +7,20 @@ from itertools import pairwise
 from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
+from msgspec.structs import replace
 
 from tui.cli.answering import DEFAULTS, Exit, Format, answer, answer_from, open_source, show, tell
 from tui.cli.options import Options
+from tui.settings import read_settings, wants_ascii
 from tui.target import Target, deferred, fixed
 from tui.themes import ThemeName
 from ullage import __version__
 from ullage.errors import UllageError
 
 _POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
-_TAKES_A_VALUE = re.compile(r"(?!--demo$|--allow-writes$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)")
+_TAKES_A_VALUE = re.compile(
+    r"(?!--demo$|--ascii$|--no-mouse$|--allow-writes$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)"
+)
 
 app = App(
     name="ullage",
@@ -32,21 +36,26 @@ app = App(
 def console(
     *,
     options: Options = DEFAULTS,
-    theme: Annotated[ThemeName, Parameter(env_var="ULLAGE_THEME", help="The console's colours.")] = "dark",
+    theme: Annotated[ThemeName | None, Parameter(env_var="ULLAGE_THEME", help="The console's colours.")] = None,
+    ascii: Annotated[bool, Parameter(help="Draw with ASCII alone. Or set ULLAGE_ASCII=1.")] = False,
+    no_mouse: Annotated[bool, Parameter(help="Leave the mouse to the terminal, for selecting text.")] = False,
 ) -> int:
     if not sys.stdout.isatty():
         raise UllageError(
             "the console needs a terminal; for a pipe or a script use triage, why, nodes, throttles or quotas"
         )
+    from tui.app import Console
     from tui.launch import launch
 
     def cluster() -> Target:
         from tui.live_target import live
 
-        return live(options.access(), options.prepare)
+        return live(options.access(), options.prepare, settings=saved)
 
+    saved = read_settings()
+    settings = replace(saved, ascii=ascii or wants_ascii(saved), mouse=saved.mouse and not no_mouse)
     target = deferred(cluster) if options.live else fixed(options.prepare(options.open()))
-    return launch(target, options.namespace, theme)
+    return launch(Console(target, options.namespace, theme, settings))
 
 
 @app.command
@@ -143,6 +152,23 @@ def colocation(node: str, /, *, options: Options = DEFAULTS, output: Format = "t
 app.command(
     "tui.cli.reporter.commands:app", name="reporter", help="Lint, replay, tune and apply Katalyst's reporter settings."
 )
+app.command("tui.cli.record:record", name="record", help="Save what Ullage sees, once or over a period, for --from.")
+
+
+@app.command
+def doctor(*, options: Options = DEFAULTS, output: Format = "table") -> int:
+    """What can be reached and read, and what each gap costs."""
+    from tui.cli.doctor import report
+
+    return answer(options, output, report)
+
+
+@app.command
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes commands and options in that shell."""
+    print(app.generate_completion(shell=shell))
+
+
 simon = App(name="simon", help="Simon's scheduling simulations, in this process.")
 app.command(simon)
 

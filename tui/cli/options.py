@@ -6,11 +6,13 @@ What they describe is imported on use: the first frame should not wait for it, n
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
 
+from tui.settings import read_settings
 from ullage.errors import UllageError
 from ullage.model.clock import parse_time
 from ullage.sources.kube.programs import Terminal
@@ -45,7 +47,7 @@ class Options:
     as_group
         A group to impersonate. Repeatable.
     paths
-        A file or folder of objects; - is standard input. Repeatable.
+        A recording; or a file or folder of objects, or - for standard input. Repeatable.
     demo
         The built-in, simulated cluster.
     at
@@ -77,7 +79,7 @@ class Options:
     prometheus_ca
         A file of certificates to trust.
     prometheus_timeout
-        Seconds that a query may take.
+        Seconds that a query may take; 15 without it.
     """
 
     kubeconfig: Annotated[str | None, _CLUSTER] = None
@@ -101,7 +103,7 @@ class Options:
     prometheus_user: Annotated[str, _PROMETHEUS] = ""
     prometheus_header: Annotated[tuple[str, ...], _PROMETHEUS] = ()
     prometheus_ca: Annotated[str, _PROMETHEUS] = ""
-    prometheus_timeout: Annotated[float, _PROMETHEUS, Parameter(show_default=True)] = 15
+    prometheus_timeout: Annotated[float | None, _PROMETHEUS] = None
 
     @property
     def live(self) -> bool:
@@ -112,15 +114,12 @@ class Options:
 
         if self.at:
             raise UllageError("--at sets the clock for --from or --demo; a live cluster has its own")
-        return Access(
-            self.kubeconfig,
-            self.context,
-            self.namespace,
-            self.as_user,
-            self.as_group,
-            self._prometheus(),
-            self.allow_writes,
+        access = Access(
+            self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, allow_writes=self.allow_writes
         )
+        settings = read_settings()
+        saved = settings.under(access.resolve().name).prometheus.settings() if settings.contexts else access.prometheus
+        return replace(access, prometheus=self._prometheus(saved))
 
     def prepare(self, source: "Source", documents: Mapping[str, bytes] | None = None) -> "Source":
         """Tell it what evaluation should assume. `documents` are pods that don't exist yet, by key."""
@@ -133,9 +132,11 @@ class Options:
             return {**source.pod_documents(namespace), **proposed}
 
         sidecars = calculators.sidecars(self.aaq_sockets, whole_pods) if self.aaq_sockets else []
-        given = Given(self.throttler, self.throttler_scheduler)
+        known = source.assumptions  # A recording has those that it was made under.
+        given = Given(self.throttler or known.throttler.name, self.throttler_scheduler or known.throttler.scheduler)
         installed = [*sidecars, *calculators.installed()]
-        source.assumptions = Assumptions(given, installed, len(sidecars), self._packing(), self.scheduler)
+        packing, schedulers = self._packing() or known.packing, self.scheduler or known.schedulers
+        source.assumptions = Assumptions(given, installed, len(sidecars), packing, schedulers)
         return source
 
     def open(self, terminal: Terminal | None = None) -> "Source":
@@ -153,9 +154,14 @@ class Options:
             from ullage.sources.demo.cluster import Demo
 
             return Demo(at)
+        from ullage.recording.reader import is_recording
+        from ullage.recording.replay import Recording
         from ullage.sources.access import Access
+        from ullage.sources.documents import at_home
         from ullage.sources.files import Files
 
+        if len(self.paths) == 1 and is_recording(path := at_home(self.paths[0])):
+            return Recording(path, at)
         files = Files(self.paths, at)
         files.kubectl = Access(self.kubeconfig, as_user=self.as_user, as_groups=self.as_group).kubectl(
             self.context or ""
@@ -170,20 +176,31 @@ class Options:
             raise UllageError("--most-allocated takes resources with weights from 1 to 100, such as cpu=1,memory=1")
         return {weight[1]: int(weight[2] or 1) for weight in weights if weight}
 
-    def _prometheus(self) -> "PrometheusSettings":
+    def _prometheus(self, saved: "PrometheusSettings") -> "PrometheusSettings":
         from ullage.sources.prometheus.settings import PrometheusSettings
 
         headers = [_HEADER.fullmatch(header) for header in self.prometheus_header]
         if not all(headers):
             raise UllageError("--prometheus-header takes 'Name: value'")
-        password = os.environ.get("ULLAGE_PROMETHEUS_PASSWORD", "")
+        if self.prometheus and saved.target not in (None, self.prometheus):
+            saved = PrometheusSettings()  # Its credentials are for another server.
+        token, password = (os.environ.get(f"ULLAGE_PROMETHEUS_{name}", "") for name in ("TOKEN", "PASSWORD"))
         return PrometheusSettings(
-            target=self.prometheus or None,
-            matcher=self.prometheus_matcher,
-            token=os.environ.get("ULLAGE_PROMETHEUS_TOKEN", ""),
-            token_file=self.prometheus_token_file,
+            target=self.prometheus or saved.target,
+            matcher=self.prometheus_matcher or saved.matcher,
+            token=token,
+            token_file=self.prometheus_token_file or ("" if token or self.prometheus_user else saved.token_file),
             login=(self.prometheus_user, password) if self.prometheus_user else None,
-            headers={header[1]: header[2] for header in headers if header},
-            ca_file=self.prometheus_ca,
-            timeout=self.prometheus_timeout,
+            headers={**saved.headers, **{header[1]: header[2] for header in headers if header}},
+            ca_file=self.prometheus_ca or saved.ca_file,
+            timeout=saved.timeout if self.prometheus_timeout is None else self.prometheus_timeout,
         )
+
+
+def span_of(option: str, text: str) -> timedelta:
+    from ullage.katalyst.syntax import duration
+
+    try:
+        return timedelta(microseconds=duration(text[:100]) // 1000)
+    except ValueError as error:
+        raise UllageError(f"{option}: {error}") from None

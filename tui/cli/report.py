@@ -29,6 +29,7 @@ class Report:
     prose: Mapping[str, str] = field(default_factory=dict)
     """By form: what to print in place of a plain table."""
     notes_first: bool = False
+    failed: bool = False
 
 
 def require(snapshot: Snapshot, inputs: Iterable[Input]) -> None:

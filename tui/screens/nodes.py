@@ -120,7 +120,7 @@ class Nodes(View):
             count(len(rooms), "node") if len(rooms) == len(scene.rooms) else f"{len(rooms):,} of {len(scene.rooms):,}"
         )
         return Listing(
-            _columns(widest(row.name for row in rows), tuple(self._groups), label),
+            _columns(widest(row.name for row in rows), tuple(self._groups), label, _label_widths(scene, rooms)),
             rows,
             lambda room: room.name,
             scene.why_empty((Input.NODES,), "No nodes"),
@@ -134,9 +134,25 @@ class Nodes(View):
 
 
 @lru_cache(maxsize=8)
-def _columns(longest_name: int, groups: tuple[str, ...], label: str) -> list[Column[AnyRoom]]:
+def _columns(
+    longest_name: int, groups: tuple[str, ...], label: str, shown_labels: tuple[tuple[str, int], ...]
+) -> list[Column[AnyRoom]]:
     """Cached, so that the table can tell that only the nodes which changed need drawing."""
-    return list(_each_column(longest_name, groups, label))
+    columns = list(_each_column(longest_name, groups, label))
+    columns[2:2] = () if label else (_label_column(*one) for one in shown_labels)
+    return columns
+
+
+def _label_widths(scene: Scene, rooms: Sequence[NodeRoom]) -> tuple[tuple[str, int], ...]:
+    labels = scene.columns("nodes").labels
+    return tuple((label, widest(room.node.labels.get(label, "") for room in rooms)) for label in labels)
+
+
+def _label_column(label: str, longest: int) -> Column[AnyRoom]:
+    def text(room: AnyRoom) -> str:
+        return room.node.labels.get(label, "") if isinstance(room, NodeRoom) else ""
+
+    return sized_name_column(label.rpartition("/")[2], text, longest, least=12)
 
 
 def _each_column(longest_name: int, groups: Sequence[str], label: str) -> Iterator[Column[AnyRoom]]:

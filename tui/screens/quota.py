@@ -77,7 +77,7 @@ class QuotaPage(View):
             scene.snapshot.metrics, partial(scene.source.quota_history, state.quota), scene.wake
         )
         if history is None:
-            return listing
+            return replace(listing, detail=f"no trend: {self._history.error}") if self._history.error else listing
         columns = [replace(column, optional=3) if column.picture else column for column in listing.columns]
         return replace(listing, columns=[*columns, *_trend_columns(history)])
 

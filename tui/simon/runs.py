@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tui.later import described
 from tui.simon import fields
 from tui.simon.setup import Setup
+from ullage.errors import described
 from ullage.model.snapshot import Snapshot
 from ullage.simon.policy import Policy
 

@@ -3,8 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from tui.later import described
-from ullage.errors import UllageError
+from ullage.errors import UllageError, described
 from ullage.whatif.answer import Answer, answer
 from ullage.whatif.comparison import Compared, compared
 from ullage.whatif.fork import Fork

@@ -1,8 +1,8 @@
 """KubeVirt's objects, as far as AAQ's VM calculator reads them."""
 
-from collections.abc import Mapping
 from enum import StrEnum
 
+from ullage.model.quantity import Amount
 from ullage.model.record import Object, Record
 from ullage.model.resources import Amounts
 
@@ -19,8 +19,8 @@ class Feature(StrEnum):
 
 
 class Size(Record, frozen=True):
-    cpu: int | None
-    memory: int | None
+    cpu: Amount | None
+    memory: Amount | None
 
 
 class Machine(Object, frozen=True):
@@ -49,4 +49,4 @@ class Migration(Object, frozen=True):
 class KubeVirt(Object, frozen=True):
     leaving: bool
     overhead_ratio: str
-    binding_memory: Mapping[str, int]
+    binding_memory: Amounts

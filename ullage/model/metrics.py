@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from ullage.model.quantity import Amount
 from ullage.model.record import Labels, Record
 from ullage.model.resources import Amounts
 
@@ -24,7 +25,7 @@ class CfsSample(Record, frozen=True):
     container: str
     ratio: float
     """Throttled periods over all periods, in the last RATE_WINDOW."""
-    cpu: int | None
+    cpu: Amount | None
 
 
 class Gauge(Record, frozen=True):
@@ -82,4 +83,4 @@ class History(Record, frozen=True):
 
     source: str
     span: timedelta
-    series: Mapping[str, Sequence[int | None]]
+    series: Mapping[str, Sequence[Amount | None]]

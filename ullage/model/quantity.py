@@ -6,8 +6,10 @@ so sums of these integers are exact.
 
 import math
 import re
+from abc import ABC
 from fractions import Fraction
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 UNIT = 1000
 _LARGEST = (2**63 - 1) * UNIT
@@ -18,6 +20,13 @@ _SUFFIXES: dict[str, Fraction] = {
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
 }
 _GRAMMAR = re.compile(r"([+-]?)([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))")
+
+if TYPE_CHECKING:
+    Amount = int
+else:
+    Amount = type("Amount", (ABC,), {})
+    """An integer. It is a type of its own so that a recording's decoder can give it its notation back."""
+    Amount.register(int)
 
 
 class _Notated(int):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from ullage.model.quantity import UNIT
+from ullage.model.quantity import UNIT, Amount
 
-Amounts = Mapping[str, int]
+Amounts = Mapping[str, Amount]
 """Resource name to thousandths of its base unit."""
 
 CPU = "cpu"

@@ -1,6 +1,7 @@
 """Claims, volumes and classes, as far as they decide where a pod may run."""
 
 from ullage.model.placement import NodeTerms
+from ullage.model.quantity import Amount
 from ullage.model.record import Object
 from ullage.model.selector import Selector
 
@@ -9,7 +10,7 @@ class Claim(Object, frozen=True):
     storage_class: str
     access_modes: frozenset[str]
     mode: str
-    size: int
+    size: Amount
     selector: Selector | None
     volume: str
     bound: bool
@@ -24,7 +25,7 @@ class Volume(Object, frozen=True):
     storage_class: str
     access_modes: frozenset[str]
     mode: str
-    size: int
+    size: Amount
     node_affinity: NodeTerms | None
     claim: str
     """The key of the claim that it is bound to or reserved for."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -59,6 +60,16 @@ def read_log(place: str, lines: Iterable[str], now: datetime) -> dict[str, Lanes
         if np.isfinite(raw).any():
             pods[name][resource] = Series(np.array(times), raw, restarts, logged)
     return dict(pods)
+
+
+def ticks_in(lines: Iterable[str], now: datetime) -> list[tuple[datetime, str]]:
+    """The time and the words that `read_log` goes by, and nothing else that was logged."""
+    ticks = []
+    for whole in lines:
+        if found := _EVENT.search(line := whole[:_LONGEST_LINE]):
+            with suppress(ValueError):
+                ticks.append((_time(line, now), found[0]))
+    return ticks
 
 
 def _amount(resource: str, text: str | None) -> float:

@@ -12,18 +12,18 @@ from ullage.model.node import Node
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.wording import nearest
 from ullage.simon.config import EVICTION_POLICIES, AppSource, ClusterSource, Config, Spec
-from ullage.simon.lenient import read_settings
 from ullage.simon.manifests import read_contents, render_chart
 from ullage.simon.scenario import Scenario, Work
 from ullage.simon.task import Task
 from ullage.sources.documents import at_home
+from ullage.sources.lenient import read_noting
 
 _APP_LABEL = "simon/app-name"
 
 
 def read_config(path: str, notes: list[str]) -> Spec:
     """Its paths are Simon's, from the working directory; one that isn't there is looked for beside the config."""
-    spec = read_settings(path, Config, notes).spec
+    spec = read_noting(path, Config, notes).spec
     cluster, settings, policy = spec.cluster, spec.custom_config, spec.custom_config.deschedule_config.policy
     if bool(cluster.custom_config) == bool(cluster.kube_config):
         raise UllageError(f"{path}: spec.cluster needs exactly one of customConfig and kubeConfig")

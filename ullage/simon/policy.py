@@ -8,7 +8,7 @@ from msgspec import Struct
 from ullage.errors import UllageError
 from ullage.model.wording import nearest
 from ullage.simon.config import DeviceChoice, Dimensions, Norm, Section
-from ullage.simon.lenient import read_settings
+from ullage.sources.lenient import read_noting
 
 GPU_SHARE = "Open-Gpu-Share"
 OWN_SCORES = (
@@ -114,7 +114,7 @@ class _Configuration(Section, frozen=True):
 
 
 def read_policy(path: str, notes: list[str]) -> Policy:
-    written = read_settings(path, _Configuration, notes)
+    written = read_noting(path, _Configuration, notes)
     if not written.profiles:
         raise UllageError(f"{path}: not a KubeSchedulerConfiguration with a profile")
     profile = next((one for one in written.profiles if one.scheduler_name == _SCHEDULER), written.profiles[0])

@@ -2,12 +2,10 @@
 
 import re
 import threading
-import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, described
 from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.model.metrics import Gauge, History
@@ -15,6 +13,8 @@ from ullage.model.quota import Quota
 from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input, Snapshot
 from ullage.model.workload import Event
 from ullage.sources.access import Access
+from ullage.sources.checkup.checks import Check
+from ullage.sources.checkup.probes import probe
 from ullage.sources.kinds import KINDS, Kind
 from ullage.sources.kube.client import ApiClient, status_of
 from ullage.sources.kube.listing import list_batches
@@ -34,9 +34,9 @@ class Cluster(Source):
     def __init__(self, access: Access, terminal: Terminal | None = None, pace: Pace = DEFAULT_PACE) -> None:
         context = access.resolve()
         super().__init__(context.name, context.cluster.address)
-        self._pace = pace
+        self._pace, self._prometheus_settings = pace, access.prometheus
         self._api = ApiClient(context, terminal, writable=access.allow_writes)
-        self.writable = access.allow_writes
+        self.writable, self.moves = access.allow_writes, True
         self.namespace, self.kubectl = context.namespace, access.kubectl(context.name)
         self._reflectors = {
             name: Reflector(self._api, self.store, kind, context.namespace, pace)
@@ -65,6 +65,9 @@ class Cluster(Source):
 
     def stop(self) -> None:
         self._api.close()
+
+    def checkup(self) -> Iterator[Check]:
+        return probe(self._api, self.namespace, self._prometheus_settings)
 
     def last_heard(self) -> datetime | None:
         return self._api.last_heard
@@ -140,9 +143,7 @@ class Cluster(Source):
                 task()
             except Exception as error:  # A thread that died unseen would leave old figures looking live.
                 if not self._api.closed.is_set():
-                    frame = traceback.extract_tb(error.__traceback__)[-1]
-                    fault = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
-                    problem = f"reading {source} stopped on a bug ({fault}); please report it"
+                    problem = f"reading {source} stopped on {described(error)}"
                     self.store.set_feed(source, Feed(State.FAILED, clock.now(), problem))
 
         thread = threading.Thread(target=guarded, name=source, daemon=True)

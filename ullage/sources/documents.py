@@ -15,6 +15,7 @@ from ullage.errors import UllageError
 MAX_BYTES = 2 * 1024**3
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
+GZIP = b"\x1f\x8b"
 _USUAL_SLIPS = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
 _BETWEEN = re.compile(r"(?:\s|^---$)*", re.MULTILINE)
 
@@ -46,6 +47,8 @@ def as_text(name: str, content: bytes) -> str:
     """`name` is the file's, for messages."""
     if len(content) > MAX_BYTES:
         raise UllageError(f"{name}: larger than {MAX_BYTES // 1024**3} GiB")
+    if content.startswith(GZIP):
+        raise UllageError(f"{name}: is compressed; unpack it, or if it is a recording, give its path alone to --from")
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeError as error:

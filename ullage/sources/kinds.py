@@ -37,6 +37,11 @@ class Kind:
     field_selector: str = ""
 
     @property
+    def record(self) -> Any:
+        """The type that it is decoded to."""
+        return inspect.get_annotations(self.to_record)["return"]
+
+    @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 

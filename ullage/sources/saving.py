@@ -5,7 +5,8 @@ import io
 import re
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -23,21 +24,27 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def save(path: Path, text: str) -> Path:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
+def save(path: Path, content: str | bytes, *, private: bool = False) -> Path:
+    with writing(path):
+        draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.touch()
+            draft.touch(0o600 if private else 0o666)
             if path.exists():
                 shutil.copymode(path, draft)
-            draft.write_text(text, encoding="utf-8")
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+    return path
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError) as error:
         raise UllageError(f"{path}: can't be written: {getattr(error, 'strerror', error)}") from None
-    return path
 
 
 def as_yaml(documents: Iterable[object]) -> str:

@@ -9,6 +9,7 @@ from ullage.model.quota import Quota
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.workload import Event
+from ullage.sources.checkup.checks import Check, of_snapshot
 from ullage.sources.kinds import Kind
 from ullage.sources.store import Store
 from ullage.triage.assumptions import NO_ASSUMPTIONS
@@ -29,6 +30,10 @@ class Source(ABC):
         self.kubectl: tuple[str, ...] = ("kubectl",)
         """How a printed command begins, so that it reaches this cluster and no other."""
         self.writable = False
+        self.moves = False
+        """It changes as the real clock runs."""
+        self.caveat = ""
+        """What the user must be told about it as a whole."""
         self.store = Store()
         self.assumptions = NO_ASSUMPTIONS
         """Set it before `load` or `follow`."""
@@ -44,6 +49,10 @@ class Source(ABC):
     @abstractmethod
     def stop(self) -> None:
         """Returns at once."""
+
+    def checkup(self) -> Iterator[Check]:
+        """May block."""
+        return of_snapshot(self.load())
 
     def now(self) -> datetime:
         return clock.now()

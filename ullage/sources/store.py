@@ -58,17 +58,21 @@ class Store:
 
     def __init__(self, start: Snapshot | None = None) -> None:
         """One that starts from a snapshot is a fork of it: the two share all that is not changed."""
-        start = start or Snapshot()
         self._lock = threading.Condition()
-        self._objects = defaultdict[Input, _Draft[Object]](
-            _Draft, {k: _Draft(index) for k, index in start.objects.items()}
-        )
-        self._skipped = _Draft(Index({str(kind): odd for kind, odd in start.skipped.items()}))
-        self._by_node = _Draft(start.by_node)
-        self._feeds = dict(start.feeds)
-        self._metrics = start.metrics
-        self._latest: Snapshot | None = None
         self._deferred_until = 0.0
+        self.restore(start or Snapshot())
+
+    def restore(self, start: Snapshot) -> None:
+        with self._lock:
+            self._objects = defaultdict[Input, _Draft[Object]](
+                _Draft, {kind: _Draft(index) for kind, index in start.objects.items()}
+            )
+            self._skipped = _Draft(Index({str(kind): odd for kind, odd in start.skipped.items()}))
+            self._by_node = _Draft(start.by_node)
+            self._feeds = dict(start.feeds)
+            self._metrics = start.metrics
+            self._latest: Snapshot | None = None
+            self._lock.notify_all()
 
     def snapshot(self) -> Snapshot:
         """The very same object for as long as nothing changes."""

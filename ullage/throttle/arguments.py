@@ -33,6 +33,9 @@ class _Written(msgspec.Struct, rename=lambda name: name.replace("_", "")):
     num_key_mutex: int = 0
 
 
+KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(_Written))
+
+
 def decode_arguments(written: Mapping[str, object]) -> Arguments:
     """Keys match in any case, and unknown ones are ignored, as in Go."""
     try:

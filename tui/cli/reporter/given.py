@@ -7,10 +7,9 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from tui.cli.answering import open_source
-from tui.cli.options import Options
+from tui.cli.options import Options, span_of
 from tui.cli.report import not_evaluated, require
 from ullage.errors import UllageError
-from ullage.katalyst import syntax
 from ullage.katalyst.configs import Configs
 from ullage.katalyst.setup import Setup
 from ullage.model import clock
@@ -89,10 +88,7 @@ class Past:
             )
             chosen = gather.sample_of(found.nodes, len(found.nodes), self.node)
             return replace(found, nodes={node: found.nodes[node] for node in chosen})
-        try:
-            span = timedelta(microseconds=syntax.duration(self.since[:100]) // 1000)
-        except ValueError as error:
-            raise UllageError(f"--since: {error}") from None
+        span = span_of("--since", self.since)
         if not (
             timedelta(minutes=1) <= span <= _MAX_SPAN and 0 < max(self.sample, len(self.node)) <= gather.MAX_SAMPLE
         ):

@@ -32,7 +32,7 @@ class Demo(Source):
 
     def __init__(self, at: datetime | None = None, seed: int = 7) -> None:
         super().__init__("demo", "a built-in, simulated cluster")
-        self._frozen, self._start, self._seed = at is not None, at or clock.now(), seed
+        self.moves, self._start, self._seed = at is None, at or clock.now(), seed
         self.kubectl = ("kubectl", "--context=ullage-demo")  # No such context: a pasted fix reaches no cluster.
         self._steps = 0
         self._simulation: Simulation | None = None
@@ -55,7 +55,7 @@ class Demo(Source):
         self._stopped.set()
 
     def now(self) -> datetime:
-        return self._start + self._steps * STEP if self._frozen else clock.now()
+        return clock.now() if self.moves else self._start + self._steps * STEP
 
     def last_heard(self) -> datetime:
         return self.now()
@@ -99,7 +99,7 @@ class Demo(Source):
 
     def _run(self) -> None:
         self.load()
-        while not self._frozen and not self._stopped.wait(STEP.total_seconds()):
+        while self.moves and not self._stopped.wait(STEP.total_seconds()):
             self.step()
 
     def _report(self, *inputs: Input) -> None:

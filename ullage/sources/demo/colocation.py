@@ -93,7 +93,7 @@ def caelus_gauges(sample: CaelusSample, pods: Iterable[tuple[Pod, Amounts]]) -> 
         types = {"total": machine, "buffer": buffer, "online_predict": machine - buffer - left, "offline_predict": left}
         types |= {"offline_conflict": left - cut, "offline_format": offered, "offline_disks": 0}
         yield from (gauge("node_resource", value, resource=resource, type=name) for name, value in types.items())
-    yield gauge("node_schedule_disabled", sample.closed)
+    yield gauge("node_schedule_disabled", int(sample.closed))
     yield gauge("online_job", 46 if sample.closed else 31, jobname="ranker", metrics="value")
     yield gauge("online_job", 40, jobname="ranker", metrics="slo")
     yield gauge("node_disk_io_usage", 18_400, disk="nvme0n1", flag="writeKiBps")

@@ -11,7 +11,7 @@ from ullage.sources.decode.wire import Quantities, Wire, amounts
 from ullage.sources.kube.client import ApiClient, ApiError
 from ullage.sources.kube.listing import list_batches
 
-_API = "/apis/metrics.k8s.io/v1beta1"
+API = "/apis/metrics.k8s.io/v1beta1"
 
 
 class _Name(Wire):
@@ -46,7 +46,7 @@ def read_metrics_server(api: ApiClient, own_namespace: str) -> Metrics:
 
 def _permitted(api: ApiClient, path: str) -> list[_Sample] | None:
     try:
-        batches = list_batches(api, f"{_API}/{path}")
+        batches = list_batches(api, f"{API}/{path}")
         return [msgspec.json.decode(item, type=_Sample) for batch in batches for item in batch.items]
     except ApiError as error:
         if error.status != 403:

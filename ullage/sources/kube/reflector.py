@@ -15,6 +15,7 @@ from ullage.sources.kinds import Kind
 from ullage.sources.kube.client import ApiClient, ApiError, status_of
 from ullage.sources.kube.health import feed_after, feed_while_current
 from ullage.sources.kube.listing import Cache, latest_version, list_batches
+from ullage.sources.kube.scope import in_widest_scope
 from ullage.sources.pace import Pace
 from ullage.sources.store import Store
 
@@ -99,31 +100,7 @@ class Reflector:
 
     def _list(self) -> None:
         self._version = ""
-        try:
-            self._list_in("")
-        except ApiError as error:
-            if error.status not in (403, 404):
-                raise
-            # Permission is checked before existence, so a 403 doesn't say that there is anything to permit.
-            if self._kind.group and self._is_absent():
-                raise ApiError(404, error.message) from None
-            if error.status == 404:
-                raise UllageError(f"{self._api.server} does not answer as an API server: is its path right?") from None
-            if not self._kind.namespaced:
-                raise
-            self._list_in(self._own_namespace)
-
-    def _is_absent(self) -> bool:
-        """A 404 is believed only of a server that shows itself to be Kubernetes."""
-        for path in (self._kind.api_path, "/api"):
-            try:
-                return f'"{self._kind.plural}"'.encode() not in self._api.get(path)
-            except ApiError as error:
-                if error.status == 403:
-                    return False
-                if error.status != 404:
-                    raise
-        return False
+        in_widest_scope(self._api, self._kind, self._own_namespace, self._list_in)
 
     def _list_in(self, scope: str) -> None:
         name, seen = self._kind.name, set()

@@ -10,7 +10,7 @@ from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.listing import list_batches
 from ullage.sources.store import Store
 
-_USUAL = ("kube-throttler", "kube-system")
+USUAL_NAMESPACES = ("kube-throttler", "kube-system")
 _MOST_NAMESPACES = 5
 
 
@@ -30,4 +30,4 @@ def read_scheduler_configs(api: ApiClient, store: Store) -> None:
 
 def _places(snapshot: Snapshot) -> list[str]:
     running = (pod.namespace for pod in snapshot.pods if any("throttler" in c.image for c in pod.spec.containers))
-    return list(dict.fromkeys([*_USUAL, *running]))[:_MOST_NAMESPACES]
+    return list(dict.fromkeys([*USUAL_NAMESPACES, *running]))[:_MOST_NAMESPACES]

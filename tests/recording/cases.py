@@ -1,0 +1,129 @@
+"""A small cluster with one of every kind, and a secret wherever one could be kept."""
+
+from datetime import timedelta
+
+from tests.manifests import (
+    NOW,
+    container,
+    decoded,
+    deployment,
+    host,
+    katalyst_offer,
+    manifest,
+    peers,
+    pod,
+    quota,
+    requiring,
+    scheduler_config,
+    snapshot_of,
+    throttle,
+    workload,
+)
+from tests.reporter.agents import WINDOW, agent, log_line, qos, target
+from ullage.model.feed import Feed, State
+from ullage.model.metrics import CaelusSample, CfsSample, Eviction, Gauge, History, Incident, Metrics, NodeUsage
+from ullage.model.quantity import parse_quantity
+from ullage.model.snapshot import Input
+from ullage.recording.recorder import Recorder
+from ullage.sources.source import Source
+
+SECRET = "hunter2"
+_NOTES = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": SECRET, "key": SECRET, "team": "red"}}
+_TELLING = container(cpu="1", memory="1Gi") | {"env": [{"name": "KEY", "value": SECRET}], "args": [SECRET]}
+_SIZE = {"requests": {"storage": "1Gi"}}
+
+
+def objects():
+    wide = quota("wide", {}, kind="ApplicationAwareClusterResourceQuota")
+    wide["spec"] = {"quota": {"hard": {"requests.memory": "1e12"}}, "selector": {"annotations": {"team": "red"}}}
+    binding = {"network": {"binding": {"x": {"computeResourceOverhead": {"requests": {"memory": "1Mi"}}}}}}
+    bare = (
+        "Service LimitRange PodDisruptionBudget HorizontalPodAutoscaler VerticalPodAutoscaler Event "
+        "VirtualMachineInstanceMigration ApplicationAwareResourceQuota ApplicationAwareAppliedClusterResourceQuota"
+    )
+    return [
+        host("n"),
+        pod("a/p", "n", containers=[_TELLING]) | {"metadata": {"namespace": "a", "name": "p", **_NOTES}},
+        pod("a/big", cpu="9", **requiring("podAntiAffinity", peers("web"))),
+        pod("a/agent", "n", cpu="0", labels={"app": "katalyst-agent"}),
+        manifest("Namespace", "a", metadata=_NOTES),
+        throttle("a/t", {"memory": "64Gi"}, {"memory": "2Gi"}),
+        throttle("t", {"pods": 9}, {"pods": 2}),
+        scheduler_config("a/scheduler", name="kube-throttler", targetSchedulerName="second", token=SECRET),
+        quota("a/q", {"requests.memory": "4Gi"}, {"requests.memory": "3Gi"}),
+        wide,
+        deployment("a/web", 2, containers=[_TELLING]),
+        *(workload(kind, "a/w", 0) for kind in ("ReplicaSet", "StatefulSet", "Job")),
+        agent(f"--token={SECRET}", f"--{WINDOW}-time=3m", "--password", SECRET),
+        katalyst_offer("n", "4k", "5Gi"),
+        qos("q", enableReclaim=True),
+        target("pool"),
+        manifest("KubeVirt", "a/k", spec={"configuration": binding}),
+        manifest("VirtualMachineInstance", "a/vm", spec={"domain": {"memory": {"guest": "2Gi"}}}),
+        manifest("PersistentVolumeClaim", "a/c", spec={"resources": _SIZE}),
+        manifest("PersistentVolume", "v", spec={"capacity": _SIZE["requests"], "csi": {"key": SECRET}}),
+        manifest("StorageClass", "s", parameters={"key": SECRET}),
+        manifest("PriorityClass", "high", value=9),
+        *(manifest(kind, "x") for kind in ("RuntimeClass", "CSIDriver", "CustomNodeConfig", "AAQ")),
+        *(manifest(kind, "a/x") for kind in bare.split()),
+    ]
+
+
+class Scripted(Source):
+    """Its clock moves ten seconds with each frame."""
+
+    def __init__(self, path):
+        super().__init__("prod", "https://127.0.0.1:6443")
+        self.kubectl, self.at, self.seen = ("kubectl", "--kubeconfig=/mine", "--context=prod"), NOW, []
+        self.store.restore(snapshot_of(*objects()))
+        self.store.skip(Input.PODS, "a", "odd", "it is odd")
+        self.store.set_feed(Input.PROMETHEUS, Feed(State.CURRENT))
+        self.recorder = Recorder(self, path)
+
+    def load(self, inputs=()):
+        return self.store.snapshot()
+
+    follow = stop = load
+
+    def now(self):
+        return self.at
+
+    last_heard = now
+
+    def log(self, *_):
+        return [
+            f"I0115 12:00:00.000000 token {SECRET}\n".encode(),
+            *(log_line(-30 * n, 20, 9).encode() for n in (2, 1)),
+        ]
+
+    def caelus_gauges(self, node):
+        return [Gauge("caelus_online_job", {"jobname": "ranker"}, 1.5)]
+
+    def quota_history(self, quota):
+        return History("prometheus", timedelta(hours=6), {"requests.memory": [None, parse_quantity("1Gi")]})
+
+    def measure(self, cores):
+        used = {"cpu": cores * 1000, "memory": parse_quantity("1Gi")}
+        caelus = {"n": CaelusSample(used, {}, False, [Incident("kill", "cpu", 1)])}
+        cfs, evictions = [CfsSample("a", "p", "app", 0.5, 900)], {"n": [Eviction(NOW, "a/p", "memory", True)]}
+        nodes = {"n": NodeUsage(used)}
+        self.store.set_metrics(Metrics("prometheus", self.at, {"a/p": used}, nodes, cfs, caelus, evictions=evictions))
+
+    def frame(self):
+        self.recorder.run()
+        self.seen.append(self.store.snapshot())
+        self.at += timedelta(seconds=10)
+
+
+def three_frames(path):
+    """A pod that waits; then it is gone and another runs; then the server is lost."""
+    source = Scripted(path)
+    source.measure(1)
+    source.frame()
+    source.store.remove(Input.PODS, "a", "big")
+    source.store.put(Input.PODS, [decoded(pod("a/late", "n", cpu="2"))])
+    source.measure(3)
+    source.frame()
+    source.store.set_feed(Input.PODS, Feed(State.STALE, source.at, "can't reach the API server"))
+    source.frame()
+    return source

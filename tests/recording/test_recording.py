@@ -1,0 +1,166 @@
+import gzip
+import random
+import shutil
+import stat
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from tests.manifests import NOW
+from tests.recording import fields
+from tests.recording.cases import SECRET, three_frames
+from tui.cli.commands import run
+from ullage.errors import UllageError
+from ullage.model.quantity import format_quantity
+from ullage.model.snapshot import Input
+from ullage.recording import format
+from ullage.recording.disclosure import disclosed
+from ullage.recording.replay import Recording
+from ullage.sources.kinds import KINDS
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "r.jsonl.gz"
+
+
+@pytest.fixture
+def made(path):
+    return three_frames(path)
+
+
+def contents(snapshot):
+    records = {kind: {record.key: record for record in snapshot.index(kind)} for kind in KINDS}
+    return records, snapshot.by_node, snapshot.feeds, snapshot.skipped, snapshot.metrics
+
+
+def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
+    assert all(made.seen[0].index(kind) for kind in KINDS)
+    recording = Recording(path)
+    for at in (2, 0, 1, 0, 2, 1):
+        recording.seek(NOW + timedelta(seconds=10 * at + 3))
+        assert contents(recording.load()) == contents(disclosed(made.seen[at]))
+    assert format_quantity(next(recording.load().quotas).hard["requests.memory"]) == "4Gi"
+    assert recording.kubectl == ("kubectl", "--context=prod")
+
+
+def test_a_file_of_version_1_opens_whole(made):
+    recording = Recording(HERE / "version-1.jsonl")
+    assert (len(recording.times), recording.caveat) == (3, "")
+    assert contents(recording.load()) == contents(disclosed(made.seen[-1]))
+    assert recording.caelus_gauges("n") == made.caelus_gauges("n")
+
+
+def test_it_holds_the_fields_that_the_manual_lists_and_no_secret(made, path):
+    """A record that gains or loses a field changes the format: see docs/recordings.md."""
+    assert (HERE.parents[1] / "docs/recording-fields.md").read_text().endswith(f"|---|---|\n{fields.table()}")
+    text = gzip.decompress(path.read_bytes()).decode()
+    assert SECRET not in text and "/mine" not in text
+    assert all(kept in text for kept in ("sliding-window-time", '"targetSchedulerName":"second"', '"team":"red"'))
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_cut_anywhere_it_opens_up_to_its_last_whole_frame(made, path):
+    whole, counts = path.read_bytes(), []
+    for size in [*range(0, len(whole), 37), len(whole) - 1]:
+        path.write_bytes(whole[:size])
+        try:
+            recording = Recording(path)
+        except UllageError as error:
+            assert "before its first whole frame" in str(error)
+            counts.append(0)
+        else:
+            counts.append(len(recording.times))
+            assert contents(recording.load()) == contents(disclosed(made.seen[counts[-1] - 1]))
+    assert counts == sorted(counts) and set(counts) == {0, 1, 2, 3}
+    assert "cut short" in recording.caveat
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_damage_is_told_and_never_a_traceback(made, path, packed, ullage):
+    rng, whole = random.Random(1), path.read_bytes() if packed else gzip.decompress(path.read_bytes())
+    outcomes = set()
+    for _ in range(40):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        outcome = ullage("nodes", "--from", path, "-ojson")
+        outcomes.add(outcome.status)
+        if packed and outcome.status == 0:
+            assert outcome.rows("nodes")["n"]["requested"]["cpu"] in (1, 3)
+    assert outcomes >= {0, 2}
+
+
+def test_a_later_version_and_what_is_past_the_limits_are_refused(made, path, ullage, monkeypatch):
+    lines = gzip.decompress(path.read_bytes())
+    path.write_bytes(lines.replace(b'"version":1', b'"version":2,"name":7', 1))
+    assert "version 2, and this release reads 1" in ullage("nodes", "--from", path).err
+    path.write_bytes(lines)
+    for limit, said in (("MAX_RECORDS", "over 9 objects"), ("MAX_LINES", "over 9 lines"), ("MAX_LINE_BYTES", "long")):
+        monkeypatch.setattr(format, limit, 9)
+        assert said in ullage("nodes", "--from", path).err
+
+
+def test_a_recorder_stops_short_of_what_could_not_be_opened(made, path, monkeypatch):
+    monkeypatch.setattr(format, "MAX_RECORDS", sum(len(made.seen[0].index(kind)) for kind in KINDS) + 2)
+    made.store.remove(Input.PODS, "a", "late")
+    with pytest.raises(UllageError, match="the most that a recording can hold"):
+        made.frame()
+    assert len(Recording(path).times) == 3
+
+
+def test_commands_answer_for_the_last_frame_or_the_time_given(made, path, ullage):
+    first, last = (ullage("nodes", "--from", path, "-ojson", *at) for at in (["--at", NOW.isoformat()], []))
+    assert [one.rows("nodes")["n"]["used"]["cpu"] for one in (first, last)] == [1, 3]
+    assert "can't reach the API server" in last.err and "can't reach" not in first.err
+    assert "runs from 2026-01-15T12:00:00Z" in ullage("nodes", "--from", path, "--at", "2026-01-16T00:00:00Z").err
+    assert "give its path alone" in ullage("nodes", "--from", path, "--from", path).err
+
+
+def test_a_recording_replaces_nothing(made, path, ullage):
+    before = path.read_bytes()
+    assert (ullage("record", "--demo", path).status, path.read_bytes()) == (2, before)
+    assert "can't be written" in ullage("record", "--demo", path / "below").err
+
+
+@pytest.fixture(scope="module")
+def of_the_demo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "demo.jsonl.gz"
+    assert run(["record", "--demo", f"--at={NOW.isoformat()}", str(path)]) == 0
+    return path
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "nodes -ojson",
+        "throttles -ojson",
+        "throttles --cpu",
+        "quotas --charges -ojson",
+        "why -ojson",
+        "why shop/api",
+        "triage -omarkdown",
+        "colocation mixer-c-01",
+        "colocation colo-b-02",
+        "whatif --drain general-a-01 -ojson",
+        "reporter show",
+        "reporter lint",
+        "reporter replay --since 3h",
+        "doctor -ocsv",
+    ],
+)
+def test_every_command_that_reads_answers_as_it_did_then(of_the_demo, ullage, words):
+    then = ullage(*words.split(), "--demo", f"--at={NOW.isoformat()}")
+    assert then.status != 2 and then.out
+    assert ullage(*words.split(), "--from", of_the_demo) == then
+
+
+def test_what_was_not_recorded_is_unknown_and_nothing_can_be_written(of_the_demo, ullage, tmp_path):
+    renamed = shutil.copy(of_the_demo, tmp_path / "attachment")
+    with pytest.raises(UllageError, match="not in the recording"):
+        Recording(renamed).events("shop", "another")
+    refused = ullage("reporter", "apply", "--from", renamed, "--allow-writes", "--set=headroom-reporter-sync-period=1m")
+    assert (refused.status, "only a live cluster" in refused.err) == (2, True)

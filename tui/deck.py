@@ -1,0 +1,88 @@
+"""The keys that make a recording, and those that move through one."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tui.background import in_background
+from tui.picker import Choice, Choose
+from tui.presenter import Presenter
+from ullage.errors import UllageError, described
+from ullage.model.wording import count
+
+if TYPE_CHECKING:
+    from ullage.recording.recorder import Recorder
+    from ullage.recording.replay import Recording
+    from ullage.sources.source import Source
+
+_SPANS = {"this moment": 0, "5 minutes": 5, "an hour": 60, "until stopped": 24 * 60}
+_LEAPS = 10
+
+
+class Deck:
+    def __init__(self, presenter: Presenter, tell: Callable[[str, str], None]) -> None:
+        self._presenter, self._tell = presenter, tell
+        self.recorder: Recorder | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    def action_record(self) -> Choose | None:
+        from ullage.recording.recorder import usual_path
+
+        if self.recorder:
+            self.stop()
+            return None
+        if (scene := self._presenter.scene) is None or scene.is_loading:
+            raise UllageError("still loading; try again in a moment")
+        where = f"to {usual_path(scene.source)}"
+        spans = list(_SPANS.items())[: None if scene.source.moves else 1]
+        start = partial(self._start, scene.source)
+        return Choose("Record", [Choice(name, where, partial(start, timedelta(minutes=long))) for name, long in spans])
+
+    def stop(self) -> None:
+        if self.recorder:
+            self.recorder.stopped.set()
+
+    def _start(self, source: Source, span: timedelta) -> None:
+        from ullage.recording.recorder import Recorder, usual_path
+
+        async def record(recorder: Recorder) -> None:
+            try:
+                await in_background(partial(recorder.run, span))
+                outcome = f"Recorded {count(recorder.frames, 'frame')} in {recorder.path}", "accent"
+            except Exception as error:
+                outcome = f"Recording stopped: {described(error)}", "bad"
+            self.recorder = None
+            self._tell(*outcome)
+
+        self.recorder = Recorder(source, usual_path(source))
+        self._task = asyncio.create_task(record(self.recorder))
+
+
+class Player:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def action_pause(self) -> None:
+        recording = self._recording
+        if not recording.playing and recording.now() == recording.times[-1]:
+            recording.seek(recording.times[0])
+        recording.playing = not recording.playing
+
+    def action_next_frame(self, step: int = 1) -> None:
+        recording = self._recording
+        recording.playing = False
+        recording.seek(recording.times[max(0, min(recording.frame + step, len(recording.times) - 1))])
+
+    def action_previous_frame(self) -> None:
+        self.action_next_frame(-1)
+
+    def action_forward(self, leaps: int = 1) -> None:
+        times = self._recording.times
+        self._recording.seek(self._recording.now() + (times[-1] - times[0]) * leaps / _LEAPS)
+
+    def action_rewind(self) -> None:
+        self.action_forward(-1)

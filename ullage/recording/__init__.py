@@ -1,0 +1,1 @@
+"""What Ullage sees, saved to a file and played back as a source."""

@@ -1,0 +1,117 @@
+"""A recording is JSON lines in gzip: a header, then frames. A frame is what changed, and ends with its `Moment`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ullage.model.feed import Feed
+from ullage.model.metrics import Gauge, History, Metrics
+from ullage.model.quantity import Amount, format_quantity, parse_quantity
+from ullage.model.quota import Quota
+from ullage.model.record import Record, Time
+from ullage.model.snapshot import Input
+from ullage.model.workload import Event
+from ullage.throttle.discovery import Given
+
+NAME = "ullage-recording"
+VERSION = 1
+SUFFIX = ".jsonl.gz"
+MAX_LINE_BYTES = 128 * 1024**2
+MAX_LINES = 500_000
+MAX_RECORDS = 3_000_000
+
+
+class Signature(Record, frozen=True):
+    """What every version's header begins with."""
+
+    format: str
+    version: int
+
+
+class Header(Signature, frozen=True):
+    name: str
+    address: str
+    namespace: str
+    context: str
+    throttler: Given
+    packing: Mapping[str, int] | None
+    schedulers: Sequence[str]
+
+
+class _Line(Record, frozen=True, tag=str.lower):
+    pass
+
+
+class Put(_Line, frozen=True):
+    kind: Input
+    records: msgspec.Raw
+    """A list of the kind's records."""
+
+
+class Drop(_Line, frozen=True):
+    kind: Input
+    keys: Sequence[str]
+
+
+class Reading(_Line, frozen=True):
+    metrics: Metrics | None
+    """Only the first has the readings before it."""
+
+
+class Moment(_Line, frozen=True):
+    at: Time
+    heard: Time | None
+    feeds: Mapping[Input, Feed]
+    skipped: Mapping[Input, Mapping[str, str]]
+
+
+class _Detail(_Line, frozen=True):
+    """The answer to what is asked only when a page needs it."""
+
+    subject: str
+
+
+class Events(_Detail, frozen=True):
+    events: Sequence[Event]
+
+
+class Gauges(_Detail, frozen=True):
+    gauges: Sequence[Gauge]
+
+
+class Usage(_Detail, frozen=True):
+    history: History | None
+
+
+class Trend(_Detail, frozen=True):
+    history: History | None
+
+
+class Ticks(_Detail, frozen=True):
+    ticks: Sequence[tuple[Time, str]]
+    """What an agent logged about its headroom, without the rest of each line."""
+
+
+class Pool(_Detail, frozen=True):
+    cores: Mapping[float, float]
+    fleet: int
+
+
+Detail = Events | Gauges | Usage | Trend | Ticks | Pool
+Line = Put | Drop | Reading | Moment | Detail
+
+# An amount is a number of thousandths, unless it was written like 1Gi or 1e3: messages and fixes echo that.
+encode = msgspec.json.Encoder(enc_hook=format_quantity).encode
+
+
+def decode(line: bytes | msgspec.Raw, shape: Any) -> Any:
+    return msgspec.json.decode(line, type=shape, dec_hook=_amount)
+
+
+def quota_subject(quota: Quota) -> str:
+    return f"{quota.kind} {quota.key}"
+
+
+def _amount(shape: type, written: object) -> object:
+    return parse_quantity(written) if shape is Amount and isinstance(written, str) else written

@@ -1,0 +1,1 @@
+"""What a source can give, and what each gap costs."""

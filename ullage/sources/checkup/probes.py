@@ -1,0 +1,119 @@
+"""Tries each read on a live cluster, as lightly as it can be tried. Only the server knows what it will allow."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from multiprocessing.pool import ThreadPool
+
+import msgspec
+
+from ullage.errors import UllageError
+from ullage.model.feed import Feed, State
+from ullage.model.snapshot import Input
+from ullage.model.workload import Workload
+from ullage.sources.checkup.checks import CONNECTION, COSTS, METRICS, NO_USAGE, OBJECTS, Check, of_feeds
+from ullage.sources.kinds import KINDS, Kind
+from ullage.sources.kube.client import ApiClient, status_of
+from ullage.sources.kube.health import feed_after, feed_while_current
+from ullage.sources.kube.listing import latest_version, list_batches
+from ullage.sources.kube.metrics_server import API as METRICS_API
+from ullage.sources.kube.scheduler_configs import USUAL_NAMESPACES
+from ullage.sources.kube.scope import in_widest_scope
+from ullage.sources.prometheus.client import Prometheus
+from ullage.sources.prometheus.discovery import discover
+from ullage.sources.prometheus.settings import PrometheusSettings
+
+MODELLED = "1.34"
+_AT_ONCE = 4
+_SERIES = {
+    "container_cpu_usage_seconds_total": "No CPU usage from Prometheus",
+    "container_memory_working_set_bytes": "No memory usage from Prometheus",
+    "container_cpu_cfs_periods_total": "No CPU throttling",
+    "container_cpu_cfs_throttled_periods_total": "No CPU throttling",
+    "kube_resourcequota": "No trend for quotas",
+    "kube_application_aware_resourcequota": "No trend for AAQ's quotas",
+    "caelus_node_resource": "No room from Caelus",
+    "headroom_report_result": "No evictions or estimated headroom from Katalyst",
+    "cpu_advisor_pool_size": "No evictions or estimated headroom from Katalyst",
+}
+
+
+def probe(api: ApiClient, own_namespace: str, settings: PrometheusSettings) -> Iterator[Check]:
+    yield (server := _server(api))
+    if server.state == "failed":
+        return
+    kinds = [kind for name, kind in KINDS.items() if name is not Input.SCHEDULER_CONFIGS]
+    with ThreadPool(_AT_ONCE) as pool:
+        feeds = dict(zip((k.name for k in kinds), pool.map(partial(_feed, api, own_namespace), kinds), strict=True))
+    yield from of_feeds(feeds)
+    if feeds[Input.THROTTLES].state is not State.ABSENT:
+        path, cost = KINDS[Input.SCHEDULER_CONFIGS].path(USUAL_NAMESPACES[0]), COSTS[Input.SCHEDULER_CONFIGS]
+        yield _tried(api, OBJECTS, "configmaps", path, f"list on configmaps in {USUAL_NAMESPACES[0]}", cost)
+    yield from _logs(api, feeds[Input.DAEMON_SETS])
+    yield from (series := list(_prometheus(api, settings)))
+    if not any(check.name.startswith("container_memory") and check.state == "ok" for check in series):
+        needs = "list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
+        yield _tried(api, METRICS, Input.METRICS_SERVER, f"{METRICS_API}/nodes", needs, NO_USAGE)
+
+
+def _server(api: ApiClient) -> Check:
+    try:
+        version = str(msgspec.json.decode(api.get("/version", timeout=10), type=dict)["gitVersion"])
+    except (ValueError, KeyError):
+        return Check(CONNECTION, "API server", "failed", f"{api.server} does not answer as one", "Nothing can be read")
+    except UllageError as error:
+        if status_of(error) == 403 and "impersonate" not in str(error):
+            return Check(CONNECTION, "API server", "ok", "it does not tell its version")
+        return Check(CONNECTION, "API server", "failed", str(error), "Nothing can be read")
+    other = "" if version.startswith(f"v{MODELLED}.") else f"; verdicts follow the scheduler of {MODELLED}"
+    return Check(CONNECTION, "API server", "ok", f"Kubernetes {version}{other}")
+
+
+def _feed(api: ApiClient, own_namespace: str, kind: Kind) -> Feed:
+    scope, version = "", ""
+    try:
+        scope, version = in_widest_scope(api, kind, own_namespace, lambda at: (at, latest_version(api, kind.path(at))))
+        with api.stream(kind.path(scope), {"watch": "true", "resourceVersion": version, "timeoutSeconds": 1}):
+            return feed_while_current(kind, scope)
+    except UllageError as error:
+        return feed_after(error, kind, None, scope, listed=bool(version))
+
+
+def _tried(api: ApiClient, area: str, name: str, path: str, needs: str, cost: str) -> Check:
+    try:
+        api.get(path, {"limit": 1})
+    except UllageError as error:
+        outcomes = {403: ("forbidden", f"forbidden: needs {needs}"), 404: ("absent", "it is not installed")}
+        return Check(area, name, *outcomes.get(status_of(error) or 0, ("failed", str(error))), cost)
+    return Check(area, name, "ok")
+
+
+def _logs(api: ApiClient, daemon_sets: Feed) -> Iterator[Check]:
+    kind, homes = KINDS[Input.DAEMON_SETS], set()
+    with suppress(UllageError, ValueError):
+        for batch in list_batches(api, kind.path(daemon_sets.namespace)):
+            homes |= {one.namespace for one in map(kind.decode, batch.items) if isinstance(one, Workload) and one.agent}
+    for home in sorted(homes):
+        # No pod has this name, and only those who may read logs are told so.
+        path, needs = f"{KINDS[Input.PODS].path(home, '-')}/log", f"get on pods/log in {home}"
+        check = _tried(api, OBJECTS, "pods/log", path, needs, "The Reporter has only an estimate to replay")
+        yield Check(OBJECTS, check.name, "ok") if check.state == "absent" else check
+
+
+def _prometheus(api: ApiClient, settings: PrometheusSettings) -> Iterator[Check]:
+    cost = "No CPU throttling, trends or room from Caelus; usage only from metrics-server"
+    if settings.target == "none":
+        yield Check(METRICS, Input.PROMETHEUS, "absent", "turned off", cost)
+        return
+    try:
+        prometheus = Prometheus(settings.target, settings, api) if settings.target else discover(api, settings)
+        found = {name: prometheus.query(f"count({prometheus.select(name)})").series for name in _SERIES}
+    except UllageError as error:
+        state = "failed" if settings.target else "forbidden" if "needs " in str(error) else "absent"
+        yield Check(
+            METRICS, Input.PROMETHEUS, state, f"{error}" + "; try --prometheus URL" * (not settings.target), cost
+        )
+        return
+    yield Check(METRICS, Input.PROMETHEUS, "ok", prometheus.address)
+    for name, series in found.items():
+        yield Check(METRICS, name, "ok") if series else Check(METRICS, name, "absent", "no series", _SERIES[name])
