@@ -41,17 +41,28 @@ def medians(pairs):
     return map(statistics.median, zip(*pairs, strict=True))
 
 
+def megabytes(terminal, measure):
+    return int(re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text())[1]) / 1024
+
+
+def soak(terminal, minutes):
+    """Resident memory after each minute, with a change of pane in between."""
+    for _, pane in zip(range(minutes), itertools.cycle("12543")):
+        terminal.type(pane)
+        terminal.read(60)
+        yield f"{megabytes(terminal, 'VmRSS'):.0f}"
+
+
 def idle(terminal, seconds):
     """The share of a core, peak megabytes, and bytes a second sent to the terminal."""
-    process = Path(f"/proc/{terminal.process.pid}")
 
     def ticks():
-        return sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:13]))
+        return sum(map(int, Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
 
-    terminal.read(3)
+    terminal.read(15)  # For the kinds that load after the first picture.
     terminal.output, before = b"", ticks()
     terminal.read(seconds)
-    peak = int(re.search(r"VmHWM:\s+(\d+)", (process / "status").read_text())[1]) / 1024
+    peak = megabytes(terminal, "VmHWM")
     return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds, peak, len(terminal.output) / seconds
 
 
@@ -73,7 +84,7 @@ def keys_while_loading(command):
     with Terminal(command) as terminal:
         terminal.wait_for("Overview")
         terminal.type("2")
-        terminal.wait_for(NODES_PANE)
+        terminal.wait_for(NODES_PANE, 600)
         delays = []
         for key, pattern in itertools.cycle(keys_of_a_visit()):
             terminal.read(0.05)
@@ -99,7 +110,7 @@ def p95(delays):
     return f"{statistics.quantiles(delays, n=20)[-1] * 1000:.0f} ms (median {statistics.median(delays) * 1000:.0f})"
 
 
-def measure(kubeconfig, runs, rate):
+def measure(kubeconfig, runs, rate, minutes):
     command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
     empty, first = medians(
         (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "q quit"))
@@ -120,12 +131,14 @@ def measure(kubeconfig, runs, rate):
             terminal.read(2)
             delays = [press(terminal, *key) for _ in range(20) for key in keys_of_a_visit()]
             changes = cordon_delays(terminal, call)
-            _, peak, _ = idle(terminal, 1)
+            resident, peak = list(soak(terminal, minutes)), megabytes(terminal, "VmHWM")
         finally:
             stop.set()
         yield f"Key to screen at {churning.result():.0f} writes/s, p95", p95(delays)
         yield "A change to the screen, worst of 10", f"{max(changes):.2f} s"
         yield "Peak memory", f"{peak:.0f} MB"
+        if resident:
+            yield "Memory under churn, by the minute, MB", " ".join(resident)
 
 
 def measure_k9s(kubeconfig, home):
@@ -146,11 +159,12 @@ def measure_k9s(kubeconfig, home):
 def main():
     options = parser(__doc__)
     options.add_argument("--rate", type=int, default=200, help="writes a second during churn")
+    options.add_argument("--soak", type=int, default=0, help="minutes more of churn, watching memory")
     options.add_argument("--k9s", action="store_true", help="time k9s too, which takes minutes")
     arguments = options.parse_args()
     with running_cluster(arguments) as (kubeconfig, home):
         peer = measure_k9s(kubeconfig, home) if arguments.k9s else ()
-        for name, figure in itertools.chain(measure(kubeconfig, arguments.runs, arguments.rate), peer):
+        for name, figure in itertools.chain(measure(kubeconfig, arguments.runs, arguments.rate, arguments.soak), peer):
             print(f"{name:42}{figure}", flush=True)
 
 

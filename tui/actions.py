@@ -28,8 +28,6 @@ class Action(NamedTuple):
     """Its rank in a footer too narrow for all: 1 is kept longest. Zero is never there."""
     in_palette: bool = True
     aliases: str = ""
-    needs_rows: bool = False
-    """It waits until the rows are those of the filter and order last asked for."""
     changes_rows: bool = False
 
     @property
@@ -50,68 +48,33 @@ PANES = (
 
 ACTIONS = (
     *PANES,
-    Action("down", ("j", "down"), "down", "Next row", needs_rows=True, in_palette=False),
-    Action("up", ("k", "up"), "up", "Previous row", needs_rows=True, in_palette=False),
-    Action("page_down", ("ctrl+f", "pagedown"), "page down", "A page down", needs_rows=True, in_palette=False),
-    Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", needs_rows=True, in_palette=False),
+    Action("down", ("j", "down"), "down", "Next row", in_palette=False),
+    Action("up", ("k", "up"), "up", "Previous row", in_palette=False),
+    Action("page_down", ("ctrl+f", "pagedown"), "page down", "A page down", in_palette=False),
+    Action("page_up", ("ctrl+b", "pageup"), "page up", "A page up", in_palette=False),
     Action("first", ("g", "home"), "first", "First row", in_palette=False),
-    Action("last", ("G", "end"), "last", "Last row", needs_rows=True, in_palette=False),
+    Action("last", ("G", "end"), "last", "Last row", in_palette=False),
     Action(
-        "open",
-        ("enter",),
-        "open",
-        "Open the row, or change a setting",
-        needs_rows=True,
-        changes_rows=True,
-        footer=2,
-        in_palette=False,
+        "open", ("enter",), "open", "Open the row, or change a setting", changes_rows=True, footer=2, in_palette=False
     ),
     Action("back", ("escape",), "back", "Clear the filter, or go back", footer=2, in_palette=False),
-    Action("next_panel", ("tab",), "panel", "Next panel", needs_rows=True, footer=4, in_palette=False),
+    Action("next_panel", ("tab",), "panel", "Next panel", footer=4, in_palette=False),
     Action("previous_panel", ("shift+tab",), "previous panel", "Previous panel", in_palette=False),
     Action("filter", ("slash",), "filter", "Filter by words, !word, or a label selector such as pool=gpu", footer=2),
-    Action("sort", ("s",), "sort", "Sort by a column", needs_rows=True, footer=5),
+    Action("sort", ("s",), "sort", "Sort by a column", footer=5),
     Action("reverse", ("S",), "reverse", "Reverse the order", changes_rows=True),
-    Action("group", ("b",), "group", "Group nodes by a label, or by standing", needs_rows=True, footer=4),
-    Action(
-        "resources",
-        ("r",),
-        "resource",
-        "Bring the next resource to the front",
-        footer=3,
-        needs_rows=True,
-        changes_rows=True,
-    ),
+    Action("group", ("b",), "group", "Group nodes by a label, or by standing", footer=4),
+    Action("resources", ("r",), "resource", "Bring the next resource to the front", footer=3, changes_rows=True),
     Action("run", ("x",), "run", "Run these settings", footer=2),
     Action("compare", ("C",), "compare", "Run the paper's six policies on them", footer=2, changes_rows=True),
     Action("cancel", ("X",), "cancel", "Stop what is running", footer=2),
     Action("save", ("W",), "save", "Write the scenario, or Simon's settings, to a file", footer=3),
     Action("devices", ("d",), "devices", "List a run's nodes with their devices", footer=3),
-    Action(
-        "less",
-        ("left", "h"),
-        "less",
-        "Lower the setting",
-        footer=2,
-        in_palette=False,
-        needs_rows=True,
-        changes_rows=True,
-    ),
-    Action(
-        "more",
-        ("right", "l"),
-        "more",
-        "Raise the setting",
-        footer=2,
-        in_palette=False,
-        needs_rows=True,
-        changes_rows=True,
-    ),
-    Action("try", ("w",), "what if", "Try a change that suits the row, on a fork", footer=2, needs_rows=True),
-    Action("switch", ("space",), "on/off", "Switch a change off or on", footer=2, needs_rows=True, changes_rows=True),
-    Action(
-        "remove", ("delete", "backspace"), "remove", "Remove a change", footer=4, needs_rows=True, changes_rows=True
-    ),
+    Action("less", ("left", "h"), "less", "Lower the setting", footer=2, in_palette=False, changes_rows=True),
+    Action("more", ("right", "l"), "more", "Raise the setting", footer=2, in_palette=False, changes_rows=True),
+    Action("try", ("w",), "what if", "Try a change that suits the row, on a fork", footer=2),
+    Action("switch", ("space",), "on/off", "Switch a change off or on", footer=2, changes_rows=True),
+    Action("remove", ("delete", "backspace"), "remove", "Remove a change", footer=4, changes_rows=True),
     Action("fork", ("F",), "fork again", "Fork from the cluster as it is now", footer=2, changes_rows=True),
     Action("load", ("O",), "load", "Open a saved scenario", footer=6),
     Action("undo", ("u",), "undo", "Take back the last change", footer=2, changes_rows=True),
@@ -121,7 +84,7 @@ ACTIONS = (
     Action("later", ("right_square_bracket",), "later", "Move on in time", changes_rows=True),
     Action("history", ("H",), "history", "Fetch the history again, or from elsewhere", footer=6),
     Action("agent", ("D",), "agent", "Choose among several DaemonSets of the agent", footer=3),
-    Action("tune", ("T",), "tune", "Search for better settings", footer=2, needs_rows=True),
+    Action("tune", ("T",), "tune", "Search for better settings", footer=2),
     Action("export", ("E",), "export", "The changes as flags, Helm values or a patch", footer=3),
     Action("apply", ("A",), "apply", "Patch the agent with the changes; needs --allow-writes", footer=3),
     Action("restore", ("Z",), "restore", "Undo the last patch of the agent; needs --allow-writes"),
@@ -133,8 +96,8 @@ ACTIONS = (
     Action("next_frame", ("full_stop",), "next frame", "Pause, one frame on"),
     Action("record", ("R",), "record", "Save what Ullage sees to a file; again to stop"),
     Action("expand", ("e",), "expand", "Show the whole of a page's notes, or the lists again"),
-    Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", needs_rows=True, footer=3),
-    Action("copy_table", ("Y",), "copy table", "Copy the whole table as text", needs_rows=True),
+    Action("copy", ("y",), "copy", "Copy the row's name, or a fix's commands", footer=3),
+    Action("copy_table", ("Y",), "copy table", "Copy the whole table as text"),
     Action("palette", ("colon",), "command", "Run any of these by name", footer=7, in_palette=False),
     Action("namespace", ("n",), "namespace", "Show one namespace, or all", aliases="ns"),
     Action("context", ("c",), "context", "Switch to another context", aliases="ctx"),
@@ -144,5 +107,8 @@ ACTIONS = (
     Action("help", ("question_mark",), "help", "Keys and symbols", footer=1),
     Action("quit", ("q", "ctrl+c"), "quit", "Leave", footer=1, aliases="q exit"),
 )
+
+AT_ONCE = {*(pane.name for pane in PANES), "quit", "back", "filter", "first", "cancel", "help", "sources", "reconnect"}
+"""Any other waits until the screen shows what was last asked for, so that keys typed ahead act on the right thing."""
 
 BY_KEY = {key: action for action in ACTIONS for key in action.keys}

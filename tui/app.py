@@ -12,7 +12,7 @@ from textual.app import App, ComposeResult
 from textual.filter import LineFilter
 
 from tui import choices, chrome
-from tui.actions import ACTIONS, BY_KEY, PANES, Action
+from tui.actions import ACTIONS, AT_ONCE, BY_KEY, PANES, Action
 from tui.background import in_background
 from tui.deck import Deck, Player
 from tui.lending import lend_terminal
@@ -187,7 +187,7 @@ class Console(App[None], inherit_bindings=False):
         return next(filter(None, handlers), None)
 
     async def _perform(self, action: Action) -> None:
-        if action.needs_rows:
+        if action.name not in AT_ONCE:
             await self.presenter.catch_up()
         if handler := self._handler(action):
             await self._run(handler)

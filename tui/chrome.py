@@ -81,10 +81,13 @@ def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) 
                 tabs += [(f" {action.keys[0]}", "tab" if here else "dim"), (name, "tab" * here)]
         return tabs
 
-    counts = [(" ", ""), *(_counts(scene) if scene else []), (" ", "")]
+    counts = [(" ", ""), *(sizes(scene) if scene else []), (" ", "")]
     # The sizes give way before the tabs' names do, but what is toned must be seen.
     vital = [span for span in counts if span[1]]
-    tries = [*((tabs_of(form), counts) for form in (" {label} ", " {label}", " {short}")), (tabs_of(" {short}"), vital)]
+    tries = [
+        (tabs_of(" {label} "), counts),
+        *((tabs_of(form), kept) for form in (" {label}", " {short}") for kept in (counts, vital)),
+    ]
     tabs, counts = next((pair for pair in tries if width_of(pair[0] + pair[1]) <= width), (tabs_of(" "), vital))
     room = width - width_of(tabs) - width_of(counts)
     while trail[1:] and sum(len(page) + 3 for page in trail) > room:
@@ -93,12 +96,11 @@ def tabs_line(pane: str, trail: Sequence[str], scene: Scene | None, width: int) 
     return apart(tabs + fit(pages, max(0, room), cut="middle"), counts, width)
 
 
-def _counts(scene: Scene) -> Line:
+def sizes(scene: Scene) -> Line:
     snapshot = scene.snapshot
     nodes, pods = snapshot.feed(Input.NODES), snapshot.feed(Input.PODS)
     if scene.is_loading:
-        progress = f" {min(99, 100 * len(snapshot.pods) // pods.expected)}%" if pods.expected else ""
-        return [(f"loading{progress}", "dim")]
+        return []
     scope = scene.namespace or pods.namespace
     known = pods.covers(scope)
     number = len(snapshot.pods.group(scope)) if scope else len(snapshot.pods)
@@ -119,7 +121,9 @@ def _api(scene: Scene) -> Line:
     if State.FAILED in states:
         return _state("api", State.FAILED, "partial" if State.CURRENT in states else "failed")
     if scene.is_loading:
-        return _state("api", State.LOADING, "loading")
+        expected = scene.snapshot.feed(Input.PODS).expected
+        progress = f" {min(99, 100 * len(scene.snapshot.pods) // expected)}%" if expected else ""
+        return _state("api", State.LOADING, f"loading{progress}")
     if heard is None:
         return _state("files", State.CURRENT, f"at {now:%Y-%m-%d %H:%M %Z}")
     if State.FORBIDDEN in states or any(feed.namespace for feed in feeds):

@@ -29,7 +29,7 @@ def launch(console: Console) -> int:
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     logging.disable()  # The HTTP libraries would write addresses over the screen.
-    # Textual would crash on a key that is not UTF-8, such as é on a Latin-1 terminal.
+    # Textual would crash on a key that is not UTF-8, such as an accented one on a Latin-1 terminal.
     vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "ignore")
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: _ask_to_leave(console))

@@ -76,7 +76,7 @@ async def test_the_console_under_the_cluster_s_role(troubled, role, ullage):
         await operator.type("i")
         assert "forbidden" not in operator.screen
         await operator.type("2w\n")
-        await operator.sees("Does not fit")
+        await operator.sees("2 bare pods would go")
     found = checks(ullage("doctor", "-ojson", *READER))
     assert [name for name, state in found.items() if state not in ("ok", "absent")] == ["configmaps"]
 
@@ -89,7 +89,7 @@ async def test_the_console_under_one_namespace_s_role(troubled, role, ullage):
             ("3", "a/t "),
             ("4", "a/q "),
             ("2", "needs list and watch on nodes"),
-            ("5\n", "can't tell"),
+            ("5\n", "not evaluated"),
         ):
             await operator.type(keys)
             await operator.sees(f"(?i){shown}")

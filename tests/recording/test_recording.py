@@ -100,8 +100,9 @@ def test_a_later_version_and_what_is_past_the_limits_are_refused(made, path, ull
     assert "version 2, and this release reads 1" in ullage("nodes", "--from", path).err
     path.write_bytes(lines)
     for limit, said in (("MAX_RECORDS", "over 9 objects"), ("MAX_LINES", "over 9 lines"), ("MAX_LINE_BYTES", "long")):
-        monkeypatch.setattr(format, limit, 9)
-        assert said in ullage("nodes", "--from", path).err
+        with monkeypatch.context() as patched:
+            patched.setattr(format, limit, 9)
+            assert said in ullage("nodes", "--from", path).err
 
 
 def test_a_recorder_stops_short_of_what_could_not_be_opened(made, path, monkeypatch):
@@ -147,8 +148,8 @@ def of_the_demo(tmp_path_factory):
         "colocation colo-b-02",
         "whatif --drain general-a-01 -ojson",
         "reporter show",
-        "reporter lint",
-        "reporter replay --since 3h",
+        "reporter lint -ojson",
+        "reporter replay",
         "doctor -ocsv",
     ],
 )

@@ -64,9 +64,16 @@ def test_the_wheel_holds_the_whole_product_and_both_commands(tmp_path):
 @pytest.mark.parametrize("env", [{"ULLAGE_ASCII": "1"}, {"LC_ALL": "C"}])
 def test_every_pane_in_ascii_and_sixteen_colours_without_a_mouse(env):
     with Terminal([ULLAGE, "--demo", "--no-mouse"], (80, 24), env | {"TERM": "screen", "COLORTERM": ""}) as terminal:
-        sent = b""
-        for keys, shown in (("", "holds 14"), ("2\r", "last 60m"), ("5\r", "invasive"), ("6", "ork"), ("8", "wasted")):
-            terminal.wait_for("Overview") if not keys else terminal.type(keys)
+        terminal.wait_for("62 nodes")
+        sent = terminal.output
+        for keys, shown in (
+            ("2\r", "last 60m"),
+            ("5", "shop/api"),
+            ("\r", "invasive"),
+            ("6", "Press w"),
+            ("8", "wasted"),
+        ):
+            terminal.type(keys)
             terminal.wait_for(shown)
             sent += terminal.output
     assert sent.isascii()
@@ -97,7 +104,7 @@ def test_it_outlives_a_tiny_window_and_stray_bytes_and_quits_during_a_simulation
             terminal.type(b"\xe9\xff2")
             terminal.read(0.2)
         terminal.type("7C")
-        terminal.wait_for("bestfit")
+        terminal.wait_for("(?i)bestfit")
         terminal.type("q")
         assert terminal.exit_status() == 0
         assert terminal.echoes

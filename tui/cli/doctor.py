@@ -38,7 +38,7 @@ def _lines(checks: Sequence[Check]) -> Iterator[str]:
         for check in sorted((one for one in checks if one.area == area), key=lambda one: one.is_fault):
             alike[check.state, _gist(check), check.cost].append(check.name)
         for (state, detail, cost), names in alike.items():
-            what = f"{count(len(names), 'kind')}" if (area, state) == (OBJECTS, "ok") else ", ".join(names)
+            what = count(len(names), "resource") if (area, state) == (OBJECTS, "ok") else ", ".join(names)
             yield _wrapped(f"{_SYMBOLS[state]} {state:9} ", f"{what}: {detail}" if detail else what)
             if cost:
                 yield _wrapped(" " * 12, f"→ {cost}")

@@ -3,6 +3,7 @@
 from functools import partial
 
 from tui.cells import figure_width, name_column, percentage
+from tui.chrome import sizes
 from tui.filtering import Keep
 from tui.panels import Listing, ListPanel
 from tui.scene import Scene
@@ -44,8 +45,9 @@ from ullage.triage.findings import Finding, Severity
 from ullage.triage.wait import Wait
 from widgets.columns import Cell, Column
 from widgets.gauge import sparkline
-from widgets.text import Line
+from widgets.text import Line, plain
 
+_HEADER_COUNTS_FROM = 110
 _SEVERITIES = {Severity.CRITICAL: ("✖", "bad"), Severity.WARNING: ("▲", "warn")}
 
 
@@ -56,7 +58,9 @@ class Overview(View):
         attention = ListPanel("Needs attention", _attention, "attention", header=False)
         super().__init__(
             "Overview",
-            ListPanel("Room", _room, "room", header=False),
+            ListPanel(
+                "Room", lambda scene, _: _room(scene, self.size.width < _HEADER_COUNTS_FROM), "room", header=False
+            ),
             attention,
             ListPanel("Free room, by standing", _standings, "standing"),
             ListPanel("Tightest nodes", _tightest, "tightest", header=False),
@@ -71,7 +75,7 @@ def _worded(cell: Line, word: str) -> Line:
     return [*cell, (f" {word}", "dim")]
 
 
-def _room(scene: Scene, _: Keep) -> Listing[str]:
+def _room(scene: Scene, counted: bool) -> Listing[str]:
     total = scene.total
 
     def column(part: str, word: str, optional: int = 0) -> Column[str]:
@@ -100,6 +104,7 @@ def _room(scene: Scene, _: Keep) -> Listing[str]:
         notice,
         lambda resource: Nodes(by_free=resource),
         legend=LEGEND + overcommit_note(scene.rooms),
+        detail=plain(sizes(scene)) * counted,
     )
 
 

@@ -16,6 +16,7 @@ from ullage.sources.kinds import KINDS
 
 CONNECTION, OBJECTS, METRICS = "connection", "objects", "metrics"
 NO_USAGE = "Usage is unknown; requested and free room are not affected"
+_NONE_THERE = "There are taken to be none"
 
 _COSTS = {
     (Input.NODES, Input.PODS): "No free room, no verdict on nodes, no what-if",
@@ -56,7 +57,8 @@ def of_feeds(feeds: Mapping[Input, Feed]) -> Iterator[Check]:
     for source, feed in feeds.items():
         state = ("partial" if feed.problem else "ok") if feed.has_data else str(feed.state)
         area, name = (OBJECTS, KINDS[source].plural) if source in KINDS else (METRICS, str(source))
-        yield Check(area, name, state, feed.problem, "" if state == "ok" else COSTS[source])
+        cost = "" if state == "ok" else _NONE_THERE if (area, state) == (OBJECTS, "absent") else COSTS[source]
+        yield Check(area, name, state, feed.problem, cost)
 
 
 def of_snapshot(snapshot: Snapshot) -> Iterator[Check]:
