@@ -3,11 +3,17 @@
 import asyncio
 import os
 import re
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
-from tests.tui.driving import LARGE, SMALL, console
+from tests.manifests import NOW
+from tests.tui.driving import LARGE, SMALL, console, demo
+from tui.settings import Settings
+from tui.target import fixed
+from ullage.recording.recorder import Recorder
+from ullage.recording.replay import Recording
 
 FOLDER = Path(__file__).parent
 _FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
@@ -22,6 +28,8 @@ class Shot(NamedTuple):
     theme: str = "dark"
     ready: str = "."
     colourless: bool = False
+    ascii: bool = False
+    replayed: bool = False
     then: str = ""
     last: str = ""
     """Keys for once it is ready, and what to wait for after those, if that is something else."""
@@ -54,15 +62,28 @@ SHOTS = (
     Shot("tune-80x24", SMALL, "8", ready=_SCORED, then="T\n", last="★ best"),
     Shot("caelus-80x24", SMALL, "2/mixer-c-01\n\no", ready=r"cut .*6\.00"),
     Shot("katalyst-80x24", SMALL, "2/colo-b-02\n\no", ready="evicted"),
+    Shot("replay-80x24", SMALL, ready="replay ‖", replayed=True),
+    Shot("overview-ascii", SMALL, theme="terminal", ascii=True),
     Shot("pending-80x24", SMALL, "5"),
     Shot("why", (160, 38), "5jj\n", ready=_WHOLE_PAGE),
     Shot("why-80x24", SMALL, "5jj\n", ready=_WHOLE_PAGE),
 )
 
 
+def replay():
+    source = demo()
+    with tempfile.TemporaryDirectory() as folder:
+        recorder = Recorder(source, Path(folder, "demo"))
+        for _ in range(2):
+            recorder.run()
+            source.step()
+        return fixed(Recording(recorder.path, NOW))
+
+
 async def draw(shot):
+    target, settings = replay() if shot.replayed else None, Settings(ascii=shot.ascii)
     with patch.dict(os.environ, {"NO_COLOR": "1" * shot.colourless}):
-        async with console(size=shot.size, theme=shot.theme) as operator:
+        async with console(target, shot.size, theme=shot.theme, settings=settings) as operator:
             await operator.type(shot.keys)
             await operator.sees(shot.ready)
             await operator.type(shot.then)

@@ -9,7 +9,7 @@ from ullage.errors import described
 
 T = TypeVar("T")
 
-_REST = 4
+_REST = 9
 """After each answer it rests so many times the processor time that the answer took."""
 
 

@@ -17,7 +17,8 @@ from tui.app import Console
 from ullage.errors import UllageError
 
 _THREAD_SLICE_SECONDS = 0.001
-_OBJECTS_PER_COLLECTION = 10_000
+_OBJECTS_PER_COLLECTION = 50_000
+"""More than one update of 5,000 nodes makes and frees, so that updates alone cause none."""
 
 
 def launch(console: Console) -> int:

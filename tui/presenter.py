@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from tui.scene import Scene, Stage
 
 _POLL_SECONDS = 0.3
+_SLOWEST_POLL_SECONDS = 0.7
+_REST = 9
+"""Between those two, so many times what the last update cost: a key is slower while one is being worked out."""
 _REPAINT_SECONDS = 0.05
 _CLOCK_SECONDS = 5
 """Ages and overrides move with the clock, even where no object does."""
@@ -31,7 +34,7 @@ class Presenter:
         self._lock = asyncio.Lock()
         self._asked = asyncio.Event()
         self._behind = self._woken = False
-        self._presented_at = 0.0
+        self._presented_at = self._cost = 0.0
         self.fault = ""
         """Why the view on screen could not be brought up to date."""
 
@@ -64,7 +67,9 @@ class Presenter:
     async def run(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
+                await asyncio.wait_for(
+                    self._asked.wait(), min(max(_POLL_SECONDS, _REST * self._cost), _SLOWEST_POLL_SECONDS)
+                )
             if self._asked.is_set() or self._outdated():
                 await self._present()
 
@@ -91,6 +96,8 @@ class Presenter:
                     return scene, view.prepare(scene), ""
                 except Exception as error:  # The other panes may be all that the user has.
                     return scene, lambda: None, described(error)
+                finally:
+                    self._cost = time.thread_time()
 
             scene, update, fault = await in_background(prepare)
             if stage is self._stage and view is self._view():

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _OVERRIDE_SECONDS = 5
 """How late an override's beginning or end may show."""
-_DIAGNOSIS_SECONDS = 30
-"""How often it is redone for the clock and the metrics alone."""
+_PERIOD_SECONDS = 30
+"""How often a dear answer is redone for the clock alone."""
 
 
 class Stage:
@@ -142,7 +142,13 @@ class Scene:
 
     @cached_property
     def cpu_throttling(self) -> list[CpuThrottling] | None:
-        return cpu_throttling(self.snapshot, self.namespace)
+        # A pod that has gone may linger for a period, as its last five minutes do.
+        inputs = [self.snapshot.metrics, self.namespace, self._period, self.snapshot.feed(Input.PODS)]
+        return self.stage.recall("cpu", inputs, partial(cpu_throttling, self.snapshot, self.namespace))
+
+    @property
+    def _period(self) -> float:
+        return self.now.timestamp() // _PERIOD_SECONDS
 
     @cached_property
     def diagnosis(self) -> "Diagnosis | None":
@@ -161,7 +167,7 @@ class Scene:
             *map(id, snapshot.objects.values()),
             feeds,
             self.namespace,
-            self.now.timestamp() // _DIAGNOSIS_SECONDS,
+            self._period,
         ]
         found = later.ask(self.stage.recall("diagnosis", inputs, lambda: [snapshot]), work, self.wake)
         if found and found.namespace != self.namespace:
@@ -183,7 +189,8 @@ class Scene:
     @cached_property
     def findings(self) -> list[Finding]:
         limits = self.throttles, self.quotas, self.cpu_throttling or ()
-        return findings(self.snapshot, self.now, self.rooms, self.waits or (), *limits)
+        work = partial(findings, self.snapshot, self.now, self.rooms, self.waits or (), *limits)
+        return self.stage.recall("findings", [self.diagnosis, self._period, self.snapshot, *limits], work)
 
     def shows(self, namespace: str) -> bool:
         return not self.namespace or namespace == self.namespace

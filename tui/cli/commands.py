@@ -230,5 +230,8 @@ def run(words: Sequence[str]) -> int:
     except UllageError as error:
         tell(str(error))
         return Exit.FAILED
+    except MemoryError:
+        tell("there is not enough memory for this input")
+        return Exit.FAILED
     except KeyboardInterrupt:
         return Exit.INTERRUPTED

@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from ullage.headroom.reclaim import Reclaimable, reclaimable
 from ullage.headroom.standing import Standing, standing
 from ullage.model.katalyst import KatalystOffer
@@ -113,20 +115,26 @@ class Rooms:
     """Call it with each new snapshot: it works out again only the nodes whose inputs have changed."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[tuple[object, ...], NodeRoom]] = {}
+        self._known: Mapping[str, tuple[tuple[object, ...], NodeUsage | None, NodeRoom]] = {}
 
     def __call__(self, snapshot: Snapshot) -> list[NodeRoom]:
         whole, metrics, offers = snapshot.feed(Input.PODS).whole, snapshot.metrics, snapshot.katalyst
         usage, caelus = (metrics.nodes, metrics.caelus) if metrics else ({}, {})
         known = {}
         for name, node in sorted(snapshot.nodes.items()):
-            pods = snapshot.by_node.group(name) if whole else None
-            inputs = (node, pods, usage.get(name), offers.get(name), caelus.get(name))
-            before = self._known.get(name)
-            unchanged = before and all(map(operator.is_, before[0], inputs))
-            known[name] = before if before and unchanged else (inputs, node_room(*inputs))
+            pods, used = snapshot.by_node.group(name) if whole else None, usage.get(name)
+            inputs = (node, pods, offers.get(name), caelus.get(name))
+            were, was_used, room = self._known.get(name, ((), None, None))
+            if not (room and all(map(operator.is_, were, inputs))):
+                room = node_room(node, pods, used, offers.get(name), caelus.get(name))
+            elif used is not was_used:
+                # A reading is new for every node, and adding up all their pods again would be felt.
+                room = replace(
+                    room, used=used.used if used else {}, used_is_partial=bool(used and used.unmeasured_pods)
+                )
+            known[name] = inputs, used, room
         self._known = known
-        return [room for _, room in known.values()]
+        return [room for _, _, room in known.values()]
 
 
 def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:

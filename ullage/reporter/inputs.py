@@ -16,7 +16,7 @@ from ullage.model.katalyst import Argument
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import few, nearest
 from ullage.sources.decode.katalyst import flag_text
-from ullage.sources.documents import documents, read_file
+from ullage.sources.documents import settings_documents
 
 SUBCHART, COLOCATION = "katalyst-agent", "colocation"
 RECLAIMING = Layer("assumed", [Argument(flags.ENABLED, "true")])
@@ -35,7 +35,7 @@ def from_objects(snapshot: Snapshot, now: datetime, name: str = "") -> Setup:
 
 def from_values(path: str) -> tuple[list[Layer], str]:
     """Also gives the image's tag, as far as they name it."""
-    found = [msgspec.json.decode(document) for _, document in documents(path, read_file(path))]
+    found = [msgspec.json.decode(document) for document in settings_documents(path)]
     if len(found) != 1 or not isinstance(whole := found[0], dict) or "kind" in whole:
         raise UllageError(f"{path}: not one document of Helm values")
     values = whole.get(SUBCHART, whole)

@@ -134,7 +134,7 @@ class Cluster(Source):
     def _poll_metrics(self) -> None:
         while not self._api.closed.is_set():
             self._meter.poll()
-            self._api.closed.wait(self._pace.metrics)
+            self._api.closed.wait(self._pace.metrics_for(len(self.store.snapshot().pods)))
 
     def _start(self, source: Input, task: Callable[[], None], after: Collection[Input] = ()) -> threading.Thread:
         def guarded() -> None:

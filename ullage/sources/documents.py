@@ -1,11 +1,12 @@
 """From a file's bytes to JSON documents, within stated limits."""
 
+import io
 import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import yaml
@@ -13,6 +14,8 @@ import yaml
 from ullage.errors import UllageError
 
 MAX_BYTES = 2 * 1024**3
+MAX_TABLE_BYTES = 256 * 1024**2
+MAX_SETTINGS_BYTES = 16 * 1024**2
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
 GZIP = b"\x1f\x8b"
@@ -33,26 +36,45 @@ def at_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def read_file(path: str | Path) -> bytes:
+def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     file = at_home(path)
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise UllageError(f"{file}: larger than {MAX_BYTES // 1024**3} GiB")
-        return file.read_bytes()
+        if file.stat().st_size > limit:
+            raise _too_large(str(file), limit)
+        with file.open("rb") as stream:
+            return read_stream(str(file), stream, limit)
     except OSError as error:
         raise UllageError(f"{file}: {error.strerror}") from None
+    except ValueError:
+        raise UllageError(f"{file}: not a file's name") from None
+
+
+def read_stream(name: str, stream: BinaryIO, limit: int = MAX_BYTES) -> bytes:
+    """A pipe or a device tells no size, and may have no end."""
+    content = io.BytesIO()
+    while chunk := stream.read(1 << 20):
+        if content.tell() + len(chunk) > limit:
+            raise _too_large(name, limit)
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _too_large(name: str, limit: int) -> UllageError:
+    return UllageError(f"{name}: larger than {limit >> 20:,} MiB")
 
 
 def as_text(name: str, content: bytes) -> str:
     """`name` is the file's, for messages."""
-    if len(content) > MAX_BYTES:
-        raise UllageError(f"{name}: larger than {MAX_BYTES // 1024**3} GiB")
     if content.startswith(GZIP):
         raise UllageError(f"{name}: is compressed; unpack it, or if it is a recording, give its path alone to --from")
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeError as error:
         raise UllageError(f"{name}: not UTF-8 or UTF-16 text ({error})") from None
+
+
+def settings_documents(path: str) -> list[bytes]:
+    return [document for _, document in documents(path, read_file(path, MAX_SETTINGS_BYTES))]
 
 
 def documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:

@@ -7,7 +7,7 @@ from msgspec import inspect
 
 from ullage.errors import UllageError
 from ullage.model.wording import nearest
-from ullage.sources.documents import documents, read_file
+from ullage.sources.documents import settings_documents
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def read_noting(path: str, shape: type[T], notes: list[str]) -> T:
 
 
 def read(path: str, shape: type[T], *, may_be_empty: bool = False) -> tuple[T, list[UnknownKey]]:
-    found = [document for _, document in documents(path, read_file(path))] or [b"{}"] * may_be_empty
+    found = settings_documents(path) or [b"{}"] * may_be_empty
     if len(found) != 1:
         raise UllageError(f"{path}: {f'holds {len(found)} documents, not one' if found else 'is empty'}")
     unknown: list[UnknownKey] = []

@@ -11,7 +11,7 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.sources.decode.wire import Wire
-from ullage.sources.documents import MAX_BYTES, at_home, documents, read_file
+from ullage.sources.documents import at_home, documents, read_file, read_stream
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -94,7 +94,7 @@ def _objects(
 
 def _contents(path: str, suffixes: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     if path == "-":
-        yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
+        yield "standard input", read_stream("standard input", sys.stdin.buffer)
         return
     root = at_home(path)
     for file in _object_files(root, suffixes) if os.path.isdir(root) else [root]:  # noqa: PTH112  # It never raises.

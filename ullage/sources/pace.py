@@ -16,6 +16,10 @@ class Pace:
     """For a missing CRD or a refused permission."""
     metrics: float = 30
 
+    def metrics_for(self, pods: int) -> float:
+        """A reading costs Prometheus and Ullage in step with the pods, and its rates are over five minutes anyway."""
+        return self.metrics * min(max(1, pods / 30_000), 4)
+
     def retries(self) -> Iterator[float]:
         """Doubling waits with jitter, so that many consoles don't all return to a recovering server at once."""
         ceiling = self.first_retry

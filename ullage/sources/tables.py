@@ -9,7 +9,7 @@ from itertools import islice
 
 from ullage.errors import UllageError
 from ullage.model.record import Record
-from ullage.sources.documents import as_text, read_file
+from ullage.sources.documents import MAX_TABLE_BYTES, as_text, read_file
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
@@ -42,7 +42,7 @@ class Row(Record, frozen=True):
 
 def read_table(path: str, needed: Sequence[str], optional: Sequence[str] = (), unique: str = "") -> list[Row]:
     """Column names are given in lower case."""
-    text = as_text(path, read_file(path))
+    text = as_text(path, read_file(path, MAX_TABLE_BYTES))
     try:
         rows = list(_rows(path, text, *_header(path, text, needed, optional)))
     except csv.Error as error:

@@ -10,7 +10,7 @@ import msgspec
 from ullage.errors import UllageError
 from ullage.model.record import Record
 from ullage.model.wording import few, nearest
-from ullage.sources.documents import at_home, documents, read_file
+from ullage.sources.documents import at_home, settings_documents
 from ullage.sources.saving import as_yaml, save
 
 VERSION = 1
@@ -51,11 +51,11 @@ class _File(Record, frozen=True):
 
 def read_scenario(path: str) -> list[Change]:
     """Paths in it are relative to its own folder."""
-    found = list(documents(path, read_file(path)))
+    found = settings_documents(path)
     if len(found) != 1:
         raise UllageError(f"{path}: a scenario is one YAML document, and this has {len(found)}")
     try:
-        entries = _decoded(msgspec.json.decode(found[0][1])).changes or []
+        entries = _decoded(msgspec.json.decode(found[0])).changes or []
         if len(entries) > MAX_CHANGES:
             raise ValueError(f"it has over {MAX_CHANGES:,} changes")
         changes = [_change(number, entry) for number, entry in enumerate(entries, start=1)]

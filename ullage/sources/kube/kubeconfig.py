@@ -5,6 +5,7 @@ ignored, a failed plugin leaves the call anonymous, and private keys are written
 """
 
 import os
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 
 from ullage.errors import UllageError
 from ullage.sources.decode.wire import decode
-from ullage.sources.documents import documents
+from ullage.sources.documents import MAX_SETTINGS_BYTES, at_home, documents, read_file
 from ullage.sources.urls import without_login
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -148,10 +149,10 @@ class Kubeconfig:
 
 
 def find_kubeconfig(path: str | None = None) -> Kubeconfig:
-    if path and not Path(path).expanduser().exists():
+    if path and not os.path.lexists(at_home(path)):
         raise UllageError(f"{path}: no such kubeconfig")
     listed = [path] if path else os.environ.get("KUBECONFIG", "").split(os.pathsep)
-    return merge([Path(name).expanduser() for name in listed if name] or [Path.home() / ".kube/config"])
+    return merge([at_home(name) for name in listed if name] or [Path.home() / ".kube/config"])
 
 
 def merge(files: Sequence[Path]) -> Kubeconfig:
@@ -172,13 +173,13 @@ def merge(files: Sequence[Path]) -> Kubeconfig:
     return config
 
 
-_read_pipe = cache(Path.read_bytes)
+_read_pipe = cache(read_file)
 """`--kubeconfig <(…)` can be read only once."""
 
 
 def _read(path: Path) -> _File:
     try:
-        content = _read_pipe(path) if path.is_fifo() else path.read_bytes()
+        content = (_read_pipe if stat.S_ISFIFO(path.stat().st_mode) else read_file)(path, MAX_SETTINGS_BYTES)
         return next((decode(document, _File) for _, document in documents(str(path), content)), _File())
     except FileNotFoundError:
         return _File()

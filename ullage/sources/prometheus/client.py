@@ -30,8 +30,12 @@ class Series(msgspec.Struct, gc=False):
     values: list[tuple[float, str]] = []
 
 
+_SERIES = msgspec.json.Decoder(Series)
+
+
 class _Data(msgspec.Struct):
-    result: list[Series]
+    result: list[msgspec.Raw]
+    """Decoded one by one: in one call, a large answer would keep the keys waiting for half a second."""
 
 
 class _Reply(msgspec.Struct):
@@ -153,6 +157,7 @@ def _answer(response: requests.Response, body: bytearray) -> Answer:
         raise UllageError(f"redirects to {without_login(response.headers['Location'])}; is a login needed?")
     try:
         reply = msgspec.json.decode(body, type=_Reply)
+        series = [_SERIES.decode(one) for one in reply.data.result] if reply.data else []
     except msgspec.DecodeError:
         hints = {
             200: "with something other than its API; is it a login page?",
@@ -164,7 +169,7 @@ def _answer(response: requests.Response, body: bytearray) -> Answer:
         raise UllageError(f"answered {hints.get(response.status_code, said)}") from None
     if reply.status != "success" or reply.data is None:
         raise UllageError(f"answered {response.status_code}: {reply.error}")
-    return Answer(reply.data.result, reply.warnings)
+    return Answer(series, reply.warnings)
 
 
 class _ServiceProxy(BaseAdapter):
