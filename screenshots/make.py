@@ -77,6 +77,7 @@ def replay():
         for _ in range(2):
             recorder.run()
             source.step()
+        recorder.close()
         return fixed(Recording(recorder.path, NOW))
 
 

@@ -15,8 +15,8 @@ from tests.reporter.agents import log_line
 from tests.terminal import ULLAGE
 from tui.filtering import parse_filter
 from ullage.errors import UllageError
-from ullage.katalyst import syntax
 from ullage.katalyst.flags import FLAGS, arguments_in
+from ullage.model.duration import duration, format_duration
 from ullage.model.selector import parse_selector
 from ullage.reporter.logs import lines_of, read_log, ticks_in
 from ullage.sources.prometheus.settings import parse_matchers
@@ -84,11 +84,11 @@ def slips(draw, sound):
 @given(texts | slips(["1h30m", "-1.5s", "300ms"]))
 def test_a_duration_reads_back_or_is_refused(text):
     try:
-        size = syntax.duration(text)
+        size = duration(text)
     except ValueError as error:
         assert "is not a duration" in str(error)
     else:
-        assert syntax.duration(syntax.format_duration(size)) == size
+        assert duration(format_duration(size)) == size
 
 
 @given(texts | slips(["a=b,c!=d", "zone in (a,b),!spot"]))

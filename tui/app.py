@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.filter import LineFilter
@@ -70,7 +72,7 @@ class Console(App[None], inherit_bindings=False):
         self._header, self._banner, self._footer = (Canvas(id=name) for name in ("header", "banner", "footer"))
         self._banner.display = False
         self._views = Views(self.presenter.make_way, self._view_changed)
-        self._deck = Deck(self.presenter, self.tell)
+        self.deck = Deck(self.presenter, self.tell)
         self._chosen_theme = "terminal" if colourless else theme
         self._paint()
 
@@ -91,6 +93,7 @@ class Console(App[None], inherit_bindings=False):
         self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has computed nothing.
 
     def on_unmount(self) -> None:
+        self.deck.finish()
         self.presenter.use(None)
 
     async def _start(self) -> None:
@@ -182,7 +185,7 @@ class Console(App[None], inherit_bindings=False):
             return partial(self._views.show_pane, action.name)
         recording = (scene := self.presenter.scene) and scene.recording
         player = Player(recording) if recording and recording.times[1:] else None
-        owners = view.active, view, self, self._deck, player
+        owners = view.active, view, self, self.deck, player
         handlers = (getattr(owner, f"action_{action.name}", None) for owner in owners)
         return next(filter(None, handlers), None)
 
@@ -287,7 +290,7 @@ class Console(App[None], inherit_bindings=False):
     async def action_reconnect(self, context: str = "") -> None:
         if self.target.switch:
             self.target = self.target.switch(context, self.presenter.namespace)
-            self._deck.stop()
+            self.deck.finish()
             self.presenter.use(None)
             await self._views.start_over()  # Nothing of the other cluster may stay under this one's name.
             self._connect()
@@ -319,14 +322,16 @@ class Console(App[None], inherit_bindings=False):
         return [*super().get_line_filters(), *self._own_filters]
 
     def _fatal_error(self) -> None:
-        """Textual's own report shows every local variable, and one may hold a credential."""
-        self.panic(traceback.format_exc())
+        """Textual's own report shows the message and every local variable, and one may hold a credential."""
+        kind, _, trace = sys.exc_info()
+        name = kind.__name__ if kind else "an error"
+        self.panic(Text("".join([*traceback.format_tb(trace), f"Ullage stopped on a bug ({name}); please report it"])))
 
     def _draw_chrome(self) -> None:
         scene, view, target = self.presenter.scene, self.view, self.target
         trail = [page.heading for page in self._views.pages]
         deck = chrome.replay_mark(scene.recording) if scene and scene.recording else []
-        deck = deck or (chrome.recording_mark(self._deck.recorder.frames) if self._deck.recorder else [])
+        deck = deck or (chrome.recording_mark(self.deck.recorder.frames) if self.deck.recorder else [])
         self._header.paint(
             lambda width, _: [
                 chrome.title_line(target.name, target.address, scene, deck, width),

@@ -115,6 +115,8 @@ def _api(scene: Scene) -> Line:
     heard, now = scene.source.last_heard(), scene.source.now()
     feeds = [feed for source, feed in scene.snapshot.feeds.items() if source not in METRICS_INPUTS]
     states = {feed.state for feed in feeds}
+    if scene.recording and scene.recording.is_in_a_gap:
+        return _state("api", State.STALE, f"unseen {age(scene.recording.lag)}")
     if State.STALE in states:
         since = min((feed.since for feed in feeds if feed.state is State.STALE and feed.since), default=now)
         return _state("api", State.STALE, f"stale {age(now - since)}")

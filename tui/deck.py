@@ -12,6 +12,8 @@ from tui.background import in_background
 from tui.picker import Choice, Choose
 from tui.presenter import Presenter
 from ullage.errors import UllageError, described
+from ullage.model.feed import State
+from ullage.model.snapshot import Input
 from ullage.model.wording import count
 
 if TYPE_CHECKING:
@@ -27,24 +29,28 @@ class Deck:
     def __init__(self, presenter: Presenter, tell: Callable[[str, str], None]) -> None:
         self._presenter, self._tell = presenter, tell
         self.recorder: Recorder | None = None
+        self._made: list[Recorder] = []
         self._task: asyncio.Task[None] | None = None
 
     def action_record(self) -> Choose | None:
         from ullage.recording.recorder import usual_path
 
         if self.recorder:
-            self.stop()
+            self.recorder.stopped.set()
             return None
-        if (scene := self._presenter.scene) is None or scene.is_loading:
+        scene = self._presenter.scene
+        if scene is None or any(scene.snapshot.feed(source).state is State.LOADING for source in Input):
             raise UllageError("still loading; try again in a moment")
         where = f"to {usual_path(scene.source)}"
         spans = list(_SPANS.items())[: None if scene.source.moves else 1]
         start = partial(self._start, scene.source)
         return Choose("Record", [Choice(name, where, partial(start, timedelta(minutes=long))) for name, long in spans])
 
-    def stop(self) -> None:
-        if self.recorder:
-            self.recorder.stopped.set()
+    def finish(self) -> list[str]:
+        """Ends a recording at once. Says what became of each."""
+        for recorder in self._made:
+            recorder.close()
+        return list(map(_outcome, self._made))
 
     def _start(self, source: Source, span: timedelta) -> None:
         from ullage.recording.recorder import Recorder, usual_path
@@ -52,14 +58,22 @@ class Deck:
         async def record(recorder: Recorder) -> None:
             try:
                 await in_background(partial(recorder.run, span))
-                outcome = f"Recorded {count(recorder.frames, 'frame')} in {recorder.path}", "accent"
+                told = _outcome(recorder), "accent"
             except Exception as error:
-                outcome = f"Recording stopped: {described(error)}", "bad"
+                told = f"Recording stopped: {described(error)}", "bad"
+            recorder.close()
             self.recorder = None
-            self._tell(*outcome)
+            self._tell(*told)
 
         self.recorder = Recorder(source, usual_path(source))
+        self._made.append(self.recorder)
         self._task = asyncio.create_task(record(self.recorder))
+
+
+def _outcome(recorder: Recorder) -> str:
+    if not recorder.frames:
+        return "The recording ended before its first frame, and was not kept"
+    return f"Recorded {count(recorder.frames, 'frame')} in {recorder.path}"
 
 
 class Player:

@@ -15,6 +15,7 @@ from textual.drivers import linux_driver
 
 from tui.app import Console
 from ullage.errors import UllageError
+from widgets.text import printable
 
 _THREAD_SLICE_SECONDS = 0.001
 _OBJECTS_PER_COLLECTION = 50_000
@@ -36,6 +37,8 @@ def launch(console: Console) -> int:
         signal.signal(number, lambda *_: _ask_to_leave(console))
     threading.Thread(target=_leave_on_hangup, args=(console,), daemon=True).start()
     console.run(mouse=console.settings.mouse)
+    for outcome in console.deck.finish():
+        print(f"ullage: {printable(outcome)}", file=sys.stderr)  # noqa: T201
     if console.failure:
         raise console.failure
     return 2 if console.return_code else 0
@@ -52,6 +55,7 @@ def _read_keys_from_terminal() -> None:
 def _ask_to_leave(console: Console) -> None:
     if not console.is_running:
         sys.exit()
+    console.presenter.let_go()  # A login program that has the terminal would hold up the loop.
     asyncio.get_running_loop().call_soon_threadsafe(console.exit)
 
 
@@ -60,5 +64,6 @@ def _leave_on_hangup(console: Console) -> None:
     watcher = select.poll()
     watcher.register(sys.stdin, 0)
     if watcher.poll()[0][1] & select.POLLHUP:
+        console.deck.finish()
         console.presenter.let_go()
         os._exit(128 + signal.SIGHUP)

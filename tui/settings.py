@@ -36,9 +36,12 @@ class Prometheus(Record, frozen=True):
     timeout: float = 15
 
     def settings(self) -> "PrometheusSettings":
+        from ullage.sources.documents import at_home
         from ullage.sources.prometheus.settings import PrometheusSettings
 
-        token_file, ca = (name and str(path().parent / os.path.expanduser(name)) for name in (self.token_file, self.ca))  # noqa: PTH111
+        if (self.token_file or self.headers) and not self.url:
+            raise UllageError("tokenFile and headers need the url that they are for")
+        token_file, ca = (name and str(path().parent / at_home(name)) for name in (self.token_file, self.ca))
         return PrometheusSettings(self.url, self.matcher, "", token_file, None, self.headers, ca, self.timeout)
 
 

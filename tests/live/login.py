@@ -1,6 +1,7 @@
 """An exec credential plugin, made to order."""
 
 import sys
+from pathlib import Path
 
 
 def plugin(tmp_path, body, **settings):
@@ -20,3 +21,8 @@ def issue(**status): print(json.dumps(info | {{"status": status}}))
 
 def runs(tmp_path):
     return (tmp_path / "login.runs").read_text().split()
+
+
+def is_gone(pid):
+    status = Path(f"/proc/{pid}/status")
+    return not status.exists() or "zombie" in status.read_text()

@@ -1,9 +1,7 @@
 """The console on the real servers."""
 
-from pathlib import Path
-
 from tests.live.conftest import QUICK
-from tests.live.login import plugin, runs
+from tests.live.login import is_gone, plugin, runs
 from tests.live.plane import eventually
 from tests.manifests import GI, node, pod, quota, throttle
 from tests.terminal import ULLAGE, Terminal
@@ -86,5 +84,4 @@ def test_quitting_does_not_wait_for_a_plugin_that_hangs_and_leaves_it_no_life(pl
         (pid,) = eventually(lambda: runs(tmp_path))
         terminal.type("\x03")
         assert terminal.exit_status() == 0
-    status = Path(f"/proc/{pid}/status")
-    eventually(lambda: not status.exists() or "zombie" in status.read_text())
+    eventually(lambda: is_gone(pid))

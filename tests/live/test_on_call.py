@@ -10,9 +10,9 @@ import yaml
 
 from tests.live import programs
 from tests.live.conftest import QUICK
-from tests.live.login import plugin, runs
+from tests.live.login import is_gone, plugin, runs
 from tests.live.plane import eventually
-from tests.manifests import GI, deployment, manifest, node, pod, quota, throttle
+from tests.manifests import GI, deployment, manifest, node, pod, quota, scheduler_config, throttle
 from tests.reporter.agents import agent
 from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import LARGE, console
@@ -165,8 +165,28 @@ def test_a_hangup_leaves_no_process(plane, tmp_path):
         (pid,) = eventually(lambda: runs(tmp_path))
         terminal.hang_up()
         assert terminal.process.wait(10) == 128 + signal.SIGHUP
-    status = Path(f"/proc/{pid}/status")
-    eventually(lambda: not status.exists() or "zombie" in status.read_text())
+    eventually(lambda: is_gone(pid))
+
+
+@pytest.mark.parametrize("words", [[], ["nodes"], ["doctor"]])
+def test_a_signal_ends_a_login_program_that_has_the_terminal(plane, tmp_path, words):
+    config = plane.write_kubeconfig(tmp_path / "config", plugin(tmp_path, "input(); time.sleep(60)"))
+    with Terminal([ULLAGE, *words, "--kubeconfig", config], controlling=False) as terminal:
+        pid = eventually(lambda: terminal.read(0.1) or runs(tmp_path)[0 if words else 1])
+        terminal.process.terminate()
+        assert terminal.exit_status() is not None
+        eventually(lambda: is_gone(pid))
+
+
+def test_the_throttler_s_settings_outlast_a_failing_server(troubled, plane, gateway, follow, cleanup):
+    plane.create(config := scheduler_config("kube-system/second", name="idle", targetSchedulerName="second"))
+    cleanup.callback(plane.delete, config)
+    cluster, route = follow(), "/api/v1/namespaces/kube-throttler/configmaps"
+    eventually(lambda: cluster.store.snapshot().index(Input.SCHEDULER_CONFIGS))
+    gateway.intercept = lambda request: request.route == route and request.reply(503, b"")
+    asked = len(gateway.asked(route))
+    eventually(lambda: len(gateway.asked(route)) > asked + 1)
+    assert cluster.store.snapshot().index(Input.SCHEDULER_CONFIGS)
 
 
 def test_a_recording_follows_the_cluster_and_outlives_its_recorder(troubled, plane, prometheus, ullage, tmp_path):
@@ -175,7 +195,7 @@ def test_a_recording_follows_the_cluster_and_outlives_its_recorder(troubled, pla
     words = [ULLAGE, "record", path := tmp_path / "r.gz", "--for=5m", "--every=1s", "--prometheus", prometheus.url]
     with subprocess.Popen(words) as recorder:
         try:
-            eventually(path.exists)
+            eventually(lambda: path.stat().st_size)
             plane.create(node("late", "16"))
             eventually(lambda: not Recording(path).load().unbound)
         finally:

@@ -54,7 +54,14 @@ def objects():
         wide,
         deployment("a/web", 2, containers=[_TELLING]),
         *(workload(kind, "a/w", 0) for kind in ("ReplicaSet", "StatefulSet", "Job")),
-        agent(f"--token={SECRET}", f"--{WINDOW}-time=3m", "--password", SECRET),
+        agent(
+            f"--token={SECRET}",
+            f"--{WINDOW}-time=3m",
+            "--password",
+            SECRET,
+            f"--headroom-reporter-token={SECRET}",
+            f"--enable-reclaim=true --key={SECRET}",
+        ),
         katalyst_offer("n", "4k", "5Gi"),
         qos("q", enableReclaim=True),
         target("pool"),
@@ -125,5 +132,6 @@ def three_frames(path):
     source.measure(3)
     source.frame()
     source.store.set_feed(Input.PODS, Feed(State.STALE, source.at, "can't reach the API server"))
+    source.store.set_feed(Input.PROMETHEUS, Feed(State.FAILED, NOW, f"the login program x failed: {SECRET}"))
     source.frame()
     return source

@@ -9,7 +9,7 @@ import pytest
 
 from tests.manifests import NOW
 from tests.recording import fields
-from tests.recording.cases import SECRET, three_frames
+from tests.recording.cases import SECRET, Scripted, three_frames
 from tui.cli.commands import run
 from ullage.errors import UllageError
 from ullage.model.quantity import format_quantity
@@ -29,7 +29,9 @@ def path(tmp_path):
 
 @pytest.fixture
 def made(path):
-    return three_frames(path)
+    source = three_frames(path)
+    yield source
+    source.recorder.close()
 
 
 def contents(snapshot):
@@ -119,6 +121,22 @@ def test_commands_answer_for_the_last_frame_or_the_time_given(made, path, ullage
     assert "can't reach the API server" in last.err and "can't reach" not in first.err
     assert "runs from 2026-01-15T12:00:00Z" in ullage("nodes", "--from", path, "--at", "2026-01-16T00:00:00Z").err
     assert "give its path alone" in ullage("nodes", "--from", path, "--from", path).err
+
+
+def test_a_time_is_to_the_second_in_any_zone_and_a_gap_is_told(made, path, ullage):
+    made.at += timedelta(hours=8, milliseconds=500)
+    made.frame()
+    assert Recording(path, made.at.replace(microsecond=0) - timedelta(seconds=10)).frame == 3
+    outcome = ullage("triage", "--from", path, "--at", "2026-01-15T20:00:20+01:00", "-omarkdown")
+    assert "19:00 UTC" in outcome.out and "the last frame before that time is 7h old" in outcome.err
+
+
+def test_a_frame_is_safe_before_its_details_are_asked_for(path):
+    source, found = Scripted(path), []
+    source.events = lambda *_: found.append(len(Recording(path).times)) or 1 / 0
+    source.frame()
+    source.recorder.close()
+    assert (found, Recording(path).caveat) == ([1], "")
 
 
 def test_a_recording_replaces_nothing(made, path, ullage):

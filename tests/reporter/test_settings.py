@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from tests.manifests import manifest, node
 from tests.reporter.agents import CONFIG, PERIOD, WINDOW, agent, qos, target
-from ullage.katalyst import syntax
 from ullage.katalyst.flags import FLAGS, arguments_in, version_of
 from ullage.katalyst.settings import Layer, resolve
+from ullage.katalyst.setup import in_force
+from ullage.model.duration import duration, format_duration
 
 ON = "--enable-reclaim=true"
 FLOOR = "min-reclaimed-resource-for-report"
@@ -36,7 +37,7 @@ def test_each_syntax_merges_by_its_own_rule():
 
 @given(st.integers(-(2**62), 2**62))
 def test_a_duration_is_read_as_it_was_written(nanoseconds):
-    assert syntax.duration(syntax.format_duration(nanoseconds)) == nanoseconds
+    assert duration(format_duration(nanoseconds)) == nanoseconds
 
 
 @given(st.sampled_from(list(FLAGS)), st.text('0123456789.=,+-"\n\x00 eEmsGicpux٣$(', max_size=14))
@@ -170,3 +171,18 @@ def test_configurations_are_linted_though_no_node_is_known(ullage, dump):
     faulty = qos("one", pool, reservedResourceForReport={"cpus": 1, "memory": "8GB"}, enableReclam=True)
     told = ullage("reporter", "lint", "--from", dump(agent(ON), target("pool"), faulty, qos("two", pool))).out
     assert all(text in told for text in ("'cpus' is not", "'8GB' is not", "mean enableReclaim", "a/one, a/two overlap"))
+
+
+def test_a_change_does_not_make_a_script_s_flags_known(ullage, dump):
+    scripted = agent()
+    scripted["spec"]["template"]["spec"]["containers"][1] |= {"command": ["sh", "-c"], "args": ["katalyst-agent"]}
+    assert ullage("reporter", "lint", "--from", dump(scripted), "--set=enable-reclaim=true").status == 3
+    scripted["metadata"]["name"] = "scripted"
+    assert in_force(snapshot_of(scripted, agent()), NOW)("n") is None
+
+
+def test_an_export_goes_by_the_chart_and_the_last_change(ullage, dump):
+    plain = dump(agent(key="colocation/katalyst-agent"))
+    assert ullage("reporter", "export", "values", "--from", plain, f"--set={PERIOD}=1m").out.startswith("customArgs")
+    twice = "--set=enable-reclaim=false", "--set=enable-reclaim=true"
+    assert '"enableReclaim": true' in ullage("reporter", "export", "qos-patch", "--defaults", *twice).out

@@ -6,7 +6,7 @@ from ullage.sources.demo.cluster import Demo
 
 
 async def test_a_recording_plays_pauses_and_seeks(tmp_path):
-    three_frames(path := tmp_path / "r.gz")
+    three_frames(path := tmp_path / "r.gz").recorder.close()
     async with console(fixed(Recording(path)), (100, 24)) as operator:
         await operator.sees("replay ▶ 01-15 12:00:0[1-9]Z")
         await operator.type(",,")

@@ -63,6 +63,7 @@ def test_flags_and_the_environment_stand_above_the_file_whose_credentials_stay_w
     token_file = str(settings.path().with_name("token"))
     assert chosen() == (PROD["url"], PROD["matcher"], token_file, PROD["headers"])
     assert chosen(prometheus_matcher="a=b")[1] == "a=b"
+    assert chosen(prometheus=PROD["url"] + "/")[1] == PROD["matcher"]
     assert chosen(context="test") == (None, "", "", {})
     assert chosen(prometheus="http://127.0.0.1:2") == ("http://127.0.0.1:2", "", "", {})
     monkeypatch.setenv("ULLAGE_PROMETHEUS_TOKEN", "t")
@@ -89,6 +90,7 @@ def test_a_file_with_nothing_in_it(saved):
         ("contexts: {a: {prometheus: {matchr: x}}}", "contexts.a.prometheus.matchr; did you mean matcher"),
         ("prometheus: {}", "belongs under a name in `contexts`"),
         ("contexts: {a: {prometheus: {url: 'u:hunter2@host'}}}", "contexts.a: Prometheus's address must be"),
+        ("contexts: {a: {prometheus: {tokenFile: t}}}", "need the url"),
         ("theme: [", "line 2"),
         ("- a", "Expected `object`"),
     ],

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.live.plane import eventually
 from tests.manifests import node
 from tests.terminal import ULLAGE, Terminal
+from ullage.recording.replay import Recording
 from widgets.glyphs import in_ascii
 
 LEAVES_THE_ALTERNATE_SCREEN = b"\x1b[?1049l"
@@ -112,7 +114,7 @@ def test_it_outlives_a_tiny_window_and_stray_bytes_and_quits_during_a_simulation
 
 def test_a_crash_shows_no_variables():
     program = "from tui.app import Console; from tui.cli import main\n"
-    program += "def fault(self):\n    token = 'hunter' + '2'\n    raise KeyError\n"
+    program += "def fault(self):\n    token = 'hunter' + '2'\n    raise KeyError(f'[/x]{token}')\n"
     program += "Console.action_help = fault; main()"
     with Terminal([sys.executable, "-c", program, "--demo"]) as terminal:
         terminal.wait_for("62 nodes")
@@ -120,3 +122,18 @@ def test_a_crash_shows_no_variables():
         assert terminal.exit_status() == 2
         assert "KeyError" in terminal.text and "hunter2" not in terminal.text
         assert terminal.echoes
+
+
+def test_a_recording_is_kept_and_named_whichever_way_it_ends(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Terminal([ULLAGE, "--demo"]) as terminal:
+        terminal.wait_for("holds 14(?s:.*)prometheus ●|prometheus ●(?s:.*)holds 14")
+        terminal.type("Runtil\r")
+        terminal.wait_for("rec 1")
+        terminal.type("q")
+        assert terminal.exit_status() == 0
+        assert Recording(re.search(r"Recorded \d frames? in (\S+)", terminal.text)[1]).load().nodes
+    with Terminal([ULLAGE, "record", "--demo", "--for=1h", "--every=1h", "r"]) as terminal:
+        eventually(lambda: (tmp_path / "r").stat().st_size)
+        terminal.process.terminate()
+        assert (terminal.exit_status(30), len(Recording("r").times)) == (0, 2)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.manifests import NOW, host, peers, quota, requiring, snapshot_of, spread
-from tests.whatif.test_changes import ZONE, member
+from tests.whatif.conftest import ZONE, member
 from ullage.errors import UllageError
 from ullage.headroom.rooms import node_rooms
 from ullage.model.snapshot import Input
@@ -13,6 +13,7 @@ from ullage.whatif.fork import Fork
 from ullage.whatif.nodes import lose_nodes
 from ullage.whatif.plan import new_plan
 from ullage.whatif.scenario import VERBS, Change
+from ullage.whatif.stranded import stranded
 from ullage.whatif.survival import survey
 
 RULES = {
@@ -70,7 +71,7 @@ def test_no_node_is_over_filled_and_the_quota_counts_the_pods_there_are(snapshot
     assert all(min(room.free.values()) >= 0 for room in node_rooms(after))
     assert not any(after.nodes[fate.pod.node].cordoned for fate in outcome.placed)
     assert after.index(Input.QUOTAS).get("a", "q").used["pods"] == 1000 * len(after.pods)
-    assert all(one.wait.explanation.blocked for one in outcome.stranded)
+    assert all(one.wait.explanation.blocked for one in stranded(outcome))
 
 
 @settings(max_examples=60)

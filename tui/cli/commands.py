@@ -224,6 +224,8 @@ def _command_first(words: list[str], group: App = app) -> list[str]:
 
 def run(words: Sequence[str]) -> int:
     try:
+        if not {"--help", "-h", "--version"} & {*words}:
+            read_settings()  # A slip in them is told before any work is done.
         return int(app(_command_first(list(words)), exit_on_error=False) or Exit.ANSWERED)
     except CycloptsError:
         return Exit.FAILED

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
@@ -147,8 +147,8 @@ class Options:
         if self.demo and self.paths:
             raise UllageError("--demo and --from each stand in for the cluster; give one")
         try:
-            at = parse_time(self.at.strip().upper().replace(" ", "T")) if self.at else None
-        except ValueError as error:
+            at = parse_time(self.at.strip().upper().replace(" ", "T")).astimezone(UTC) if self.at else None
+        except (ValueError, OverflowError) as error:
             raise UllageError(f"--at: {error}") from None
         if self.demo:
             from ullage.sources.demo.cluster import Demo
@@ -182,7 +182,7 @@ class Options:
         headers = [_HEADER.fullmatch(header) for header in self.prometheus_header]
         if not all(headers):
             raise UllageError("--prometheus-header takes 'Name: value'")
-        if self.prometheus and saved.target not in (None, self.prometheus):
+        if self.prometheus and saved.target and saved.target.rstrip("/") != self.prometheus.rstrip("/"):
             saved = PrometheusSettings()  # Its credentials are for another server.
         token, password = (os.environ.get(f"ULLAGE_PROMETHEUS_{name}", "") for name in ("TOKEN", "PASSWORD"))
         return PrometheusSettings(
@@ -198,9 +198,9 @@ class Options:
 
 
 def span_of(option: str, text: str) -> timedelta:
-    from ullage.katalyst.syntax import duration
+    from ullage.model.duration import span
 
     try:
-        return timedelta(microseconds=duration(text[:100]) // 1000)
+        return span(text)
     except ValueError as error:
         raise UllageError(f"{option}: {error}") from None

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from datetime import timedelta
+from multiprocessing.pool import ThreadPool
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -42,12 +43,23 @@ def record(
             tell("-n does not narrow a recording: it holds every namespace that may be read")
         if span:
             tell(f"recording for {period}; ctrl+c ends it sooner")
-        with suppress(KeyboardInterrupt):
-            recorder.run(span, step)
+        with suppress(KeyboardInterrupt, SystemExit):
+            _until_interrupted(recorder, span, step)
     finally:
+        recorder.close()
         source.stop()
     if not recorder.frames:
         return Exit.INTERRUPTED
     tell(f"recorded {count(recorder.frames, 'frame')}; replay with ullage --from FILE")
     print(printable(str(recorder.path)))
     return Exit.ANSWERED
+
+
+def _until_interrupted(recorder: Recorder, span: timedelta, step: timedelta) -> None:
+    """The first signal asks for a last frame, and a second doesn't wait for it."""
+    with ThreadPool(1) as pool:
+        running = pool.apply_async(recorder.run, (span, step))
+        with suppress(KeyboardInterrupt, SystemExit):
+            running.wait()
+        recorder.stopped.set()
+        running.get()

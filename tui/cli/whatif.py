@@ -105,7 +105,7 @@ def _report(source: Source, scenario: Sequence[Change], namespace: str | None, f
     outcome, rows = found.outcome, compared(found.outcome)
     explained = [
         Explained(one.wait, find_fixes(outcome.judge, one.wait, source.kubectl) if at < _FIXED else None)
-        for at, one in enumerate(outcome.stranded)
+        for at, one in enumerate(found.stranded)
     ]
     document = _document(found, explained, rows)
     records = [
@@ -134,7 +134,7 @@ def _document(found: Answer, explained: Sequence[Explained], rows: Sequence[Comp
     unplaced = [
         {"pod": key, "summary": why.summary or (why.refusal.message if why.refusal else why.cause), "cause": why.cause}
         | {"workload": one.wait.subject, "state": why.obstacle}
-        for one in outcome.stranded
+        for one in found.stranded
         for why in [one.wait.explanation]
         for key in one.keys
     ]
@@ -161,7 +161,7 @@ def _document(found: Answer, explained: Sequence[Explained], rows: Sequence[Comp
             for fix in one.fixes.found
         ],
         "compared": [row._asdict() | {"before": _fill(row.before), "after": _fill(row.after)} for row in rows],
-        "cautions": outcome.cautions,
+        "cautions": found.cautions,
         "not_evaluated": found.not_evaluated,
     }
 
@@ -172,7 +172,7 @@ def _fill(fill: Fill | None) -> Json | None:
 
 def _prose(found: Answer, explained: Sequence[Explained], rows: Sequence[Compared], source: Source) -> Iterator[str]:
     outcome = found.outcome
-    yield "".join(f"{printable(line)}\n" for line in (*found.verdicts, *(f"  ! {text}" for text in outcome.cautions)))
+    yield "".join(f"{printable(line)}\n" for line in (*found.verdicts, *(f"  ! {text}" for text in found.cautions)))
     yield _limited(
         [[loss.name, count(loss.stranded, "pod"), loss.summary] for one in found.surveys for loss in one.losses]
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ullage.katalyst.syntax import SECOND
+from ullage.model.duration import SECOND
 from ullage.reporter.history import Series as Samples
 from ullage.reporter.history import Values, moment
 from ullage.reporter.wording import size

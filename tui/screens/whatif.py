@@ -85,9 +85,7 @@ class Whatif(View):
         answer = self._asking and self._asking.answer
         if answer and self.active is self._changes:
             changes = [str(change) for change in self._scenario if change.enabled]
-            return Clipping(
-                "\n".join([*changes, *answer.verdicts, *answer.outcome.cautions]), "the changes and the verdict"
-            )
+            return Clipping("\n".join([*changes, *answer.verdicts, *answer.cautions]), "the changes and the verdict")
         return super().clipping()
 
     def offers(self, action: str) -> bool:
@@ -212,5 +210,5 @@ def _told(asking: Asking) -> Iterator[Fact]:
         return
     mark, tone = _MARKS[answer.fits]
     yield from ((mark * (not at), text, f"{tone} strong") for at, text in enumerate(answer.verdicts))
-    yield from (("▲", text, "warn") for text in answer.outcome.cautions)
+    yield from (("▲", text, "warn") for text in answer.cautions)
     yield from (("?", f"Not evaluated: {text}", "warn") for text in answer.not_evaluated)

@@ -40,7 +40,7 @@ class Asking:
         try:
             with _ONE_AT_A_TIME:
                 found = answer(self.fork, self.scenario, self._watch)
-                self.compared, _ = compared(found.outcome), found.outcome.stranded
+                self.compared, _ = compared(found.outcome), found.stranded
             self.answer = found
         except Exception as error:  # A thread that died unseen would leave the pane working for ever.
             self.error = described(error)

@@ -35,7 +35,7 @@ class Result(NamedTuple):
 
 def results(answer: Answer) -> Iterator[Result]:
     outcome = answer.outcome
-    for wait, keys in outcome.stranded:
+    for wait, keys in answer.stranded:
         yield Result(("✖", "bad"), wait.subject, f"{count(len(keys), 'pod')}: {wait.explanation.cause}", wait)
     for survey in answer.surveys:
         for loss in survey.losses:

@@ -1,9 +1,9 @@
 """Which AdminQoSConfiguration wins on a node. One does, whole; they are never merged."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from ullage.katalyst import syntax
+from ullage.model.duration import span
 from ullage.model.katalyst import ConfigTarget, QosConfig
 from ullage.model.snapshot import Input, Snapshot
 
@@ -52,7 +52,7 @@ class Configs:
             return f"exactly one KatalystCustomConfig must target {QOS_CONFIGS}, and {len(targets) or 'none'} do"
         if config.node_names:
             try:
-                lasts = timedelta(microseconds=syntax.duration(config.lasts) // 1000)
+                lasts = span(config.lasts)
             except ValueError:
                 return "its ephemeralSelector needs a lastDuration"
             if config.selector:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from ullage.katalyst import syntax
+from ullage.model.duration import duration
 from ullage.model.katalyst import Argument
 from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
 
@@ -52,14 +53,14 @@ def _upstream(read: Callable[[str], Any], default: str, field: str, since: Versi
 
 FLAGS = {
     REPORTERS: Flag(syntax.names, HEADROOM_REPORTER, since=(0, 4, 1)),
-    PERIOD: Flag(syntax.duration, "30s"),
-    WINDOW: Flag(syntax.duration, "2m"),
+    PERIOD: Flag(duration, "30s"),
+    WINDOW: Flag(duration, "2m"),
     MIN_STEP: Flag(syntax.resources, "cpu=300m,memory=300Mi"),
     MAX_STEP: Flag(syntax.resources, "cpu=4,memory=5Gi"),
     FUNCTION: Flag(str, "average", since=(0, 3, 0)),
     ARGUMENT: Flag(str, "", since=(0, 3, 0)),
-    METRIC_PERIOD: Flag(syntax.duration, "10s", since=(0, 4, 1)),
-    METRIC_WINDOW: Flag(syntax.duration, "1m", since=(0, 4, 1)),
+    METRIC_PERIOD: Flag(duration, "10s", since=(0, 4, 1)),
+    METRIC_WINDOW: Flag(duration, "1m", since=(0, 4, 1)),
     METRIC_FUNCTIONS: Flag(syntax.pairs, "cpu=average,memory=percentile", since=(0, 4, 1)),
     METRIC_ARGUMENTS: Flag(syntax.pairs, "memory=95", since=(0, 4, 1)),
     ENABLED: Flag(syntax.truth, "false", "enableReclaim"),

@@ -11,7 +11,7 @@ from ullage.katalyst.configs import Configs
 from ullage.katalyst.flags import Version, version_of
 from ullage.katalyst.settings import Layer, Settings, resolve
 from ullage.model.katalyst import Argument, QosConfig
-from ullage.model.snapshot import AGENT_INPUTS, Input, Snapshot
+from ullage.model.snapshot import Input, Snapshot
 from ullage.model.workload import Workload
 
 CHANGED = "changed here"
@@ -70,12 +70,24 @@ def in_force(snapshot: Snapshot, now: datetime) -> Callable[[str], Settings | No
     """Each node's settings, or None where they can't be told."""
 
     @cache
-    def setups() -> list[tuple[Setup, dict[str, str]]]:
-        known = all(snapshot.feed(kind).covers("") for kind in AGENT_INPUTS[:2])
-        readable = (one for one in agents(snapshot) if known and one.agent and not one.agent.scripted)
-        return [(deployed(one, snapshot, now), agent_pods(one, snapshot)) for one in readable]
+    def setups() -> list[tuple[Setup | None, dict[str, str]]]:
+        known = all(snapshot.feed(kind).covers("") for kind in (Input.DAEMON_SETS, Input.QOS_CONFIGS))
+        return [
+            (
+                deployed(one, snapshot, now) if known and one.agent and not one.agent.scripted else None,
+                agent_pods(one, snapshot),
+            )
+            for one in agents(snapshot)
+        ]
 
-    return lambda node: next((setup.on(node) for setup, pods in setups() if node in pods or not setups()[1:]), None)
+    def on(node: str) -> Settings | None:
+        setup = next((setup for setup, pods in setups() if node in pods or len(setups()) == 1), None)
+        told = snapshot.index(Input.NODE_CONFIGS).get("", node)
+        if setup is None or (told and told.winner and not setup.configs.winner(node)):
+            return None
+        return setup.on(node)
+
+    return on
 
 
 def agent_pods(daemon_set: Workload, snapshot: Snapshot) -> dict[str, str]:

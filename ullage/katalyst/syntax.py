@@ -3,38 +3,15 @@
 import csv
 import math
 import re
-from fractions import Fraction
 
 from ullage.model.quantity import parse_quantity
 
-SECOND = 10**9
-_UNITS = {"ns": 1, "us": 10**3, "\xb5s": 10**3, "\u03bcs": 10**3, "ms": 10**6}
-_UNITS |= {"s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
 _DIGITS = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
-_PART = re.compile(rf"({_DIGITS})(ns|us|\xb5s|\u03bcs|ms|s|m|h)")
 _DECIMAL = re.compile(rf"[+-]?(?:{_DIGITS})(?:e[+-]?[0-9]+)?", re.IGNORECASE)
 _HEXADECIMAL = re.compile(r"[+-]?0x(?:[0-9a-f]+(?:\.[0-9a-f]*)?|\.[0-9a-f]+)p[+-]?[0-9]{1,2}", re.IGNORECASE)
 _TRUTHS = dict.fromkeys(["1", "t", "T", "true", "TRUE", "True"], True)
 _TRUTHS |= dict.fromkeys(["0", "f", "F", "false", "FALSE", "False"], False)
 MAX_LENGTH = 1000
-
-
-def duration(text: str) -> int:
-    """In nanoseconds."""
-    body = text[1:] if text.startswith(("+", "-")) else text
-    parts = _PART.findall(body)
-    size = sum(int(Fraction(number) * _UNITS[unit]) for number, unit in parts)
-    if body != "0" and (not parts or "".join(map("".join, parts)) != body or size >= 2**63):
-        raise ValueError(f"{text!r} is not a duration such as 30s or 1m30s: it needs a unit, and h is the largest")
-    return -size if text.startswith("-") else size
-
-
-def format_duration(nanoseconds: int) -> str:
-    rest, text = abs(nanoseconds), "-" * (nanoseconds < 0)
-    for unit in ("h", "m", "s", "ms", "us", "ns"):
-        number, rest = divmod(rest, _UNITS[unit])
-        text += f"{number}{unit}" if number else ""
-    return text or "0s"
 
 
 def written_resources(text: str) -> dict[str, str]:

@@ -1,6 +1,8 @@
 from collections.abc import Mapping
 
-from ullage.model.placement import ZONE, Taint
+from msgspec.structs import replace
+
+from ullage.model.placement import HOSTNAME, ZONE, Taint
 from ullage.model.record import Condition, Object
 from ullage.model.resources import Amounts
 
@@ -44,3 +46,12 @@ class Node(Object, frozen=True):
     @property
     def pressures(self) -> list[Condition]:
         return [c for c in self.conditions if c.type.endswith("Pressure") and c.status == "True"]
+
+
+def twin(node: Node, name: str) -> Node:
+    """A new one from the same mould: healthy, and with no images yet."""
+    taints = tuple(taint for taint in node.taints if not taint.is_transient)
+    labels = {**node.labels, HOSTNAME: name}
+    return replace(
+        node, name=name, labels=labels, taints=taints, cordoned=False, conditions=(), images={}, leaving=False
+    )

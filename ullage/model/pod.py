@@ -101,6 +101,11 @@ class Pod(Object, frozen=True):
         return any(condition.type == "Ready" and condition.status != "True" for condition in self.conditions)
 
     @property
+    def seniority(self) -> tuple[float, str, str]:
+        """Sorts the oldest first."""
+        return self.created.timestamp() if self.created else 0, self.namespace, self.name
+
+    @property
     def priority(self) -> int:
         return self.spec.priority or 0
 

@@ -25,6 +25,10 @@ class Strategy(Record, frozen=True):
         """How many new pods a rollout starts before it stops any."""
         return min(replicas, math.ceil(_pods(self.max_surge, replicas)))
 
+    def daemons_at_once(self, nodes: int) -> int:
+        """Unlike a Deployment's, a DaemonSet's percentage is rounded up."""
+        return min(nodes, max(1, self.surge(nodes) or math.ceil(_pods(self.max_unavailable, nodes))))
+
     def unavailable(self, replicas: int) -> int:
         """Where both round to zero, the controller lets one pod stop."""
         return math.floor(_pods(self.max_unavailable, replicas)) or int(not self.surge(replicas))
@@ -45,26 +49,27 @@ class Workload(Object, frozen=True):
     """Something that makes pods."""
 
     kind: str
-    owner: Owner | None
-    selector: Selector | None
-    wanted: int
-    missing: int
+    owner: Owner | None = None
+    selector: Selector | None = None
+    wanted: int = 0
+    missing: int = 0
     """How many of those don't exist."""
-    template: Pod | None
+    template: Pod | None = None
     """Kept only where no ready pod shows what it is; a DaemonSet's always, for nodes yet to come."""
-    revision: str
+    revision: str = ""
     """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
-    strategy: Strategy
-    paused: bool
-    completions: int
-    succeeded: int
+    strategy: Strategy = Strategy()
+    paused: bool = False
+    completions: int = 0
+    succeeded: int = 0
     """Both a Job's."""
-    failure: Condition | None
+    failure: Condition | None = None
     """Its ReplicaFailure condition, while true."""
-    managers: tuple[str, ...]
+    managers: tuple[str, ...] = ()
     """The tools that would undo a change made by hand."""
     agent: Agent | None = None
     """If it is the DaemonSet of Katalyst's agent."""
+    claim_templates: tuple[str, ...] = ()
 
     @property
     def known_as(self) -> tuple[str, str]:
@@ -85,6 +90,8 @@ class Budget(Object, frozen=True):
     disrupted: frozenset[str]
     """The pods that it has been charged for already."""
     has_status: bool = True
+    frees_unready: bool = False
+    """A pod that is not ready may go without using up a disruption."""
 
 
 class Autoscaler(Object, frozen=True):

@@ -21,7 +21,7 @@ from ullage.quota.scopes import counts
 from ullage.quota.usage import pod_usage
 
 
-class Outcome(StrEnum):
+class Ruling(StrEnum):
     ADMITTED = "admitted"
     FORBIDDEN = "forbidden"
     RELEASED = "released"
@@ -29,7 +29,7 @@ class Outcome(StrEnum):
 
 
 class Admission(Record, frozen=True):
-    verdict: Outcome
+    verdict: Ruling
     pod: Pod
     """As it would then be stored."""
     refusal: Refusal | None = None
@@ -73,7 +73,7 @@ class Door:
             self._last_made = manifest, pod, pod_usage(pod, self._now), self.objection(pod)
         _, pod, usage, objection = self._last_made
         if refused := Refusal(objection) if objection else refusal(self._quotas, pod, usage):
-            return Admission(Outcome.FORBIDDEN, pod, refused)
+            return Admission(Ruling.FORBIDDEN, pod, refused)
         self._quotas = charged(self._quotas, pod, usage)
         installed = self._gate_quotas or self._snapshot.index(Input.AAQ)
         if installed and is_gated(self._snapshot, self._namespace) and GATE not in pod.spec.gates:
@@ -103,16 +103,16 @@ class Door:
     def lift_gate(self, pod: Pod, charge: Charge | None = None) -> Admission:
         """For a pod that exists. `charge` is what it would pay without its gates, if that is known already."""
         if others := [gate for gate in pod.spec.gates if gate != GATE]:
-            return Admission(Outcome.GATED, pod, Refusal(f"waits for its scheduling gates: {', '.join(others)}"))
+            return Admission(Ruling.GATED, pod, Refusal(f"waits for its scheduling gates: {', '.join(others)}"))
         if not pod.spec.gates:
-            return Admission(Outcome.ADMITTED, pod)
+            return Admission(Ruling.ADMITTED, pod)
         free = ungated(pod)
         charge = charge or self._evaluator.calculator_usage(free, self._pods)
         quotas = [folded(quota, self._quotas) for quota in self._gate_quotas]
         if refused := refusal(quotas, free, charge.amounts, constrained=False):
-            return Admission(Outcome.GATED, pod, refused, charge.errors)
+            return Admission(Ruling.GATED, pod, refused, charge.errors)
         self._gate_quotas = charged(self._gate_quotas, free, charge.amounts)
-        return Admission(Outcome.RELEASED, free, errors=charge.errors)
+        return Admission(Ruling.RELEASED, free, errors=charge.errors)
 
     def refund(self, pod: Pod) -> None:
         """Give back what an existing pod is charged, as if it had gone."""

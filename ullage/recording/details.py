@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from ullage.errors import UllageError
 from ullage.headroom.rooms import node_rooms
 from ullage.katalyst.setup import agent_pods, agents, deployed
-from ullage.katalyst.syntax import SECOND
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.workload import Event
 from ullage.quota.status import quota_states
 from ullage.recording.format import Detail, Events, Gauges, Pool, Ticks, Trend, Usage, quota_subject
-from ullage.reporter.gather import DAY, SAMPLE, sample_of
+from ullage.reporter.gather import DAY, SAMPLE, sample_of, step_of
 from ullage.reporter.logs import lines_of, ticks_in
 from ullage.sources.source import Source
 from ullage.triage.events import recent_events
@@ -24,9 +22,9 @@ MOST = 25
 
 
 def details(source: Source, snapshot: Snapshot) -> Iterator[Detail]:
-    """After one failure a server is not asked the like again."""
+    """After one failure a server is not asked the like again. No failure is worth the rest of the recording."""
     for ask in (_events, _usage, _trends, _gauges):
-        with suppress(UllageError):
+        with suppress(Exception):
             yield from ask(source, snapshot)
 
 
@@ -36,13 +34,13 @@ def headroom_history(source: Source, snapshot: Snapshot) -> Iterator[Detail]:
     for daemon_set in agents(snapshot):
         pods, container = agent_pods(daemon_set, snapshot), daemon_set.agent.container if daemon_set.agent else ""
         for pod in (pods[node] for node in sample_of(pods, SAMPLE)):
-            with suppress(UllageError):
+            with suppress(Exception):
                 ticks = ticks_in(lines_of(source.log(daemon_set.namespace, pod, container, DAY)), source.now())
                 logged |= bool(ticks)
                 yield Ticks(f"{daemon_set.namespace}/{pod}", ticks)
     for daemon_set in () if logged else agents(snapshot)[:1]:
-        with suppress(UllageError):
-            step = max(1, deployed(daemon_set, snapshot, source.now()).on(None).headroom.period // SECOND)
+        with suppress(Exception):
+            step = step_of(deployed(daemon_set, snapshot, source.now()))
             pools, fleet = source.reclaim_pools(DAY, step, lambda nodes: sample_of(nodes, SAMPLE))
             yield from (Pool(node, cores, fleet) for node, cores in pools.items())
 

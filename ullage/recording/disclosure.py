@@ -1,33 +1,67 @@
-"""Records hold listed fields only, but two of those fields hold whatever their authors wrote."""
+"""Records hold listed fields only, but a few of those hold whatever their authors wrote."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from msgspec import structs
 
+from ullage.katalyst.flags import FLAGS
+from ullage.model.admission import Namespace
+from ullage.model.katalyst import Argument
 from ullage.model.snapshot import Index, Input, Snapshot
 from ullage.model.throttle import SchedulerConfig, SchedulerProfile
+from ullage.model.workload import Workload
 from ullage.throttle.arguments import KEYS
+
+_QUOTATION = re.compile(r"(the login program .*?|answered \d{3}): .*", re.DOTALL)
+"""What a login program or a server said may repeat a credential."""
+_FURTHER_FLAGS = re.compile(r"(?<=\S)\s+-.*", re.DOTALL)
 
 
 def disclosed(snapshot: Snapshot) -> Snapshot:
-    """With only the annotations that a quota selects namespaces by, and the arguments that the throttler reads."""
     selecting = {key for quota in snapshot.quotas if quota.namespaces for key in quota.namespaces.annotations}
-    namespaces = {
-        name: structs.replace(one, annotations={k: v for k, v in one.annotations.items() if k in selecting})
-        for name, one in snapshot.namespaces.items()
+    cuts: dict[Input, Callable[[Any], Any]] = {
+        Input.NAMESPACES: partial(_namespace, selecting),
+        Input.SCHEDULER_CONFIGS: _scheduler_config,
+        Input.DAEMON_SETS: _daemon_set,
     }
-    configs = {
-        namespace: {name: _parsed(config) for name, config in group.items()}
-        for namespace, group in snapshot.index(Input.SCHEDULER_CONFIGS).groups.items()
+    objects = {
+        kind: Index(
+            {at: {name: cut(one) for name, one in group.items()} for at, group in snapshot.index(kind).groups.items()}
+        )
+        for kind, cut in cuts.items()
     }
-    cut: dict[Input, Index[Any]] = {Input.NAMESPACES: Index({"": namespaces}), Input.SCHEDULER_CONFIGS: Index(configs)}
-    return replace(snapshot, objects={**snapshot.objects, **cut})
+    feeds = {at: structs.replace(one, problem=_QUOTATION.sub(r"\1", one.problem)) for at, one in snapshot.feeds.items()}
+    return replace(snapshot, objects={**snapshot.objects, **objects}, feeds=feeds)
 
 
-def _parsed(config: SchedulerConfig) -> SchedulerConfig:
+def _namespace(kept: set[str], namespace: Namespace) -> Namespace:
+    return structs.replace(namespace, annotations={k: v for k, v in namespace.annotations.items() if k in kept})
+
+
+def _scheduler_config(config: SchedulerConfig) -> SchedulerConfig:
     profiles = (
         SchedulerProfile(one.scheduler, {key: value for key, value in one.arguments.items() if key.lower() in KEYS})
         for one in config.profiles
     )
     return structs.replace(config, profiles=tuple(profiles))
+
+
+def _daemon_set(workload: Workload) -> Workload:
+    if not (agent := workload.agent):
+        return workload
+    return structs.replace(workload, agent=structs.replace(agent, arguments=tuple(map(_argument, agent.arguments))))
+
+
+def _argument(argument: Argument) -> Argument:
+    """What looks like a misspelling may be another flag, and one word may hold several flags."""
+    if argument.flag.strip() not in FLAGS:
+        name = argument.flag.split()[0]
+        return structs.replace(argument, flag=name, value="", words=(f"--{name}",))
+    alone = partial(_FURTHER_FLAGS.sub, " …")
+    return structs.replace(
+        argument, value=argument.value and alone(argument.value), words=tuple(map(alone, argument.words))
+    )

@@ -52,7 +52,7 @@ class Frame(NamedTuple):
     moment: Moment
     changes: Sequence[Change]
     reading: PackedReading | None
-    details: Sequence[Detail]
+    details: list[Detail]
 
 
 class Reel(NamedTuple):
@@ -77,7 +77,10 @@ def read_reel(path: Path) -> Reel:
     try:
         header = _header(path, next(iter(lines), b""))
         for frame in _frames(lines):
-            frames.append(frame)  # Those before a fault are kept.
+            if frames and frame[:3] == (frames[-1].moment, [], frames[-1].reading):
+                frames[-1].details.extend(frame.details)
+            else:
+                frames.append(frame)
     except EOFError:
         flaw = "cut short"
     except (gzip.BadGzipFile, zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
@@ -20,7 +21,7 @@ from ullage.recording import format
 from ullage.recording.details import details, headroom_history
 from ullage.recording.disclosure import disclosed
 from ullage.recording.format import Drop, Header, Line, Moment, Put, Reading, encode
-from ullage.sources.saving import save, writing
+from ullage.sources.saving import writing
 from ullage.sources.source import Source
 
 EVERY = timedelta(seconds=5)
@@ -36,47 +37,57 @@ def usual_path(source: Source) -> Path:
 
 class Recorder:
     def __init__(self, source: Source, path: Path) -> None:
-        """Fails at once if the file can't be made. It appears with its first frame."""
+        """Fails at once if the file can't be made. Call `close` afterwards."""
         self.path, self.frames = path, 0
         self.stopped = threading.Event()
         self._source, self._before = source, Snapshot()
         self._lines = self._records = 0
+        self._lock = threading.Lock()
         if os.path.lexists(path):
             raise UllageError(f"{path}: is there already, and a recording replaces nothing")
-        save(path, b"").unlink()
+        with writing(path):
+            self._file = os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb")
 
     def run(self, span: timedelta = timedelta(0), every: timedelta = EVERY) -> None:
         """A frame of what the source's store holds, and more until the span is over or `stopped` is set."""
         end, detailed = time.monotonic() + min(span, LONGEST).total_seconds(), time.monotonic()
-        self._write(in_detail=True)
+        self._frame(in_detail=True)
         last = not span
         while not last:
             left = end - time.monotonic()
             last = self.stopped.wait(min(left, every.total_seconds())) or left <= every.total_seconds()
             due = time.monotonic() > detailed + _DETAIL_SECONDS
             detailed = time.monotonic() if due else detailed
-            self._write(in_detail=due or last)
+            self._frame(in_detail=due or last)
 
-    def _write(self, *, in_detail: bool) -> None:
-        source = self._source
-        snapshot, now = disclosed(source.store.snapshot()), source.now()
-        moment = Moment(now, source.last_heard(), snapshot.feeds, snapshot.skipped)
-        lines = chain[Header | Line](
-            () if self.frames else [_header(source)],
-            self._changes(snapshot),
-            details(source, snapshot) if in_detail else (),
-            () if self.frames else headroom_history(source, snapshot),
-        )
+    def close(self) -> None:
+        """From any thread. What is written stays, and a file with no frame goes."""
+        with self._lock, suppress(OSError):
+            self.stopped.set()
+            if not (self.frames or self._file.closed):
+                self.path.unlink()
+            self._file.close()
+
+    def _frame(self, *, in_detail: bool) -> None:
+        """The details are slow to come, so they follow as a part of their own, which repeats the moment."""
+        source, first = self._source, not self.frames
+        snapshot = disclosed(source.store.snapshot())
+        moment = Moment(source.now(), source.last_heard(), snapshot.feeds, snapshot.skipped)
+        self._add(chain[Header | Line]([_header(source)] * first, self._changes(snapshot)), moment, frames=1)
+        self._before = snapshot
+        if in_detail and not self._file.closed:
+            self._add(details(source, snapshot), moment)
+        if first and not self._file.closed:
+            self._add(headroom_history(source, snapshot), moment)
+
+    def _add(self, lines: Iterable[Header | Line], moment: Moment, frames: int = 0) -> None:
         # Packed apart, so that whoever reads the moment has been through the checksum of all before it.
-        frame = self._packed(lines) + self._packed([moment])
-        if self._lines > format.MAX_LINES or self._records > format.MAX_RECORDS:
-            raise UllageError(f"{self.path}: ends here, at the most that a recording can hold")
-        if self.frames:
-            with writing(self.path), self.path.open("ab") as file:
-                file.write(frame)
-        else:
-            save(self.path, frame, private=True)
-        self._before, self.frames = snapshot, self.frames + 1
+        part = self._packed(lines) + self._packed([moment])
+        with self._lock, writing(self.path):
+            if not self._file.closed:
+                self._file.write(part)
+                self._file.flush()
+                self.frames += frames
 
     def _changes(self, snapshot: Snapshot) -> Iterator[Line]:
         for kind in Input:
@@ -96,8 +107,13 @@ class Recorder:
         packed = io.BytesIO()
         with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=4, mtime=0) as file:
             for line in lines:
-                file.write(encode(line) + b"\n")
-                self._lines += 1
+                size, self._lines = file.write(encode(line) + b"\n"), self._lines + 1
+                if (
+                    size >= format.MAX_LINE_BYTES
+                    or self._lines > format.MAX_LINES
+                    or self._records > format.MAX_RECORDS
+                ):
+                    raise UllageError(f"{self.path}: ends here, at the most that a recording can hold")
         return packed.getvalue()
 
 

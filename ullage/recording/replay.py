@@ -13,6 +13,7 @@ from ullage.errors import UllageError
 from ullage.model.metrics import Gauge, History
 from ullage.model.quota import Quota
 from ullage.model.snapshot import Input, Snapshot
+from ullage.model.wording import age
 from ullage.model.workload import Event
 from ullage.recording.format import Detail, Events, Gauges, Pool, Ticks, Trend, Usage, quota_subject
 from ullage.recording.reader import Change, read_reel
@@ -24,6 +25,7 @@ D = TypeVar("D", bound=Detail)
 
 _TICK_SECONDS = 0.25
 _DETAILS_LAST = timedelta(minutes=6)
+_GAP = timedelta(minutes=1)
 _LEFT_OUT = "not in the recording"
 
 
@@ -38,11 +40,15 @@ class Recording(Source):
         self.assumptions = Assumptions(header.throttler, packing=header.packing, schedulers=header.schedulers)
         self.times = sorted(frame.moment.at for frame in self._frames)  # Even if the clock was set back meanwhile.
         first, last = self.times[0], self.times[-1]
-        if at and not first.replace(microsecond=0) <= at <= last + timedelta(seconds=1):
+        # Times are shown to the second, and one that is typed back should mean the frame that it was shown for.
+        at = at and next((time for time in reversed(self.times) if time.replace(microsecond=0) == at), at)
+        if at and not first <= at <= last:
             raise UllageError(f"{path}: runs from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}")
-        self.caveat = f"{path} is {flaw}; its last whole frame is of {last:%H:%M:%S %Z}" if flaw else ""
         self.playing = False
-        self._pinned, self._at, self._shown = at is not None, max(first, at or last), -1
+        self._pinned, self._at, self._shown = at is not None, at or last, -1
+        caveats = [f"{path} is {flaw}; its last whole frame is of {last:%H:%M:%S %Z}"] * bool(flaw)
+        caveats += [f"the last frame before that time is {age(self.lag)} old"] * self.is_in_a_gap
+        self.caveat = "; ".join(caveats)
         self._objects, self._moved, self._stopped = Store(), threading.Event(), False
 
     def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
@@ -60,6 +66,15 @@ class Recording(Source):
     @property
     def frame(self) -> int:
         return bisect_right(self.times, self._at) - 1
+
+    @property
+    def lag(self) -> timedelta:
+        return self._at - self.times[self.frame]
+
+    @property
+    def is_in_a_gap(self) -> bool:
+        """As where the recorder's machine slept."""
+        return self.lag > _GAP
 
     def seek(self, to: datetime) -> None:
         """Returns at once."""
@@ -110,7 +125,7 @@ class Recording(Source):
         return {detail.subject: detail for detail in self._frames[0].details if isinstance(detail, shape)}
 
     def _recent(self, shape: type[D], subject: str) -> D | None:
-        frames = self._frames[bisect_right(self.times, self._at - _DETAILS_LAST) : self.frame + 1]
+        frames = self._frames[bisect_right(self.times, self._at - self.lag - _DETAILS_LAST) : self.frame + 1]
         details = (detail for frame in reversed(frames) for detail in frame.details)
         return next((detail for detail in details if isinstance(detail, shape) and detail.subject == subject), None)
 

@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import msgspec
 
 from ullage.errors import UllageError
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.setup import Setup, agent_pods, deployed
-from ullage.katalyst.syntax import format_duration
+from ullage.model.duration import format_duration
+from ullage.model.encoding import Json
 from ullage.model.katalyst import Agent, Argument
 from ullage.model.snapshot import Input
 from ullage.model.wording import count
@@ -24,7 +25,6 @@ from ullage.sources.kinds import KINDS
 from ullage.sources.kube.client import ApiError
 from ullage.sources.source import Source
 
-Json = dict[str, Any]
 _KIND = KINDS[Input.DAEMON_SETS]
 _MOVED = "changed after the diff was made, so nothing was written; look again"
 
@@ -50,11 +50,7 @@ class Plan:
         agents, strategy = self.daemon_set.wanted, self.daemon_set.strategy
         if not strategy.automatic:
             return f"None of the {count(agents, 'agent')} restarts: with OnDelete, each changes when its pod is deleted"
-        # Unlike a Deployment's, a DaemonSet's percentage is rounded up.
-        at_once = strategy.surge(agents) or msgspec.structs.replace(strategy, max_surge=strategy.max_unavailable).surge(
-            agents
-        )
-        return f"{count(agents, 'agent')} will restart, {min(agents, max(1, at_once)):,} at once"
+        return f"{count(agents, 'agent')} will restart, {strategy.daemons_at_once(agents):,} at once"
 
 
 def plan_apply(source: Source, target: Workload, changes: Sequence[Argument]) -> Plan:
@@ -87,7 +83,7 @@ def plan_undo(source: Source, target: Workload, path: Path | None = None) -> Pla
         raise UllageError(f"those arguments of {daemon_set.key} are no longer as {path} left them; use apply")
     others = tuple(argument for argument in agent.arguments if argument not in old)
     restored = msgspec.structs.replace(daemon_set, agent=msgspec.structs.replace(agent, arguments=others + kept.before))
-    cautions = _checked(source, deployed(restored, source.store.snapshot(), source.now()), daemon_set)
+    cautions = _checked(source, deployed(restored, source.store.snapshot(), source.now()), daemon_set, Level.FATAL)
     plan = Plan(daemon_set, agent, old, replacements(agent, old, kept.before), cautions, document, path)
     _patch(source, plan, document, dry_run=True)
     return plan
@@ -151,10 +147,10 @@ def _refuse_dynamic(setup: Setup) -> None:
         raise UllageError(f"refused: {reason}. Dynamic settings are only exported: use `reporter export qos-patch`")
 
 
-def _checked(source: Source, setup: Setup, daemon_set: Workload) -> list[str]:
-    """Raises for an error, and gives the cautions."""
+def _checked(source: Source, setup: Setup, daemon_set: Workload, refused: Level = Level.ERROR) -> list[str]:
+    """Gives the cautions. An undo may be urgent, so it is refused only where the agent would not start."""
     problems = lint(setup, agent_pods(daemon_set, source.store.snapshot()))
-    if errors := [problem for problem in problems if problem.level <= Level.ERROR]:
+    if errors := [problem for problem in problems if problem.level <= refused]:
         raise UllageError(f"refused: {f'--{errors[0].flag}: ' * bool(errors[0].flag)}{errors[0]}")
     return [*_cautions(setup, daemon_set), *(f"{problem.what}: {problem.consequence}" for problem in problems)]
 

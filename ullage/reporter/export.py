@@ -9,7 +9,7 @@ from ullage.katalyst import flags, syntax
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.setup import Setup
 from ullage.reporter.edits import changed_flags, occurrences, operations, replacements, written
-from ullage.reporter.inputs import COLOCATION, SUBCHART
+from ullage.reporter.inputs import COLOCATION, COLOCATION_CHART, SUBCHART
 from ullage.sources.saving import as_yaml
 
 
@@ -19,7 +19,8 @@ def as_flags(setup: Setup) -> str:
 
 def as_values(setup: Setup) -> str:
     """For the chart that the settings came from. The colocation charts hold the agent's as a subchart."""
-    if any(COLOCATION in layer.origin for layer in setup.layers):
+    released = setup.daemon_set and COLOCATION in setup.daemon_set.name
+    if released or any(layer.origin == COLOCATION_CHART for layer in setup.layers):
         return as_colocation_values(setup)
     return as_yaml([{"customArgs": _changed(setup)}])
 
@@ -42,7 +43,8 @@ def as_qos_patch(setup: Setup) -> str:
     """For `kubectl patch adminqosconfiguration --type=merge`. It has only the keys that were changed."""
     fields: dict[str, object] = {}
     for name in (name for name in _changed(setup) if FLAGS[name].field):
-        flag, text = FLAGS[name], ",".join(change.value or "" for change in setup.changes if change.flag == name)
+        flag, values = FLAGS[name], [change.value or "" for change in setup.changes if change.flag == name]
+        text = values[-1] if flag.read is syntax.truth else ",".join(values)
         fields[flag.field] = syntax.written_resources(text) if flag.read is syntax.resources else flag.read(text)
     if not fields:
         raise UllageError("no dynamic setting is changed")

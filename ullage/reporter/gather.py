@@ -12,9 +12,9 @@ import numpy as np
 
 from ullage.errors import UllageError
 from ullage.katalyst.setup import Setup, agent_pods
-from ullage.katalyst.syntax import SECOND
 from ullage.model import clock
-from ullage.model.resources import CPU, MEASURED, MEMORY
+from ullage.model.duration import SECOND
+from ullage.model.resources import CPU, MEMORY
 from ullage.model.wording import count, few
 from ullage.reporter.history import History, Lanes, Series, joined
 from ullage.reporter.logs import lines_of, read_log
@@ -31,14 +31,12 @@ _NO_LINES = "has no `headroom manager for …` line; the agent writes one at eac
 
 def from_samples(paths: Sequence[str]) -> History:
     history = _from_files(paths, read_samples)
-    usual = {
-        name: np.nanmax(np.append(lanes[name].values, 0))
-        for lanes in history.nodes.values()
-        for name in MEASURED
-        if name in lanes
-    }
-    slips = {"cpu is in cores, and here passes 2,000": usual.get(CPU, 0) > 2e6}
-    slips["memory is in bytes, and here stays under a mebibyte"] = 0 < usual.get(MEMORY, 0) < 2**20
+    cpu, memory = (
+        [np.nanmax(np.append(lanes[name].values, 0)) for lanes in history.nodes.values() if name in lanes]
+        for name in (CPU, MEMORY)
+    )
+    slips = {"cpu is in cores, and here passes 2,000": any(peak > 2e6 for peak in cpu)}
+    slips["memory is in bytes, and here stays under a mebibyte"] = any(0 < peak < 2**20 for peak in memory)
     return replace(history, notes=[text for text, slipped in slips.items() if slipped])
 
 
@@ -75,7 +73,7 @@ def _from_files(paths: Sequence[str], read: Callable[[str], dict[str, Lanes]]) -
 
 
 def sample_of(nodes: Iterable[str], size: int, named: Sequence[str] = ()) -> list[str]:
-    """Evenly spread over the names, so that each pool and zone has its share."""
+    """Evenly spread over the names, which tend to sort by pool and zone. A small pool may be missed."""
     known = sorted(nodes)
     if strange := [name for name in named if name not in known]:
         raise UllageError(f"no agent is known on {few(strange)}")
@@ -112,9 +110,13 @@ def from_agents(source: Source, setup: Setup, span: timedelta, size: int, named:
     return History("the agents' logs", nodes, notes=notes, fleet=len(pods))
 
 
+def step_of(setup: Setup) -> int:
+    """The agent's period, in whole seconds."""
+    return max(1, setup.on(None).headroom.period // SECOND)
+
+
 def from_prometheus(source: Source, setup: Setup, span: timedelta, size: int, named: Sequence[str] = ()) -> History:
-    step = max(1, setup.on(None).headroom.period // SECOND)
-    pools, fleet = source.reclaim_pools(span, step, lambda nodes: sample_of(nodes, size, named))
+    pools, fleet = source.reclaim_pools(span, step_of(setup), lambda nodes: sample_of(nodes, size, named))
     nodes = {
         node: {
             CPU: Series(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ullage.katalyst.syntax import SECOND, format_duration
+from ullage.model.duration import SECOND, format_duration
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEASURED
 from ullage.model.wording import age, count, percent

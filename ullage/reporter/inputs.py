@@ -19,6 +19,7 @@ from ullage.sources.decode.katalyst import flag_text
 from ullage.sources.documents import settings_documents
 
 SUBCHART, COLOCATION = "katalyst-agent", "colocation"
+COLOCATION_CHART = f"the {COLOCATION} chart"
 RECLAIMING = Layer("assumed", [Argument(flags.ENABLED, "true")])
 
 
@@ -47,7 +48,7 @@ def from_values(path: str) -> tuple[list[Layer], str]:
     if nested := [flag for flag in FLAGS if isinstance(custom.get(flag), dict | list)]:
         raise UllageError(f"{path}: {nested[0]} must be text such as {FLAGS[nested[0]].default}, not nested")
     words = [f"--{flag}={flag_text(value)}" for flag, value in sorted(custom.items()) if value is not None]
-    chart, image = f"the {COLOCATION} chart" if SUBCHART in whole else "the chart", values.get("image")
+    chart, image = COLOCATION_CHART if SUBCHART in whole else "the chart", values.get("image")
     tag = f":{image['tag']}" if isinstance(image, dict) and image.get("tag") else ""
     return [Layer(chart, RECLAIMING.arguments), Layer(path, list(flags.arguments_in(words)))], tag
 

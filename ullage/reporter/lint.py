@@ -8,7 +8,7 @@ from ullage.katalyst import flags, syntax
 from ullage.katalyst.flags import FLAGS, Version, version_name
 from ullage.katalyst.settings import DEFAULT, Settings, is_variable
 from ullage.katalyst.setup import Setup
-from ullage.katalyst.syntax import format_duration
+from ullage.model.duration import duration, format_duration
 from ullage.model.katalyst import Argument
 from ullage.model.quantity import UNIT, format_quantity
 from ullage.model.resources import CPU, MEASURED, MEMORY
@@ -23,7 +23,8 @@ _HEADROOM_NEEDED_SINCE = (0, 5, 16)
 
 def lint(setup: Setup, nodes: Iterable[str] = ()) -> list[Problem]:
     """The worst first. `nodes` are those on which to look for overlapping configurations."""
-    if setup.daemon_set and setup.daemon_set.agent and setup.daemon_set.agent.scripted and not setup.arguments:
+    agent = setup.daemon_set and setup.daemon_set.agent
+    if agent and agent.scripted and not setup.with_changes(()).arguments:
         what, mend = "a shell script starts the agent", "give its flags with --flags"
         return [Problem(Level.UNKNOWN, "", what, "its flags can't be read, so defaults stand in", mend)]
     nodes, settings, configs = list(nodes) or [""], setup.on(None), setup.configs
@@ -67,7 +68,7 @@ def _of_arguments(setup: Setup) -> Iterator[Problem]:
         yield from of_items(argument)
     for layer in setup.layers:
         for name, times in Counter(one.flag for one in layer.arguments if one in kept and one.flag in FLAGS).items():
-            if times > 1 and FLAGS[name].read in (syntax.duration, syntax.truth, str):
+            if times > 1 and FLAGS[name].read in (duration, syntax.truth, str):
                 yield Problem(Level.WARNING, name, f"--{name} is given {times} times", "the last wins", "keep one")
 
 
@@ -102,7 +103,7 @@ def _of_headroom(settings: Settings) -> Iterator[Problem]:
         elif least > most:
             what, effect = f"{step}, below its min step", "the report stops short by up to the min step"
             yield Problem(Level.WARNING, flags.MIN_STEP, what, effect, "lower the min step")
-    usual = syntax.duration(FLAGS[flags.PERIOD].default)
+    usual = duration(FLAGS[flags.PERIOD].default)
     if 0 < own.period != usual and settings.entries[flags.MAX_STEP, CPU].origin == DEFAULT:
         effect = f"the report may move {usual / own.period:.2g} times as fast as by default"
         yield Problem(Level.WARNING, flags.MAX_STEP, "the max step is per tick", effect, "set it with the period")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ullage.katalyst.setup import Setup
-from ullage.katalyst.syntax import SECOND
+from ullage.model.duration import SECOND
 from ullage.reporter.history import History, Series, Values
 from ullage.reporter.replay import smooth
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ullage.errors import UllageError
 from ullage.katalyst import flags
 from ullage.katalyst.setup import Setup
-from ullage.katalyst.syntax import format_duration, resources
+from ullage.katalyst.syntax import resources
+from ullage.model.duration import format_duration
 from ullage.model.katalyst import Argument
 from ullage.model.resources import CPU, MEMORY
 from ullage.reporter.batch import Batch, Smoothing

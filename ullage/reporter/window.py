@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ullage.errors import UllageError
-from ullage.katalyst.syntax import format_duration, number
+from ullage.katalyst.syntax import number
+from ullage.model.duration import format_duration
 from ullage.model.resources import CPU
 from ullage.reporter.history import Series, Times, Values
 

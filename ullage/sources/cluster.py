@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import cast
 
 from ullage.errors import UllageError, described
 from ullage.model import clock
@@ -84,7 +85,10 @@ class Cluster(Source):
         """Asked for when needed: watching every event of a large cluster would cost more than its pods."""
         kind, name = KINDS[Input.EVENTS], re.sub(r"([\\,=])", r"\\\1", subject)
         batches = list_batches(self._api, kind.path(namespace), {"fieldSelector": f"involvedObject.name={name}"})
-        return [event for batch in batches for item in batch.items if isinstance(event := kind.decode(item), Event)]
+        try:
+            return [cast(Event, kind.decode(item)) for batch in batches for item in batch.items]
+        except ValueError as error:
+            raise UllageError(f"an event of {subject} can't be read: {error}") from None
 
     def caelus_gauges(self, node: str) -> Sequence[Gauge]:
         metrics, prometheus = self.store.snapshot().metrics, self._meter.prometheus
@@ -127,9 +131,9 @@ class Cluster(Source):
 
     def _poll_scheduler_configs(self) -> None:
         while not self._api.closed.is_set():
-            read_scheduler_configs(self._api, self.store)
             # Until there is a throttle, looking costs nothing.
-            self._api.closed.wait(self._pace.recheck * (10 if any(self.store.snapshot().throttles) else 1))
+            settled = read_scheduler_configs(self._api, self.store) and any(self.store.snapshot().throttles)
+            self._api.closed.wait(self._pace.recheck * (10 if settled else 1))
 
     def _poll_metrics(self) -> None:
         while not self._api.closed.is_set():

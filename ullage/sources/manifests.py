@@ -11,7 +11,7 @@ from ullage.model.admission import Namespace
 from ullage.model.record import Object
 from ullage.model.snapshot import QUOTA_INPUTS, THROTTLE_INPUTS, Input
 from ullage.model.workload import Proposal
-from ullage.sources.decode.wire import Metadata, Named, Wire, decode
+from ullage.sources.decode.wire import Metadata, Wire, decode
 from ullage.sources.decode.workloads import WorkloadSpec, template_document, template_pod
 from ullage.sources.kinds import KINDS
 from ullage.sources.objects import Found, read_objects
@@ -30,13 +30,8 @@ _RULES = (
 _SPELLINGS = {kind.lower(): kind for kind in (*_MAKE_PODS, *_RULES, *QUOTA_INPUTS, *THROTTLE_INPUTS)}
 
 
-class _ClaimTemplate(Wire):
-    metadata: Named = msgspec.field(default_factory=Named)
-
-
 class _Spec(WorkloadSpec):
     job_template: "_Object | None" = None
-    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
 
 
 class _Name(Wire):
@@ -109,5 +104,5 @@ def _proposal(kind: str, document: msgspec.Raw, namespace: str) -> tuple[Proposa
     if not 0 <= (replicas or 0) <= MAX_REPLICAS:
         raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
     pod = template_pod(whole)
-    claims = (*(template.metadata.name for template in spec.volume_claim_templates), *pod.spec.ephemeral_volumes)
+    claims = (*spec.claim_templates, *pod.spec.ephemeral_volumes)
     return Proposal(kind, pod, replicas, wire.spec.suspend, spec.strategy_of(kind), claims), whole

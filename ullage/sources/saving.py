@@ -24,15 +24,15 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def save(path: Path, content: str | bytes, *, private: bool = False) -> Path:
+def save(path: Path, text: str) -> Path:
     with writing(path):
         draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.touch(0o600 if private else 0o666)
+            draft.touch()
             if path.exists():
                 shutil.copymode(path, draft)
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            draft.write_text(text, encoding="utf-8")
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ullage.model.limits import Shortfall
 from ullage.model.wording import amount, count, few, limit_name
-from ullage.quota.admission import Outcome
+from ullage.quota.admission import Ruling
 from ullage.scheduling.preemption import Preemption
 from ullage.triage.explanation import Explanation
 from ullage.triage.obstacle import Obstacle
@@ -45,14 +45,14 @@ def chain(explanation: Explanation) -> Iterator[Link]:
 
 def _before_nodes(explanation: Explanation) -> Iterator[Link]:
     verdict, refusal = explanation.admission, explanation.refusal
-    if verdict is Outcome.FORBIDDEN and refusal:
+    if verdict is Ruling.FORBIDDEN and refusal:
         yield Link("Admission", Mark.STOPS, refusal.message)
     else:
         yield Link("Admission", Mark.PASSES if verdict else Mark.UNKNOWN, "" if verdict else "not known")
-    if verdict is Outcome.GATED and refusal:
+    if verdict is Ruling.GATED and refusal:
         yield Link("Gates", Mark.STOPS, refusal.message)
     elif explanation.pod:
-        yield Link("Gates", Mark.PASSES, "AAQ would lift its gate now" if verdict is Outcome.RELEASED else "")
+        yield Link("Gates", Mark.PASSES, "AAQ would lift its gate now" if verdict is Ruling.RELEASED else "")
     for check in explanation.holding:
         figures = (_figures(entry) for entry in check.shortfalls)
         yield Link("Throttles", Mark.STOPS, f"{check.throttle.key.lstrip('/')}: {', '.join(figures) or check.cause}")

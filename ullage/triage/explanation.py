@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ullage.model.pod import Pod
-from ullage.quota.admission import Outcome
+from ullage.quota.admission import Ruling
 from ullage.quota.checks import Refusal
 from ullage.scheduling.attempt import Attempt
 from ullage.scheduling.misses import Misses
@@ -50,7 +50,7 @@ class NodeVerdict:
 @dataclass(frozen=True)
 class Explanation:
     subject: str
-    admission: Outcome | None
+    admission: Ruling | None
     """None if what decides it can't be read."""
     refusal: Refusal | None = None
     checks: tuple[Check, ...] = ()
@@ -77,8 +77,8 @@ class Explanation:
     def obstacle(self) -> Obstacle:
         if self.node:
             return Obstacle.START if self.pod and self.pod.phase == "Pending" else Obstacle.NONE
-        if self.admission in (Outcome.FORBIDDEN, Outcome.GATED):
-            return Obstacle.GATE if self.admission is Outcome.GATED else Obstacle.ADMISSION
+        if self.admission in (Ruling.FORBIDDEN, Ruling.GATED):
+            return Obstacle.GATE if self.admission is Ruling.GATED else Obstacle.ADMISSION
         if self.holding:
             return Obstacle.THROTTLE
         if self.nodes and self.nodes.trusted and not self.nodes.attempt.fits:

@@ -10,11 +10,11 @@ from ullage.model.pod import Pod
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import count
 from ullage.model.workload import Proposal
-from ullage.quota.admission import Outcome
-from ullage.quota.defaults import as_created
+from ullage.quota.admission import Ruling
 from ullage.scheduling.daemons import daemon_pods
 from ullage.triage import doubts
 from ullage.triage.explanation import Explanation
+from ullage.triage.makers import would_replace
 from ullage.triage.trial import Progress, Trial
 from ullage.triage.why import Judge
 
@@ -58,11 +58,11 @@ def _roll_out(trial: Trial, proposal: Proposal) -> Explanation:
         caveats.append("judged as if resumed: it is suspended")
     unknown = []
     if present and proposal.kind != "DaemonSet" and (trouble := surge_trouble(judge, proposal, replicas)):
-        if trouble.stuck and as_created(template, judge.snapshot).spec.containers != present[0].spec.containers:
+        if trouble.stuck and would_replace(judge.snapshot, template, present[0]):
             why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
             return replace(trouble.first, replicas=replicas, caveats=(why, *trouble.first.caveats))
         if trouble.stuck:
-            unknown.append("whether its template differs in more than images and resources, which starts a rollout")
+            unknown.append("whether its template differs in what Ullage doesn't read, which starts a rollout")
         caveats.append(str(trouble))
     for pod in present:
         trial.remove(pod)
@@ -82,7 +82,7 @@ def _create(trial: Trial, proposal: Proposal, replicas: int) -> Explanation:
         batches = [(pod, 1) for _, pod in daemon_pods(trial.scheduler.state, template)]
         replicas = len(batches)
     if not replicas:
-        return Explanation(template.key, Outcome.ADMITTED, replicas=0, passing=0)
+        return Explanation(template.key, Ruling.ADMITTED, replicas=0, passing=0)
     before, first = trial.scheduler.fork(), trial.door(template.namespace).fork().create(batches[0][0])
     progress = sum((trial.create(*batch) for batch in batches), Progress())
     stopped = progress.stopped

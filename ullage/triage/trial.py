@@ -9,7 +9,7 @@ from msgspec import structs
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.resources import Amounts
-from ullage.quota.admission import Admission, Door, Outcome
+from ullage.quota.admission import Admission, Door, Ruling
 from ullage.triage.explanation import Explanation
 from ullage.triage.pods import likeness
 from ullage.triage.why import Judge
@@ -59,7 +59,7 @@ class Trial:
         door, admitted, refusal = self.door(template.namespace), [], Progress()
         for made in range(replicas):
             admission = door.create(template)
-            if admission.verdict is Outcome.FORBIDDEN:
+            if admission.verdict is Ruling.FORBIDDEN:
                 refusal = Progress(refused=replicas - made, stopped=admission)
                 break
             # The name of a pod with an ephemeral volume leads to its claim.
@@ -82,9 +82,9 @@ class Trial:
         return self.judge.explain(admission, self.scheduler.fork(), unknown)
 
     def _schedule(self, replicas: Sequence[Admission]) -> Progress:
-        free = [admission.pod for admission in replicas if admission.verdict is not Outcome.GATED]
+        free = [admission.pod for admission in replicas if admission.verdict is not Ruling.GATED]
         started = self._place(free) if free else []
-        left = sorted(replicas, key=lambda admission: admission.verdict is Outcome.GATED)[len(started) :]
+        left = sorted(replicas, key=lambda admission: admission.verdict is Ruling.GATED)[len(started) :]
         return Progress(started, [admission.pod for admission in left], stopped=left[0] if left else None)
 
     def _place(self, replicas: Sequence[Pod]) -> list[Pod]:

@@ -19,7 +19,7 @@ def waits(judge: Judge, namespace: str | None = None) -> list[Wait]:
 
 def grouped(judge: Judge, pods: Iterable[Pod]) -> list[Wait]:
     groups = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: (pod.created.timestamp() if pod.created else 0, pod.name)):
+    for pod in sorted(pods, key=lambda pod: pod.seniority):
         alike = judge.replica(pod)
         groups[pod.namespace, pod.maker, alike.obstacle, alike.gist].append(pod)
     return [

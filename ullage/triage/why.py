@@ -12,7 +12,7 @@ from ullage.model.resources import KATALYST
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import few
 from ullage.quota.aaq.setup import GATE
-from ullage.quota.admission import Admission, Door, Outcome
+from ullage.quota.admission import Admission, Door, Ruling
 from ullage.quota.checks import Refusal
 from ullage.quota.refusals import Refused, refused_workloads
 from ullage.scheduling.attempt import nominees_of
@@ -69,7 +69,7 @@ class Judge:
     def replica(self, pod: Pod) -> Explanation:
         """That of the first pod like it, since replicas are judged once."""
         if pod.node or pod.finished:
-            return Explanation(pod.key, Outcome.ADMITTED, pod=pod, node=pod.node)
+            return Explanation(pod.key, Ruling.ADMITTED, pod=pod, node=pod.node)
         key, said = likeness(pod), reported(pod)
         if key not in self._judged:
             self._judged[key] = pod, self._unbound(pod)  # Keeping the pod keeps its spec's id from reuse.
@@ -79,7 +79,7 @@ class Judge:
 
     def refused(self, refused: Refused) -> Explanation:
         """In the controller's words, since the cause may be one that isn't modelled, such as a webhook."""
-        told = Explanation(refused.key, Outcome.FORBIDDEN, Refusal(refused.message), replicas=refused.missing or 1)
+        told = Explanation(refused.key, Ruling.FORBIDDEN, Refusal(refused.message), replicas=refused.missing or 1)
         template = refused.template
         unknown = tuple(doubts.of_creation(self.snapshot, template, self.assumptions.sidecars)) if template else ()
         if unknown or not template:
@@ -91,7 +91,7 @@ class Judge:
         )
         if not refused.is_for_pod_quota:
             return told
-        if again.verdict is Outcome.FORBIDDEN:
+        if again.verdict is Ruling.FORBIDDEN:
             return replace(told, refusal=again.refusal)
         return replace(told, caveats=("the quota has room for its template now; its controller will try again",))
 
@@ -128,7 +128,7 @@ class Judge:
         yield from (*doubts.of_claims(self.snapshot, pod), *doubts.of_placement(self.snapshot, pod))
 
     def _unbound(self, pod: Pod) -> Explanation:
-        admission = self.door(pod.namespace).lift_gate(pod) if pod.spec.gates else Admission(Outcome.ADMITTED, pod)
+        admission = self.door(pod.namespace).lift_gate(pod) if pod.spec.gates else Admission(Ruling.ADMITTED, pod)
         unknown = doubts.of_gate(self.snapshot, pod, self.assumptions.sidecars) if GATE in pod.spec.gates else ()
         return self.explain(admission, self.scheduler, unknown)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ullage.model.pod import Pod
 from ullage.whatif import workloads
@@ -11,6 +12,7 @@ from ullage.whatif.outcome import Outcome
 from ullage.whatif.plan import Plan
 from ullage.whatif.scenario import Scenario, is_file
 from ullage.whatif.settling import Watch
+from ullage.whatif.stranded import Stranded, stranded
 from ullage.whatif.survival import Survey, survey
 
 
@@ -36,6 +38,14 @@ class Answer:
             if asked and outcome.fits and not (outcome.placed or outcome.nodes_added)
             else [outcome.verdict, *asked]
         )
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*self.outcome.cautions, *(text for one in self.surveys for text in one.cautions)]
+
+    @cached_property
+    def stranded(self) -> list[Stranded]:
+        return stranded(self.outcome)
 
     @property
     def not_evaluated(self) -> list[str]:

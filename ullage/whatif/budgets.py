@@ -18,6 +18,7 @@ def blocking_budgets(snapshot: Snapshot, evicted: Sequence[Pod], replaced: Conta
         for budget in snapshot.index(Input.BUDGETS).by_name(namespace):
             covered = [pod for pod in pods if budget.selector is not None and budget.selector.matches(pod.labels)]
             times.update(pod.key for pod in covered)
+            covered = [pod for pod in covered if not (budget.frees_unready and pod.unready)]
             stranded = [pod for pod in covered if pod.key not in replaced]
             if covered and not budget.has_status:
                 yield f"budget {budget.key} has no status, so whether it allows the drain was not evaluated"

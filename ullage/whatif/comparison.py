@@ -37,10 +37,12 @@ def compared(outcome: Outcome) -> list[Compared]:
 
 
 def _fills(snapshot: Snapshot, now: datetime) -> Iterator[tuple[_Key, Fill]]:
-    """Room is that of the nodes that take pods: ready, and not cordoned."""
+    """Room is that of the nodes that take pods: ready, not cordoned, and not of the control plane."""
     groups: dict[tuple[str, str], list[NodeRoom]] = defaultdict(list)
     for room in node_rooms(snapshot):
-        is_open = not (room.node.cordoned or room.node.not_ready)
+        is_open = not (
+            room.node.cordoned or room.node.not_ready or any(t.repels and t.protects for t in room.node.taints)
+        )
         for group in (("room", ALL_NODES), ("pool", room.node.pool))[: 1 + bool(room.node.pool)]:
             groups[group] += [room] * is_open
     for group, rooms in groups.items():

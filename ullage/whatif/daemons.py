@@ -17,10 +17,18 @@ from ullage.whatif.plan import Arrival, Plan, Role, owned, remade
 def daemon_arrivals(plan: Plan, state: State, added: Sequence[Node]) -> Iterator[Arrival]:
     rolled_out = {(template.namespace, template.maker) for template in plan.daemon_sets}
     existing = _existing(plan.judge.snapshot, added) if added else ()
-    kept = ((pod, names) for pod, names in existing if (pod.namespace, pod.maker) not in rolled_out)
+    kept = ((_resized(plan, pod), names) for pod, names in existing if (pod.namespace, pod.maker) not in rolled_out)
     for template, among in (*kept, *((template, None) for template in plan.daemon_sets)):
         for node, pod in daemon_pods(state, template, among):
             yield Arrival(f"{template.workload}-{node}", pod, Role.ADDED if among is None else Role.DAEMON)
+
+
+def _resized(plan: Plan, template: Pod) -> Pod:
+    if not (new := plan.resized_daemons.get((template.namespace, template.maker))):
+        return template
+    return replace(
+        template, spec=replace(template.spec, containers=new.containers, init_containers=new.init_containers)
+    )
 
 
 def _existing(snapshot: Snapshot, added: Sequence[Node]) -> Iterator[tuple[Pod, set[str]]]:

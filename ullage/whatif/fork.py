@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, cached_property, partial
+from itertools import chain
 
 from ullage.errors import UllageError
 from ullage.model.snapshot import Input, Snapshot
-from ullage.model.wording import count
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.store import Store
 from ullage.triage import doubts
 from ullage.triage.assumptions import NO_ASSUMPTIONS, Assumptions
 from ullage.triage.why import Judge
-from ullage.whatif import limits, nodes, workloads
-from ullage.whatif.budgets import blocking_budgets
+from ullage.whatif import growth, limits, nodes, workloads
 from ullage.whatif.daemons import daemon_arrivals
+from ullage.whatif.hitches import hitches, surges
 from ullage.whatif.outcome import Outcome
 from ullage.whatif.plan import Arrival, Plan, Role, new_plan
 from ullage.whatif.scenario import QUESTIONS, VERBS, Change, Scenario
@@ -55,7 +55,9 @@ class Fork:
                     self._apply(plan, change)
         # The pods that wait today are the question only where nothing else is.
         moving = plan.gone or plan.daemon_sets or any(one.role is not Role.WAITING for one in plan.arrivals)
-        if moving or any(change.verb in QUESTIONS for change in changes):
+        asking = any(change.verb in QUESTIONS for change in changes)
+        plan.cautions += ["=auto counts nodes for the changes, not for the questions"] * (asking and bool(plan.moulds))
+        if moving or asking:
             plan.relieved.clear()
         elif not changes:
             plan.relieved.add("")
@@ -63,26 +65,17 @@ class Fork:
 
     def play(self, plan: Plan, watch: Watch = unwatched) -> Outcome:
         settle = cache(partial(self._settle, plan, watch))
-        extra = self._fewest(plan, settle) if plan.mould else 0
+        extra = self._fewest(plan, settle) if plan.moulds else 0
         settling = settle(extra, 0)
         unplaced, asked = self._unplaced(plan, settling), partial(self._is_asked, plan)
-        known = [
-            text
-            for key, texts in settling.unknown.items()
-            if key in settling.fates and asked(settling.fates[key].arrival)
-            for text in texts
-        ]
-        unknown = [*doubts.of_nodes(plan.judge.snapshot), *plan.unknown, *known]
-        replaced = {key for key, fate in settling.fates.items() if not fate.is_stopped}
-        cautions = [*blocking_budgets(plan.snapshot, plan.evicted, replaced), *plan.cautions]
-        if bare := [victim.pod.key for victim in settling.victims if not victim.pod.controller]:
-            cautions.append(f"preemption would delete {count(len(bare), 'bare pod')} for good, such as {bare[0]}")
-        cautions += ["so many workloads are placed by simplified scores; every filter is exact"] * settling.is_brisk
+        fates, found = settling.fates, dict.fromkeys(hitches(plan, settling))
+        of_pods = (texts for key, texts in settling.unknown.items() if key in fates and asked(fates[key].arrival))
+        unknown = dict.fromkeys(chain(doubts.of_nodes(plan.judge.snapshot), plan.unknown, *of_pods))
         seeds = _OTHER_TIES[: 1 + _PODS_WORTH_RERUNS // max(1, len(settling.fates))] * _is_close(settling, unplaced)
         tight = any(bool(self._unplaced(plan, settle(extra, seed))) != bool(unplaced) for seed in seeds)
         tight = tight or (bool(extra) and any(not self._unplaced(plan, settle(extra - 1, seed)) for seed in seeds))
-        distinct = (list(dict.fromkeys(texts)) for texts in (cautions, unknown))
-        return Outcome(plan, settling, unplaced, len(plan.added) + extra, next(distinct), next(distinct), tight)
+        stuck, cautions = [one.text for one in found if one.fatal], [one.text for one in found if not one.fatal]
+        return Outcome(plan, settling, unplaced, len(plan.added) + extra, stuck, cautions, [*unknown], tight)
 
     def _apply(self, plan: Plan, change: Change) -> None:
         appliers: dict[str, Callable[[Plan, str], None]] = {
@@ -91,7 +84,7 @@ class Fork:
             "scale": workloads.scale,
             "drain": nodes.drain,
             "lose": nodes.lose,
-            "add-nodes": nodes.add_nodes,
+            "add-nodes": growth.add_nodes,
             "quota": limits.set_quota,
             "throttle": limits.set_throttle,
             "clock": limits.move_clock,
@@ -101,7 +94,7 @@ class Fork:
             raise ValueError(f"with it over {MAX_PODS:,} pods need a place")
 
     def _settle(self, plan: Plan, watch: Watch, extra: int, seed: int) -> Settling:
-        store, made = Store(plan.snapshot), nodes.twins(plan.snapshot, plan.mould, extra) if plan.mould else []
+        store, made = Store(plan.snapshot), growth.twins(plan.snapshot, plan.moulds, extra)
         store.put(Input.NODES, made)
         judge = Judge(store.snapshot(), plan.now, self.assumptions, self.judge)
         settling = Settling(judge, watch, seed)
@@ -127,17 +120,20 @@ class Fork:
         """The fewest nodes that place all that any number would. Fewer waiting is taken to follow from more nodes."""
 
         def short(extra: int) -> int:
-            return sum(fate.arrival.role is not Role.DAEMON for fate in self._unplaced(plan, settle(extra, 0)))
+            waiting = sum(fate.arrival.role is not Role.DAEMON for fate in self._unplaced(plan, settle(extra, 0)))
+            return waiting + sum(hitch.fatal for hitch in surges(plan, settle(extra, 0)))
 
         def is_ample(extra: int) -> bool:
             """A new node that took no pod shows that another like it would take none."""
             settling = settle(extra, 0)
             used = {fate.pod.node for fate in settling.fates.values() if fate.pod.maker[0] != "DaemonSet"}
-            return bool(settling.judge.snapshot.nodes.keys() - plan.snapshot.nodes.keys() - used)
+            nodes = settling.judge.snapshot.nodes
+            idle = {nodes[name].zone for name in nodes.keys() - plan.snapshot.nodes.keys() - used}
+            return idle >= {mould.zone for mould in plan.moulds}
 
         most = 0
-        while short(most) and not is_ample(most) and most < nodes.MAX_NODES:
-            most = min(nodes.MAX_NODES, 2 * most or 1)
+        while short(most) and not is_ample(most) and most < growth.MAX_NODES:
+            most = min(growth.MAX_NODES, 2 * most or 1)
         return bisect_left(range(most), True, key=lambda extra: short(extra) <= short(most))
 
 

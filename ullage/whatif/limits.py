@@ -1,11 +1,9 @@
 """Changes to quotas, throttles and the clock. Each raises ValueError for text that it can't use."""
 
-from datetime import timedelta
-
 from msgspec.structs import replace
 
-from ullage.katalyst.syntax import duration
 from ullage.model.clock import parse_time
+from ullage.model.duration import span
 from ullage.model.quantity import parse_quantity
 from ullage.model.quota import Quota
 from ullage.model.resources import PODS, Amounts
@@ -41,13 +39,18 @@ def set_quota(plan: Plan, text: str) -> None:
         known = (one.key.lstrip("/") for one in quotas)
         raise ValueError(plan.snapshot.feed(Input.QUOTAS).problem or f"there is no quota {name}{nearest(name, known)}")
     (quota,) = found
-    if new := [key for key in limits if key not in quota.hard]:
-        plan.cautions.append(f"{few(new)} is a new limit of {quota.name}, beside its {few(quota.hard, 6)}")
+    plan.cautions += _new_limits(quota.name, limits, quota.hard)
     plan.store.put(Input(quota.kind), [_limited(plan, quota, limits)])
     if quota.is_aaq and (managed := plan.snapshot.index(Input.QUOTAS).get(quota.namespace, managed_name(quota))):
         mirrored = {key: size for key, size in limits.items() if key in managed.hard}
         plan.store.put(Input.QUOTAS, [_limited(plan, managed, mirrored)])
     plan.relieved.add(quota.namespace)
+
+
+def _new_limits(name: str, limits: Amounts, known: Amounts) -> list[str]:
+    """A misspelt key would otherwise change nothing, unnoticed."""
+    new = [key for key in limits if key not in known]
+    return [f"{few(new)} is a new limit of {name}, beside its {few(known, 6) or 'none'}"] * bool(new)
 
 
 def _limited(plan: Plan, quota: Quota, limits: Amounts) -> Quota:
@@ -66,6 +69,7 @@ def set_throttle(plan: Plan, text: str) -> None:
     if any(is_active(override, plan.now) for override in throttle.overrides):
         plan.cautions.append(f"an override of {throttle.name} is in force, and hides the new threshold until it ends")
     limits = {PODS if key == "pod" else key: size for key, size in limits.items()}
+    plan.cautions += _new_limits(throttle.name, limits, throttle.threshold)
     _enforce(plan, replace(throttle, threshold={**throttle.threshold, **limits}))
     plan.relieved.add(throttle.namespace)
 
@@ -75,7 +79,7 @@ def move_clock(plan: Plan, text: str) -> None:
     if text[:4].isdecimal() and "-" in text:
         plan.now = parse_time(text.upper().replace(" ", "T"))
     else:
-        plan.now += timedelta(microseconds=duration(text) // 1000)
+        plan.now += span(text)
     for throttle in plan.snapshot.throttles:
         if throttle.overrides and _enforce(plan, throttle):
             plan.relieved.add(throttle.namespace)

@@ -1,26 +1,18 @@
-"""Changes to nodes. Each raises ValueError for text that it can't use."""
+"""Draining and losing nodes. Each raises ValueError for text that it can't use."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from itertools import count as numbers
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from ullage.model.node import Node
-from ullage.model.placement import ZONE, Taint
+from ullage.model.placement import CORDON, ZONE
 from ullage.model.pod import Pod
 from ullage.model.selector import Selector, parse_selector
 from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
 from ullage.model.wording import count, few, nearest
 from ullage.scheduling.rules.selection import pinned_nodes
-from ullage.sources.kinds import KINDS
-from ullage.sources.objects import read_objects
-from ullage.triage.fixes.changes import twin
 from ullage.whatif.plan import Plan, Role, is_resident, successors
-from ullage.whatif.scenario import is_file
 
-MAX_NODES = 5000
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 _KNOWN_MAKERS = (*WORKLOAD_INPUTS, "ReplicationController")
 
 
@@ -34,7 +26,8 @@ def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
             snapshot.feed(Input.NODES).problem or f"there is no node {strange[0]}{nearest(strange[0], nodes)}"
         )
     terms = parse_selector(text).requirements
-    selector = Selector({}, tuple(replace(one, key=ZONE) if one.key == "zone" not in keys else one for one in terms))
+    short = {} if "zone" in keys else {"zone": ZONE}
+    selector = Selector({}, tuple(replace(one, key=short.get(one.key, one.key)) for one in terms))
     if found := [node for _, node in sorted(nodes.items()) if terms and selector.matches(node.labels)]:
         return found
     raise ValueError("it selects no node")
@@ -42,7 +35,7 @@ def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
 
 def drain(plan: Plan, text: str) -> None:
     nodes = chosen_nodes(plan.snapshot, text)
-    taints = {node.name: tuple(dict.fromkeys([*node.taints, _CORDON])) for node in nodes}
+    taints = {node.name: tuple(dict.fromkeys([*node.taints, CORDON])) for node in nodes}
     plan.store.put(Input.NODES, [replace(node, cordoned=True, taints=taints[node.name]) for node in nodes])
     evicted = [pod for pod in _pods_on(plan, nodes) if not is_resident(pod)]
     plan.evicted += [pod for pod in evicted if not pod.deleted]
@@ -69,18 +62,20 @@ def lose_nodes(plan: Plan, nodes: Sequence[Node]) -> None:
     ]
     plan.delete(filter(is_resident, pods), theirs)
     _displace(plan, [pod for pod in pods if not is_resident(pod)], "nothing makes them again")
-    rules = [
-        [one.topology_key for one in pod.spec.spread if one.is_hard and one.node_taints_policy != "Honor"]
-        for pod in pods
-    ]
     left = plan.snapshot.nodes.values()
-    emptied = {key for key in set(chain(*rules)) if _domains(nodes, key) - _domains(left, key)}
-    if spreading := sum(not emptied.isdisjoint(keys) for keys in rules):
-        plan.cautions.append(
-            f"until the lost Nodes are deleted, a spread counts their empty domain: {count(spreading, 'pod')} may wait"
-        )
+    keys = {rule.topology_key for pod in pods for rule in pod.spec.spread}
+    plan.cautions += until_deleted(pods, {key for key in keys if _domains(nodes, key) - _domains(left, key)})
+    plan.moulds = [mould for mould in plan.moulds if mould.zone in {node.zone for node in left}] or plan.moulds
+
+
+def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[str]:
+    """A lost node is taken to be gone, but its object stays for a while. `emptied` are topology keys."""
+    rules = ([one for one in pod.spec.spread if one.is_hard and one.node_taints_policy != "Honor"] for pod in pods)
+    if spreading := sum(any(one.topology_key in emptied for one in own) for own in rules):
+        waiting = count(spreading, "pod")
+        yield f"until the lost Nodes are deleted, a spread counts their empty domain: {waiting} may wait"
     if members := [pod.key for pod in pods if pod.maker[0] == "StatefulSet"]:
-        plan.cautions.append(f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}")
+        yield f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}"
 
 
 def _domains(nodes: Iterable[Node], key: str) -> set[str | None]:
@@ -100,47 +95,3 @@ def _displace(plan: Plan, pods: Sequence[Pod], fate_of_bare_pods: str) -> None:
         plan.cautions.append(f"{count(len(bare), 'bare pod')} would go for good ({few(bare)}): {fate_of_bare_pods}")
     if others := [pod.maker[0] for pod in living if pod.controller and pod.maker[0] not in _KNOWN_MAKERS]:
         plan.cautions.append(f"the pods of {few(others)} objects are taken to be made again as they are")
-
-
-def add_nodes(plan: Plan, text: str) -> None:
-    name, _, number = (part.strip() for part in text.rpartition("="))
-    if not (
-        name and (number.lower() == "auto" or (number.isdecimal() and len(number) < 9 and int(number) <= MAX_NODES))
-    ):
-        raise ValueError(f"it must end in =auto, or in a number up to {MAX_NODES:,}")
-    mould = _mould(plan.judge.snapshot, name)
-    plan.relieved.add("")
-    if number.isdecimal():
-        plan.added += (made := twins(plan.snapshot, mould, int(number)))
-        plan.store.put(Input.NODES, made)
-    elif plan.mould:
-        raise ValueError("only one kind of node can be counted automatically")
-    else:
-        plan.mould = mould
-
-
-def twins(snapshot: Snapshot, mould: Node, number: int) -> list[Node]:
-    def names() -> Iterator[str]:
-        # A name that pods are still bound to would bring those pods with it.
-        every = (f"{mould.name}-new-{at}" for at in numbers(1))
-        return (name for name in every if name not in snapshot.nodes and not snapshot.by_node.group(name))
-
-    return [twin(mould, name) for name in islice(names(), number)]
-
-
-def _mould(snapshot: Snapshot, name: str) -> Node:
-    if name in snapshot.nodes:
-        return snapshot.nodes[name]
-    if pool := [node for _, node in sorted(snapshot.nodes.items()) if node.pool == name]:
-        return pool[0]
-    if not is_file(name):
-        known = {*snapshot.nodes, *(node.pool for node in snapshot.nodes.values())}
-        raise ValueError(f"there is no node, pool or file {name}{nearest(name, known)}")
-    found = [one for one in read_objects([name]) if one.kind.lower() == "node"]
-    if len(found) != 1:
-        raise ValueError(f"{name} must hold one Node, and holds {len(found)}")
-    with found[0].blamed():
-        node = KINDS[Input.NODES].decode(found[0].document)
-    if not (isinstance(node, Node) and node.allocatable.get("pods")):
-        raise ValueError(f"the Node in {name} needs status.allocatable, with cpu, memory and pods")
-    return node

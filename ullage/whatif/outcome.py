@@ -1,32 +1,20 @@
-"""What came of a scenario. The cluster afterwards, and why pods wait in it, are worked out only when asked for."""
+"""What came of a scenario. The cluster afterwards is worked out only when asked for."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec import structs
 
-from ullage.model.pod import Pod
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.wording import count, few
-from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
-from ullage.quota.admission import Outcome as Verdict
-from ullage.quota.refusals import Refused
+from ullage.quota.admission import Ruling
 from ullage.sources.store import Store
-from ullage.triage.fixes.target import maker_of, workload_named
-from ullage.triage.wait import Wait
-from ullage.triage.waits import grouped, refused_wait
+from ullage.triage.makers import workload_named
 from ullage.triage.why import Judge
 from ullage.whatif.plan import Plan
 from ullage.whatif.settling import Fate, Settling
-
-
-class Stranded(NamedTuple):
-    wait: Wait
-    keys: Sequence[str]
-    """Those of its pods, which if they were refused don't exist."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +24,8 @@ class Outcome:
     unplaced: Sequence[Fate]
     """Those that the question is about."""
     nodes_added: int
+    stuck: Sequence[str]
+    """Why pods would not run, though they have nodes in the end."""
     cautions: Sequence[str]
     not_evaluated: Sequence[str]
     tight: bool
@@ -53,7 +43,7 @@ class Outcome:
 
     @property
     def fits(self) -> bool | None:
-        if self.unplaced or self.plan.stuck:
+        if self.unplaced or self.stuck:
             return False
         return None if self.not_evaluated else True
 
@@ -68,13 +58,13 @@ class Outcome:
         placed, victims = count(len(self.placed), "pod"), len(self.settling.victims)
         if self.unplaced:
             text = f"Does not fit: {count(len(self.unplaced), 'pod')} of {self.whose} would wait"
-        elif self.plan.stuck:
-            text = f"Does not fit: {self.plan.stuck[0]}"
+        elif self.stuck:
+            text = f"Does not fit: {self.stuck[0]}"
         elif self.not_evaluated:
             text = f"Can't tell: {self.not_evaluated[0]}"
         else:
             text = f"Fits: {placed} placed" if self.placed else "Fits: no pod needs a new place"
-        text += f", with {count(self.nodes_added, 'node')} added" * bool(self.nodes_added or self.plan.mould)
+        text += f", with {count(self.nodes_added, 'node')} added" * bool(self.nodes_added or self.plan.moulds)
         text += f", by preempting {victims:,}" * bool(victims)
         return text + ". It is tight: how ties fall decides it" * self.tight
 
@@ -84,7 +74,7 @@ class Outcome:
         for pod in (*self.plan.gone.values(), *(victim.pod for victim in self.settling.victims)):
             store.remove(Input.PODS, pod.namespace, pod.name)
         for fate in self.settling.fates.values():
-            if fate.admission.verdict is not Verdict.FORBIDDEN:
+            if fate.admission.verdict is not Ruling.FORBIDDEN:
                 phase = "Running" if fate.pod.node else "Pending"
                 store.put(
                     Input.PODS,
@@ -103,60 +93,3 @@ class Outcome:
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.after, self.plan.now, self.plan.judge.assumptions)
-
-    @cached_property
-    def stranded(self) -> list[Stranded]:
-        """By workload and cause, the largest first, as the Pending pane would have them."""
-        after, refused, waiting = self.after, defaultdict(list), []
-        for fate in self.unplaced:
-            if fate.admission.verdict is Verdict.FORBIDDEN:
-                refused[fate.pod.namespace, maker_of(after, fate.pod)].append(fate)
-            elif fate.admission.pod.node:
-                refused[fate.pod.namespace, ("Pod", fate.pod.name)].append(fate)
-            else:
-                waiting.append(after.pods.group(fate.pod.namespace)[fate.pod.name])
-        found = (
-            [
-                Stranded(replace(wait, since=None), [pod.key for pod in wait.pods])
-                for wait in grouped(self.judge, waiting)
-            ]
-            if waiting
-            else []
-        )
-        found += [
-            Stranded(self._refusal(*maker, fates), [one.arrival.key for one in fates])
-            for (_, maker), fates in refused.items()
-        ]
-        return sorted(found, key=lambda one: (-len(one.keys), one.wait.subject))
-
-    def _refusal(self, kind: str, name: str, fates: Sequence[Fate]) -> Wait:
-        first = fates[0]
-        template, refusal = first.arrival.template, first.admission.refusal
-        if not refusal:  # It names its node, whose kubelet would turn it away.
-            return Wait(first.arrival.key, kind, self.judge.explain(first.admission, self.judge.scheduler), (), None)
-        known = workload_named(self.after, template.namespace, kind, name) or _unmade(kind, name, template, len(fates))
-        witness = structs.replace(known, missing=len(fates), template=template)
-        return refused_wait(self.judge, Refused(template.namespace, name, refusal.message, None, witness))
-
-
-def _unmade(kind: str, name: str, template: Pod, wanted: int) -> Workload:
-    strategy = USUAL_STRATEGIES.get(kind, Strategy())
-    return Workload(
-        template.namespace,
-        name,
-        {},
-        None,
-        kind,
-        None,
-        None,
-        wanted,
-        wanted,
-        template,
-        "",
-        strategy,
-        False,
-        0,
-        0,
-        None,
-        (),
-    )

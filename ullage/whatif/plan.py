@@ -9,11 +9,12 @@ from itertools import count
 from msgspec.structs import replace
 
 from ullage.model.node import Node
-from ullage.model.pod import Pod
+from ullage.model.pod import Pod, PodSpec
 from ullage.model.record import Owner, Record
 from ullage.model.snapshot import Snapshot
+from ullage.model.workload import Proposal
 from ullage.sources.store import Store
-from ullage.triage.fixes.target import maker_of, pods_of
+from ullage.triage.makers import maker_of, pods_of
 from ullage.triage.pods import likeness
 from ullage.triage.why import Judge
 
@@ -58,18 +59,19 @@ class Plan:
     evicted: list[Pod] = field(default_factory=list)
     """By a drain, which budgets have a say in."""
     added: list[Node] = field(default_factory=list)
-    mould: Node | None = None
-    """The node of which to add as few as will do."""
+    moulds: list[Node] = field(default_factory=list)
+    """The nodes of which to add, in turn, as few as will do."""
     daemon_sets: list[Pod] = field(default_factory=list)
     """The templates of new ones."""
+    resized_daemons: dict[tuple[str, Maker], PodSpec] = field(default_factory=dict)
     scaled: dict[tuple[str, Maker], tuple[int, Pod]] = field(default_factory=dict)
     """The number and template that a workload has been given, by namespace and maker."""
     relieved: set[str] = field(default_factory=set)
     """Namespaces in which a change may free what waits; the empty name is all."""
     cautions: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
-    stuck: list[str] = field(default_factory=list)
-    """Why a rollout could not start, though its pods might fit in the end."""
+    rollouts: dict[tuple[str, Maker], Proposal] = field(default_factory=dict)
+    """Their pods might fit in the end, and yet the first of them have no room beside the old ones."""
 
     @property
     def snapshot(self) -> Snapshot:
@@ -80,7 +82,7 @@ class Plan:
         snapshot = self.snapshot
         running = [pod for pod in pods_of(snapshot, namespace, maker) if pod.node and pod.key not in self.gone]
         coming = [one for one in self.arrivals if one.template.namespace == namespace]
-        running.sort(key=lambda pod: (pod.created.timestamp() if pod.created else 0, pod.name))
+        running.sort(key=lambda pod: pod.seniority)
         return running, [one for one in coming if maker_of(snapshot, one.template) == maker]
 
     def delete(self, pods: Iterable[Pod], arrivals: Iterable[Arrival] = ()) -> None:
@@ -97,7 +99,7 @@ class Plan:
 def new_plan(judge: Judge) -> Plan:
     """With no change yet. The pods that wait today are in the queue, the oldest first."""
     waiting = [pod for pod in judge.snapshot.unbound.values() if not pod.deleted]
-    waiting.sort(key=lambda pod: (pod.created.timestamp() if pod.created else 0, pod.key))
+    waiting.sort(key=lambda pod: pod.seniority)
     models = {likeness(pod): pod for pod in waiting}
     arrivals = [Arrival(pod.name, models[likeness(pod)], Role.WAITING, pod) for pod in waiting]
     plan = Plan(judge, Store(judge.snapshot), judge.now, arrivals)
@@ -134,6 +136,10 @@ def remade(pod: Pod) -> Pod:
     return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
 
 
+def is_static(pod: Pod) -> bool:
+    return pod.maker[0] == "Node" or "kubernetes.io/config.mirror" in pod.annotations
+
+
 def is_resident(pod: Pod) -> bool:
-    """A DaemonSet's pod or a static one, which belongs to its node."""
-    return pod.maker[0] in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in pod.annotations
+    """It belongs to its node."""
+    return pod.maker[0] == "DaemonSet" or is_static(pod)

@@ -13,13 +13,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from ullage.model.pod import Pod
-from ullage.quota.admission import Admission, Outcome
+from ullage.quota.admission import Admission, Ruling
 from ullage.scheduling.preemption import preemption
 from ullage.scheduling.profile import brisk
 from ullage.triage import doubts
 from ullage.triage.trial import Trial
 from ullage.triage.why import Judge
-from ullage.whatif.plan import Arrival, Role, successors
+from ullage.whatif.plan import Arrival, Role, is_static, successors
 
 Watch = Callable[[float], None]
 """Is told the share that is done, and may raise to cancel."""
@@ -39,7 +39,7 @@ class Fate(NamedTuple):
 
     @property
     def is_stopped(self) -> bool:
-        return not (self.pod.node and self.admission.verdict is not Outcome.FORBIDDEN) and not self.unjudged
+        return not (self.pod.node and self.admission.verdict is not Ruling.FORBIDDEN) and not self.unjudged
 
 
 class Victim(NamedTuple):
@@ -113,7 +113,7 @@ class Settling:
                 admission = door.lift_gate(arrival.exists) if arrival.exists else door.create(arrival.template)
                 pod = admission.pod if arrival.exists else replace(admission.pod, name=arrival.name)
                 self.fates[arrival.key] = fate = Fate(arrival, admission, replace(pod, node="") if pod.node else pod)
-                fates += [fate] * (admission.verdict in (Outcome.ADMITTED, Outcome.RELEASED))
+                fates += [fate] * (admission.verdict in (Ruling.ADMITTED, Ruling.RELEASED))
             self._note_doubts(self.fates[run[0].key])
             if fates:
                 self._enqueue(fates)
@@ -166,7 +166,11 @@ class Settling:
             self.trial.remove(victim)
             self.fates.pop(victim.key, None)
             self.victims.append(Victim(victim, pod.key))
-        self._admit(successors((one for one in victims if one.controller and not one.deleted), Role.PREEMPTED))
+        self._admit(
+            successors(
+                (one for one in victims if one.controller and not (one.deleted or is_static(one))), Role.PREEMPTED
+            )
+        )
         if found.under_way:
             return best[0] if (best := scheduler.attempt(pod).best) else self._preempt(pod)
         return scheduler.state.fleet.positions[victims[0].node]

@@ -1,21 +1,22 @@
 """Which single nodes, or zones, the cluster could not lose."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ullage.model.node import Node
-from ullage.model.placement import HOSTNAME
+from ullage.model.placement import HOSTNAME, ZONE
 from ullage.model.pod import Pod
-from ullage.quota.admission import Outcome as Verdict
+from ullage.model.wording import count, few
+from ullage.quota.admission import Ruling
 from ullage.scheduling.scheduler import Scheduler
 from ullage.triage import doubts
 from ullage.triage.pods import likeness
 from ullage.whatif.fork import Fork, unwatched
-from ullage.whatif.nodes import lose_nodes
+from ullage.whatif.nodes import lose_nodes, until_deleted
 from ullage.whatif.outcome import Outcome
 from ullage.whatif.plan import is_resident, new_plan, remade
 from ullage.whatif.settling import Watch
@@ -35,6 +36,7 @@ class Survey(NamedTuple):
     losses: Sequence[Loss]
     """Those that it would not survive, or may not, the worst first."""
     not_evaluated: Sequence[str]
+    cautions: Sequence[str]
 
     @property
     def survives(self) -> bool | None:
@@ -72,7 +74,16 @@ def survey(fork: Fork, domain: str, watch: Watch = unwatched) -> Survey:
         if not outcome.fits or outcome.tight:
             losses.append(Loss(name, outcome.fits, len(outcome.unplaced), _summary(outcome), outcome.tight))
     losses.sort(key=lambda loss: (-loss.stranded, loss.survives is True, loss.name))
-    return Survey(domain, len(groups), losses, list(dict.fromkeys(unknown)))
+    return Survey(domain, len(groups), losses, list(dict.fromkeys(unknown)), [*_cautions(fork, domain)])
+
+
+def _cautions(fork: Fork, domain: str) -> Iterator[str]:
+    """Once for all the losses, each of which has its share of them."""
+    pods = [pod for pod in fork.snapshot.by_node if pod.node and not pod.deleted]
+    if bare := sorted(pod.key for pod in pods if not (pod.controller or is_resident(pod))):
+        yield f"{count(len(bare), 'bare pod')} would go for good with their {domain}: {few(bare)}"
+    sizes = Counter(node.zone for node in fork.snapshot.nodes.values())
+    yield from until_deleted(pods, {HOSTNAME, *[ZONE] * (domain == "zone" or 1 in sizes.values())})
 
 
 def _summary(outcome: Outcome) -> str:
@@ -132,7 +143,7 @@ class _Screen:
             *doubts.of_creation(judge.snapshot, pod, judge.assumptions.sidecars),
         ]
         rivals = limited and any(one.template.namespace == pod.namespace or decisions for one in self._waiting)
-        if unknown or rivals or admission.verdict not in (Verdict.ADMITTED, Verdict.RELEASED):
+        if unknown or rivals or admission.verdict not in (Ruling.ADMITTED, Ruling.RELEASED):
             return 0
         attempt = scheduler.attempt(admission.pod, scored=False)
         return int(np.count_nonzero(attempt.feasible)) if attempt.fits else 0

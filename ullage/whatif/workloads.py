@@ -11,53 +11,16 @@ from ullage.model.resources import MEASURED, Amounts
 from ullage.model.snapshot import Input
 from ullage.model.wording import few, nearest
 from ullage.model.workload import USUAL_STRATEGIES, Proposal, Strategy
-from ullage.quota.defaults import as_created
 from ullage.sources.manifests import MAX_REPLICAS, Manifests
 from ullage.sources.statuses import write_statuses
 from ullage.triage import doubts
-from ullage.triage.fixes.target import is_of, workload_named
-from ullage.triage.rollout import surge_trouble, without_unmade_claims
-from ullage.triage.why import Judge
+from ullage.triage.makers import workload_named, would_replace
+from ullage.triage.rollout import without_unmade_claims
 from ullage.whatif.limits import subject_and_amounts
+from ullage.whatif.naming import named
 from ullage.whatif.plan import Arrival, Maker, Plan, Role, owned, remade
 
 _NATIVE = (*MEASURED, "ephemeral-storage")
-_SPELLINGS = {
-    spelling: kind
-    for kind, short in {
-        "Deployment": "deploy",
-        "StatefulSet": "sts",
-        "ReplicaSet": "rs",
-        "DaemonSet": "ds",
-        "Job": "job",
-        "ReplicationController": "rc",
-        "Pod": "po",
-    }.items()
-    for spelling in (kind.lower(), f"{kind.lower()}s", short)
-}
-
-
-def named(plan: Plan, text: str) -> tuple[str, Maker, Pod]:
-    """KIND/NAMESPACE/NAME, as its namespace, its maker, and a pod like those that it makes now."""
-    parts = text.strip().split("/")
-    if len(parts) != 3:
-        raise ValueError("name the workload as KIND/NAMESPACE/NAME")
-    kind, namespace, name = _SPELLINGS.get(parts[0].lower().removesuffix(".apps"), parts[0]), parts[1], parts[2]
-    snapshot, maker = plan.snapshot, (kind, name)
-    if (namespace, maker) in plan.scaled:
-        return namespace, maker, plan.scaled[namespace, maker][1]
-    workload, (running, coming) = workload_named(snapshot, namespace, kind, name), plan.members(namespace, maker)
-    pods = [*reversed(running), *(one.template for one in coming)]
-    if model := next((pod for pod in pods if is_of(snapshot, pod, workload)), None):
-        return namespace, maker, remade(model)
-    if workload and workload.template:
-        return namespace, maker, owned(workload.template, maker)
-    if pods:
-        return namespace, maker, remade(pods[0])
-    if not snapshot.feed(Input.PODS).covers(namespace):
-        raise ValueError(snapshot.feed(Input.PODS).problem or "its pods have not loaded")
-    known = {"/".join((pod.maker[0], namespace, pod.maker[1])) for pod in snapshot.pods.group(namespace).values()}
-    raise ValueError("it has no pod to go by" if workload else f"there is no such workload{nearest(text, known)}")
 
 
 def scale(plan: Plan, text: str) -> None:
@@ -164,30 +127,23 @@ def template_of(plan: Plan, proposal: Proposal) -> tuple[Maker, Pod]:
 def _roll_out(plan: Plan, maker: Maker, template: Pod, replicas: int, strategy: Strategy, resized: str = "") -> None:
     """The state in which a rollout ends. Whether it can start is judged on the side."""
     running, coming = plan.members(template.namespace, maker)
-    if running and not resized and _placing(as_created(template, plan.snapshot)) == _placing(running[-1]):
+    if running and not resized and not would_replace(plan.snapshot, template, running[-1]):
         plan.cautions.append(f"the pods of {maker[1]} are like its manifest already, and are taken to stay")
         if maker[0] != "DaemonSet":
             _resize(plan, maker, remade(running[-1]), replicas)
         return
-    if running and maker[0] != "DaemonSet":
-        judge = Judge(plan.snapshot, plan.now, plan.judge.assumptions, plan.judge)
-        if trouble := surge_trouble(judge, Proposal(maker[0], template, replicas, False, strategy), replicas):
-            (plan.stuck if trouble.stuck else plan.cautions).append(f"{template.namespace}/{maker[1]}: {trouble}")
+    if maker[0] != "DaemonSet" and (running or (template.namespace, maker) in plan.rollouts):
+        plan.rollouts[template.namespace, maker] = Proposal(maker[0], template, replicas, False, strategy)
     plan.delete(running, coming)
     if maker[0] != "DaemonSet":
         _resize(plan, maker, template, replicas)
     elif not resized:
         plan.daemon_sets.append(template)
     else:
-        for pod in (*running, *(one.template for one in coming)):
-            spec = replace(template.spec, affinity=pod.spec.affinity)
-            plan.arrivals.append(Arrival(pod.name, replace(template, spec=spec), Role.ADDED, left=pod.node))
-
-
-def _placing(pod: Pod) -> object:
-    """Admission adds tolerations, so those of a template can't be compared."""
-    spec = pod.spec
-    return spec.containers, spec.init_containers, spec.node_selector, spec.affinity, spec.spread, spec.priority_class
+        plan.resized_daemons[template.namespace, maker] = template.spec
+        for one in (*(Arrival(pod.name, pod, Role.ADDED, left=pod.node) for pod in running), *coming):
+            spec = replace(template.spec, affinity=one.template.spec.affinity)
+            plan.arrivals.append(Arrival(one.name, replace(template, spec=spec), Role.ADDED, left=one.left))
 
 
 def one_more(plan: Plan, text: str) -> Pod:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from tui.cli.report import Report, numbers
 from tui.cli.reporter.given import Opened
 from ullage.errors import UllageError
-from ullage.katalyst import syntax
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.settings import DEFAULT, Entry, Settings
 from ullage.katalyst.setup import agent_pods
+from ullage.model.duration import SECOND
 from ullage.model.wording import count, few, nearest
 from ullage.reporter.lint import lint
 from ullage.reporter.problem import Level
@@ -61,16 +61,16 @@ def _typed(settings: Settings) -> dict[str, object]:
     return {
         "reporters": settings.reporters,
         "headroom": {
-            "period_seconds": own.period / syntax.SECOND,
-            "window_seconds": own.window / syntax.SECOND,
+            "period_seconds": own.period / SECOND,
+            "window_seconds": own.window / SECOND,
             "min_step": numbers(own.min_step),
             "max_step": numbers(own.max_step),
             "function": own.function,
             "argument": own.argument,
         },
         "node_metric": {
-            "period_seconds": metric.period / syntax.SECOND,
-            "window_seconds": metric.window / syntax.SECOND,
+            "period_seconds": metric.period / SECOND,
+            "window_seconds": metric.window / SECOND,
             "functions": metric.functions,
             "arguments": metric.arguments,
         },

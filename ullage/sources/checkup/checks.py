@@ -15,7 +15,6 @@ from ullage.model.snapshot import (
 from ullage.sources.kinds import KINDS
 
 CONNECTION, OBJECTS, METRICS = "connection", "objects", "metrics"
-NO_USAGE = "Usage is unknown; requested and free room are not affected"
 _NONE_THERE = "There are taken to be none"
 
 _COSTS = {
@@ -34,7 +33,7 @@ _COSTS = {
     (Input.SERVICES, Input.BUDGETS): "The best node, preemption's victims and a drain's blocks may be off",
     (Input.HORIZONTAL_AUTOSCALERS, Input.VERTICAL_AUTOSCALERS): "Fixes can't warn of these autoscalers",
     STORAGE_INPUTS: '"Can\'t tell" for pods with claims',
-    METRICS_INPUTS: NO_USAGE,
+    METRICS_INPUTS: "Usage is unknown; requested and free room are not affected",
 }
 COSTS = {source: cost for sources, cost in _COSTS.items() for source in sources}
 

@@ -11,16 +11,16 @@ from ullage.errors import UllageError
 from ullage.model.feed import Feed, State
 from ullage.model.snapshot import Input
 from ullage.model.workload import Workload
-from ullage.sources.checkup.checks import CONNECTION, COSTS, METRICS, NO_USAGE, OBJECTS, Check, of_feeds
+from ullage.sources.checkup.checks import CONNECTION, COSTS, METRICS, OBJECTS, Check, of_feeds
 from ullage.sources.kinds import KINDS, Kind
 from ullage.sources.kube.client import ApiClient, status_of
 from ullage.sources.kube.health import feed_after, feed_while_current
 from ullage.sources.kube.listing import latest_version, list_batches
 from ullage.sources.kube.metrics_server import API as METRICS_API
-from ullage.sources.kube.scheduler_configs import USUAL_NAMESPACES
+from ullage.sources.kube.scheduler_configs import USUAL_NAMESPACES, find_scheduler_configs
 from ullage.sources.kube.scope import in_widest_scope
 from ullage.sources.prometheus.client import Prometheus
-from ullage.sources.prometheus.discovery import discover
+from ullage.sources.prometheus.discovery import NoPrometheusError, discover
 from ullage.sources.prometheus.settings import PrometheusSettings
 
 MODELLED = "1.34"
@@ -47,13 +47,14 @@ def probe(api: ApiClient, own_namespace: str, settings: PrometheusSettings) -> I
         feeds = dict(zip((k.name for k in kinds), pool.map(partial(_feed, api, own_namespace), kinds), strict=True))
     yield from of_feeds(feeds)
     if feeds[Input.THROTTLES].state is not State.ABSENT:
-        path, cost = KINDS[Input.SCHEDULER_CONFIGS].path(USUAL_NAMESPACES[0]), COSTS[Input.SCHEDULER_CONFIGS]
-        yield _tried(api, OBJECTS, "configmaps", path, f"list on configmaps in {USUAL_NAMESPACES[0]}", cost)
+        yield _throttler_settings(api)
     yield from _logs(api, feeds[Input.DAEMON_SETS])
     yield from (series := list(_prometheus(api, settings)))
     if not any(check.name.startswith("container_memory") and check.state == "ok" for check in series):
-        needs = "list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
-        yield _tried(api, METRICS, Input.METRICS_SERVER, f"{METRICS_API}/nodes", needs, NO_USAGE)
+        scope = f"namespaces/{within}/" if (within := feeds[Input.PODS].namespace) else ""
+        for kind, place in (("nodes", ""), ("pods", scope)):
+            path, cost = f"{METRICS_API}/{place}{kind}", f"The usage of {kind} is unknown"
+            yield _tried(api, METRICS, f"{kind}.metrics.k8s.io", path, "list", cost)
 
 
 def _server(api: ApiClient) -> Check:
@@ -83,9 +84,22 @@ def _tried(api: ApiClient, area: str, name: str, path: str, needs: str, cost: st
     try:
         api.get(path, {"limit": 1})
     except UllageError as error:
-        outcomes = {403: ("forbidden", f"forbidden: needs {needs}"), 404: ("absent", "it is not installed")}
+        outcomes = {403: ("forbidden", f"forbidden: needs {needs}"), 404: ("absent", "not installed")}
         return Check(area, name, *outcomes.get(status_of(error) or 0, ("failed", str(error))), cost)
     return Check(area, name, "ok")
+
+
+def _throttler_settings(api: ApiClient) -> Check:
+    check = partial(Check, OBJECTS, "configmaps", cost=COSTS[Input.SCHEDULER_CONFIGS])
+    try:
+        found, refusing = find_scheduler_configs(api, USUAL_NAMESPACES)
+    except UllageError as error:
+        return check("failed", str(error))
+    if found:
+        return check("ok", cost="")
+    if USUAL_NAMESPACES[0] in refusing:
+        return check("forbidden", f"forbidden: needs list on configmaps in {USUAL_NAMESPACES[0]}")
+    return check("absent", "no scheduler configuration with kube-throttler was found")
 
 
 def _logs(api: ApiClient, daemon_sets: Feed) -> Iterator[Check]:
@@ -109,7 +123,8 @@ def _prometheus(api: ApiClient, settings: PrometheusSettings) -> Iterator[Check]
         prometheus = Prometheus(settings.target, settings, api) if settings.target else discover(api, settings)
         found = {name: prometheus.query(f"count({prometheus.select(name)})").series for name in _SERIES}
     except UllageError as error:
-        state = "failed" if settings.target else "forbidden" if "needs " in str(error) else "absent"
+        refused = any(f"needs {verb} on services" in str(error) for verb in ("get", "list"))
+        state = "absent" if isinstance(error, NoPrometheusError) else "forbidden" if refused else "failed"
         yield Check(
             METRICS, Input.PROMETHEUS, state, f"{error}" + "; try --prometheus URL" * (not settings.target), cost
         )

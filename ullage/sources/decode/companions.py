@@ -28,10 +28,13 @@ def service(wire: WireService) -> Service:
 
 class _BudgetSpec(Wire):
     selector: Selector | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class _BudgetStatus(Wire):
     disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
     disrupted_pods: dict[str, str] = {}
 
 
@@ -44,7 +47,12 @@ class WireBudget(Wire):
 def budget(wire: WireBudget) -> Budget:
     status = wire.status or _BudgetStatus()
     allowed, disrupted = status.disruptions_allowed, frozenset(status.disrupted_pods)
-    return Budget(*identity(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted, bool(wire.status))
+    frees = (
+        wire.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or 0 < status.desired_healthy <= status.current_healthy
+    )
+    return Budget(
+        *identity(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted, bool(wire.status), frees
+    )
 
 
 class _Target(Wire):

@@ -10,7 +10,7 @@ from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
 from ullage.sources.decode.katalyst import agent
 from ullage.sources.decode.managers import ManagedMetadata, managers
 from ullage.sources.decode.pods import WirePod, pod
-from ullage.sources.decode.wire import Metadata, Wire, decode, identity, shared
+from ullage.sources.decode.wire import Metadata, Named, Wire, decode, identity, shared
 
 _PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 
@@ -26,6 +26,10 @@ class _Strategy(Wire):
     rolling_update: _Rolling | None = None
 
 
+class _ClaimTemplate(Wire):
+    metadata: Named = field(default_factory=Named)
+
+
 class WorkloadSpec(Wire):
     replicas: int | None = None
     parallelism: int = 1
@@ -36,6 +40,11 @@ class WorkloadSpec(Wire):
     strategy: _Strategy = field(default_factory=_Strategy)
     update_strategy: _Strategy = field(default_factory=_Strategy)
     template: Raw = field(default_factory=Raw)
+    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
+
+    @property
+    def claim_templates(self) -> tuple[str, ...]:
+        return tuple(template.metadata.name for template in self.volume_claim_templates)
 
     def pods_at_once(self, succeeded: int = 0) -> int:
         """Of a Job."""
@@ -101,6 +110,7 @@ def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
             failure=true.get("ReplicaFailure"),
             managers=managers(metadata),
             agent=agent(metadata, spec.template) if kind == "DaemonSet" else None,
+            claim_templates=spec.claim_templates,
         )
 
     return workload

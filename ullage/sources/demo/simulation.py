@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ullage.model.pod import Pod, Waiting
 from ullage.model.record import Condition
 from ullage.model.snapshot import Input
-from ullage.quota.admission import Door, Outcome
+from ullage.quota.admission import Door, Ruling
 from ullage.scheduling.profile import DEFAULT
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import State
@@ -86,7 +86,7 @@ class Simulation:
         pod = template_pod(document)
         waiting_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
         admission = self._doors[workload.namespace].create(pod)
-        if admission.verdict is Outcome.FORBIDDEN and admission.refusal:
+        if admission.verdict is Ruling.FORBIDDEN and admission.refusal:
             message = f'pods "{pod.name}" is forbidden: {admission.refusal.message}'
             self._failures[workload] = Condition("ReplicaFailure", "True", "FailedCreate", message, waiting_since)
             return

@@ -56,14 +56,23 @@ class Programs:
                             raise _failure(argv, "gave no answer in time", so_far.stderr) from None
             finally:
                 self.notice = ""
-                self._running.discard(child)
+                self._let_go(child)
 
     def attended(self, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
-        try:
-            done = subprocess.run(argv, env=env, stdout=subprocess.PIPE, timeout=LOGIN_SECONDS, check=False)
-        except subprocess.TimeoutExpired:
-            raise _failure(argv, "gave no answer in time", None) from None
-        return _answer(argv, done.returncode, done.stdout, None)
+        with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as child:
+            self._running.add(child)
+            try:
+                output, _ = child.communicate(timeout=LOGIN_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise _failure(argv, "gave no answer in time", None) from None
+            finally:
+                self._let_go(child)
+        return _answer(argv, child.returncode, output, None)
+
+    def _let_go(self, child: subprocess.Popen[bytes]) -> None:
+        self._running.discard(child)
+        if child.poll() is None:
+            _end(child)
 
     def end_all(self) -> None:
         for child in list(self._running):
@@ -73,6 +82,7 @@ class Programs:
 def _end(child: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(child.pid, signal.SIGKILL)
+    child.kill()  # One with the terminal has no group of its own.
 
 
 def _answer(argv: Sequence[str], status: int, output: bytes, errors: bytes | None) -> bytes:

@@ -1,31 +1,54 @@
 """Looks for the ConfigMap of kube-throttler's scheduler. Watching every ConfigMap would cost too much."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.feed import Feed, State
 from ullage.model.snapshot import Input, Snapshot
 from ullage.model.throttle import SchedulerConfig
 from ullage.sources.kinds import KINDS
-from ullage.sources.kube.client import ApiClient
+from ullage.sources.kube.client import ApiClient, ApiError
 from ullage.sources.kube.listing import list_batches
 from ullage.sources.store import Store
 
 USUAL_NAMESPACES = ("kube-throttler", "kube-system")
 _MOST_NAMESPACES = 5
+_KIND = KINDS[Input.SCHEDULER_CONFIGS]
 
 
-def read_scheduler_configs(api: ApiClient, store: Store) -> None:
-    kind, snapshot, found = KINDS[Input.SCHEDULER_CONFIGS], store.snapshot(), []
+def read_scheduler_configs(api: ApiClient, store: Store) -> bool:
+    """False if the server failed. Then what was known stands."""
+    snapshot = store.snapshot()
+    try:
+        found, refusing = find_scheduler_configs(api, _places(snapshot) if any(snapshot.throttles) else ())
+    except UllageError as error:
+        if not snapshot.index(_KIND.name):
+            store.set_feed(_KIND.name, Feed(State.ABSENT, clock.now(), f"its settings could not be read: {error}"))
+        return False
     note = "no scheduler configuration with kube-throttler was found"
-    for namespace in _places(snapshot) if any(snapshot.throttles) else ():
+    note = f"finding kube-throttler's settings needs list on configmaps in {refusing[0]}" if refusing else note
+    store.put(_KIND.name, found)
+    store.retain(_KIND.name, {record.key for record in found})
+    store.set_feed(_KIND.name, Feed(State.CURRENT, clock.now()) if found else Feed(State.ABSENT, clock.now(), note))
+    return True
+
+
+def find_scheduler_configs(api: ApiClient, namespaces: Iterable[str]) -> tuple[list[SchedulerConfig], list[str]]:
+    """Also gives the namespaces in which looking is forbidden."""
+    found, refusing = [], []
+    for namespace in namespaces:
         try:
-            records = (kind.decode(item) for batch in list_batches(api, kind.path(namespace)) for item in batch.items)
-            found += [record for record in records if isinstance(record, SchedulerConfig) and record.profiles]
-        except (UllageError, ValueError):
-            note = f"finding kube-throttler's settings needs list on configmaps in {namespace}"
-    store.put(kind.name, found)
-    store.retain(kind.name, {record.key for record in found})
-    store.set_feed(kind.name, Feed(State.CURRENT, clock.now()) if found else Feed(State.ABSENT, clock.now(), note))
+            for item in (item for batch in list_batches(api, _KIND.path(namespace)) for item in batch.items):
+                with suppress(ValueError):
+                    if isinstance(record := _KIND.decode(item), SchedulerConfig) and record.profiles:
+                        found.append(record)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            refusing.append(namespace)
+    return found, refusing
 
 
 def _places(snapshot: Snapshot) -> list[str]:

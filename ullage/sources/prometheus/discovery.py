@@ -22,6 +22,10 @@ _NOT_SERVERS = ("alertmanager", "exporter", "pushgateway", "kube-state-metrics",
 _MOST_TRIED = 4
 
 
+class NoPrometheusError(UllageError):
+    """As opposed to one that fails."""
+
+
 class _Port(Wire):
     port: int
     name: str = ""
@@ -42,16 +46,16 @@ class _Services(Wire):
 
 def discover(api: ApiClient, settings: PrometheusSettings) -> Prometheus:
     """A service that is found gets the label matcher, but none of the user's Prometheus credentials."""
-    unusable = "no Prometheus was found among the Services"
+    unusable: UllageError = NoPrometheusError("no Prometheus was found among the Services")
     for target in list(dict.fromkeys(_candidates(api)))[:_MOST_TRIED]:
         prometheus = Prometheus(target, settings, api)
         try:
             if has_container_metrics(prometheus):
                 return prometheus
-            unusable = f"{target} has no container metrics"
+            unusable = NoPrometheusError(f"{target} has no container metrics")
         except UllageError as error:
-            unusable = str(error)
-    raise UllageError(unusable)
+            unusable = error
+    raise unusable
 
 
 def _candidates(api: ApiClient) -> Iterator[str]:

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from ullage.model.node import Node
-from ullage.model.placement import CORDON, HOSTNAME
+from ullage.model.node import Node, twin
+from ullage.model.placement import CORDON
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.quota import Quota
@@ -122,15 +122,6 @@ class AddNodes(Change, frozen=True):
         for node in twins:
             for daemon in self.daemons:
                 trial.scheduler.state.add(replace(daemon, name=f"{daemon.name}+{node.name}", node=node.name))
-
-
-def twin(node: Node, name: str) -> Node:
-    """A new one from the same mould: healthy, and with no images yet."""
-    taints = tuple(taint for taint in node.taints if not taint.is_transient)
-    labels = {**node.labels, HOSTNAME: name}
-    return replace(
-        node, name=name, labels=labels, taints=taints, cordoned=False, conditions=(), images={}, leaving=False
-    )
 
 
 class _Raise(Change, frozen=True):

@@ -32,7 +32,8 @@ from ullage.triage.fixes.proof import Proof, Way, way_of
 from ullage.triage.fixes.requests import deepest_cut
 from ullage.triage.fixes.rollouts import RollBack, StopMore
 from ullage.triage.fixes.step import Edit, Step
-from ullage.triage.fixes.target import Target, revision_of
+from ullage.triage.fixes.target import Target
+from ullage.triage.makers import revision_of
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.why import Judge
 

@@ -9,7 +9,8 @@ from ullage.model.pod import Pod, PodSpec
 from ullage.scheduling.daemons import daemon_pods
 from ullage.scheduling.rules.selection import pinned_nodes
 from ullage.scheduling.state import State
-from ullage.triage.fixes.target import REVISION, Target
+from ullage.triage.fixes.target import Target
+from ullage.triage.makers import REVISION
 
 _Rule = TypeVar("_Rule", Spread, PodTerm)
 

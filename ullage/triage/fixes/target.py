@@ -1,19 +1,18 @@
 """The workload that a fix is aimed at, and how a change would reach its pods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from msgspec.structs import replace
 
 from ullage.model.pod import Pod, PodSpec
-from ullage.model.record import Owner
-from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
+from ullage.model.snapshot import WORKLOAD_INPUTS, Snapshot
 from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
 from ullage.quota.defaults import as_created
+from ullage.triage.makers import REVISION, is_of, maker_of, pods_of, workload_named
 from ullage.triage.wait import Wait
 
-REVISION = "controller-revision-hash"
 _ADDED_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
@@ -91,7 +90,7 @@ def target_of(snapshot: Snapshot, wait: Wait) -> Target:
         model,
         written.spec if written else _as_written(model.spec),
         waiting,
-        sorted(running, key=lambda pod: pod.created.timestamp() if pod.created else 0, reverse=True),
+        sorted(running, key=lambda pod: pod.seniority[0], reverse=True),
         _missing(workload, refused_by, len(pods)),
         refused_by,
         outdated=bool(written) and kind == "StatefulSet" and not all(is_of(snapshot, p, workload) for p in waiting),
@@ -103,38 +102,6 @@ def _missing(workload: Workload | None, refused_by: Workload | None, present: in
     if workload and workload.missing and workload.kind in ("Deployment", "StatefulSet"):
         return max(0, workload.wanted - present)
     return refused_by.missing if refused_by else 0
-
-
-def pods_of(snapshot: Snapshot, namespace: str, maker: tuple[str, str]) -> Iterator[Pod]:
-    makers: dict[tuple[Owner, ...], tuple[str, str]] = {}
-    for pod in snapshot.pods.group(namespace).values():
-        if pod.owners not in makers or makers[pod.owners][0] == "Pod":
-            makers[pod.owners] = maker_of(snapshot, pod)
-        if makers[pod.owners] == maker and not (pod.finished or pod.deleted):
-            yield pod
-
-
-def maker_of(snapshot: Snapshot, pod: Pod) -> tuple[str, str]:
-    owner = pod.controller
-    known = workload_named(snapshot, pod.namespace, owner.full_kind, owner.name) if owner else None
-    return known.known_as if known else pod.maker
-
-
-def workload_named(snapshot: Snapshot, namespace: str, kind: str, name: str) -> Workload | None:
-    return snapshot.index(Input(kind)).get(namespace, name) if kind in WORKLOAD_INPUTS else None
-
-
-def revision_of(snapshot: Snapshot, pod: Pod) -> str | None:
-    owner = pod.controller
-    replica_set = owner and workload_named(snapshot, pod.namespace, Input.REPLICA_SETS, owner.name)
-    return replica_set.revision if replica_set and owner and owner.kind == "ReplicaSet" else pod.labels.get(REVISION)
-
-
-def is_of(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> bool:
-    """Whether it was made from the workload's present template, as far as can be told."""
-    if workload and workload.kind == "ReplicaSet":
-        return any(owner.name == workload.name for owner in pod.owners)
-    return not (workload and workload.revision) or revision_of(snapshot, pod) in (None, workload.revision)
 
 
 def _as_written(spec: PodSpec) -> PodSpec:
