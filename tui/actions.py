@@ -16,7 +16,7 @@ _SPELLINGS = {
     "down": "↓",
 }
 _SPELLINGS |= {"left": "←", "right": "→", "left_square_bracket": "[", "right_square_bracket": "]"}
-_SPELLINGS |= {"less_than_sign": "<", "greater_than_sign": ">", "comma": ",", "full_stop": "."}
+_SPELLINGS |= {"less_than_sign": "<", "greater_than_sign": ">", "at": "@", "comma": ",", "full_stop": "."}
 
 
 class Action(NamedTuple):
@@ -92,6 +92,7 @@ ACTIONS = (
     Action("pause", ("p",), "play/pause", "Play or pause a recording", footer=1, aliases="play"),
     Action("rewind", ("less_than_sign",), "rewind", "A tenth of the recording back", footer=2),
     Action("forward", ("greater_than_sign",), "forward", "A tenth of the recording on", footer=2),
+    Action("go_to", ("at",), "go to", "Seek to a time, or to an outage", footer=2, aliases="seek"),
     Action("previous_frame", ("comma",), "previous frame", "Pause, one frame back"),
     Action("next_frame", ("full_stop",), "next frame", "Pause, one frame on"),
     Action("record", ("R",), "record", "Save what Ullage sees to a file; again to stop"),

@@ -118,7 +118,9 @@ def _api(scene: Scene) -> Line:
     if scene.recording and scene.recording.is_in_a_gap:
         return _state("api", State.STALE, f"unseen {age(scene.recording.lag)}")
     if State.STALE in states:
-        since = min((feed.since for feed in feeds if feed.state is State.STALE and feed.since), default=now)
+        # As the banner has it: a quiet kind was last heard of longer ago, but it is the main ones that are on screen.
+        main = [feed for feed in map(scene.snapshot.feed, FIRST_INPUTS) if feed.state is State.STALE]
+        since = min((feed.since for feed in main or feeds if feed.state is State.STALE and feed.since), default=now)
         return _state("api", State.STALE, f"stale {age(now - since)}")
     if State.FAILED in states:
         return _state("api", State.FAILED, "partial" if State.CURRENT in states else "failed")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -86,10 +87,24 @@ class Player:
             recording.seek(recording.times[0])
         recording.playing = not recording.playing
 
+    def action_go_to(self) -> Choose:
+        def choice(at: datetime, what: str = "") -> Choice:
+            return Choice(f"{at:%H:%M:%S}", what, partial(self._stand, at))
+
+        def typed(text: str) -> Choice | None:
+            with suppress(UllageError):
+                return choice(self._recording.time_of(text).replace(microsecond=999_999))
+            return None
+
+        return Choose("Go to a time, in UTC", [choice(*turn) for turn in self._recording.turns()], typed)
+
+    def _stand(self, at: datetime) -> None:
+        self._recording.playing = False
+        self._recording.seek(at)
+
     def action_next_frame(self, step: int = 1) -> None:
         recording = self._recording
-        recording.playing = False
-        recording.seek(recording.times[max(0, min(recording.frame + step, len(recording.times) - 1))])
+        self._stand(recording.times[max(0, min(recording.frame + step, len(recording.times) - 1))])
 
     def action_previous_frame(self) -> None:
         self.action_next_frame(-1)

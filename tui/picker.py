@@ -28,6 +28,8 @@ class Choose(NamedTuple):
     """Makes a choice of what was typed, where nothing in the list matches it."""
     proposed: str = ""
     """Typed already."""
+    typed_first: bool = False
+    """The list only suggests: what was typed is offered even where some of it matches."""
 
 
 class Picker(Widget):
@@ -51,16 +53,19 @@ class Picker(Widget):
         self.typed = text
         self._line.paint(lambda width, _: [[(" › ", "key"), (text, ""), ("▏", "accent")], [("─" * width, "faint")]])
         choices = _matching(self._question.choices, text.lower())
-        if text.strip() and not choices and self._question.otherwise:
-            choices = list(filter(None, [self._question.otherwise(text.strip())]))
-        longest = max((len(choice.label) for choice in self._question.choices), default=0)
+        if text.strip() and (self._question.typed_first or not choices) and self._question.otherwise:
+            typed = self._question.otherwise(text.strip())
+            choices = [*filter(None, [typed]), *(one for one in choices if not typed or one.label != typed.label)]
+        longest = max((len(choice.label) for choice in (*self._question.choices, *choices)), default=0)
+        widest = 44 if any(choice.detail for choice in choices) else 70
         columns: list[Column[Choice]] = [
-            Column("", lambda choice: [(choice.label, "")], max(12, min(44, longest)), cut="middle"),
+            Column("", lambda choice: [(choice.label, "")], max(12, min(widest, longest)), cut="middle"),
             Column("", lambda choice: [(choice.detail, "dim")], 8, most=80),
             Column("", lambda choice: [(choice.key, "key")], max((len(c.key) for c in choices), default=0), right=True),
         ]
         self.table.rewind()
-        self.table.show(Sheet(columns, choices, [c.label for c in choices], notice=("Nothing matches.", "dim")))
+        notice = "Nothing matches." if self._question.choices else "Type it, then press enter."
+        self.table.show(Sheet(columns, choices, [c.label for c in choices], notice=(notice, "dim")))
 
 
 def _matching(choices: Sequence[Choice], text: str) -> list[Choice]:

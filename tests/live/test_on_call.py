@@ -94,6 +94,8 @@ async def test_the_console_under_one_namespace_s_role(troubled, role, ullage):
             await operator.type(keys)
             await operator.sees(f"(?i){shown}")
         await operator.sees("Insufficient cpu")
+    assert "Insufficient cpu" in ullage("why", "a/big", *READER).out
+    assert ullage("triage", "--context=limited").err.endswith("can't tell what needs attention\n")
     outcome = ullage("doctor", "-ojson", "-na", *READER)
     assert (outcome.status, checks(outcome)["pods"], checks(outcome)["nodes"]) == (1, "partial", "forbidden")
     assert "No free room" in outcome.rows("checks")["nodes"]["cost"]

@@ -120,6 +120,8 @@ def test_commands_answer_for_the_last_frame_or_the_time_given(made, path, ullage
     assert [one.rows("nodes")["n"]["used"]["cpu"] for one in (first, last)] == [1, 3]
     assert "can't reach the API server" in last.err and "can't reach" not in first.err
     assert "runs from 2026-01-15T12:00:00Z" in ullage("nodes", "--from", path, "--at", "2026-01-16T00:00:00Z").err
+    assert ullage("nodes", "--from", path, "-ojson", "--at", "12:00").out == first.out
+    assert "but the data is stale" in ullage("whatif", "--from", path, "--clock=1h", "--scale=deploy/a/web=0").out
     assert "give its path alone" in ullage("nodes", "--from", path, "--from", path).err
 
 

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.manifests import manifest, node
+from tests.manifests import NOW, manifest, node, snapshot_of
 from tests.reporter.agents import CONFIG, PERIOD, WINDOW, agent, qos, target
 from ullage.katalyst.flags import FLAGS, arguments_in, version_of
 from ullage.katalyst.settings import Layer, resolve

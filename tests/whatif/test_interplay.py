@@ -60,7 +60,9 @@ def test_a_pool_grows_in_each_zone_that_is_left(whatif):
 def test_surviving_has_the_cautions_of_a_loss(whatif):
     pods = member("a/web-1", "m", topologySpreadConstraints=spread(ZONE)), member("a/db-1", "m", "StatefulSet")
     answer = whatif([host("m", "a"), host("n", "b", cpu="9"), *pods, pod("a/bare", "n")], "--survive=zone")
-    assert all(text in told(answer) for text in ("Survives", "1 pod may wait", "a/db-1", "a/bare"))
+    assert all(
+        text in told(answer) for text in ("Survives", "but some pods wait", "spread of a/web", "a/db-1", "a/bare")
+    )
 
 
 def test_a_resized_daemon_set_keeps_its_pods_apart_and_comes_so_on_new_nodes(whatif):
@@ -121,3 +123,25 @@ def test_what_would_surprise_is_called_out(whatif):
     assert ("static pod" in told(urgent), homes(urgent)) == (True, {"a/urgent": "m"})
     assert "requests.cpu is a new limit" in told(whatif(objects, "--throttle=a/t:requests.cpu=1"))
     assert "not for the questions" in told(whatif(objects, "--add-nodes=n=auto", "--survive=node"))
+
+
+def test_a_blocked_drain_says_so_first_and_fails_a_strict_pipeline(ullage, dump):
+    budget = manifest("PodDisruptionBudget", "a/web", spec={"selector": {}}, status={})
+    words = "whatif", "--from", dump(host("m"), host("n"), member("a/web-1", "m"), budget), "--drain=m"
+    assert ullage(*words).out.startswith("Fits: 1 pod placed, but the drain would hang on a budget\n")
+    assert (ullage(*words).status, ullage(*words, "--strict").status) == (0, 1)
+
+
+def test_the_quota_that_all_would_need_is_enough(whatif):
+    objects = [host("n", cpu="64"), member("a/x-1", "n"), member("a/y-1", "n"), quota("a/q", {"requests.cpu": "3"})]
+    more = "--scale=deploy/a/x=4", "--scale=deploy/a/y=3"
+    assert "a/q needs at least requests.cpu=7" in told(whatif(objects, *more))
+    assert whatif(objects, *more, "--quota=a/q:requests.cpu=7")["fits"]
+
+
+def test_no_fix_undoes_the_drain_and_no_other_file_is_saved_over(whatif, tmp_path):
+    objects = [host("m"), host("n", cpu="1"), member("a/web-1", "m", cpu="3")]
+    assert (fixes := whatif(objects, "--drain=m")["fixes"]) and not any("uncordon" in fix["summary"] for fix in fixes)
+    (file := tmp_path / "keep.yaml").write_text("precious")
+    assert "is not a scenario" in whatif(objects, "--drain=m", f"--save={file}")
+    assert file.read_text() == "precious"

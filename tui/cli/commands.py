@@ -1,5 +1,6 @@
 """The commands and their exit statuses."""
 
+import dataclasses
 import re
 import sys
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from ullage.errors import UllageError
 
 _POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
 _TAKES_A_VALUE = re.compile(
-    r"(?!--demo$|--ascii$|--no-mouse$|--allow-writes$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)"
+    r"(?!--demo$|--ascii$|--strict$|--no-mouse$|--allow-writes$|--all-namespaces$|-A$|--help$|-h$)(--[\w-]+|-\w)"
 )
 
 app = App(
@@ -110,12 +111,13 @@ def why(
     ] = (),
 ) -> int:
     """Why a pod waits, and what would free it."""
-    from tui.cli.why import report
+    from tui.cli.why import namespace_in, report
     from ullage.sources.manifests import read_manifests
 
     if pod and manifest:
         raise UllageError("give a pod or --manifest, not both")
-    source = open_source(options)
+    # Rights in the pod's own namespace may be all that the user has.
+    source = open_source(dataclasses.replace(options, namespace=namespace_in(pod) or options.namespace))
     manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
     options.prepare(source, manifests.documents if manifests else None)
     return answer_from(source, output, lambda source: report(source, pod, options.namespace, manifests, output))

@@ -4,7 +4,7 @@ from textwrap import fill
 
 from tui import settings
 from tui.cli.report import Report
-from ullage.model.wording import count
+from ullage.model.wording import count, few
 from ullage.sources.checkup.checks import CONNECTION, OBJECTS, Check
 from ullage.sources.source import Source
 from widgets.text import printable
@@ -15,8 +15,10 @@ _WIDTH = 79
 
 def report(source: Source) -> Report:
     file = settings.path()
+    named = settings.read_settings().contexts
+    unused = f"; it has nothing for {source.name}, but for {few(named)}" * bool(named and source.name not in named)
     checks = [
-        Check(CONNECTION, "settings", "ok" if file.exists() else "absent", str(file)),
+        Check(CONNECTION, "settings", "ok" if file.exists() else "absent", f"{file}{unused}"),
         Check(CONNECTION, source.name, "ok", source.address),
         *source.checkup(),
     ]

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
@@ -51,7 +51,7 @@ class Options:
     demo
         The built-in, simulated cluster.
     at
-        The clock for --from or --demo, in RFC 3339.
+        The clock for --from or --demo, in RFC 3339. In a recording, 03:10:30 will do.
     all_namespaces
         Accepted for kubectl's sake: it is what happens without -n.
     allow_writes
@@ -146,27 +146,29 @@ class Options:
             return Cluster(self.access(), terminal)
         if self.demo and self.paths:
             raise UllageError("--demo and --from each stand in for the cluster; give one")
-        try:
-            at = parse_time(self.at.strip().upper().replace(" ", "T")).astimezone(UTC) if self.at else None
-        except (ValueError, OverflowError) as error:
-            raise UllageError(f"--at: {error}") from None
         if self.demo:
             from ullage.sources.demo.cluster import Demo
 
-            return Demo(at)
+            return Demo(self._clock())
         from ullage.recording.reader import is_recording
-        from ullage.recording.replay import Recording
+        from ullage.recording.replay import TIME_OF_DAY, Recording
         from ullage.sources.access import Access
         from ullage.sources.documents import at_home
         from ullage.sources.files import Files
 
         if len(self.paths) == 1 and is_recording(path := at_home(self.paths[0])):
-            return Recording(path, at)
-        files = Files(self.paths, at)
+            return Recording(path, self.at if TIME_OF_DAY.fullmatch(self.at or "") else self._clock())
+        files = Files(self.paths, self._clock())
         files.kubectl = Access(self.kubeconfig, as_user=self.as_user, as_groups=self.as_group).kubectl(
             self.context or ""
         )
         return files
+
+    def _clock(self) -> datetime | None:
+        try:
+            return parse_time(self.at.strip().upper().replace(" ", "T")).astimezone(UTC) if self.at else None
+        except (ValueError, OverflowError) as error:
+            raise UllageError(f"--at: {error}") from None
 
     def _packing(self) -> dict[str, int] | None:
         if self.most_allocated is None:

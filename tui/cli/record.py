@@ -1,3 +1,4 @@
+import shlex
 from contextlib import suppress
 from datetime import timedelta
 from multiprocessing.pool import ThreadPool
@@ -50,7 +51,7 @@ def record(
         source.stop()
     if not recorder.frames:
         return Exit.INTERRUPTED
-    tell(f"recorded {count(recorder.frames, 'frame')}; replay with ullage --from FILE")
+    tell(f"recorded {count(recorder.frames, 'frame')}; replay with ullage --from {shlex.quote(str(recorder.path))}")
     print(printable(str(recorder.path)))
     return Exit.ANSWERED
 

@@ -44,14 +44,15 @@ def report(source: Source, namespace: str | None) -> Report:
     ]
     table = [["SEVERITY", "SUBJECT", "FOR", "SUMMARY"]]
     table += [[f.severity.name.lower(), f.subject, lasted(now, f.since, at_least=f.at_least), f.summary] for f in found]
+    calm = "nothing needs attention" if snapshot.feed(Input.PODS).has_data else "can't tell what needs attention"
     header = ["severity", "subject", "since", "summary"]
     return Report(
         {"findings": rows, "not_evaluated": missing},
         table,
         [header, *([row[key] for key in header] for row in rows)],
-        [*(f"not evaluated: {text}" for text in missing), *["nothing needs attention"] * (not found)],
+        [*(f"not evaluated: {text}" for text in missing), *[calm] * (not found)],
         decided=any_readable(snapshot, [Input.PODS]),
-        prose={"markdown": "\n".join(_markdown(source, table, missing)) + "\n"},
+        prose={"markdown": "\n".join(_markdown(source, table, missing, calm)) + "\n"},
     )
 
 
@@ -61,10 +62,10 @@ def _name(evidence: Object | Wait) -> str:
     return f"{getattr(evidence, 'kind', type(evidence).__name__)} {evidence.key.lstrip('/')}"
 
 
-def _markdown(source: Source, table: Sequence[Sequence[str]], missing: Sequence[str]) -> Iterator[str]:
+def _markdown(source: Source, table: Sequence[Sequence[str]], missing: Sequence[str], calm: str) -> Iterator[str]:
     yield f"## Triage of {_text(source.name)}, {source.now():%Y-%m-%d %H:%M %Z}\n"
     rows = [map(str.title, table[0]), ["---"] * len(table[0]), *(map(_text, row) for row in table[1:])]
-    yield from (f"| {' | '.join(row)} |" for row in rows) if table[1:] else ["Nothing needs attention."]
+    yield from (f"| {' | '.join(row)} |" for row in rows) if table[1:] else [f"{calm.capitalize()}."]
     if missing:
         yield "\nNot evaluated:\n"
         yield from (f"- {_text(text)}" for text in missing)

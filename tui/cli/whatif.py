@@ -2,6 +2,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -83,16 +84,21 @@ def whatif(
     options: Options = DEFAULTS,
     output: Format = "table",
     save: Annotated[str, Parameter(help="Also write the changes to this file, as a scenario.")] = "",
+    strict: Annotated[
+        bool, Parameter(help="Exit 1 for any caution too, such as a budget that blocks a drain.")
+    ] = False,
 ) -> int:
     """Try changes on a copy of the cluster. Exits 1 if they don't fit, and 3 if that can't be told."""
     scenario = [change for path in changes.scenario for change in read_scenario(path)]
     scenario += [Change(verb, text) for verb in VERBS for text in getattr(changes, verb.replace("-", "_"))]
     if not (scenario or changes.scenario):
         raise UllageError("give a change, such as --drain NODE or --add FILE; --help lists them")
-    return answer(options, output, lambda source: _report(source, scenario, options.namespace, output, save))
+    return answer(options, output, partial(_report, scenario, options.namespace, output, save, strict))
 
 
-def _report(source: Source, scenario: Sequence[Change], namespace: str | None, form: str, save: str) -> Report:
+def _report(
+    scenario: Sequence[Change], namespace: str | None, form: str, save: str, strict: bool, source: Source
+) -> Report:
     require(snapshot := source.load([kind for kind in Input if kind not in METRICS_INPUTS]), [Input.PODS, Input.NODES])
     try:
         found = play(
@@ -119,7 +125,7 @@ def _report(source: Source, scenario: Sequence[Change], namespace: str | None, f
         [["pod", "node", "summary"], *records],
         notes,
         found.fits is not None,
-        found.fits is False,
+        found.fits is False or (strict and bool(found.cautions)),
         {"table": text},
     )
 
@@ -188,7 +194,8 @@ def _prose(found: Answer, explained: Sequence[Explained], rows: Sequence[Compare
         ] += 1
     yield _limited([[name, f"{own.total():,} {role}", f"to {few(own)}"] for (name, role), own in nodes.items()])
     table = [[row.kind, row.name, limit_name(row.resource), used_of(row.before), used_of(row.after)] for row in rows]
-    yield _limited([["", "", "", "BEFORE", "AFTER"], *table])
+    if any(row.before != row.after for row in rows):
+        yield _limited([["", "", "", "BEFORE", "AFTER"], *table])
 
 
 def _limited(rows: Sequence[Sequence[str]]) -> str:

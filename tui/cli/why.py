@@ -5,7 +5,7 @@ from tui.cli.explained import Explained, as_json, as_text
 from tui.cli.report import Report, not_evaluated, require
 from ullage.errors import UllageError
 from ullage.model.feed import State
-from ullage.model.snapshot import Input
+from ullage.model.snapshot import WORKLOAD_INPUTS, Input
 from ullage.model.wording import age
 from ullage.sources.manifests import Manifests
 from ullage.sources.source import Source
@@ -62,6 +62,11 @@ def report(source: Source, subject: str, namespace: str | None, manifests: Manif
     return Report(document, list(_table(found, judge)), list(_records(found)), notes, decided, refused, prose)
 
 
+def namespace_in(subject: str) -> str | None:
+    namespace = subject.rpartition("/")[0]
+    return None if namespace in ("", *_KUBECTL_KINDS) else namespace
+
+
 def _named(judge: Judge, subject: str, own_namespace: str) -> list[Wait]:
     """A pod, or else a workload's pods that wait or are refused."""
     snapshot, (namespace, _, name) = judge.snapshot, subject.rpartition("/")
@@ -73,6 +78,9 @@ def _named(judge: Judge, subject: str, own_namespace: str) -> list[Wait]:
     refused = [refused_wait(judge, one) for one in judge.refusals if one.key == key]
     if not (refused or any(pod.workload == name for pod in snapshot.pods.by_name(namespace))):
         feed = snapshot.feed(Input.PODS)
+        if idle := next(filter(None, (snapshot.index(kind).get(namespace, name) for kind in WORKLOAD_INPUTS)), None):
+            why = "is paused" if idle.paused else "has made none yet" if idle.wanted else "wants none"
+            raise UllageError(f"{idle.kind} {key} has no pods: it {why}")
         raise UllageError(f"there is no pod or workload {key}" if feed.covers(namespace) else feed.problem)
     return refused + grouped(judge, (pod for pod in waiting_pods(snapshot, namespace) if pod.workload == name))
 

@@ -26,7 +26,7 @@ def fix_listing(fixes: Fixes | None, error: str, keep: Keep) -> Listing[_Step]:
         return Listing((), (), str, (f"? Unknown: {error}", "warn") if error else ("Trying fixes…", "dim"))
     rows = [_Step(fix, at) for fix in fixes.found if keep(fix.summary, {}) for at in range(len(fix.steps))]
     columns: list[Column[_Step]] = [
-        Column("fix", lambda row: [("  and " * bool(row.at), "dim"), (row.fix.steps[row.at], "")], 30, 200),
+        Column("fix", lambda row: [(_lead(row), "dim"), (row.fix.steps[row.at], "")], 30, 200),
         Column("restarts", lambda row: [] if row.at else _restarts(row.fix), 12, right=True),
         Column(
             "cautions", lambda row: [(f"▲{len(row.fix.cautions)}", "warn")] * (bool(row.fix.cautions) and not row.at), 2
@@ -43,6 +43,12 @@ def fix_listing(fixes: Fixes | None, error: str, keep: Keep) -> Listing[_Step]:
         detail="proved in simulation, least invasive first" if rows else "",
         clipping=lambda row: _clipping(row.fix),
     )
+
+
+def _lead(row: _Step) -> str:
+    """The rest of a fix may be out of view."""
+    steps = len(row.fix.steps)
+    return "  and " if row.at else f"{steps} steps: " * (steps > 1)
 
 
 def _restarts(fix: Fix) -> Line:

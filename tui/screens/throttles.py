@@ -47,11 +47,12 @@ def throttle_listing(scene: Scene, keep: Keep, *, brief: bool = False) -> Listin
     ]
     longest = max([9, *(width_of(status(row)) for row in rows if row.fullest and not brief)])
     column = Column("status", lambda row: status(row) if row.fullest else [], 9, longest, sort=held)
+    absent = all(scene.snapshot.feed(kind).state is State.ABSENT for kind in THROTTLE_INPUTS)
     return Listing(
         [*limit_columns("throttle", "threshold", rows, brief=brief), column],
         rows,
         lambda row: row.name.lstrip("/"),
-        scene.why_empty(THROTTLE_INPUTS, "No throttles"),
+        ("None.", "dim") if brief and absent else scene.why_empty(THROTTLE_INPUTS, "No throttles"),
         lambda row: ThrottlePage(row.state.throttle),
         key=lambda row: row.name if brief else f"{row.name} {row.resource}",
         detail=f"{len({row.name for row in rows}):,}" if rows else "",

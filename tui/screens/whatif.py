@@ -208,7 +208,7 @@ def _told(asking: Asking) -> Iterator[Fact]:
     if not (answer := asking.answer):
         yield "✖", asking.error, "warn"
         return
-    mark, tone = _MARKS[answer.fits]
+    mark, tone = ("▲", "warn") if answer.fits and answer.has_provisos else _MARKS[answer.fits]
     yield from ((mark * (not at), text, f"{tone} strong") for at, text in enumerate(answer.verdicts))
     yield from (("▲", text, "warn") for text in answer.cautions)
     yield from (("?", f"Not evaluated: {text}", "warn") for text in answer.not_evaluated)

@@ -1,6 +1,6 @@
 """The changes that suit whatever the cursor is on."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from ullage.model.pod import Pod
 from ullage.model.quantity import format_quantity
 from ullage.model.quota import Quota
 from ullage.model.resources import MEASURED
+from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
 from ullage.model.wording import listed
 from ullage.quota.status import QuotaState
@@ -56,18 +57,30 @@ _ANYWHERE = (
 
 
 def offers(subject: object, scene: Scene, try_out: Try) -> Choose:
+    def ask(change: Change) -> Choose:
+        return finish(change, try_out, () if change.text else _suggestions(change.verb, scene.snapshot))
+
     def choice(offer: _Offer) -> Choice:
         change = Change(offer.verb, offer.text)
-        return Choice(offer.label, "", partial(try_out, change) if offer.whole else partial(finish, change, try_out))
+        return Choice(offer.label, "", partial(try_out, change) if offer.whole else partial(ask, change))
 
     return Choose("What if", list(map(choice, [*_suiting(subject, scene), *_ANYWHERE])))
 
 
-def finish(change: Change, try_out: Try) -> Choose:
+def finish(change: Change, try_out: Try, suggestions: Iterable[str] = ()) -> Choose:
     def choice(text: str) -> Choice:
         return Choice(f"{change.verb} {text}", "", partial(try_out, Change(change.verb, text, change.enabled)))
 
-    return Choose(f"{change.verb}: {VERBS[change.verb]}", [], choice, change.text)
+    return Choose(f"{change.verb}: {VERBS[change.verb]}", list(map(choice, suggestions)), choice, change.text, True)
+
+
+def _suggestions(verb: str, snapshot: Snapshot) -> Iterator[str]:
+    nodes = snapshot.nodes
+    if verb in ("drain", "lose"):
+        yield from (f"zone={zone}" for zone in sorted({node.zone for node in nodes.values()} - {""}))
+        yield from sorted(nodes)
+    elif verb == "add-nodes":
+        yield from (f"{pool}=auto" for pool in sorted({node.pool for node in nodes.values()} - {""}))
 
 
 def _suiting(subject: object, scene: Scene) -> Iterator[_Offer]:

@@ -32,7 +32,11 @@ def gaps(snapshot: Snapshot, inputs: Iterable[Input]) -> list[Gap]:
         feed = snapshot.feed(source)
         if feed.problem and feed.state is not State.ABSENT:
             moments = [moment for moment in (feed.since, getattr(found.get(feed.problem), "since", None)) if moment]
-            found[feed.problem] = Gap(feed.state, feed.problem, min(moments, default=None))
+            # A kind that had nothing to lose must not hide that the others' figures are old.
+            was_stale = feed.problem in found and found[feed.problem].state is State.STALE
+            found[feed.problem] = Gap(
+                State.STALE if was_stale else feed.state, feed.problem, min(moments, default=None)
+            )
         if skipped := snapshot.skipped.get(source):
             key, reason = next(iter(skipped.items()))
             effect = ", so free room may be overstated" if source is Input.PODS else ""

@@ -1,11 +1,13 @@
 """A recording in place of a cluster."""
 
+import re
 import threading
 import time
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +25,7 @@ from ullage.triage.assumptions import Assumptions
 
 D = TypeVar("D", bound=Detail)
 
+TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?(?: ?UTC|Z)?")
 _TICK_SECONDS = 0.25
 _DETAILS_LAST = timedelta(minutes=6)
 _GAP = timedelta(minutes=1)
@@ -30,9 +33,9 @@ _LEFT_OUT = "not in the recording"
 
 
 class Recording(Source):
-    """`load` gives the last frame and `follow` plays from the first, unless `at` says where to stand."""
+    """`load` gives the last frame and `follow` plays from the first, unless `at`, a time or a time of day, is given."""
 
-    def __init__(self, path: str | Path, at: datetime | None = None) -> None:
+    def __init__(self, path: str | Path, at: datetime | str | None = None) -> None:
         header, self._frames, flaw = read_reel(Path(path))
         super().__init__(header.name, header.address)
         self.namespace = header.namespace
@@ -40,6 +43,7 @@ class Recording(Source):
         self.assumptions = Assumptions(header.throttler, packing=header.packing, schedulers=header.schedulers)
         self.times = sorted(frame.moment.at for frame in self._frames)  # Even if the clock was set back meanwhile.
         first, last = self.times[0], self.times[-1]
+        at = self.time_of(at) if isinstance(at, str) else at
         # Times are shown to the second, and one that is typed back should mean the frame that it was shown for.
         at = at and next((time for time in reversed(self.times) if time.replace(microsecond=0) == at), at)
         if at and not first <= at <= last:
@@ -75,6 +79,24 @@ class Recording(Source):
     def is_in_a_gap(self) -> bool:
         """As where the recorder's machine slept."""
         return self.lag > _GAP
+
+    def time_of(self, text: str) -> datetime:
+        """A time of day in UTC, such as 03:10 or 03:10:30, on the day that puts it nearest."""
+        if not (found := TIME_OF_DAY.fullmatch(text.strip())):
+            raise UllageError(f"{text[:40]!r} is not a time of day such as 03:10:30")
+        hour, minute, second = (int(part or 0) for part in found.groups())
+        middle = self.times[0] + (self.times[-1] - self.times[0]) / 2
+        moment = middle.replace(hour=hour, minute=minute, second=second, microsecond=0)
+        return min((moment + timedelta(days) for days in (-1, 0, 1)), key=lambda one: abs(one - middle))
+
+    def turns(self) -> Iterator[tuple[datetime, str]]:
+        """The start, the end, and where sight of the pods was lost or regained."""
+        feeds = [frame.moment.feeds.get(Input.PODS) for frame in self._frames]
+        yield self.times[0], "the start"
+        for at, (before, after) in zip(self.times[1:], pairwise(feeds), strict=True):
+            if before and after and before.state is not after.state:
+                yield at, f"pods {after.state}" + f": {after.problem}" * bool(after.problem)
+        yield self.times[-1], "the end"
 
     def seek(self, to: datetime) -> None:
         """Returns at once."""

@@ -1,9 +1,9 @@
 """What doesn't change as pods come and go. Each column is worked out when a rule first asks for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from ullage.model.node import Node
 from ullage.model.placement import NodeTerm, NodeTerms, Taint
 from ullage.model.selector import Requirement
 from ullage.scheduling.columns import Column, Mask, column, mask
+
+Key = TypeVar("Key", bound=Hashable)
+T = TypeVar("T")
 
 
 class Domains(NamedTuple):
@@ -34,6 +37,17 @@ class Domains(NamedTuple):
         return self.values[self.codes[node]] or ""
 
 
+def _remembered(method: Callable[["Fleet", Key], T]) -> Callable[["Fleet", Key], T]:
+    """A cache of a bound method would be a cycle, and keep each fleet in memory until a full collection."""
+
+    def recall(fleet: "Fleet", key: Key) -> T:
+        if (found := fleet.answers.get((method, key))) is None:
+            found = fleet.answers[method, key] = method(fleet, key)
+        return cast(T, found)
+
+    return recall
+
+
 class Fleet:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes: Sequence[Node] = tuple(nodes)
@@ -41,10 +55,7 @@ class Fleet:
         self.all: Mask = np.ones(len(self.nodes), dtype=np.bool_)
         self.none: Mask = ~self.all
         self.zeros: Column = np.zeros(len(self.nodes), dtype=np.int64)
-        self.allocatable = cache(self._allocatable)
-        self.domains = cache(self._domains)
-        self.image = cache(self._image)
-        self.matching = cache(self._matching)
+        self.answers: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -78,18 +89,22 @@ class Fleet:
         masks += [self.named(field.values) == (field.operator == "In") for field in term.match_fields]
         return reduce(np.logical_and, masks) if masks else self.none
 
-    def _allocatable(self, resource: str) -> Column:
+    @_remembered
+    def allocatable(self, resource: str) -> Column:
         return column(node.allocatable.get(resource, 0) for node in self.nodes)
 
-    def _domains(self, key: str) -> Domains:
+    @_remembered
+    def domains(self, key: str) -> Domains:
         codes: dict[str | None, int] = {None: 0}
         return Domains(column(codes.setdefault(node.labels.get(key), len(codes)) for node in self.nodes), list(codes))
 
-    def _matching(self, requirement: Requirement) -> Mask:
+    @_remembered
+    def matching(self, requirement: Requirement) -> Mask:
         codes, values = self.domains(requirement.key)
         return mask(requirement.holds({} if value is None else {requirement.key: value}) for value in values)[codes]
 
-    def _image(self, name: str) -> Column:
+    @_remembered
+    def image(self, name: str) -> Column:
         """Its size in bytes on each node that has it."""
         return column(node.images.get(name, 0) for node in self.nodes) if name in self._images else self.zeros
 

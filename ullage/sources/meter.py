@@ -24,6 +24,7 @@ from ullage.sources.store import Store
 STALE_FOR = timedelta(minutes=5)
 """A reading is shown, marked stale, for this long after its source fails. Then usage is unknown."""
 _REDISCOVER_SECONDS = 300
+_NOT_INSTALLED = "metrics-server is not installed"
 
 
 class Meter:
@@ -106,10 +107,12 @@ class Meter:
             if status in (403, 404):
                 self._store.set_metrics(partial)
                 if status == 404:
-                    self._report(Input.METRICS_SERVER, State.ABSENT, "metrics-server is not installed")
+                    self._report(Input.METRICS_SERVER, State.ABSENT, _NOT_INSTALLED)
                 else:
                     needs = "forbidden: needs list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
                     self._report(Input.METRICS_SERVER, State.FORBIDDEN, needs)
+            elif self._store.snapshot().feed(Input.METRICS_SERVER).problem == _NOT_INSTALLED:
+                self._store.set_metrics(partial)  # It is the API server that fails.
             else:
                 problem = f"metrics-server: {error}" if status else str(error)
                 self._store.set_metrics(self._report_failure(Input.METRICS_SERVER, problem) or partial)

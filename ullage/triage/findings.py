@@ -122,7 +122,7 @@ def _of_waits(waits: Iterable[Wait], now: datetime) -> Iterator[Finding]:
             first.subject + (f" +{others}" if others else ""),
             f"{who} {state}{', though' if first.obstacle is Obstacle.NONE else ':'} {cause}",
             group,
-            min((wait.since for wait in group if wait.since), default=None),
+            first.since,
             weight=pods,
         )
 

@@ -8,8 +8,8 @@ from ullage.model.pod import Pod
 from ullage.whatif import workloads
 from ullage.whatif.copies import Copies, count_copies
 from ullage.whatif.fork import Fork, blamed, unwatched
-from ullage.whatif.outcome import Outcome
-from ullage.whatif.plan import Plan
+from ullage.whatif.outcome import Outcome, provisos
+from ullage.whatif.plan import Hitch, Plan
 from ullage.whatif.scenario import Scenario, is_file
 from ullage.whatif.settling import Watch
 from ullage.whatif.stranded import Stranded, stranded
@@ -35,13 +35,21 @@ class Answer:
         outcome, asked = self.outcome, [str(one) for one in (*self.copies, *self.surveys)]
         return (
             asked
-            if asked and outcome.fits and not (outcome.placed or outcome.nodes_added)
+            if asked and outcome.fits and not (outcome.placed or outcome.nodes_added or provisos(outcome.hitches))
             else [outcome.verdict, *asked]
         )
 
     @property
     def cautions(self) -> list[str]:
-        return [*self.outcome.cautions, *(text for one in self.surveys for text in one.cautions)]
+        return list(dict.fromkeys(one.text for one in self._hitches if not one.fatal))
+
+    @property
+    def has_provisos(self) -> bool:
+        return any(one.proviso for one in self._hitches)
+
+    @property
+    def _hitches(self) -> list[Hitch]:
+        return [*self.outcome.hitches, *(hitch for one in self.surveys for hitch in one.hitches)]
 
     @cached_property
     def stranded(self) -> list[Stranded]:

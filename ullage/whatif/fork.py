@@ -68,14 +68,13 @@ class Fork:
         extra = self._fewest(plan, settle) if plan.moulds else 0
         settling = settle(extra, 0)
         unplaced, asked = self._unplaced(plan, settling), partial(self._is_asked, plan)
-        fates, found = settling.fates, dict.fromkeys(hitches(plan, settling))
+        fates, found = settling.fates, dict.fromkeys(hitches(plan, settling, unplaced))
         of_pods = (texts for key, texts in settling.unknown.items() if key in fates and asked(fates[key].arrival))
         unknown = dict.fromkeys(chain(doubts.of_nodes(plan.judge.snapshot), plan.unknown, *of_pods))
         seeds = _OTHER_TIES[: 1 + _PODS_WORTH_RERUNS // max(1, len(settling.fates))] * _is_close(settling, unplaced)
         tight = any(bool(self._unplaced(plan, settle(extra, seed))) != bool(unplaced) for seed in seeds)
         tight = tight or (bool(extra) and any(not self._unplaced(plan, settle(extra - 1, seed)) for seed in seeds))
-        stuck, cautions = [one.text for one in found if one.fatal], [one.text for one in found if not one.fatal]
-        return Outcome(plan, settling, unplaced, len(plan.added) + extra, stuck, cautions, [*unknown], tight)
+        return Outcome(plan, settling, unplaced, len(plan.added) + extra, [*found], [*unknown], tight)
 
     def _apply(self, plan: Plan, change: Change) -> None:
         appliers: dict[str, Callable[[Plan, str], None]] = {

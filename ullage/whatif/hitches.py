@@ -1,30 +1,29 @@
-"""What the scheduler would let happen, and the operator would not want."""
+"""Looks a settled plan over for hitches."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
-from ullage.model.snapshot import Input
+from ullage.model.feed import State
+from ullage.model.gaps import gaps
+from ullage.model.quantity import format_quantity
+from ullage.model.snapshot import FIRST_INPUTS, Input
 from ullage.model.wording import count, few
 from ullage.triage.rollout import surge_trouble
 from ullage.whatif.budgets import blocking_budgets
 from ullage.whatif.growth import closed_zones
-from ullage.whatif.plan import Plan, Role, is_static
-from ullage.whatif.settling import Settling
+from ullage.whatif.plan import Hitch, Plan, Role, is_static
+from ullage.whatif.settling import Fate, Settling
 
 
-class Hitch(NamedTuple):
-    text: str
-    fatal: bool = False
-    """Pods that have a node in the end would never get to run."""
-
-
-def hitches(plan: Plan, settling: Settling) -> Iterator[Hitch]:
+def hitches(plan: Plan, settling: Settling, unplaced: Sequence[Fate]) -> Iterator[Hitch]:
     fates, victims = settling.fates, [victim.pod for victim in settling.victims]
     replaced = {key for key, fate in fates.items() if not fate.is_stopped}
-    yield from map(
-        Hitch, (*blocking_budgets(plan.snapshot, plan.evicted, replaced), *plan.cautions, *closed_zones(plan))
-    )
+    for gap in gaps(plan.judge.snapshot, FIRST_INPUTS):
+        if gap.state is State.STALE and gap.since:
+            yield Hitch(f"the data is as of {gap.since:%H:%M:%S %Z}: {gap.text}", proviso="the data is stale")
+    yield from blocking_budgets(plan.snapshot, plan.evicted, replaced)
+    yield from plan.hitches
+    yield from map(Hitch, (*plan.cautions, *closed_zones(plan), *_quotas_needed(settling, unplaced)))
     yield from surges(plan, settling)
     yield from _split_volumes(plan, settling)
     displaced = (fate for fate in fates.values() if fate.arrival.role is Role.DISPLACED)
@@ -43,6 +42,21 @@ def surges(plan: Plan, settling: Settling) -> Iterator[Hitch]:
     for (namespace, maker), proposal in plan.rollouts.items():
         if trouble := surge_trouble(settling.judge, proposal, plan.scaled[namespace, maker][0]):
             yield Hitch(f"{namespace}/{maker[1]}: {trouble}", trouble.stuck)
+
+
+def _quotas_needed(settling: Settling, unplaced: Sequence[Fate]) -> Iterator[str]:
+    """A fix is for one workload, and the pods of the others would take what it frees."""
+    blamed = {refusal.quota.identity for fate in unplaced if (refusal := fate.admission.refusal) and refusal.quota}
+    wanted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    makers = defaultdict(set)
+    for fate in settling.fates.values() if blamed else ():
+        if (refusal := fate.admission.refusal) and refusal.quota and refusal.quota.identity in blamed:
+            wanted[refusal.quota.identity].update({short.resource: short.wanted for short in refusal.shortfalls})
+            makers[refusal.quota.identity].add(fate.pod.maker)
+    for quota in settling.trial.quotas():
+        if len(makers[quota.identity]) > 1 and (sizes := wanted.pop(quota.identity, None)):
+            limits = ",".join(f"{key}={format_quantity(quota.used.get(key, 0) + size)}" for key, size in sizes.items())
+            yield f"for all that it stops, today's too, quota {quota.key.lstrip('/')} needs at least {limits}"
 
 
 def _split_volumes(plan: Plan, settling: Settling) -> Iterator[Hitch]:

@@ -11,7 +11,7 @@ from ullage.model.selector import Selector, parse_selector
 from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
 from ullage.model.wording import count, few, nearest
 from ullage.scheduling.rules.selection import pinned_nodes
-from ullage.whatif.plan import Plan, Role, is_resident, successors
+from ullage.whatif.plan import Hitch, Plan, Role, is_resident, successors
 
 _KNOWN_MAKERS = (*WORKLOAD_INPUTS, "ReplicationController")
 
@@ -36,7 +36,9 @@ def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
 def drain(plan: Plan, text: str) -> None:
     nodes = chosen_nodes(plan.snapshot, text)
     taints = {node.name: tuple(dict.fromkeys([*node.taints, CORDON])) for node in nodes}
-    plan.store.put(Input.NODES, [replace(node, cordoned=True, taints=taints[node.name]) for node in nodes])
+    plan.store.put(
+        Input.NODES, [replace(node, cordoned=True, leaving=True, taints=taints[node.name]) for node in nodes]
+    )
     evicted = [pod for pod in _pods_on(plan, nodes) if not is_resident(pod)]
     plan.evicted += [pod for pod in evicted if not pod.deleted]
     _displace(plan, evicted, "the drain needs --force, and nothing makes them again")
@@ -64,18 +66,26 @@ def lose_nodes(plan: Plan, nodes: Sequence[Node]) -> None:
     _displace(plan, [pod for pod in pods if not is_resident(pod)], "nothing makes them again")
     left = plan.snapshot.nodes.values()
     keys = {rule.topology_key for pod in pods for rule in pod.spec.spread}
-    plan.cautions += until_deleted(pods, {key for key in keys if _domains(nodes, key) - _domains(left, key)})
+    plan.hitches += until_deleted(pods, {key for key in keys if _domains(nodes, key) - _domains(left, key)})
     plan.moulds = [mould for mould in plan.moulds if mould.zone in {node.zone for node in left}] or plan.moulds
 
 
-def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[str]:
+def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[Hitch]:
     """A lost node is taken to be gone, but its object stays for a while. `emptied` are topology keys."""
-    rules = ([one for one in pod.spec.spread if one.is_hard and one.node_taints_policy != "Honor"] for pod in pods)
-    if spreading := sum(any(one.topology_key in emptied for one in own) for own in rules):
-        waiting = count(spreading, "pod")
-        yield f"until the lost Nodes are deleted, a spread counts their empty domain: {waiting} may wait"
+
+    def minds(pod: Pod) -> bool:
+        hard = (one for one in pod.spec.spread if one.is_hard and one.node_taints_policy != "Honor")
+        return any(one.topology_key in emptied for one in hard)
+
+    proviso = "some pods wait until the lost Nodes are deleted"
+    if spreading := sorted(f"{pod.namespace}/{pod.workload}" for pod in pods if minds(pod)):
+        yield Hitch(
+            f"the spread of {few(spreading)} counts the empty domain until its Nodes are deleted", False, proviso
+        )
     if members := [pod.key for pod in pods if pod.maker[0] == "StatefulSet"]:
-        yield f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}"
+        yield Hitch(
+            f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}", False, proviso
+        )
 
 
 def _domains(nodes: Iterable[Node], key: str) -> set[str | None]:

@@ -13,7 +13,7 @@ from ullage.quota.admission import Ruling
 from ullage.sources.store import Store
 from ullage.triage.makers import workload_named
 from ullage.triage.why import Judge
-from ullage.whatif.plan import Plan
+from ullage.whatif.plan import Hitch, Plan
 from ullage.whatif.settling import Fate, Settling
 
 
@@ -24,12 +24,18 @@ class Outcome:
     unplaced: Sequence[Fate]
     """Those that the question is about."""
     nodes_added: int
-    stuck: Sequence[str]
-    """Why pods would not run, though they have nodes in the end."""
-    cautions: Sequence[str]
+    hitches: Sequence[Hitch]
     not_evaluated: Sequence[str]
     tight: bool
     """Other ties, or another order, give another answer."""
+
+    @property
+    def stuck(self) -> list[str]:
+        return [one.text for one in self.hitches if one.fatal]
+
+    @property
+    def cautions(self) -> list[str]:
+        return [one.text for one in self.hitches if not one.fatal]
 
     @cached_property
     def placed(self) -> list[Fate]:
@@ -66,6 +72,7 @@ class Outcome:
             text = f"Fits: {placed} placed" if self.placed else "Fits: no pod needs a new place"
         text += f", with {count(self.nodes_added, 'node')} added" * bool(self.nodes_added or self.plan.moulds)
         text += f", by preempting {victims:,}" * bool(victims)
+        text += provisos(self.hitches) * bool(self.fits)
         return text + ". It is tight: how ties fall decides it" * self.tight
 
     @cached_property
@@ -93,3 +100,8 @@ class Outcome:
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.after, self.plan.now, self.plan.judge.assumptions)
+
+
+def provisos(hitches: Sequence[Hitch]) -> str:
+    found = " and ".join(dict.fromkeys(one.proviso for one in hitches if one.proviso))
+    return f", but {found}" * bool(found)

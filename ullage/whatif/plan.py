@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from itertools import count
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -47,6 +48,16 @@ class Arrival(Record, frozen=True):
         return f"{self.template.namespace}/{self.name}"
 
 
+class Hitch(NamedTuple):
+    """What the scheduler would let happen, and the operator would not want."""
+
+    text: str
+    fatal: bool = False
+    """Pods that have a node in the end would never get to run."""
+    proviso: str = ""
+    """For the verdict, where "fits" alone would mislead."""
+
+
 @dataclass
 class Plan:
     judge: Judge
@@ -69,6 +80,7 @@ class Plan:
     relieved: set[str] = field(default_factory=set)
     """Namespaces in which a change may free what waits; the empty name is all."""
     cautions: list[str] = field(default_factory=list)
+    hitches: list[Hitch] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     rollouts: dict[tuple[str, Maker], Proposal] = field(default_factory=dict)
     """Their pods might fit in the end, and yet the first of them have no room beside the old ones."""

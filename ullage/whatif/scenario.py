@@ -89,6 +89,11 @@ def _change(number: int, entry: dict[str, Any]) -> Change:
 
 
 def save_scenario(path: Path, scenario: Scenario) -> Path:
+    if os.path.lexists(path):
+        try:
+            read_scenario(str(path))
+        except UllageError:
+            raise UllageError(f"{path}: is there already, and is not a scenario") from None
     changes = [_moved(change, lambda name: os.path.relpath(at_home(name), path.parent), Path()) for change in scenario]
     entries = [{one.verb: one.text} | ({} if one.enabled else {"enabled": False}) for one in changes]
     return save(path, as_yaml([{"version": VERSION, "changes": entries}]))

@@ -17,8 +17,8 @@ from ullage.triage import doubts
 from ullage.triage.pods import likeness
 from ullage.whatif.fork import Fork, unwatched
 from ullage.whatif.nodes import lose_nodes, until_deleted
-from ullage.whatif.outcome import Outcome
-from ullage.whatif.plan import is_resident, new_plan, remade
+from ullage.whatif.outcome import Outcome, provisos
+from ullage.whatif.plan import Hitch, is_resident, new_plan, remade
 from ullage.whatif.settling import Watch
 
 
@@ -36,7 +36,7 @@ class Survey(NamedTuple):
     losses: Sequence[Loss]
     """Those that it would not survive, or may not, the worst first."""
     not_evaluated: Sequence[str]
-    cautions: Sequence[str]
+    hitches: Sequence[Hitch]
 
     @property
     def survives(self) -> bool | None:
@@ -45,13 +45,13 @@ class Survey(NamedTuple):
         return None if self.not_evaluated else True
 
     def __str__(self) -> str:
-        if fatal := sum(loss.survives is False for loss in self.losses):
-            return f"Losing any of {fatal:,} of the {self.tried:,} {self.domain}s would strand pods"
+        if fatal := [loss.name for loss in self.losses if loss.survives is False]:
+            some = f"any of these {len(fatal):,} {self.domain}s" if fatal[1:] else fatal[0]
+            return f"Losing {f'any {self.domain}' if 1 < len(fatal) == self.tried else some} would strand pods"
         if self.not_evaluated:
             return f"Can't tell for every {self.domain}: {self.not_evaluated[0]}"
-        return f"Survives the loss of any one of the {self.tried:,} {self.domain}s" + ", some tightly" * bool(
-            self.losses
-        )
+        tightly = ", some tightly" * bool(self.losses)
+        return f"Survives the loss of any one of {count(self.tried, self.domain)}{tightly}{provisos(self.hitches)}"
 
 
 def survey(fork: Fork, domain: str, watch: Watch = unwatched) -> Survey:
@@ -74,14 +74,14 @@ def survey(fork: Fork, domain: str, watch: Watch = unwatched) -> Survey:
         if not outcome.fits or outcome.tight:
             losses.append(Loss(name, outcome.fits, len(outcome.unplaced), _summary(outcome), outcome.tight))
     losses.sort(key=lambda loss: (-loss.stranded, loss.survives is True, loss.name))
-    return Survey(domain, len(groups), losses, list(dict.fromkeys(unknown)), [*_cautions(fork, domain)])
+    return Survey(domain, len(groups), losses, list(dict.fromkeys(unknown)), [*_hitches(fork, domain)])
 
 
-def _cautions(fork: Fork, domain: str) -> Iterator[str]:
+def _hitches(fork: Fork, domain: str) -> Iterator[Hitch]:
     """Once for all the losses, each of which has its share of them."""
     pods = [pod for pod in fork.snapshot.by_node if pod.node and not pod.deleted]
     if bare := sorted(pod.key for pod in pods if not (pod.controller or is_resident(pod))):
-        yield f"{count(len(bare), 'bare pod')} would go for good with their {domain}: {few(bare)}"
+        yield Hitch(f"{count(len(bare), 'bare pod')} would go for good with the {domain}: {few(bare)}")
     sizes = Counter(node.zone for node in fork.snapshot.nodes.values())
     yield from until_deleted(pods, {HOSTNAME, *[ZONE] * (domain == "zone" or 1 in sizes.values())})
 
@@ -89,7 +89,12 @@ def _cautions(fork: Fork, domain: str) -> Iterator[str]:
 def _summary(outcome: Outcome) -> str:
     if not outcome.unplaced:
         return outcome.verdict
-    return f"{outcome.whose}: {outcome.settling.trial.explain(outcome.unplaced[0].admission).cause}"
+    sizes = Counter((fate.pod.namespace, fate.pod.workload) for fate in outcome.unplaced)
+    worst = max(outcome.unplaced, key=lambda fate: sizes[fate.pod.namespace, fate.pod.workload])
+    others = f"; and {count(len(sizes) - 1, 'other workload')}" * (len(sizes) > 1)
+    return (
+        f"{worst.pod.namespace}/{worst.pod.workload}: {outcome.settling.trial.explain(worst.admission).cause}{others}"
+    )
 
 
 def _within(watch: Watch, done: int, whole: int, share: float) -> None:

@@ -59,8 +59,10 @@ def _of_way(target: Target, steps: Sequence[Step], way: Way, now: datetime) -> I
             yield "Resizing a pod needs Kubernetes 1.33; before that, it must be made again."
     elif target.reach is Reach.FOREIGN:
         yield f"Make this change in {name}. For that kind Ullage has no command, and can't tell what restarts."
-    elif not (target.workload and target.workload.template):
+    elif not target.workload:
         yield f"The template of {name} was not read. The patch goes by its pod, and the proof by the usual strategy."
+    elif not target.workload.template:
+        yield "The patch is worked out from a running pod. A webhook may have made that differ from the template."
     if way is Way.ROLLOUT and 0 < len(target.running) <= target.strategy.unavailable(target.replicas):
         yield "Its rollout may stop all its running pods before their successors are ready."
     before, after = qos_class(target.model.spec), qos_class(edited(target.model.spec, steps))

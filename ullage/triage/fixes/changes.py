@@ -130,7 +130,8 @@ class _Raise(Change, frozen=True):
     cost = 2.0
 
     def after(self, earlier: Self) -> Self:
-        return replace(self, limits=largest([earlier.limits, self.limits]))
+        """The earlier one knows the limit as the cluster has it."""
+        return replace(earlier, limits=largest([earlier.limits, self.limits]))
 
     def _figures(self, before: Amounts) -> str:
         return " and ".join(

@@ -183,6 +183,9 @@ class Remedies:
         return [changes.AwaitExits(tuple(pods[:_EXITS_AWAITED]))] if pods else []
 
     def _twins(self, node: Node, pod: Pod, pods: int) -> Step | None:
+        nodes = self._judge.snapshot.nodes.values()
+        if node.zone and node.not_ready and all(other.not_ready for other in nodes if other.zone == node.zone):
+            return None  # Its zone is down.
         residents = self._judge.snapshot.by_node.group(node.name).values()
         daemons = tuple(one for one in residents if one.maker[0] in ("DaemonSet", "Node") and not one.deleted)
         room = less(node.allocatable, total(daemon.requests for daemon in daemons))
