@@ -10,7 +10,7 @@ from tui.actions import PANES, Action
 from tui.cells import STATES
 from ullage.model.feed import State
 from ullage.model.gaps import Gap
-from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.snapshot import FIRST_INPUTS, METRICS_INPUTS, Input
 from ullage.model.wording import age, count
 from widgets.text import Line, apart, fit, width_of
 

@@ -143,10 +143,12 @@ async def test_the_console_rides_out_faults_and_then_matches_a_fresh_list(troubl
     async with console(live(access, pace=QUICK), LARGE) as operator:
         for at, fault in enumerate([restart, lambda: answering(429), lambda: answering(503), silence], start=1):
             mend = fault()
-            await operator.sees(r"api ▲ stale \d+s(?s:.*)as of \d+s ago: ")
-            await operator.type("2")
-            await operator.sees("worker")
-            mend()
+            try:
+                await operator.sees(r"api ▲ stale \d+s(?s:.*)as of \d+s ago: ")
+                await operator.type("2")
+                await operator.sees("worker")
+            finally:
+                mend()
             plane.create(node(f"new-{at}", "1"))
             await operator.sees(rf"api ● live(?s:.*){at + 1} nodes", 40)
             await operator.type("1")

@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,6 +25,7 @@ from tests.manifests import (
 from ullage.model.resources import CAELUS_CPU, KATALYST_CPU
 from ullage.scheduling.attempt import scores
 from ullage.scheduling.columns import column
+from ullage.scheduling.fleet import Fleet
 from ullage.scheduling.misses import Misses
 from ullage.scheduling.preemption import preemption
 from ullage.scheduling.profile import DEFAULT, Profile
@@ -182,3 +185,10 @@ def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
     for one in placed:
         fork.evict(one)
     assert parent.state.count(REQUESTED, "cpu").tolist() == fork.state.count(REQUESTED, "cpu").tolist() == [1000, 0]
+
+
+def test_a_fleet_is_freed_without_the_collector():
+    fleet = Fleet([decoded(host("n"))])
+    assert fleet.domains("x") is fleet.domains("x")
+    gone, fleet = weakref.ref(fleet), None
+    assert gone() is None

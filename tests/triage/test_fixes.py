@@ -7,15 +7,18 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from tests.manifests import (
     GI,
     NOW,
     container,
+    decoded,
     deployment,
     host,
     manifest,
     pod,
+    quota,
     sidecar,
     snapshot_of,
     taint,
@@ -26,6 +29,7 @@ from tests.manifests import (
 from ullage.model.metrics import Metrics
 from ullage.model.quantity import parse_quantity
 from ullage.triage.fixes.amounts import round_amounts_below, written
+from ullage.triage.fixes.changes import RaiseQuota
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.waits import waits
 from ullage.triage.why import Judge
@@ -249,3 +253,10 @@ def test_only_exits_that_matter_are_awaited():
         made["metadata"]["deletionTimestamp"] = "2026-01-15T12:01:00Z"
     found = fixes(host("m", taints=[taint("node-role.kubernetes.io/master")]), host("n"), *leaving, *web([None]))
     assert next(iter(found)) == "wait for 1 terminating pod to go from n"
+
+
+def test_a_limit_that_is_raised_twice_over_is_told_from_where_it_stands():
+    standing = decoded(quota("a/q", {"cpu": "2400m"}, {"cpu": "2"}))
+    first = RaiseQuota({"cpu": 2800}, standing, standing)
+    raised = structs.replace(standing, enforced=first.limits)
+    assert RaiseQuota({"cpu": 2900}, raised, raised).after(first).summary == "raise quota q: cpu from 2.4 to 2.9"
