@@ -8,7 +8,9 @@ from hypothesis import settings
 
 from tui.cli.commands import run
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100))
+)
 settings.load_profile("seeded")
 
 

@@ -178,5 +178,8 @@ def test_an_event_split_across_reads_is_whole(plane, gateway, follow):
 
 
 def test_stopping_ends_every_thread(plane, follow):
+    before, early = set(threading.enumerate()), Cluster(Access())
+    early.stop()
+    early.follow()
     follow().stop()
-    eventually(lambda: not {thread.name for thread in threading.enumerate()} & set(Input))
+    eventually(lambda: not {thread.name for thread in set(threading.enumerate()) - before} & set(Input))

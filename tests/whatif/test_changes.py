@@ -40,7 +40,7 @@ def test_a_budget_stalls_a_drain_once_its_pods_don_t_come_back(whatif):
 def test_a_lost_zone_is_no_longer_a_domain(whatif):
     pods = [member(f"a/web-{at}", name, topologySpreadConstraints=spread(ZONE)) for at, name in enumerate("mnmn")]
     answer = whatif([host("m", "a"), host("n", "b"), *pods], "--lose=zone=a")
-    assert set(homes(answer).values()) == {"n"} and "a spread counts their empty domain" in answer["cautions"][0]
+    assert set(homes(answer).values()) == {"n"} and "spread of a/web counts the empty domain" in answer["cautions"][0]
 
 
 def test_pods_that_wait_today_go_first_but_are_not_held_against_the_change(whatif):

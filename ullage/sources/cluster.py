@@ -149,6 +149,8 @@ class Cluster(Source):
                 if not self._api.closed.is_set():
                     problem = f"reading {source} stopped on {described(error)}"
                     self.store.set_feed(source, Feed(State.FAILED, clock.now(), problem))
+            if self._api.closed.is_set() and self.store.snapshot().feed(source).state is State.LOADING:
+                self.store.set_feed(source, Feed(State.FAILED, clock.now(), "stopped"))  # Other threads wait for it.
 
         thread = threading.Thread(target=guarded, name=source, daemon=True)
         thread.start()
