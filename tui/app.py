@@ -1,17 +1,12 @@
 """The console: a stack of views between a header and a footer, driven by the table of actions."""
 
 import inspect
-import os
-import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from rich.text import Text
 from textual import events
-from textual.app import App, ComposeResult
-from textual.filter import LineFilter
+from textual.app import ComposeResult
 
 from tui import choices, chrome
 from tui.actions import ACTIONS, AT_ONCE, BY_KEY, PANES, Action
@@ -19,13 +14,13 @@ from tui.background import in_background
 from tui.deck import Deck, Player
 from tui.lending import lend_terminal
 from tui.navigation import Views
-from tui.painting import AsciiOnly, use_theme
-from tui.picker import Choice, Choose, Picker
+from tui.painting import Painted
+from tui.picker import Choose, Picker
 from tui.presenter import Presenter
 from tui.screens import open_view
 from tui.settings import NO_SETTINGS, Settings
 from tui.target import Target
-from tui.themes import PALETTES, ThemeName
+from tui.themes import ThemeName
 from tui.typing_line import edited
 from tui.view import View
 from ullage.errors import UllageError
@@ -42,7 +37,7 @@ if TYPE_CHECKING:
 _MESSAGE_SECONDS = 4
 
 
-class Console(App[None], inherit_bindings=False):
+class Console(Painted, inherit_bindings=False):
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
@@ -56,12 +51,8 @@ class Console(App[None], inherit_bindings=False):
         theme: ThemeName | None = None,
         settings: Settings = NO_SETTINGS,
     ) -> None:
-        colourless = bool(os.environ.get("NO_COLOR"))
-        if not colourless:
-            os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
-        super().__init__(ansi_color=colourless or None)
-        self.target, self.settings = target, settings
-        self._own_filters = [AsciiOnly()] * settings.ascii
+        super().__init__(theme, settings)
+        self.target = target
         self.failure: UllageError | None = None
         """Why it could not start, to be told once the terminal is restored."""
         self.presenter = Presenter(lambda: self.view, self._draw_chrome)
@@ -73,8 +64,7 @@ class Console(App[None], inherit_bindings=False):
         self._banner.display = False
         self._views = Views(self.presenter.make_way, self._view_changed)
         self.deck = Deck(self.presenter, self.tell)
-        self._chosen_theme = "terminal" if colourless else theme
-        self._paint()
+        self.paint_for(target.context)
 
     @property
     def view(self) -> View:
@@ -121,7 +111,7 @@ class Console(App[None], inherit_bindings=False):
                 if source.caveat:
                     self.tell(source.caveat, "warn")
 
-        self._paint()
+        self.paint_for(self.target.context)
         self.run_worker(connect(self.target), group="connect", exclusive=True)
 
     # Keys
@@ -284,9 +274,6 @@ class Console(App[None], inherit_bindings=False):
         if scene and not scene.snapshot.feed(Input.PODS).covers(name or ""):
             await self.action_reconnect()  # The user may have rights there, though not everywhere.
 
-    def action_theme(self) -> Choose:
-        return Choose("Theme", [Choice(name, "", partial(self._choose_theme, name)) for name in PALETTES])
-
     async def action_reconnect(self, context: str = "") -> None:
         if self.target.switch:
             self.target = self.target.switch(context, self.presenter.namespace)
@@ -307,25 +294,6 @@ class Console(App[None], inherit_bindings=False):
 
         self.set_timer(_MESSAGE_SECONDS, expire)
         self._draw_chrome()
-
-    def _choose_theme(self, name: ThemeName) -> None:
-        self._chosen_theme = name
-        self._paint()
-
-    def _paint(self) -> None:
-        """The user's choice, else the settings', else what the terminal can show."""
-        few_colours = self.console.color_system == "standard"
-        saved = self.settings.under(self.target.context).theme
-        use_theme(self, self._chosen_theme or saved or ("terminal" if few_colours else "dark"))
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._own_filters]
-
-    def _fatal_error(self) -> None:
-        """Textual's own report shows the message and every local variable, and one may hold a credential."""
-        kind, _, trace = sys.exc_info()
-        name = kind.__name__ if kind else "an error"
-        self.panic(Text("".join([*traceback.format_tb(trace), f"Ullage stopped on a bug ({name}); please report it"])))
 
     def _draw_chrome(self) -> None:
         scene, view, target = self.presenter.scene, self.view, self.target
@@ -357,4 +325,4 @@ class Console(App[None], inherit_bindings=False):
         if self._filtering:
             return chrome.prompt_line(self.view.filter_text, width)
         offered = [action for action in ACTIONS if action.footer and self._handler(action)]
-        return self._message or chrome.footer_line(offered, self.view.filter_text, width)
+        return self._message or chrome.footer_line(offered, self.view.filter_text, width, ascii=self.settings.ascii)

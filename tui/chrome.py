@@ -163,9 +163,13 @@ def banner_line(gaps: Sequence[Gap], now: datetime, width: int) -> Line:
     return apart([(f" {symbol} {stale}{worst.text}", tone)], [("  i ", "key"), (more, "dim")], width)
 
 
-def footer_line(actions: Sequence[Action], filter_text: str, width: int) -> Line:
+def footer_line(actions: Sequence[Action], filter_text: str, width: int, *, ascii: bool) -> Line:
+    def key(action: Action) -> str:
+        """An arrow's stand-in would name another key."""
+        return next(key for key in action.spelled_keys if key.isascii() or not ascii)
+
     def hints(shown: Sequence[Action]) -> Line:
-        return [span for a in shown for span in _hint(a.spelled_keys[0], a.label)]
+        return [span for action in shown for span in _hint(key(action), action.label)]
 
     lead: Line = [(f" /{filter_text[:30]} ", "tab")] if filter_text else []
     shown = [action for action in actions if action.footer]

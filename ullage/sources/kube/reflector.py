@@ -175,10 +175,8 @@ class Reflector:
 
     def _fail(self, error: UllageError) -> float:
         """Gives the least time to wait before trying again."""
-        if self._api.closed.is_set() and self._heard:
-            return (
-                0  # That is our doing, and no outage. A kind that never loaded must still say so: others wait for it.
-            )
+        if self._api.closed.is_set():
+            return 0  # That is our doing, and no outage.
         status, listed = status_of(error), bool(self._version)
         feed = feed_after(error, self._kind, self._heard, self._scope, listed=listed)
         self._store.set_feed(self._kind.name, feed)
