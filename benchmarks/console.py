@@ -125,6 +125,7 @@ def measure(kubeconfig, runs, rate, minutes):
         share, peak, sent = idle(terminal, 30)
         yield "Idle", f"{share:.1%} of a core, {sent:.0f} B/s to the terminal"
         press(terminal, "2", NODES_PANE)
+        yield "Key to screen, p95", p95([press(terminal, *key) for _ in range(20) for key in keys_of_a_visit()])
         stop = threading.Event()
         churning = pool.submit(cluster.churn, connect(kubeconfig), [f"node-{n:05}" for n in range(200)], rate, stop)
         try:

@@ -18,7 +18,7 @@ from ullage.sources.kinds import KINDS
 from ullage.sources.pace import Pace
 from ullage.sources.prometheus.settings import PrometheusSettings
 
-QUICK = Pace(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, metrics=0.5)
+QUICK = Pace(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, stagger=0.005, metrics=0.5)
 RBAC = "rbac.authorization.k8s.io"
 _numbers = itertools.count()
 

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import cast
 
 from ullage.errors import UllageError, described
@@ -39,7 +40,7 @@ class Cluster(Source):
         self._api = ApiClient(context, terminal, writable=access.allow_writes)
         self.writable, self.moves = access.allow_writes, True
         self.namespace, self.kubectl = context.namespace, access.kubectl(context.name)
-        self._reflectors = {
+        self._reflectors: dict[Input, Reflector] = {
             name: Reflector(self._api, self.store, kind, context.namespace, pace)
             for name, kind in KINDS.items()
             if name is not Input.SCHEDULER_CONFIGS
@@ -59,8 +60,10 @@ class Cluster(Source):
         return self.store.snapshot()
 
     def follow(self) -> None:
-        for kind, reflector in self._reflectors.items():
-            self._start(kind, reflector.follow, after=() if kind in FIRST_INPUTS else FIRST_INPUTS)
+        for kind in FIRST_INPUTS:
+            self._start(kind, self._reflectors[kind].follow)
+        for place, kind in enumerate(kind for kind in self._reflectors if kind not in FIRST_INPUTS):
+            self._start(kind, partial(self._follow_in_turn, kind, place), after=FIRST_INPUTS)
         self._start(Input.PROMETHEUS, self._poll_metrics)
         self._start(Input.SCHEDULER_CONFIGS, self._poll_scheduler_configs, after=FIRST_INPUTS)
 
@@ -128,6 +131,10 @@ class Cluster(Source):
             whole = snapshot.feed(Input.PODS).whole
             return node_history(prometheus, snapshot.by_node.group(node).values(), self.now()) if whole else None
         return super().history(node)
+
+    def _follow_in_turn(self, kind: Input, place: int) -> None:
+        self._api.closed.wait(place * self._pace.stagger)
+        self._reflectors[kind].follow()
 
     def _poll_scheduler_configs(self) -> None:
         while not self._api.closed.is_set():

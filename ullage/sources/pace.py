@@ -14,6 +14,8 @@ class Pace:
     longest_retry: float = 10
     recheck: float = 30
     """For a missing CRD or a refused permission."""
+    stagger: float = 0.05
+    """Between the later kinds' first lists. Two dozen handshakes at once would be felt by the keys and the server."""
     metrics: float = 30
 
     def metrics_for(self, pods: int) -> float:

@@ -1,6 +1,7 @@
 """Mirrors one kind into the store: list, then watch, and recover from whatever ends the watch."""
 
 import random
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -18,6 +19,9 @@ from ullage.sources.kube.listing import Cache, latest_version, list_batches
 from ullage.sources.kube.scope import in_widest_scope
 from ullage.sources.pace import Pace
 from ullage.sources.store import Store
+
+_DECODING = threading.Lock()
+"""Lists take turns. Side by side they would be no faster, and a key would wait behind each."""
 
 
 class _Event(Wire):
@@ -107,7 +111,8 @@ class Reflector:
         for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, self._cache):
             # The cache gets one chance: if its long reply breaks, or a watch from it expires, pages follow.
             self._cache = Cache.NEVER
-            seen.update(self._put(batch.items))
+            with _DECODING:
+                seen.update(self._put(batch.items))
             if self._heard is None:
                 self._store.set_feed(name, Feed(State.LOADING, clock.now(), expected=batch.expected))
         if scope and not self._scope:
