@@ -89,6 +89,7 @@ async def draw(shot):
             await operator.sees(shot.ready)
             await operator.type(shot.then)
             await operator.sees(shot.last or shot.ready)
+            await operator.settle()  # A panel that has grown is laid out a moment later.
             picture = operator.app.export_screenshot(title="ullage", simplify=True)
     # The picture should load nothing from the network, and differ between runs only where the screen does.
     picture = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->", "", picture, flags=re.DOTALL)

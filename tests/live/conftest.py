@@ -1,6 +1,7 @@
 import itertools
 import os
 import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -20,6 +21,7 @@ from ullage.sources.prometheus.settings import PrometheusSettings
 
 QUICK = Pace(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, stagger=0.005, metrics=0.5)
 RBAC = "rbac.authorization.k8s.io"
+_MADE_BY_CONTROLLERS = ("apis/apps/v1", "replicasets"), ("api/v1", "pods")
 _numbers = itertools.count()
 
 
@@ -78,6 +80,21 @@ def empty(plane):
         # One by one: deleting the collection would leave their objects in etcd.
         plane.call("DELETE", f"{definitions}/{installed['metadata']['name']}")
     eventually(lambda: not plane.call("GET", definitions)["items"])
+    eventually(lambda: not stragglers(plane))
+
+
+def stragglers(plane):
+    """Deletes what a controller made before it heard that its owner had gone. Says whether there was any."""
+    time.sleep(0.1)
+    paths = [f"/{group}/namespaces/{at}/{plural}" for group, plural in _MADE_BY_CONTROLLERS for at in "ab"]
+    found = [path for path in paths if any(map(_is_alive, plane.call("GET", path)["items"]))]
+    for path in found:
+        plane.call("DELETE", path, {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+    return found
+
+
+def _is_alive(item):
+    return "deletionTimestamp" not in item["metadata"]
 
 
 @pytest.fixture

@@ -47,8 +47,8 @@ def role(plane, cleanup):
 def troubled(plane, install):
     install(Input.THROTTLES)
     plane.create(node("worker"), pod("a/p", "worker"), pod("b/other", "worker"), deployment("a/big", 1, cpu="9"))
+    eventually(lambda: plane.call("GET", "/api/v1/namespaces/a/pods?labelSelector=app=big")["items"])
     plane.create(quota("a/q", {"pods": "9"}), throttle("a/t", {"cpu": "40"}, {"cpu": "1"}, throttler="idle"))
-    eventually(lambda: len(plane.call("GET", "/api/v1/pods")["items"]) == 3)
 
 
 def as_reader(**more):
