@@ -55,6 +55,7 @@ def test_a_plugin_that_prompts_gets_the_terminal(plane, tmp_path):
     config = plane.write_kubeconfig(tmp_path / "config", plugin(tmp_path, body))
     with Terminal([ULLAGE, "--kubeconfig", config]) as terminal:
         terminal.wait_for("MFA code: ")
+        terminal.read(0.5)  # Python misses a signal that comes just before it blocks to read.
         terminal.type("\x03")
         terminal.wait_for("Overview")
         terminal.wait_for("ctrl\\+r")

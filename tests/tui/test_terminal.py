@@ -127,7 +127,8 @@ def test_a_crash_shows_no_variables():
 def test_a_recording_is_kept_and_named_whichever_way_it_ends(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Terminal([ULLAGE, "--demo"]) as terminal:
-        terminal.wait_for("holds 14(?s:.*)prometheus ●|prometheus ●(?s:.*)holds 14")
+        terminal.wait_for("14 pods waiting")
+        terminal.read(0.5)
         terminal.type("Runtil\r")
         terminal.wait_for("rec 1")
         terminal.type("q")
