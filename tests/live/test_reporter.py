@@ -1,6 +1,7 @@
 import io
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -206,3 +207,11 @@ def test_katalyst_s_room_on_a_node(plane, daemon_set, install, prometheus, ullag
     assert (found["figures"][0]["value"], unscraped["figures"][0]["value"]) == (1, None)
     told = json.dumps(ullage("triage", "--prometheus", prometheus.url, "-o", "json").json["findings"])
     assert all(text in told for text in ("past the eviction threshold of 20", "only Katalyst's floor", "evicted 1 pod"))
+
+
+def test_an_undo_file_of_the_first_release_restores_the_arguments(plane, daemon_set, write, tmp_path):
+    stored = json.loads((Path(__file__).parents[1] / "released/files/undo.json").read_text())
+    assert write("apply", *CHANGES).status == 0
+    (tmp_path / "undo.json").write_text(json.dumps(stored | {"uid": plane.get(daemon_set)["metadata"]["uid"]}))
+    assert write("undo", tmp_path / "undo.json").status == 0
+    assert words_of(plane, daemon_set) == WORDS

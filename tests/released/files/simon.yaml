@@ -1,0 +1,4 @@
+apiVersion: simon/v1alpha1
+kind: Config
+spec:
+  cluster: {customConfig: cluster.yaml}
