@@ -67,7 +67,7 @@ ACTIONS = (
     Action("resources", ("r",), "resource", "Bring the next resource to the front", footer=3, changes_rows=True),
     Action("run", ("x",), "run", "Run these settings", footer=2),
     Action("compare", ("C",), "compare", "Run the paper's six policies on them", footer=2, changes_rows=True),
-    Action("cancel", ("X",), "cancel", "Stop what is running", footer=2),
+    Action("cancel", ("X",), "cancel", "Stop what is running", footer=2, changes_rows=True),
     Action("save", ("W",), "save", "Write the scenario, or Simon's settings, to a file", footer=3),
     Action("devices", ("d",), "devices", "List a run's nodes with their devices", footer=3),
     Action("less", ("left", "h"), "less", "Lower the setting", footer=2, in_palette=False, changes_rows=True),
@@ -109,7 +109,10 @@ ACTIONS = (
     Action("quit", ("q", "ctrl+c"), "quit", "Leave", footer=1, aliases="q exit"),
 )
 
-AT_ONCE = {*(pane.name for pane in PANES), "quit", "back", "filter", "first", "cancel", "help", "sources", "reconnect"}
-"""Any other waits until the screen shows what was last asked for, so that keys typed ahead act on the right thing."""
+AT_ONCE = {*(pane.name for pane in PANES), "quit", "back", "filter", "first", "help", "sources", "reconnect"}
+"""Any other waits until the screen shows what was last asked for, so that keys typed ahead act on the right thing.
+
+Cancel must wait too: the work that it is meant to stop starts only when the screen catches up.
+"""
 
 BY_KEY = {key: action for action in ACTIONS for key in action.keys}

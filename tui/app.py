@@ -119,6 +119,7 @@ class Console(Painted, inherit_bindings=False):
     async def on_key(self, event: events.Key) -> None:
         event.prevent_default()
         self._message = []
+        was_prompting = self._is_prompting
         if event.key == "ctrl+c":
             self.exit()
         elif self.picker:
@@ -133,6 +134,14 @@ class Console(Painted, inherit_bindings=False):
             await self._perform(action)
             self.view.after_key()
         self._draw_chrome()
+        if was_prompting and not self._is_prompting:
+            # A view starts what the prompt asked for when it is next prepared. No later key may overtake that.
+            await self.presenter.catch_up()
+
+    @property
+    def _is_prompting(self) -> bool:
+        """Whether keys go to a picker, a text field or the filter, instead of running actions."""
+        return self.picker is not None or self.view.is_typing or self._filtering
 
     def on_paste(self, event: events.Paste) -> None:
         text = " ".join(event.text.split())

@@ -9,6 +9,7 @@ from tests.live import programs
 from tests.live.plane import eventually
 from tests.manifests import manifest, node, pod
 from tests.reporter.agents import PERIOD, WINDOW, agent, log_line, qos, target
+from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import console
 from tui.live_target import live
 from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
@@ -151,6 +152,17 @@ async def test_the_pane_writes_and_undoes(plane, daemon_set, context):
         await operator.type(f"\n{context}\n")
         await operator.sees("Restored")
     assert words_of(plane, daemon_set) == WORDS
+
+
+def test_a_confirmed_write_is_made_even_if_the_next_key_leaves_the_page_at_once(plane, daemon_set, context):
+    with Terminal([ULLAGE, "--allow-writes", "--prometheus=none"]) as terminal:
+        terminal.wait_for("6 nodes")
+        terminal.type("8")
+        terminal.wait_for("Window +3m")
+        terminal.type("lA")
+        terminal.wait_for("dry run passed")
+        terminal.type(f"\r{context}\r1")
+        eventually(lambda: terminal.read(0) or f"--{WINDOW}-time=4m" in words_of(plane, daemon_set))
 
 
 def test_logs_come_from_a_bounded_sample_of_nodes(daemon_set, gateway, ullage):

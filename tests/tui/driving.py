@@ -5,6 +5,8 @@ import re
 import time
 from contextlib import asynccontextmanager
 
+from textual.events import Key
+
 from tests.manifests import NOW
 from tui.app import Console
 from tui.target import fixed
@@ -31,6 +33,12 @@ class Operator:
 
     async def type(self, text):
         await self.press(*("enter" if character == "\n" else character for character in text))
+
+    async def type_at_once(self, text):
+        """As over a slow link. `type` waits up to two seconds after each key, for all threads to be idle."""
+        for character in text:
+            self.app.post_message(Key("enter", None) if character == "\n" else Key(character, character))
+        await self.settle()
 
     async def settle(self):
         for _ in range(2):

@@ -138,3 +138,19 @@ def test_a_recording_is_kept_and_named_whichever_way_it_ends(tmp_path, monkeypat
         eventually(lambda: (tmp_path / "r").stat().st_size)
         terminal.process.terminate()
         assert (terminal.exit_status(30), len(Recording("r").times)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "6wscale\rdeploy/kube-system/coredns=150000\rX",
+        "6wscale\rdeploy/kube-system/coredns=150000\r  X",
+    ],
+    ids=["after a prompt", "after another key"],
+)
+def test_a_what_if_is_cancelled_by_a_key_that_arrives_with_the_keys_that_start_it(keys):
+    with Terminal([ULLAGE, "--demo"]) as terminal:
+        terminal.wait_for("holds 14")
+        terminal.type(keys)
+        terminal.wait_for("Cancelled|Does not fit")
+        assert "Does not fit" not in terminal.text

@@ -1,4 +1,6 @@
 from tests.tui.driving import console
+from ullage.model.feed import Feed, State
+from ullage.model.snapshot import Input
 
 
 async def test_a_drain_is_tried_mended_switched_off_and_undone():
@@ -48,5 +50,19 @@ async def test_the_fork_holds_still_until_it_is_made_again_and_a_scenario_is_kep
 
 async def test_a_long_question_can_be_cancelled():
     async with console() as operator:
-        await operator.type("6wscale\ndeploy/kube-system/coredns=150000\nX")
+        await operator.type_at_once("6wscale\ndeploy/kube-system/coredns=150000\nX")
         await operator.sees("Cancelled")
+
+
+async def test_a_question_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
+    async with console() as operator:
+        store = operator.app.presenter.scene.source.store
+        store.set_feed(Input.JOBS, Feed(State.LOADING))
+        await operator.type_at_once("6wscale\ndeploy/shop/cart=45\n")
+        await operator.sees("Waiting for the cluster to load")
+        await operator.type("X")
+        store.set_feed(Input.JOBS, Feed(State.CURRENT))
+        await operator.type("56")
+        assert "Cancelled" in operator.screen
+        await operator.type("F")
+        await operator.sees("Fits: 9 pods placed")

@@ -15,6 +15,7 @@ from tui.panels import Clipping, Listing, ListPanel, TextPanel, Update
 from tui.picker import Choice, Choose
 from tui.scene import Scene
 from tui.view import View
+from tui.whatif import CANCELLED
 from ullage.model.feed import State
 from ullage.model.snapshot import METRICS_INPUTS, Input
 from ullage.model.wording import age
@@ -41,6 +42,8 @@ class Whatif(View):
         self._steps: list[tuple[Change, ...]] = [()]
         self._fork: Fork | None = None
         self._asking: Asking | None = None
+        self._cancelled_early: tuple[Change, ...] | None = None
+        """The scenario that was cancelled while it waited for the cluster to load."""
         self._verdict = TextPanel("What if", self._verdicts, snug=True)
         self._changes = ListPanel("Changes", self._change_rows, header=False, snug=True)
         results, comparison = (
@@ -57,6 +60,10 @@ class Whatif(View):
     @property
     def _scenario(self) -> tuple[Change, ...]:
         return self._steps[-1]
+
+    @property
+    def _is_waiting_to_start(self) -> bool:
+        return bool(self._scenario) and self._asking is None and self._scenario is not self._cancelled_early
 
     def add(self, *changes: Change) -> None:
         """The first change starts from the cluster as it is then."""
@@ -76,7 +83,7 @@ class Whatif(View):
         return update
 
     def on_unmount(self) -> None:
-        self.action_cancel()
+        self._stop()
 
     def subject(self) -> object:
         return getattr(self.lists[1].selected, "about", None)
@@ -93,7 +100,7 @@ class Whatif(View):
             **dict.fromkeys(["switch", "remove"], self.active is self._changes and bool(self._scenario)),
             **dict.fromkeys(["fork", "save", "reset", "open", "copy"], bool(self._scenario)),
             "undo": bool(self._steps[1:]),
-            "cancel": bool(self._asking and not self._asking.is_over),
+            "cancel": not self._asking.is_over if self._asking else self._is_waiting_to_start,
             "try": True,
             "sort": False,
             "filter": self.active is not self._changes,
@@ -124,8 +131,14 @@ class Whatif(View):
 
     def action_fork(self) -> None:
         self._fork = None
+        self._cancelled_early = None
 
     def action_cancel(self) -> None:
+        if self._is_waiting_to_start:
+            self._cancelled_early = self._scenario
+        self._stop()
+
+    def _stop(self) -> None:
         if self._asking:
             self._asking.cancelled = True
 
@@ -145,14 +158,14 @@ class Whatif(View):
     def _ask(self, scene: Scene) -> None:
         snapshot, scenario, asking = scene.snapshot, self._scenario, self._asking
         loading = any(snapshot.feed(kind).state is State.LOADING for kind in Input if kind not in METRICS_INPUTS)
-        if not scenario or (loading and not self._fork):
-            self.action_cancel()
+        if not scenario or scenario is self._cancelled_early or (loading and not self._fork):
+            self._stop()
             self._asking = None
         elif not (asking and asking.scenario == scenario and asking.fork is self._fork):
             from tui.whatif.asking import Asking
             from ullage.whatif.fork import Fork
 
-            self.action_cancel()
+            self._stop()
             self._fork = self._fork or Fork(
                 snapshot, scene.now, scene.source.assumptions, scene.namespace or scene.source.namespace
             )
@@ -160,6 +173,8 @@ class Whatif(View):
             self._asking.wait(_GRACE_SECONDS)
 
     def _verdicts(self, _: Scene) -> Drawing:
+        if self._scenario is self._cancelled_early:
+            return facts([("✖", CANCELLED, "warn")])
         if not (asking := self._asking):
             return facts(
                 [("◌", "Waiting for the cluster to load…", "dim") if self._scenario else ("○", _INVITATION, "")]

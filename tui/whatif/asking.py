@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
+from tui.whatif import CANCELLED
 from ullage.errors import UllageError, described
 from ullage.whatif.answer import Answer, answer
 from ullage.whatif.comparison import Compared, compared
@@ -32,7 +33,7 @@ class Asking:
 
     def _watch(self, share: float) -> None:
         if self.cancelled:
-            raise UllageError("Cancelled. F runs it again.")
+            raise UllageError(CANCELLED)
         self.progress = share
         self._wake()
 
@@ -41,6 +42,7 @@ class Asking:
             with _ONE_AT_A_TIME:
                 found = answer(self.fork, self.scenario, self._watch)
                 self.compared, _ = compared(found.outcome), found.stranded
+            self._watch(1.0)  # It may have been cancelled since the last pod was placed.
             self.answer = found
         except Exception as error:  # A thread that died unseen would leave the pane working for ever.
             self.error = described(error)
