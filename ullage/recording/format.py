@@ -39,27 +39,27 @@ class Header(Signature, frozen=True):
     schedulers: Sequence[str]
 
 
-class _Line(Record, frozen=True, tag=str.lower):
-    pass
+class _Line(Record, frozen=True):
+    """A line after the header. Each type has a tag, which is what the file stores as its `type`."""
 
 
-class Put(_Line, frozen=True):
+class Put(_Line, frozen=True, tag="put"):
     kind: Input
     records: msgspec.Raw
     """A list of the kind's records."""
 
 
-class Drop(_Line, frozen=True):
+class Drop(_Line, frozen=True, tag="drop"):
     kind: Input
     keys: Sequence[str]
 
 
-class Reading(_Line, frozen=True):
+class Reading(_Line, frozen=True, tag="reading"):
     metrics: Metrics | None
     """Only the first has the readings before it."""
 
 
-class Moment(_Line, frozen=True):
+class Moment(_Line, frozen=True, tag="moment"):
     at: Time
     heard: Time | None
     feeds: Mapping[Input, Feed]
@@ -72,28 +72,28 @@ class _Detail(_Line, frozen=True):
     subject: str
 
 
-class Events(_Detail, frozen=True):
+class Events(_Detail, frozen=True, tag="events"):
     events: Sequence[Event]
 
 
-class Gauges(_Detail, frozen=True):
+class Gauges(_Detail, frozen=True, tag="gauges"):
     gauges: Sequence[Gauge]
 
 
-class Usage(_Detail, frozen=True):
+class Usage(_Detail, frozen=True, tag="usage"):
     history: History | None
 
 
-class Trend(_Detail, frozen=True):
+class Trend(_Detail, frozen=True, tag="trend"):
     history: History | None
 
 
-class Ticks(_Detail, frozen=True):
+class Ticks(_Detail, frozen=True, tag="ticks"):
     ticks: Sequence[tuple[Time, str]]
     """What an agent logged about its headroom, without the rest of each line."""
 
 
-class Pool(_Detail, frozen=True):
+class Pool(_Detail, frozen=True, tag="pool"):
     cores: Mapping[float, float]
     fleet: int
 
