@@ -11,13 +11,15 @@ from benchmarks.harness import parser, running_cluster
 from tests.manifests import decoded, deployment, namespace, peers, pod, requiring, spread
 from ullage.headroom.rooms import node_rooms
 from ullage.model import clock
-from ullage.model.snapshot import METRICS_INPUTS, Input
+from ullage.model.metrics import METRICS_INPUTS
+from ullage.registry import all_inputs
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
-from ullage.triage.account import chain
+from ullage.sources.kinds import DEPLOYMENT, POD
+from ullage.triage.describe import explanation_lines
+from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.search import find_fixes
-from ullage.triage.waits import grouped, waits
-from ullage.triage.why import Judge
+from ullage.triage.pending import group_pending_pods, pending_workloads
 
 NAMESPACE, WORKLOADS = "waiting", 20
 
@@ -35,24 +37,28 @@ def shape(number, app):
 
 
 def with_waiting(store, replicas):
-    store.put(Input.NAMESPACES, [decoded(namespace(NAMESPACE))])
+    store.put("Namespace", [decoded(namespace(NAMESPACE))])
     for number in range(WORKLOADS):
         app, key = f"app-{number}", f"{NAMESPACE}/app-{number}"
-        store.put(Input.DEPLOYMENTS, [decoded(deployment(key, replicas, **shape(number, app)))])
+        store.put(DEPLOYMENT, [decoded(deployment(key, replicas, **shape(number, app)))])
         for at in range(replicas):
             made = pod(f"{key}-{at}", labels={"app": app, "pod-template-hash": "1"}, **shape(number, app))
             made["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"{app}-1", "controller": True}]
-            store.put(Input.PODS, [decoded(made)])
+            store.put(POD, [decoded(made)])
     return store.snapshot()
 
 
 def explain(snapshot, only=None, fixes=False):
     """From a cold start: the columns are built, and every reason on every node is put into words."""
-    judge = Judge(snapshot, clock.now())
-    found = waits(judge, NAMESPACE) if only is None else grouped(judge, [snapshot.pods.get(NAMESPACE, f"app-{only}-0")])
+    judge = Explainer(snapshot, clock.now())
+    found = (
+        pending_workloads(judge, NAMESPACE)
+        if only is None
+        else group_pending_pods(judge, [snapshot.pods.get(NAMESPACE, f"app-{only}-0")])
+    )
     for wait in found:
-        misses = wait.explanation.nodes.misses
-        assert list(chain(wait.explanation)) and all(map(misses.reasons, misses.order))
+        misses = wait.explanation.nodes.ranking
+        assert list(explanation_lines(wait.explanation)) and all(map(misses.reasons, misses.order))
         assert not fixes or find_fixes(judge, wait).found
 
 
@@ -71,7 +77,7 @@ def main():
     arguments = parser(__doc__).parse_args()
     with running_cluster(arguments) as (kubeconfig, _):
         cluster = Cluster(Access(kubeconfig))
-        cluster.load([kind for kind in Input if kind not in METRICS_INPUTS])
+        cluster.load([kind for kind in all_inputs() if kind not in METRICS_INPUTS])
         cluster.stop()
     few, many = with_waiting(cluster.store, 1), with_waiting(cluster.store, 100)
     for number in range(6):

@@ -11,11 +11,13 @@ from tests.live.plane import collection, definition, eventually
 from tests.manifests import decoded, manifest, pod, quota, throttle
 from tests.terminal import ULLAGE, Terminal
 from ullage.model import clock
-from ullage.model.snapshot import THROTTLE_INPUTS, Input
 from ullage.quota.audit import QuotaCounter
+from ullage.quota.kinds import RESOURCE_QUOTA
+from ullage.registry import all_kinds, kinds_by_key
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
-from ullage.sources.kinds import KINDS
+from ullage.sources.kinds import NAMESPACE, POD
+from ullage.throttle.kinds import THROTTLE_KINDS
 from ullage.throttle.usage import ThrottleCounter
 
 RBAC = "rbac.authorization.k8s.io"
@@ -33,9 +35,9 @@ def limits():
 
 
 def install(call):
-    for name in THROTTLE_INPUTS:
+    for name in THROTTLE_KINDS:
         call("POST", collection(definition(name)), definition(name))
-        eventually(lambda kind=KINDS[name]: call("GET", kind.path()))
+        eventually(lambda name=name: call("GET", kinds_by_key()[name].path()))
     for made in limits():
         call("POST", collection(made), made)
         call("PATCH", f"{collection(made)}/{made['metadata']['name']}/status", {"status": made["status"]})
@@ -43,11 +45,11 @@ def install(call):
 
 def reader(call, name, *, sees_limits):
     """A user to run as. The two differ only in whether the throttles and quotas reach them."""
-    hidden = () if sees_limits else (Input.QUOTAS, *THROTTLE_INPUTS)
+    hidden = () if sees_limits else (RESOURCE_QUOTA, *THROTTLE_KINDS)
     rules = [
         {"apiGroups": [kind.group], "resources": [kind.plural], "verbs": ["list", "watch"]}
-        for kind in KINDS.values()
-        if kind.name not in hidden
+        for kind in all_kinds()
+        if kind not in hidden
     ]
     role = manifest("ClusterRole", name, apiVersion=f"{RBAC}/v1", rules=rules)
     binding = {
@@ -76,7 +78,7 @@ def timed(work):
 
 def recounts(kubeconfig):
     source, throttles, quotas = Cluster(Access(kubeconfig)), ThrottleCounter(), QuotaCounter()
-    source.load([Input.PODS, Input.NAMESPACES, Input.QUOTAS, *THROTTLE_INPUTS])
+    source.load([POD, NAMESPACE, RESOURCE_QUOTA, *THROTTLE_KINDS])
 
     def count():
         snapshot = source.store.snapshot()
@@ -87,7 +89,7 @@ def recounts(kubeconfig):
         return f"{moved:,} throttle sums in {first:.1f} ms; {quotas.pods_charged:,} pods charged in {second:.1f} ms"
 
     yield "Recounting everything", count()
-    source.store.put(Input.PODS, [decoded(pod("team-1/new", "node-00001", labels={"app": "app-1"}))])
+    source.store.put(POD, [decoded(pod("team-1/new", "node-00001", labels={"app": "app-1"}))])
     yield "Recounting after one pod", count()
 
 

@@ -10,17 +10,17 @@ import time
 
 from benchmarks.console import p95, press
 from tests.terminal import ULLAGE, Terminal
-from ullage.katalyst.configs import Configs
-from ullage.katalyst.setup import Setup
+from ullage.demo.colocation import agent_log
+from ullage.katalyst.qos_configs import QosConfigResolver
+from ullage.katalyst.setup import AgentSetup
 from ullage.model import clock
 from ullage.model.snapshot import Snapshot
-from ullage.reporter.gather import DAY
-from ullage.reporter.history import History
-from ullage.reporter.inputs import RECLAIMING
-from ullage.reporter.logs import lines_of, read_log
-from ullage.reporter.score import node_scores
+from ullage.reporter.agent_logs import read_log, split_log_stream
+from ullage.reporter.history import HeadroomHistory
+from ullage.reporter.history_sources import DAY
+from ullage.reporter.score import score_nodes
+from ullage.reporter.settings_sources import RECLAIM_ENABLED_LAYER
 from ullage.reporter.tune import tune
-from ullage.sources.demo.colocation import agent_log
 
 NODES = 100
 CHART = "[\u2801-\u28ff]"
@@ -45,15 +45,15 @@ def keys(title, history=""):
 def search():
     now = clock.now()
     logs = {f"node-{at}": agent_log(f"node-{at}", now, DAY) for at in range(NODES)}
-    history = History("", {node: read_log(node, lines_of(log), now)[""] for node, log in logs.items()})
-    setup, times, calls = Setup([RECLAIMING], Configs(Snapshot(), now)), [], []
+    history = HeadroomHistory("", {node: read_log(node, split_log_stream(log), now)[""] for node, log in logs.items()})
+    setup, times, calls = AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(Snapshot(), now)), [], []
     for _ in range(3):
         began = time.monotonic()
         tried = tune(history, setup, progress=lambda _: calls.append(time.monotonic())).tried
         times.append(time.monotonic() - began)
     began = time.monotonic()
     for resource in history.resources:
-        node_scores(history, resource, [setup])
+        score_nodes(history, resource, [setup])
     plain, took = tried * (time.monotonic() - began), statistics.median(times)
     print(f"{tried:,} settings × {NODES} nodes × a day: {took:.1f} s, {plain / took:.0f} × as fast as a replay of each")
     print(f"Between chances to cancel: {statistics.median(b - a for a, b in itertools.pairwise(calls)):.2f} s")

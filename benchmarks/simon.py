@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from tests.terminal import ULLAGE
-from ullage.simon.config import PUBLISHED, Spec
+from ullage.simon.config import PUBLISHED, SimonSpec
 from ullage.simon.config_files import save_config
 from ullage.simon.policy import PUBLISHED_POLICIES
 from ullage.simon.run import Experiment, run
@@ -59,7 +59,7 @@ def main():
         compileall.compile_dir(package, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         home, scenario, fgd = Path(scratch), read_trace(arguments.nodes, arguments.pods), PUBLISHED_POLICIES["fgd"]
-        save_config(home / "yaml", Spec(custom_config=PUBLISHED), fgd, scenario)
+        save_config(home / "yaml", SimonSpec(custom_config=PUBLISHED), fgd, scenario)
         apply = "apply", "-f", home / "yaml/simon-config.yaml", "-s", home / "yaml/scheduler-config.yaml"
         sweep = "sweep", "--seeds=42", "--nodes", arguments.nodes, "--pods", arguments.pods
         large = "--nodes", tenfold(arguments.nodes, home / "n.csv"), "--pods", tenfold(arguments.pods, home / "p.csv")

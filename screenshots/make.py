@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 from tests.manifests import NOW
 from tests.tui.driving import LARGE, SMALL, console, demo
-from tui.settings import Settings
-from tui.target import fixed
+from tui.settings import UserSettings
+from tui.shell.target import fixed_target
 from ullage.recording.recorder import Recorder
 from ullage.recording.replay import Recording
 
@@ -78,11 +78,11 @@ def replay():
             recorder.run()
             source.step()
         recorder.close()
-        return fixed(Recording(recorder.path, NOW))
+        return fixed_target(Recording(recorder.path, NOW))
 
 
 async def draw(shot):
-    target, settings = replay() if shot.replayed else None, Settings(ascii=shot.ascii)
+    target, settings = replay() if shot.replayed else None, UserSettings(ascii=shot.ascii)
     with patch.dict(os.environ, {"NO_COLOR": "1" * shot.colourless}):
         async with console(target, shot.size, theme=shot.theme, settings=settings) as operator:
             await operator.type(shot.keys)

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ullage.model.feed import Feed, State
-from ullage.model.snapshot import Input
-from ullage.sources.kinds import KINDS
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.registry import all_kinds, kinds_by_key
 from ullage.sources.store import Store
 
 NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
@@ -19,7 +18,7 @@ GI = 1024**3
 def manifest(kind, key, labels=None, **parts):
     namespace, _, name = key.rpartition("/")
     metadata = {"name": name, "labels": labels or {}} | ({"namespace": namespace} if namespace else {})
-    version = KINDS[kind].api_version if kind in KINDS else parts.pop("apiVersion", "v1")
+    version = kinds_by_key()[kind].api_version if kind in all_kinds() else parts.pop("apiVersion", "v1")
     return {"apiVersion": version, "kind": kind, "metadata": metadata | parts.pop("metadata", {}), **parts}
 
 
@@ -104,7 +103,7 @@ def katalyst_offer(name, millicores, memory):
 
 
 def decoded(document):
-    return KINDS[document["kind"]].decode(json.dumps(document).encode())
+    return kinds_by_key()[document["kind"]].decode(json.dumps(document).encode())
 
 
 def recorded(name):
@@ -120,9 +119,9 @@ def recorded(name):
 def store_of(*documents):
     store = Store()
     for document in documents:
-        store.put(Input(document["kind"]), [decoded(document)])
-    for kind in KINDS:
-        store.set_feed(kind, Feed(State.CURRENT))
+        store.put(document["kind"], [decoded(document)])
+    for kind in all_kinds():
+        store.set_sync_status(kind, SyncStatus(SyncState.CURRENT))
     return store
 
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from tests.manifests import NOW, deployment, host, pod, quota, snapshot_of, throttle
 from tests.reporter.agents import log_line
 from tests.terminal import ULLAGE
-from tui.filtering import parse_filter
+from tui.shell.filtering import parse_filter
 from ullage.errors import UllageError
-from ullage.katalyst.flags import FLAGS, arguments_in
-from ullage.model.duration import duration, format_duration
+from ullage.katalyst.flags import FLAGS, parse_arguments
+from ullage.model.duration import format_duration, parse_duration
 from ullage.model.selector import parse_selector
-from ullage.reporter.logs import lines_of, read_log, ticks_in
+from ullage.reporter.agent_logs import extract_ticks, read_log, split_log_stream
 from ullage.sources.prometheus.settings import parse_matchers
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
@@ -84,11 +84,11 @@ def slips(draw, sound):
 @given(texts | slips(["1h30m", "-1.5s", "300ms"]))
 def test_a_duration_reads_back_or_is_refused(text):
     try:
-        size = duration(text)
+        size = parse_duration(text)
     except ValueError as error:
         assert "is not a duration" in str(error)
     else:
-        assert duration(format_duration(size)) == size
+        assert parse_duration(format_duration(size)) == size
 
 
 @given(texts | slips(["a=b,c!=d", "zone in (a,b),!spot"]))
@@ -112,19 +112,19 @@ def test_a_matcher_is_written_anew_or_refused(text):
 
 @given(st.lists(texts | slips([f"--{name}={flag.default}" for name, flag in FLAGS.items()]), max_size=4))
 def test_flags_keep_their_places_and_their_values_parse_or_are_refused(words):
-    for argument in arguments_in(words):
-        assert list(argument.words) == words[argument.at : argument.at + len(argument.words)]
+    for argument in parse_arguments(words):
+        assert list(argument.words) == words[argument.position : argument.position + len(argument.words)]
         if argument.flag in FLAGS and argument.value is not None:
             with suppress(ValueError):
-                FLAGS[argument.flag].read(argument.value)
+                FLAGS[argument.flag].parse(argument.value)
 
 
 @given(st.lists(slips([log_line(0, "20", "9"), log_line(30, "1Gi", "0", "memory", stamped=False)]), max_size=4))
 def test_a_log_is_read_or_its_line_is_named(lines):
     content = "".join(lines).encode()
-    assert all("headroom" in words for _, words in ticks_in(lines_of([content]), NOW))
+    assert all("headroom" in words for _, words in extract_ticks(split_log_stream([content]), NOW))
     try:
-        read_log("log", lines_of([content[:50], content[50:]]), NOW)
+        read_log("log", split_log_stream([content[:50], content[50:]]), NOW)
     except UllageError as error:
         assert str(error).startswith("log, line ")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
-from widgets.text import Cut, Line, fit, joined
+from widgets.text import Cut, Line, fit, merge_spans
 
 Row = TypeVar("Row")
 Cell = Line | Callable[[int], Line]
@@ -18,13 +18,13 @@ class Column(Generic[Row]):
     cell: Callable[[Row], Cell]
     width: int
     """The least that it is worth showing at."""
-    most: int = 0
+    max_width: int = 0
     """How wide it may grow where there is room."""
-    optional: int = 0
+    drop_priority: int = 0
     """In a narrow table the highest number goes first, with all that share it. Zero stays."""
     group: str = ""
     right: bool = False
-    picture: bool = False
+    graphic: bool = False
     """A gauge or the like: it grows last, and is left out of text."""
     cut: Cut = "end"
     sort: Callable[[Row], Any] | None = None
@@ -36,16 +36,16 @@ class Column(Generic[Row]):
 
 
 @dataclass(frozen=True)
-class Placed(Generic[Row]):
+class PlacedColumn(Generic[Row]):
     column: Column[Row]
     gap: int
     width: int
 
 
-def lay_out(columns: Sequence[Column[Row]], width: int) -> list[Placed[Row]]:
+def lay_out(columns: Sequence[Column[Row]], width: int) -> list[PlacedColumn[Row]]:
     kept = list(columns)
-    while _least(kept) > width and (rank := max((column.optional for column in kept), default=0)):
-        kept = [column for column in kept if column.optional != rank]
+    while _least(kept) > width and (rank := max((column.drop_priority for column in kept), default=0)):
+        kept = [column for column in kept if column.drop_priority != rank]
     widths, gaps = [column.width for column in kept], _gaps(kept)
     spare = width - _least(kept)
     if spare < 0:
@@ -53,14 +53,14 @@ def lay_out(columns: Sequence[Column[Row]], width: int) -> list[Placed[Row]]:
         widths[widest] = max(1, widths[widest] + spare)
     for pictures in (False, True):
         # Names and messages take the spare room first, then the gaps, then the pictures.
-        growers = [at for at, column in enumerate(kept) if column.picture is pictures]
-        while spare > 0 and (growing := [at for at in growers if widths[at] < kept[at].most][:spare]):
+        growers = [at for at, column in enumerate(kept) if column.graphic is pictures]
+        while spare > 0 and (growing := [at for at in growers if widths[at] < kept[at].max_width][:spare]):
             for at in growing:
                 widths[at] += 1
             spare -= len(growing)
         if spare >= len(kept) - 1:
             gaps, spare = [gap + bool(gap) for gap in gaps], spare - len(kept) + 1
-    return list(map(Placed, kept, gaps, widths))
+    return list(map(PlacedColumn, kept, gaps, widths))
 
 
 def _gaps(columns: Sequence[Column[Row]]) -> list[int]:
@@ -72,16 +72,16 @@ def _least(columns: Sequence[Column[Row]]) -> int:
     return sum(column.width for column in columns) + sum(_gaps(columns))
 
 
-def row_line(layout: Sequence[Placed[Row]], row: Row, width: int) -> Line:
+def row_line(layout: Sequence[PlacedColumn[Row]], row: Row, width: int) -> Line:
     line: Line = []
     for placed in layout:
         column, cell = placed.column, placed.column.cell(row)
         line.append((" " * placed.gap, ""))
         line += fit(cell(placed.width) if callable(cell) else cell, placed.width, right=column.right, cut=column.cut)
-    return fit(joined(line), width)
+    return fit(merge_spans(line), width)
 
 
-def header_lines(layout: Sequence[Placed[Row]], sorted_by: str, *, descending: bool) -> list[Line]:
+def header_lines(layout: Sequence[PlacedColumn[Row]], sorted_by: str, *, descending: bool) -> list[Line]:
     titles: Line = []
     for placed in layout:
         column, gap = placed.column, " " * placed.gap

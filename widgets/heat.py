@@ -17,7 +17,7 @@ LEGEND: Line = [
 ]
 
 
-def cell(share: float) -> Span:
+def heat_cell(share: float) -> Span:
     if 0 < share < 1:
         return EIGHTHS[1 + int(share * 6)], "warn"
     return ("▇", "area") if share >= 1 else (TRACK, "dim")
@@ -35,7 +35,7 @@ class HeatMap:
         for group in self.groups:
             if lines[-1] and len(lines[-1]) + len(group) + 2 > width:
                 lines.append([])
-            lines[-1] += [(" ", ""), *map(cell, group)]
+            lines[-1] += [(" ", ""), *map(heat_cell, group)]
             if len(lines) > height or len(lines[-1]) > width:
                 return self._coarse(max(1, width - 2), max(1, height - 1))
         return lines
@@ -43,6 +43,6 @@ class HeatMap:
     def _coarse(self, width: int, height: int) -> list[Line]:
         each = -(-len(self.groups) // (width * height))
         starts = range(0, len(self.groups), each)
-        cells = [cell(fmean(share for group in self.groups[at : at + each] for share in group)) for at in starts]
+        cells = [heat_cell(fmean(share for group in self.groups[at : at + each] for share in group)) for at in starts]
         scale = f" a cell is {f'{each} {self.group_name}s' if each > 1 else f'a {self.group_name}'}"
         return [*([(" ", ""), *cells[at : at + width]] for at in range(0, len(cells), width)), [(scale, "dim")]]

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from widgets.chart import peaks
 from widgets.gauge import EIGHTHS
-from widgets.text import Line, apart, joined
+from widgets.text import Line, left_and_right, merge_spans
 
 _DOTS = ((0x40, 0x04, 0x02, 0x01), (0x80, 0x20, 0x10, 0x08))
 """For the left and the right of a cell, from the bottom up."""
 _BLANK = 0x2800
 
 
-class Series(NamedTuple):
+class PlotSeries(NamedTuple):
     values: Sequence[float | None]
     """At even steps. None is a gap."""
     tone: str
 
 
-class Mark(NamedTuple):
+class PlotMarker(NamedTuple):
     across: float
     """From 0 to 1."""
     value: float
@@ -34,13 +34,13 @@ class Mark(NamedTuple):
 class LinePlot:
     """From zero up. Where two series share a cell, the later has it."""
 
-    series: Sequence[Series]
+    series: Sequence[PlotSeries]
     ceiling: float
     label: Callable[[float], str]
     ends: tuple[str, str]
     """What the left and the right stand for."""
-    marks: Sequence[Mark] = ()
-    strips: Sequence[tuple[str, Series]] = ()
+    marks: Sequence[PlotMarker] = ()
+    strips: Sequence[tuple[str, PlotSeries]] = ()
     """Each a labelled row of bars under the plot, of shares from 0 to 1. A cell shows the largest that falls in it."""
 
     def __call__(self, width: int, height: int) -> list[Line]:
@@ -69,11 +69,14 @@ class LinePlot:
         for label, (shares, tone) in self.strips:
             bars = "".join(EIGHTHS[math.ceil(8 * min(1, peak or 0))] for peak in peaks(shares, columns))
             lines.append([(label.rjust(margin - 1), "dim"), ("▕", "faint"), (bars, tone)])
-        return [*lines, apart([(" " * margin + self.ends[0], "dim")], [(self.ends[1], "dim")], margin + columns)]
+        return [
+            *lines,
+            left_and_right([(" " * margin + self.ends[0], "dim")], [(self.ends[1], "dim")], margin + columns),
+        ]
 
 
 def _runs(cells: Line) -> Line:
-    return joined([("".join([text for text, _ in run]), tone) for tone, run in groupby(cells, itemgetter(1))])
+    return merge_spans([("".join([text for text, _ in run]), tone) for tone, run in groupby(cells, itemgetter(1))])
 
 
 def _dots(values: Sequence[float | None], last: int, scale: float) -> Iterator[tuple[int, int]]:

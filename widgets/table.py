@@ -7,8 +7,8 @@ from typing import Any, Generic
 from textual import events
 
 from widgets.canvas import Canvas
-from widgets.columns import Column, Placed, Row, header_lines, lay_out, row_line
-from widgets.text import Line, aligned, plain, toned, wrapped
+from widgets.columns import Column, PlacedColumn, Row, header_lines, lay_out, row_line
+from widgets.text import Line, align_columns, plain_text, with_tone, wrapped
 
 _MARGIN = 2
 """The cursor's mark on the left, and the scroll mark on the right."""
@@ -17,7 +17,7 @@ _AMPLE = 200
 
 
 @dataclass(frozen=True)
-class Sheet(Generic[Row]):
+class TableContent(Generic[Row]):
     """What a table shows, already filtered and sorted."""
 
     columns: Sequence[Column[Row]] = ()
@@ -38,16 +38,16 @@ class Sheet(Generic[Row]):
     def as_text(self) -> str:
         """Every row and every column that is not a picture, whatever fits on the screen."""
         rows = [*self.rows, *([] if self.total is None else [self.total])]
-        columns = [column for column in self.columns if not column.picture]
+        columns = [column for column in self.columns if not column.graphic]
         cells = ([column.cell(row) for column in columns] for row in rows)
-        body = [[plain(cell(_AMPLE) if callable(cell) else cell).strip() for cell in row] for row in cells]
-        return aligned([[column.name for column in columns], *body])
+        body = [[plain_text(cell(_AMPLE) if callable(cell) else cell).strip() for cell in row] for row in cells]
+        return align_columns([[column.name for column in columns], *body])
 
 
 class Table(Canvas, Generic[Row]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.sheet: Sheet[Row] = Sheet()
+        self.sheet: TableContent[Row] = TableContent()
         self.cursor = 0
         self.active = True
         self.header = True
@@ -55,7 +55,7 @@ class Table(Canvas, Generic[Row]):
         self._first_row_y = 0
         self._page = 1
         self._moved = False
-        self._layout: tuple[int, list[Placed[Row]]] | None = None
+        self._layout: tuple[int, list[PlacedColumn[Row]]] | None = None
         self._drawn: dict[int, tuple[Row, Line]] = {}
 
     @property
@@ -67,7 +67,7 @@ class Table(Canvas, Generic[Row]):
         sheet = self.sheet
         return len(sheet.rows) + (sheet.total is not None) + self.header * (1 + any(c.group for c in sheet.columns))
 
-    def show(self, sheet: Sheet[Row]) -> None:
+    def show(self, sheet: TableContent[Row]) -> None:
         """Until the cursor is moved it stays on the first row, so that a ranking keeps showing its top."""
         at = self.cursor
         if self._moved and self.sheet.rows:
@@ -83,7 +83,7 @@ class Table(Canvas, Generic[Row]):
         self.cursor, self._moved = max(0, min(row, len(self.sheet.rows) - 1)), True
         self.redraw()
 
-    def rewind(self) -> None:
+    def reset_cursor(self) -> None:
         self.cursor, self._moved = 0, False
 
     def action_down(self) -> None:
@@ -99,7 +99,7 @@ class Table(Canvas, Generic[Row]):
         self.move_to(self.cursor - self._page)
 
     def action_first(self) -> None:
-        self.rewind()
+        self.reset_cursor()
         self.redraw()
 
     def action_last(self) -> None:
@@ -123,7 +123,7 @@ class Table(Canvas, Generic[Row]):
             self._layout, self._drawn = (inner, lay_out(sheet.columns, inner)), {}
         layout = self._layout[1]
         head = header_lines(layout, sheet.sorted_by, descending=sheet.descending) if self.header else []
-        foot = [] if sheet.total is None else [toned(row_line(layout, sheet.total, inner), "total")]
+        foot = [] if sheet.total is None else [with_tone(row_line(layout, sheet.total, inner), "total")]
         if height <= len(head) + len(foot):
             head = foot = []
         self._first_row_y, self._page = len(head), height - len(head) - len(foot)
@@ -143,7 +143,7 @@ class Table(Canvas, Generic[Row]):
         thumb = self._top + self.cursor * self._page // rows if rows > self._page else None
         here = at == self.cursor and self.active
         line = [("▌" if here else " ", "accent"), *line, ("▐" if at == thumb else " ", "faint")]
-        return toned(line, "cursor") if here else line
+        return with_tone(line, "cursor") if here else line
 
 
 def _indented(line: Line) -> Line:

@@ -19,23 +19,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
-def plain(line: Line) -> str:
+def plain_text(line: Line) -> str:
     return printable("".join(text for text, _ in line))
 
 
 def width_of(line: Line) -> int:
-    return cell_len(plain(line))
+    return cell_len(plain_text(line))
 
 
-def widest(texts: Iterable[str]) -> int:
+def max_text_width(texts: Iterable[str]) -> int:
     return cell_len(printable(max(texts, key=len, default="")))
 
 
-def toned(line: Line, tone: str) -> Line:
+def with_tone(line: Line, tone: str) -> Line:
     return [(text, f"{own} {tone}") for text, own in line]
 
 
-def joined(line: Line) -> Line:
+def merge_spans(line: Line) -> Line:
     """The same in fewer spans, since each costs the terminal an escape sequence. Plain blanks join any tone."""
     spans: Line = []
     for text, tone in line:
@@ -61,7 +61,7 @@ def fit(line: Line, width: int, *, right: bool = False, cut: Cut = "end") -> Lin
     return [*_head(line, width - 1 - kept_end), ("…", "dim"), *tail]
 
 
-def apart(left: Line, right: Line, width: int) -> Line:
+def left_and_right(left: Line, right: Line, width: int) -> Line:
     """One at each edge. The left one gives way."""
     room = max(0, width - width_of(right))
     return fit(left, room) + fit(right, width - room)
@@ -71,7 +71,7 @@ def wrapped(text: str, tone: str, width: int) -> list[Line]:
     return [[(part, tone)] for part in textwrap.wrap(printable(text), max(1, width), break_on_hyphens=False)]
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
+def align_columns(rows: Sequence[Sequence[str]]) -> str:
     """A table in plain text, for a pipe or a ticket."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -3,13 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.manifests import GI, NOW, container, decoded, katalyst_offer, node, pod, snapshot_of, store_of
-from ullage.headroom.groups import BY_STANDING, Groups, grouped, total_room
-from ullage.headroom.rooms import Rooms, node_rooms
+from ullage.headroom.groups import BY_AVAILABILITY, GroupRoomCache, group_rooms, total_room
+from ullage.headroom.rooms import NodeRoomCache, node_rooms
 from ullage.headroom.usage import usage_by_node
-from ullage.model.feed import Feed, State
+from ullage.katalyst.kinds import CUSTOM_NODE_RESOURCE
 from ullage.model.metrics import Metrics, NodeUsage
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.sources.kinds import NODE, POD
 
 GPU = "nvidia.com/gpu"
 
@@ -63,7 +64,7 @@ def test_usable_room_stands_apart():
     ]
     rooms = node_rooms(snapshot_of(*nodes))
     assert (total_room(rooms).free["cpu"], total_room(rooms).usable["cpu"]) == (24_000, 8000)
-    assert {group.name: group.nodes for group in grouped(rooms, BY_STANDING)} == {
+    assert {group.name: group.nodes for group in group_rooms(rooms, BY_AVAILABILITY)} == {
         "usable": 2,
         **dict.fromkeys(["tainted", "cordoned", "not ready", "no pod slots"], 1),
     }
@@ -74,10 +75,13 @@ def test_gpus_behind_their_own_taint_are_usable_and_the_cpu_beside_them_is_not()
     assert (room.usable[GPU], room.usable["cpu"]) == (8000, 0)
 
 
-@pytest.mark.parametrize("feed", [Feed(State.LOADING), Feed(State.FORBIDDEN), Feed(State.CURRENT, namespace="a")])
+@pytest.mark.parametrize(
+    "feed",
+    [SyncStatus(SyncState.LOADING), SyncStatus(SyncState.FORBIDDEN), SyncStatus(SyncState.CURRENT, namespace="a")],
+)
 def test_no_headroom_from_a_partial_pod_list(feed):
     store = store_of(node("n"), pod("a/p", "n"), katalyst_offer("n", "4k", "1Gi"))
-    store.set_feed(Input.PODS, feed)
+    store.set_sync_status(POD, feed)
     for room in (*node_rooms(store.snapshot()), total_room(node_rooms(store.snapshot()))):
         assert (room.requested, room.free, room.usable, room.limit, room.reclaimable.free) == (None,) * 4 + ({},)
     assert usage_by_node(store.snapshot(), {"a/p": {"cpu": 1}}, NOW) == {}
@@ -103,25 +107,25 @@ def test_usage_is_partial_only_for_pods_old_enough_to_have_been_scraped():
 
 
 def test_only_the_node_that_changed_is_worked_out_again():
-    store, rooms = store_of(node("m"), node("n")), Rooms()
+    store, rooms = store_of(node("m"), node("n")), NodeRoomCache()
     before = rooms(store.snapshot())
-    store.put(Input.PODS, [decoded(pod("a/p", "n"))])
+    store.put(POD, [decoded(pod("a/p", "n"))])
     assert [old is new for old, new in zip(before, rooms(store.snapshot()), strict=True)] == [True, False]
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from("mno"), st.integers(0, 5))))
 def test_running_sums_equal_fresh_ones(changes):
-    store, rooms, groups = store_of(), Rooms(), Groups("zone")
+    store, rooms, groups = store_of(), NodeRoomCache(), GroupRoomCache("zone")
     for kind, name, size in changes:
         match kind:
             case 0:
-                store.put(Input.NODES, [decoded(node(name, labels={"zone": str(size % 2)}, unschedulable=size > 3))])
+                store.put(NODE, [decoded(node(name, labels={"zone": str(size % 2)}, unschedulable=size > 3))])
             case 1:
-                store.remove(Input.NODES, "", name)
+                store.remove(NODE, "", name)
             case 2:
-                store.put(Input.PODS, [decoded(pod(f"a/{size}", name, cpu=str(size)))])
+                store.put(POD, [decoded(pod(f"a/{size}", name, cpu=str(size)))])
             case 3:
-                store.put(Input.KATALYST, [decoded(katalyst_offer(name, size, "1Gi"))])
+                store.put(CUSTOM_NODE_RESOURCE, [decoded(katalyst_offer(name, size, "1Gi"))])
             case 4:
                 store.set_metrics(Metrics("prometheus", NOW, {}, {name: NodeUsage({"cpu": size})}) if size else None)
-        assert groups(rooms(store.snapshot())) == grouped(node_rooms(store.snapshot()), "zone")
+        assert groups(rooms(store.snapshot())) == group_rooms(node_rooms(store.snapshot()), "zone")

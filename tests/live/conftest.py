@@ -11,15 +11,15 @@ from tests.live.gateway import Gateway
 from tests.live.plane import ControlPlane, collection, definition, eventually
 from tests.live.prometheus import PrometheusServer
 from tests.manifests import manifest
-from ullage.model.feed import State
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState
+from ullage.registry import kinds_by_key
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
-from ullage.sources.kinds import KINDS
-from ullage.sources.pace import Pace
+from ullage.sources.intervals import Intervals
+from ullage.sources.kinds import NODE, POD
 from ullage.sources.prometheus.settings import PrometheusSettings
 
-QUICK = Pace(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, stagger=0.005, metrics=0.5)
+QUICK = Intervals(watch=1, grace=1, first_retry=0.1, longest_retry=0.5, recheck=0.5, stagger=0.005, metrics=0.5)
 RBAC = "rbac.authorization.k8s.io"
 _MADE_BY_CONTROLLERS = ("apis/apps/v1", "replicasets"), ("api/v1", "pods")
 _numbers = itertools.count()
@@ -101,7 +101,7 @@ def _is_alive(item):
 def install(plane):
     def install(name):
         plane.create(definition(name))
-        eventually(lambda: plane.call("GET", KINDS[name].path()))
+        eventually(lambda: plane.call("GET", kinds_by_key()[name].path()))
         return definition(name)
 
     return install
@@ -183,7 +183,7 @@ def follow(plane, cleanup):
         cleanup.callback(cluster.stop)
         cluster.follow()
         snapshot = cluster.store.snapshot
-        eventually(lambda: all(snapshot().feed(kind).state is not State.LOADING for kind in (Input.NODES, Input.PODS)))
+        eventually(lambda: all(snapshot().sync_status(kind).state is not SyncState.LOADING for kind in (NODE, POD)))
         return cluster
 
     return follow

@@ -11,7 +11,7 @@ import requests
 import trustme
 
 from tests.live import programs
-from ullage.sources.kinds import KINDS
+from ullage.registry import kinds_by_key
 
 HOST = "127.0.0.1"
 USERS = ("admin", "limited", "rotated")
@@ -182,7 +182,7 @@ class ControlPlane:
 
 def definition(name):
     """A CRD with the kind's names and an open schema."""
-    kind = KINDS[name]
+    kind = kinds_by_key()[name]
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
     scope = "Namespaced" if kind.namespaced else "Cluster"

@@ -11,11 +11,14 @@ import pytest
 from tests.live.plane import collection, eventually
 from tests.manifests import container, decoded, deployment, manifest, namespace, pod, quota, scheduler_config, throttle
 from ullage.model import clock
-from ullage.model.snapshot import Index, Input, Snapshot
-from ullage.quota.admission import Door
+from ullage.model.snapshot import Index, Snapshot
+from ullage.quota.admission import NamespaceAdmission
 from ullage.quota.audit import QuotaCounter
+from ullage.quota.kinds import RESOURCE_QUOTA
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
+from ullage.sources.kinds import LIMIT_RANGE, POD, PRIORITY_CLASS, RUNTIME_CLASS
+from ullage.throttle.kinds import THROTTLE
 
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "25"))
 SIZES = {
@@ -36,7 +39,7 @@ SCOPES = [
     *({"scopeName": "PriorityClass", "operator": operator} for operator in ("Exists", "DoesNotExist")),
     *({"scopeName": "PriorityClass", "operator": operator, "values": ["high"]} for operator in ("In", "NotIn")),
 ]
-INPUTS = [Input.PODS, Input.QUOTAS, Input.LIMIT_RANGES, Input.PRIORITY_CLASSES, Input.RUNTIME_CLASSES]
+INPUTS = [POD, RESOURCE_QUOTA, LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS]
 
 
 def ascending(rng, resource, count):
@@ -101,7 +104,7 @@ def parts(message):
 
 
 def with_quotas(snapshot, space, quotas):
-    return Snapshot({**snapshot.objects, Input.QUOTAS: Index({space: {one.name: one for one in quotas}})})
+    return Snapshot({**snapshot.objects, RESOURCE_QUOTA: Index({space: {one.name: one for one in quotas}})})
 
 
 @pytest.fixture
@@ -126,15 +129,15 @@ def test_the_same_verdict_message_and_usage_as_the_server(plane, classes):
     def settled(space):
         snapshot = Cluster(Access()).load(INPUTS)
         recounts = QuotaCounter()(snapshot, clock.now()).recounts
-        for found in snapshot.index(Input.QUOTAS).group(space).values():
+        for found in snapshot.index(RESOURCE_QUOTA).group(space).values():
             assert found.used == recounts[found.identity].used
         return snapshot
 
     def agreed_verdict(space, made):
         snapshot = settled(space)
         # The server tries its quotas in any order.
-        alone = [with_quotas(snapshot, space, [one]) for one in snapshot.index(Input.QUOTAS).group(space).values()]
-        ours = [Door(one, space, clock.now()).create(decoded(made)) for one in (snapshot, *alone)]
+        alone = [with_quotas(snapshot, space, [one]) for one in snapshot.index(RESOURCE_QUOTA).group(space).values()]
+        ours = [NamespaceAdmission(one, space, clock.now()).create(decoded(made)) for one in (snapshot, *alone)]
         reply = plane.attempt("POST", f"{collection(made)}?dryRun=All", made)
         assert (ours[0].verdict == "admitted") == reply.ok, (made, ours[0].refusal, reply.text)
         if reply.ok:
@@ -192,7 +195,7 @@ def test_workloads_that_a_quota_refuses_are_found_and_then_forgotten(plane, ulla
 
 
 def test_the_throttler_s_settings_come_from_its_config_map(plane, install, ullage):
-    install(Input.THROTTLES)
+    install(THROTTLE)
     config = scheduler_config("kube-system/any-name", name="kube-throttler", targetSchedulerName="second")
     plane.create(
         config, throttle("a/t", {"cpu": "2"}, {}), pod("a/x", "n", schedulerName="second"), pod("a/y", "n", cpu="2")

@@ -4,11 +4,12 @@ import random
 
 from tests.live.plane import eventually
 from tests.manifests import GI, container, katalyst_offer, manifest, node, pod, quota, sidecar, throttle
-from ullage.model.snapshot import Input
+from ullage.katalyst.kinds import CUSTOM_NODE_RESOURCE
+from ullage.throttle.kinds import CLUSTER_THROTTLE, THROTTLE
 
 
 def test_nodes(plane, install, ullage):
-    install(Input.KATALYST)
+    install(CUSTOM_NODE_RESOURCE)
     plane.create(node("m", more={"nvidia.com/gpu": "2"}), node("n"), katalyst_offer("n", "4k", "5Gi"))
     plane.create(pod("a/p", "m", cpu="1500m"), pod("b/q", "m"), pod("b/done", "m", status={"phase": "Succeeded"}))
     answer = ullage("nodes", "-n", "a", "-o", "json")
@@ -30,7 +31,7 @@ def test_quotas_show_what_the_controller_counted(plane, ullage):
 
 def test_throttles(plane, install, ullage):
     assert ullage("throttles") == (0, "", "ullage: throttles.schedule.k8s.everpeace.github.com is not installed\n")
-    install(Input.THROTTLES), install(Input.CLUSTER_THROTTLES)
+    install(THROTTLE), install(CLUSTER_THROTTLE)
     plane.create(throttle("a/t", {"cpu": "2", "pods": 3}, {"cpu": "2", "pods": 1}), throttle("wide", {"memory": "1Gi"}))
     rows = ullage("throttles", "-o", "json").rows("throttles")
     assert (rows["a/t"]["threshold"], rows["a/t"]["used"]) == ({"cpu": 2, "pods": 3}, {"cpu": 2, "pods": 1})

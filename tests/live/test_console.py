@@ -6,19 +6,21 @@ from tests.live.plane import eventually
 from tests.manifests import GI, node, pod, quota, throttle
 from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import LARGE, console
-from tui.live_target import live
-from ullage.model.snapshot import Input
+from tui.shell.live_target import live_target
 from ullage.sources.access import Access
 from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.throttle.kinds import THROTTLE
 
 
 async def test_it_shows_the_cluster_and_follows_it(plane, install, prometheus):
-    install(Input.THROTTLES)
+    install(THROTTLE)
     plane.create(
         node("worker"), pod("a/p", "worker"), quota("a/q", {"pods": "2"}), throttle("a/t", {"cpu": "4"}, {"cpu": "1"})
     )
     prometheus.container("a/p", 0.5, GI)
-    async with console(live(Access(prometheus=PrometheusSettings(prometheus.url)), pace=QUICK), LARGE) as operator:
+    async with console(
+        live_target(Access(prometheus=PrometheusSettings(prometheus.url)), pace=QUICK), LARGE
+    ) as operator:
         await operator.sees(r"admin .* api ● live .* prometheus ● .*\n.* 1 node  1 pod")
         await operator.sees(r"a/t +cpu +1 +4 ")
         plane.create(pod("a/too-big", cpu="9"))
@@ -34,7 +36,9 @@ async def test_switching_to_a_context_with_one_namespace_s_rights(plane, grant, 
     plane.create(node("worker"), pod("a/p", "worker"), pod("b/q", "worker"), quota("a/own", {"pods": "9"}))
     plane.create(quota("b/also", {"pods": "9"}))
     grant("pods", "resourcequotas", namespace="a"), grant("pods", "resourcequotas", namespace="b")
-    async with console(live(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), pace=QUICK)) as operator:
+    async with console(
+        live_target(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), pace=QUICK)
+    ) as operator:
         await operator.sees("1 node  2 pods")
         await operator.type(":ctx limited\n")
         await operator.sees(r"limited .* api ⊘ limited.*\n.*\? nodes  1 pod in a")

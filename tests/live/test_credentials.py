@@ -12,9 +12,9 @@ from tests.live.gateway import Gateway, SocksRequest
 from tests.live.login import plugin, runs
 from tests.live.plane import eventually
 from tests.manifests import node
-from ullage.model.feed import State
-from ullage.model.snapshot import Input
-from ullage.sources.kube import credentials, kubeconfig, programs
+from ullage.model.sync_status import SyncState
+from ullage.sources.kinds import NODE
+from ullage.sources.kube import credentials, kubeconfig, login_programs
 
 
 def encoded(blob):
@@ -79,7 +79,7 @@ issue(token=os.environ["SECRET"])"""
     ],
 )
 def test_a_failed_plugin_stops_the_call(gateway, nodes, tmp_path, monkeypatch, body, message):
-    monkeypatch.setattr(programs, "SILENT_SECONDS", 1.5)
+    monkeypatch.setattr(login_programs, "SILENT_SECONDS", 1.5)
     outcome = nodes(plugin(tmp_path, body), server=gateway.url)
     assert (outcome.status, gateway.seen, len(runs(tmp_path))) == (2, [], 1)
     assert message in outcome.err
@@ -119,7 +119,7 @@ def test_a_plugin_s_certificate_is_renewed_when_it_expires(plane, identity, foll
     }
     user = plugin(tmp_path, f"issue(**({pair(identity)!r} if runs > 2 else {powerless!r}))")
     snapshot = follow(kubeconfig=plane.write_kubeconfig(tmp_path / "config", user)).store.snapshot
-    eventually(lambda: snapshot().feed(Input.NODES).state is State.CURRENT)
+    eventually(lambda: snapshot().sync_status(NODE).state is SyncState.CURRENT)
     assert len(runs(tmp_path)) == 3
 
 
@@ -131,9 +131,9 @@ def test_logging_in_again_elsewhere_is_picked_up(plane, follow, tmp_path, monkey
 
     monkeypatch.setattr(credentials, "_CALM_SECONDS", 0.2)
     snapshot = follow(kubeconfig=log_in("expired")).store.snapshot
-    assert snapshot().feed(Input.NODES).state is State.FAILED
+    assert snapshot().sync_status(NODE).state is SyncState.FAILED
     log_in(plane.tokens["rotated"])
-    eventually(lambda: snapshot().feed(Input.NODES).state is State.CURRENT)
+    eventually(lambda: snapshot().sync_status(NODE).state is SyncState.CURRENT)
 
 
 def test_an_expired_oidc_token_is_left_to_kubectl_to_renew(plane, nodes, tmp_path, monkeypatch):

@@ -27,9 +27,10 @@ from tests.manifests import (
     workload,
 )
 from ullage.model import clock
-from ullage.model.snapshot import Input
+from ullage.quota.kinds import AAQ_QUOTA
+from ullage.throttle.kinds import THROTTLE
 from ullage.triage.fixes.kubectl import script
-from ullage.triage.reported import reported
+from ullage.triage.scheduler_message import scheduler_message
 
 ZONE, GPU = "topology.kubernetes.io/zone", "example.com/gpu"
 TAINTED = host("n", taints=[taint("team", "x")])
@@ -148,10 +149,10 @@ def test_a_pasted_fix_frees_the_workload(plane, kubelet, fix_for, paste, summary
 
     def done():
         for one in pods(plane):  # The scheduler would retry these only after five minutes; a new pod is tried at once.
-            if "existing pods anti-affinity" in reported(one):
+            if "existing pods anti-affinity" in scheduler_message(one):
                 plane.attempt("DELETE", f"/api/v1/namespaces/a/pods/{one.name}")
         # No garbage collector runs here to take the pod of a Job that was deleted.
-        now = [one for one in pods(plane) if one.node or not (one.spec.node_selector and one.maker[0] == "Job")]
+        now = [one for one in pods(plane) if one.node or not (one.spec.node_selector and one.workload_ref[0] == "Job")]
         assert [one.phase for one in now] == ["Running"] * running, [
             (p.name, p.requests["cpu"], p.node, p.conditions) for p in now
         ]
@@ -232,7 +233,7 @@ def test_a_stateful_set_s_pod_that_outlived_its_template_is_replaced(plane, kube
 @pytest.mark.parametrize("overridden", [False, True])
 def test_a_throttle_is_raised_where_it_is_enforced(plane, install, ullage, paste, overridden):
     """No throttler runs here, so the test ends at the threshold that one would enforce."""
-    install(Input.THROTTLES)
+    install(THROTTLE)
     begin = (clock.now() - timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
     overrides = [{"begin": begin, "threshold": throttle_amount(cpu="1", pods=9)}] * overridden
     made = throttle("a/t", {"cpu": "1", "pods": 9}, {"cpu": "1", "pods": 1}, overrides)
@@ -244,8 +245,8 @@ def test_a_throttle_is_raised_where_it_is_enforced(plane, install, ullage, paste
 
 
 def test_an_application_aware_quota_is_raised(plane, install, ullage, paste):
-    install(Input.AAQ_QUOTAS)
-    made = quota("a/q", {"requests.cpu": "1"}, {"requests.cpu": "1"}, kind=Input.AAQ_QUOTAS)
+    install(AAQ_QUOTA)
+    made = quota("a/q", {"requests.cpu": "1"}, {"requests.cpu": "1"}, kind=AAQ_QUOTA)
     plane.create(host("n"), made, pod("a/web", schedulingGates=[{"name": "ApplicationAwareQuotaGate"}]))
     paste(ullage("why", "a/web", "-o", "json").json["pods"][0]["fixes"][0])
     assert plane.get(made)["spec"]["hard"] == {"requests.cpu": "2"}

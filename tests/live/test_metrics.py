@@ -9,11 +9,12 @@ import pytest
 from tests.live.gateway import Gateway
 from tests.live.plane import HOST, eventually
 from tests.manifests import GI, container, decoded, manifest, node, pod, quota
-from ullage.model.feed import State
-from ullage.model.limits import Fill
-from ullage.model.snapshot import Input
+from ullage.model.limits import LimitUsage
+from ullage.model.metrics import PROMETHEUS
+from ullage.model.sync_status import SyncState
+from ullage.quota.kinds import AAQ_QUOTA
 from ullage.quota.trend import time_until_full
-from ullage.sources import meter
+from ullage.sources import metrics_poller
 
 METRICS_API = "/apis/metrics.k8s.io/v1beta1"
 
@@ -195,9 +196,9 @@ def test_a_quota_s_trend_and_the_time_until_it_is_full(plane, prometheus, follow
     prometheus.gauge("kube_application_aware_resourcequota", 3, namespace="aaq", exported_namespace="a", **labels)
     cluster = follow(prometheus.url)
     history = cluster.quota_history(decoded(quota("a/q", {})))
-    left = time_until_full(history.series["pods"], history.span, Fill("pods", 20_000, 80_000))
+    left = time_until_full(history.series["pods"], history.span, LimitUsage("pods", 20_000, 80_000))
     assert left.total_seconds() == pytest.approx(3600, rel=0.02)
-    assert cluster.quota_history(decoded(quota("a/q", {}, kind=Input.AAQ_QUOTAS))).series["pods"][-1] == 3000
+    assert cluster.quota_history(decoded(quota("a/q", {}, kind=AAQ_QUOTA))).series["pods"][-1] == 3000
     assert cluster.quota_history(decoded(quota("a/other", {}))) is None
 
 
@@ -212,15 +213,15 @@ def test_a_reading_goes_stale_then_unknown_then_comes_back(front, follow, monkey
     snapshot = follow(front.address).store.snapshot
 
     def seen():
-        return snapshot().feed(Input.PROMETHEUS).state, snapshot().metrics is not None
+        return snapshot().sync_status(PROMETHEUS).state, snapshot().metrics is not None
 
-    eventually(lambda: seen() == (State.CURRENT, True))
+    eventually(lambda: seen() == (SyncState.CURRENT, True))
     front.intercept = lambda request: request.reply(503, b"")
-    eventually(lambda: seen() == (State.STALE, True))
-    monkeypatch.setattr(meter, "STALE_FOR", timedelta(0))
-    eventually(lambda: seen() == (State.FAILED, False))
+    eventually(lambda: seen() == (SyncState.STALE, True))
+    monkeypatch.setattr(metrics_poller, "STALE_FOR", timedelta(0))
+    eventually(lambda: seen() == (SyncState.FAILED, False))
     front.intercept = lambda request: False
-    eventually(lambda: seen() == (State.CURRENT, True))
+    eventually(lambda: seen() == (SyncState.CURRENT, True))
 
 
 def test_a_node_s_history_has_its_own_pods_and_gaps_before_them(one_pod, plane, prometheus, follow):

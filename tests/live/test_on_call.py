@@ -16,18 +16,19 @@ from tests.manifests import GI, deployment, manifest, node, pod, quota, schedule
 from tests.reporter.agents import agent
 from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import LARGE, console
-from tui.live_target import live
-from ullage.model.feed import State
-from ullage.model.snapshot import Input
+from tui.shell.live_target import live_target
+from ullage.model.sync_status import SyncState
 from ullage.recording.replay import Recording
+from ullage.registry import all_kinds
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
-from ullage.sources.kinds import KINDS
+from ullage.sources.kinds import NODE
 from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.throttle.kinds import SCHEDULER_CONFIG, THROTTLE
 
 RBAC = Path(__file__).parents[2] / "rbac"
 READER = "--as=reader", "--as-group=ullage-readers"
-WATCHED = [kind for kind in KINDS.values() if kind.name is not Input.SCHEDULER_CONFIGS]
+WATCHED = [kind for kind in all_kinds() if kind != SCHEDULER_CONFIG]
 
 
 @pytest.fixture
@@ -45,14 +46,14 @@ def role(plane, cleanup):
 
 @pytest.fixture
 def troubled(plane, install):
-    install(Input.THROTTLES)
+    install(THROTTLE)
     plane.create(node("worker"), pod("a/p", "worker"), pod("b/other", "worker"), deployment("a/big", 1, cpu="9"))
     eventually(lambda: plane.call("GET", "/api/v1/namespaces/a/pods?labelSelector=app=big")["items"])
     plane.create(quota("a/q", {"pods": "9"}), throttle("a/t", {"cpu": "40"}, {"cpu": "1"}, throttler="idle"))
 
 
 def as_reader(**more):
-    return live(Access(as_user="reader", as_groups=("ullage-readers",), **more), pace=QUICK)
+    return live_target(Access(as_user="reader", as_groups=("ullage-readers",), **more), pace=QUICK)
 
 
 def checks(outcome):
@@ -140,7 +141,7 @@ async def test_the_console_rides_out_faults_and_then_matches_a_fresh_list(troubl
         return gateway.flowing.set
 
     access = Access(prometheus=PrometheusSettings("none"))
-    async with console(live(access, pace=QUICK), LARGE) as operator:
+    async with console(live_target(access, pace=QUICK), LARGE) as operator:
         for at, fault in enumerate([restart, lambda: answering(429), lambda: answering(503), silence], start=1):
             mend = fault()
             try:
@@ -156,7 +157,9 @@ async def test_the_console_rides_out_faults_and_then_matches_a_fresh_list(troubl
 
         def matches():
             fresh = Cluster(access).load()
-            return all({r.key: r for r in followed().index(k)} == {r.key: r for r in fresh.index(k)} for k in KINDS)
+            return all(
+                {r.key: r for r in followed().index(k)} == {r.key: r for r in fresh.index(k)} for k in all_kinds()
+            )
 
         eventually(matches)
 
@@ -186,11 +189,11 @@ def test_the_throttler_s_settings_outlast_a_failing_server(troubled, plane, gate
     plane.create(config := scheduler_config("kube-system/second", name="idle", targetSchedulerName="second"))
     cleanup.callback(plane.delete, config)
     cluster, route = follow(), "/api/v1/namespaces/kube-throttler/configmaps"
-    eventually(lambda: cluster.store.snapshot().index(Input.SCHEDULER_CONFIGS))
+    eventually(lambda: cluster.store.snapshot().index(SCHEDULER_CONFIG))
     gateway.intercept = lambda request: request.route == route and request.reply(503, b"")
     asked = len(gateway.asked(route))
     eventually(lambda: len(gateway.asked(route)) > asked + 1)
-    assert cluster.store.snapshot().index(Input.SCHEDULER_CONFIGS)
+    assert cluster.store.snapshot().index(SCHEDULER_CONFIG)
 
 
 def test_a_recording_follows_the_cluster_and_outlives_its_recorder(troubled, plane, prometheus, ullage, tmp_path):
@@ -206,7 +209,7 @@ def test_a_recording_follows_the_cluster_and_outlives_its_recorder(troubled, pla
             recorder.kill()
     assert plane.tokens["admin"].encode() not in subprocess.check_output(["gzip", "-dcf", path])
     recording = Recording(path)
-    assert recording.load().feed(Input.NODES).state is State.CURRENT
+    assert recording.load().sync_status(NODE).state is SyncState.CURRENT
     assert recording.history("worker").series["cpu"][-1] == 500
     then = ullage("why", "a/big", "--from", path, "--at", recording.times[0].isoformat())
     assert (then.status, bool(re.search("(?s)wants 9, 2 free.*FailedScheduling", then.out))) == (1, True)

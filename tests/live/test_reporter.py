@@ -11,9 +11,9 @@ from tests.manifests import manifest, node, pod
 from tests.reporter.agents import PERIOD, WINDOW, agent, log_line, qos, target
 from tests.terminal import ULLAGE, Terminal
 from tests.tui.driving import console
-from tui.live_target import live
+from tui.shell.live_target import live_target
+from ullage.katalyst.kinds import ADMIN_QOS_CONFIGURATION, CUSTOM_NODE_RESOURCE, KATALYST_CUSTOM_CONFIG
 from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
-from ullage.model.snapshot import Input
 from ullage.reporter import undo
 from ullage.sources.access import Access
 from ullage.sources.prometheus.settings import PrometheusSettings
@@ -75,7 +75,7 @@ def test_apply_changes_those_arguments_alone_and_undo_restores_each_step(plane, 
     assert (applied.status, words_of(plane, daemon_set)) == (0, CHANGED)
     for told in (f"- --{WINDOW}-time 3m\n+ --{WINDOW}-time=1m", "6 agents will restart, 2 at once", "Helm owns"):
         assert told in applied.out
-    assert "hunter2" not in applied.out + next(undo.folder().iterdir()).read_text()
+    assert "hunter2" not in applied.out + next(undo.undo_folder().iterdir()).read_text()
     assert write("apply", f"--set={PERIOD}=20s").status == 0
     assert (write("undo").status, words_of(plane, daemon_set)) == (0, CHANGED)
     assert (write("undo").status, plane.get(daemon_set)["spec"]) == (0, before)
@@ -83,7 +83,7 @@ def test_apply_changes_those_arguments_alone_and_undo_restores_each_step(plane, 
 
 
 def test_each_guard_leaves_the_object_as_it_was(plane, daemon_set, write, install, grant):
-    for kind in (Input.QOS_CONFIGS, Input.CONFIG_TARGETS):
+    for kind in (ADMIN_QOS_CONFIGURATION, KATALYST_CUSTOM_CONFIG):
         install(kind)
     plane.create(target(), qos("all", minReclaimedResourceForReport={"cpu": "2"}))
     grant("daemonsets", "pods", "nodes", verbs=("list", "get"))
@@ -100,7 +100,7 @@ def test_each_guard_leaves_the_object_as_it_was(plane, daemon_set, write, instal
         "cannot patch": write("apply", *CHANGES, "--as=limited"),
     }
     assert [told for told, answer in refusals.items() if answer.status != 2 or told not in answer.err] == []
-    assert plane.get(daemon_set)["metadata"]["generation"] == 1 and not list(undo.folder().glob("*"))
+    assert plane.get(daemon_set)["metadata"]["generation"] == 1 and not list(undo.undo_folder().glob("*"))
 
 
 def test_a_change_made_meanwhile_stops_a_write_but_a_new_status_does_not(plane, daemon_set, write):
@@ -112,7 +112,7 @@ def test_a_change_made_meanwhile_stops_a_write_but_a_new_status_does_not(plane, 
     assert "nothing was written" in moved.err and words_of(plane, daemon_set) == WORDS
     assert write("apply", *CHANGES, meanwhile=grow).status == 0
     assert "--allow-writes" in write("undo", allowed=False).err and write("undo", typed="").status == 2
-    (first,) = undo.folder().iterdir()
+    (first,) = undo.undo_folder().iterdir()
     write("apply", f"--set={WINDOW}-time=5m")
     assert "no longer as" in write("undo", first).err
 
@@ -139,7 +139,7 @@ def test_kubectl_takes_the_exported_patch(plane, daemon_set, ullage):
 
 
 async def test_the_pane_writes_and_undoes(plane, daemon_set, context):
-    async with console(live(Access(prometheus=PrometheusSettings("none"), allow_writes=True))) as operator:
+    async with console(live_target(Access(prometheus=PrometheusSettings("none"), allow_writes=True))) as operator:
         await operator.type("8")
         await operator.sees("Window +3m")
         await operator.type("lA")
@@ -193,7 +193,7 @@ def test_katalyst_s_room_on_a_node(plane, daemon_set, install, prometheus, ullag
     def offered(cpu):
         return {"resources": {"allocatable": {KATALYST_CPU: cpu, KATALYST_MEMORY: "8Gi"}}}
 
-    install(Input.KATALYST)
+    install(CUSTOM_NODE_RESOURCE)
     usage = {"groupMetric": [{"QoSLevel": "shared_cores", "genericUsage": {"cpu": "1500m", "memory": "1Gi"}}]}
     zones = [{"type": "Socket", "children": [{"type": "Numa", "name": "1", **offered("3k")}]}]
     asked = {"requests": {KATALYST_CPU: "21k"}, "limits": {KATALYST_CPU: "21k"}}

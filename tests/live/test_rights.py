@@ -1,7 +1,8 @@
 from tests.live.plane import eventually
 from tests.manifests import node, pod, quota
-from ullage.model.feed import State
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState
+from ullage.sources.kinds import NODE, POD
+from ullage.throttle.kinds import THROTTLE
 
 
 def test_one_namespace_s_rights_show_that_namespace_and_no_headroom(plane, grant, ullage, tmp_path):
@@ -25,7 +26,7 @@ def test_one_namespace_s_rights_show_that_namespace_and_no_headroom(plane, grant
 
 def test_a_crd_that_is_forbidden_is_told_from_one_that_is_absent(plane, install, ullage):
     assert ullage("throttles", "--context", "limited").status == 0
-    install(Input.THROTTLES)
+    install(THROTTLE)
     refused = eventually(lambda: (outcome := ullage("throttles", "--context", "limited")).status and outcome)
     assert refused.status == 3
     assert "needs list and watch on throttles.schedule.k8s.everpeace.github.com" in refused.err
@@ -37,30 +38,34 @@ def test_rights_granted_and_withdrawn_take_effect_without_a_restart(plane, grant
     snapshot = cluster.store.snapshot
 
     def seen():
-        return snapshot().feed(Input.PODS).state, snapshot().feed(Input.PODS).whole, len(snapshot().pods)
+        return snapshot().sync_status(POD).state, snapshot().sync_status(POD).whole, len(snapshot().pods)
 
-    assert seen() == (State.FORBIDDEN, False, 0)
+    assert seen() == (SyncState.FORBIDDEN, False, 0)
     own = grant("pods", namespace="a")
-    eventually(lambda: seen() == (State.CURRENT, False, 1))
+    eventually(lambda: seen() == (SyncState.CURRENT, False, 1))
     everywhere = grant("pods")
-    eventually(lambda: seen() == (State.CURRENT, True, 2))
+    eventually(lambda: seen() == (SyncState.CURRENT, True, 2))
     store, retain, while_dropping = cluster.store, cluster.store.retain, []
 
     def watched(kind, keys):
         retain(kind, keys)
-        while_dropping.append(kind is Input.PODS and seen())
+        while_dropping.append(kind == POD and seen())
 
     monkeypatch.setattr(store, "retain", watched)
     plane.delete(everywhere)
-    eventually(lambda: seen() == (State.CURRENT, False, 1))
+    eventually(lambda: seen() == (SyncState.CURRENT, False, 1))
     assert not any(whole and pods < 2 for _, whole, pods in filter(None, while_dropping))
     plane.delete(own)
-    eventually(lambda: seen() == (State.FORBIDDEN, False, 0))
+    eventually(lambda: seen() == (SyncState.FORBIDDEN, False, 0))
 
 
 def test_list_without_watch_shows_the_list_as_stale(plane, grant, follow):
     plane.create(node("n"))
     grant("nodes", verbs=["list"])
     snapshot = follow(context="limited").store.snapshot()
-    feed = snapshot.feed(Input.NODES)
-    assert (list(snapshot.nodes), feed.state, feed.problem) == (["n"], State.STALE, "forbidden: needs watch on nodes")
+    feed = snapshot.sync_status(NODE)
+    assert (list(snapshot.nodes), feed.state, feed.problem) == (
+        ["n"],
+        SyncState.STALE,
+        "forbidden: needs watch on nodes",
+    )

@@ -11,10 +11,10 @@ import pytest
 from tests.live import random_clusters
 from tests.live.plane import PACKER, PACKING, collection, eventually
 from tests.manifests import NOW, decoded, node, pod, store_of
-from ullage.model.snapshot import Input
-from ullage.triage.assumptions import Assumptions
-from ullage.triage.reported import reported
-from ullage.triage.why import Judge
+from ullage.model.assumptions import Assumptions
+from ullage.sources.kinds import POD
+from ullage.triage.explainer import Explainer
+from ullage.triage.scheduler_message import scheduler_message
 
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "5"))
 PODS_A_ROUND = 50
@@ -30,7 +30,7 @@ def settled(plane, made):
             # A victim that had shunned the pod doesn't wake it by leaving; it would be retried after five minutes.
             binding = {"metadata": {"name": stored.name}, "target": {"name": stored.nominated_node}}
             plane.attempt("POST", f"{collection(made)}/{stored.name}/binding", binding)
-        return stored if stored.node or (reported(stored) and not stored.nominated_node) else None
+        return stored if stored.node or (scheduler_message(stored) and not stored.nominated_node) else None
 
     return eventually(outcome)
 
@@ -51,10 +51,10 @@ def test_random_pods_fare_as_predicted(plane, seed, record_property):
         made = random_clusters.pod(chance, f"p{seed}-{number}")
         fresh, snapshot = decoded(plane.call("POST", collection(made), made)), store.snapshot()
         assumptions = Assumptions(packing=PACKING if fresh.spec.scheduler == PACKER else None, schedulers=[PACKER])
-        predicted, real = Judge(snapshot, NOW, assumptions).pod(fresh), settled(plane, made)
-        attempt, preemption = predicted.nodes.attempt, predicted.nodes.preemption
+        predicted, real = Explainer(snapshot, NOW, assumptions).explain_pod(fresh), settled(plane, made)
+        attempt, preemption = predicted.nodes.result, predicted.nodes.preemption
         if not real.node:
-            assert (predicted.summary, (preemption and preemption.choices) or ()) == (reported(real), ()), made
+            assert (predicted.summary, (preemption and preemption.choices) or ()) == (scheduler_message(real), ()), made
             outcomes["pending"] += 1
             plane.delete(made)
             continue
@@ -63,12 +63,12 @@ def test_random_pods_fare_as_predicted(plane, seed, record_property):
             choices = {one.node: {victim.key for victim in one.victims} for one in preemption.choices}
             assert choices.get(real.node) == victims, (real.node, choices, made)
         else:
-            assert real.node in [attempt.fleet.nodes[at].name for at in attempt.best], (predicted.summary, made)
+            assert real.node in [attempt.node_table.nodes[at].name for at in attempt.best], (predicted.summary, made)
         outcomes["preempted" if victims else "bound"] += 1
         for key in victims:
-            store.remove(Input.PODS, *key.split("/"))
+            store.remove(POD, *key.split("/"))
         status = {"phase": "Running", "startTime": (NOW + timedelta(seconds=number)).isoformat()}
-        store.put(Input.PODS, [decoded(plane.patch(made, {"status": status}, "/status"))])
+        store.put(POD, [decoded(plane.patch(made, {"status": status}, "/status"))])
     record_property("outcomes", dict(outcomes))
     assert outcomes["bound"] and outcomes["pending"]
 
@@ -80,6 +80,6 @@ def test_a_nominated_pod_holds_its_room_against_its_equals(plane, ullage):
     eventually(lambda: plane.get(first)["status"]["nominatedNodeName"])
     plane.create(second := pod("a/second", cpu="2", priorityClassName="polite"), third := pod("a/third", cpu="500m"))
     assert settled(plane, second).node == "n"
-    message = reported(settled(plane, third))
+    message = scheduler_message(settled(plane, third))
     rows = {row["pod"]: row for row in ullage("why", "-o", "json").json["pods"]}
     assert (rows["a/third"]["summary"], rows["a/first"]["preemption"]["under_way"]) == (message, ["a/victim"])

@@ -6,18 +6,20 @@ import pytest
 
 from tests.live.plane import eventually
 from tests.manifests import node, pod, throttle
-from ullage.model.feed import State
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState
+from ullage.registry import all_inputs
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
+from ullage.sources.kinds import POD
 from ullage.sources.kube import listing
+from ullage.throttle.kinds import THROTTLE
 
 PODS = "/api/v1/pods"
 
 
 def pods(cluster):
     snapshot = cluster.store.snapshot()
-    return snapshot.feed(Input.PODS).state, sorted(made.name for made in snapshot.pods)
+    return snapshot.sync_status(POD).state, sorted(made.name for made in snapshot.pods)
 
 
 def lists(gateway):
@@ -29,7 +31,7 @@ def test_changes_arrive_without_another_list(plane, gateway, follow):
     cluster = follow()
     plane.create(pod("a/second", "n"))
     plane.delete(pod("a/first"))
-    eventually(lambda: pods(cluster) == (State.CURRENT, ["second"]))
+    eventually(lambda: pods(cluster) == (SyncState.CURRENT, ["second"]))
     eventually(lambda: len(gateway.asked(PODS)) > 3)
     assert cluster.store.snapshot().pods.get("a", "second").phase == "Running"
     assert len(lists(gateway)) == 1
@@ -41,7 +43,7 @@ def test_a_list_is_paged_unless_it_is_large(plane, gateway, monkeypatch, large, 
     monkeypatch.setattr(listing, "LARGE_LIST", large)
     monkeypatch.setattr(listing, "_BATCH_BYTES", 2000)
     plane.create(*(pod(f"a/p{number}", "n") for number in range(8)))
-    assert len(Cluster(Access()).load([Input.PODS]).pods) == 8
+    assert len(Cluster(Access()).load([POD]).pods) == 8
     assert ["".join(query.keys() - {"limit"}) for query in gateway.asked(PODS)] == asked
 
 
@@ -51,7 +53,7 @@ def test_a_restarted_server_and_compacted_history(plane, gateway, follow):
     cluster = follow()
     gateway.intercept = lambda request: request.reply(503, b"restarting")
     plane.processes.kill("kube-apiserver")
-    eventually(lambda: pods(cluster) == (State.STALE, ["goes", "stays"]))
+    eventually(lambda: pods(cluster) == (SyncState.STALE, ["goes", "stays"]))
     plane.start_api_server()
     plane.delete(pod("a/goes"))
     plane.create(pod("a/comes", "n"))
@@ -59,7 +61,7 @@ def test_a_restarted_server_and_compacted_history(plane, gateway, follow):
     plane.start_api_server()
     plane.start_controllers()
     gateway.intercept = lambda request: False
-    eventually(lambda: pods(cluster) == (State.CURRENT, ["comes", "stays"]))
+    eventually(lambda: pods(cluster) == (SyncState.CURRENT, ["comes", "stays"]))
     assert len(lists(gateway)) == 2
 
 
@@ -80,17 +82,17 @@ def test_a_server_whose_history_went_backwards_is_listed_again(plane, gateway, f
     cluster = follow()
     plane.create(pod("a/p", "n"))
     gateway.intercept = lambda request: False
-    eventually(lambda: pods(cluster) == (State.CURRENT, ["p"]))
+    eventually(lambda: pods(cluster) == (SyncState.CURRENT, ["p"]))
 
 
 def test_a_silent_connection_is_noticed_and_left(plane, gateway, follow):
     cluster = follow()
     gateway.flowing.clear()
     plane.create(pod("a/p", "n"))
-    eventually(lambda: pods(cluster) == (State.STALE, []))
-    assert "no answer in time" in cluster.store.snapshot().feed(Input.PODS).problem
+    eventually(lambda: pods(cluster) == (SyncState.STALE, []))
+    assert "no answer in time" in cluster.store.snapshot().sync_status(POD).problem
     gateway.flowing.set()
-    eventually(lambda: pods(cluster) == (State.CURRENT, ["p"]))
+    eventually(lambda: pods(cluster) == (SyncState.CURRENT, ["p"]))
 
 
 @pytest.mark.parametrize("fault", [(500, {"message": "broken"}), (200, b""), (200, b"<html>\n")])
@@ -100,7 +102,7 @@ def test_a_watch_that_keeps_failing_is_not_hammered(plane, gateway, follow, faul
     began, before = time.monotonic(), len(gateway.asked(PODS))
     eventually(lambda: len(gateway.asked(PODS)) >= before + 12)
     assert time.monotonic() - began > 0.8
-    eventually(lambda: pods(cluster)[0] is State.STALE)
+    eventually(lambda: pods(cluster)[0] is SyncState.STALE)
 
 
 def test_retry_after_is_honoured(plane, gateway):
@@ -111,14 +113,14 @@ def test_retry_after_is_honoured(plane, gateway):
         return len(moments) == 1 and request.reply(429, {"message": "slow down"}, Retry_After="1")
 
     gateway.intercept = busy_once
-    assert Cluster(Access()).load([Input.PODS]).feed(Input.PODS).state is State.CURRENT
+    assert Cluster(Access()).load([POD]).sync_status(POD).state is SyncState.CURRENT
     assert moments[1] - moments[0] >= 1
 
 
 def test_data_is_stale_while_a_busy_server_makes_the_watch_wait(plane, gateway, follow):
     cluster = follow()
     gateway.intercept = lambda request: request.route == PODS and request.reply(429, b"", Retry_After="60")
-    eventually(lambda: pods(cluster)[0] is State.STALE, 10)
+    eventually(lambda: pods(cluster)[0] is SyncState.STALE, 10)
     asked = len(gateway.asked(PODS))
     time.sleep(1.5)
     assert len(gateway.asked(PODS)) == asked
@@ -128,12 +130,12 @@ def test_a_refused_version_does_not_make_old_data_look_new(plane, gateway, follo
     expired = b'{"type":"ERROR","object":{"code":410,"message":"too old"}}\n'
     snapshot = follow().store.snapshot
     gateway.intercept = lambda request: request.reply(503, b"")
-    stale = eventually(lambda: (feed := snapshot().feed(Input.PODS)).state is State.STALE and feed)
+    stale = eventually(lambda: (feed := snapshot().sync_status(POD)).state is SyncState.STALE and feed)
     gateway.intercept = lambda r: (
         r.reply(200, expired) if "watch" in r.query else r.query.get("limit") == "500" and r.reply(500, b"")
     )
-    eventually(lambda: "500" in snapshot().feed(Input.PODS).problem)
-    assert snapshot().feed(Input.PODS).since == stale.since
+    eventually(lambda: "500" in snapshot().sync_status(POD).problem)
+    assert snapshot().sync_status(POD).since == stale.since
 
 
 def test_a_server_that_knows_no_path_is_not_one_without_throttles(gateway, ullage):
@@ -158,8 +160,8 @@ def test_an_odd_object_is_skipped_and_counted(plane, gateway, ullage):
 
 def test_a_crd_may_come_and_go_and_its_objects_turn_odd_and_back(plane, install, follow):
     snapshot = follow().store.snapshot
-    eventually(lambda: snapshot().feed(Input.THROTTLES).state is State.ABSENT)
-    definition, made = install(Input.THROTTLES), throttle("a/t", {"cpu": "1"})
+    eventually(lambda: snapshot().sync_status(THROTTLE).state is SyncState.ABSENT)
+    definition, made = install(THROTTLE), throttle("a/t", {"cpu": "1"})
     plane.create(made)
     eventually(lambda: list(snapshot().throttles))
     plane.patch(made, {"spec": {"threshold": {"resourceRequests": {"cpu": "lots"}}}})
@@ -167,7 +169,7 @@ def test_a_crd_may_come_and_go_and_its_objects_turn_odd_and_back(plane, install,
     plane.patch(made, {"spec": made["spec"]})
     eventually(lambda: list(snapshot().throttles) and not snapshot().skipped)
     plane.delete(definition)
-    eventually(lambda: snapshot().feed(Input.THROTTLES).state is State.ABSENT and not list(snapshot().throttles))
+    eventually(lambda: snapshot().sync_status(THROTTLE).state is SyncState.ABSENT and not list(snapshot().throttles))
 
 
 def test_an_event_split_across_reads_is_whole(plane, gateway, follow):
@@ -182,4 +184,4 @@ def test_stopping_ends_every_thread(plane, follow):
     early.stop()
     early.follow()
     follow().stop()
-    eventually(lambda: not {thread.name for thread in set(threading.enumerate()) - before} & set(Input))
+    eventually(lambda: not {thread.name for thread in set(threading.enumerate()) - before} & set(all_inputs()))

@@ -7,7 +7,7 @@ import pytest
 from tests.live.plane import eventually
 from tests.live.test_fixes import pods
 from tests.manifests import deployment, host, manifest, peers, quota, requiring, spread, workload
-from ullage.triage.reported import reported
+from ullage.triage.scheduler_message import scheduler_message
 
 
 @pytest.fixture
@@ -35,7 +35,10 @@ def predict(ullage, gateway, kubelet, plane):
 def settled(plane, bound, waiting):
     def probe():
         found = pods(plane)
-        assert (sum(bool(pod.node) for pod in found), sum(bool(reported(pod)) for pod in found)) == (bound, waiting)
+        assert (sum(bool(pod.node) for pod in found), sum(bool(scheduler_message(pod)) for pod in found)) == (
+            bound,
+            waiting,
+        )
         return found
 
     return eventually(probe)
@@ -61,7 +64,7 @@ def test_a_drain_that_strands_a_pod(plane, predict):
         eviction = manifest("Eviction", pod.key, apiVersion="policy/v1")
         plane.call("POST", f"/api/v1/namespaces/a/pods/{pod.name}/eviction", eviction)
     (stranded,) = (pod for pod in settled(plane, 5, 1) if not pod.node)
-    assert [(row["workload"], row["summary"]) for row in answer["unplaced"]] == [("a/shy", reported(stranded))]
+    assert [(row["workload"], row["summary"]) for row in answer["unplaced"]] == [("a/shy", scheduler_message(stranded))]
 
 
 def test_a_quota_that_stops_a_scale_up(plane, predict):

@@ -107,13 +107,13 @@ def test_whole_amounts_stay_integers():
     ],
 )
 def test_amounts_as_people_read_them(resource, quantity, shown):
-    assert wording.amount(resource, parse_quantity(quantity)) == shown
+    assert wording.format_amount(resource, parse_quantity(quantity)) == shown
 
 
 @given(st.sampled_from(["cpu", "memory"]), st.integers(0, 2**60), st.booleans())
 def test_a_shown_amount_is_close_and_never_more(resource, units, steady):
     amount = units if resource == "cpu" else units * 1000
-    assert 0.9 * amount <= parse_quantity(wording.amount(resource, amount, steady=steady)) <= amount
+    assert 0.9 * amount <= parse_quantity(wording.format_amount(resource, amount, steady=steady)) <= amount
 
 
 def test_nearly_full_is_not_full():
@@ -121,4 +121,10 @@ def test_nearly_full_is_not_full():
 
 
 def test_ages():
-    assert [wording.age(timedelta(seconds=s)) for s in (-5, 90, 600, 7200, 864000)] == ["0s", "90s", "10m", "2h", "10d"]
+    assert [wording.format_age(timedelta(seconds=s)) for s in (-5, 90, 600, 7200, 864000)] == [
+        "0s",
+        "90s",
+        "10m",
+        "2h",
+        "10d",
+    ]

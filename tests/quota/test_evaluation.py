@@ -6,21 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.manifests import NOW, decoded, manifest, namespace, pod, quota, recorded, snapshot_of, store_of
+from ullage.model.assumptions import Assumptions
 from ullage.model.clock import parse_time
-from ullage.model.feed import Feed, State
-from ullage.model.limits import Fill
+from ullage.model.limits import LimitUsage
 from ullage.model.selector import Requirement
-from ullage.model.snapshot import Input
-from ullage.quota.aaq.setup import GATE, aaq_evaluator
-from ullage.quota.admission import Door, gate_pass
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.model.wire import parse_amounts
+from ullage.quota.aaq.setup import AAQ_GATE, aaq_evaluator
+from ullage.quota.admission import NamespaceAdmission, try_ungate_all
 from ullage.quota.audit import QuotaCounter
-from ullage.quota.traps import traps
+from ullage.quota.kinds import AAQ_CLUSTER_QUOTA, AAQ_QUOTA
 from ullage.quota.trend import time_until_full
-from ullage.sources.decode.wire import amounts
+from ullage.quota.warnings import quota_warnings
+from ullage.sources.kinds import POD
 from ullage.sources.statuses import write_statuses
-from ullage.triage.assumptions import Assumptions
 
-ARQ = Input.AAQ_QUOTAS
+ARQ = AAQ_QUOTA
 TERMINATING, BEST_EFFORT = Requirement("Terminating", "Exists"), Requirement("BestEffort", "Exists")
 
 
@@ -37,7 +38,7 @@ class Stub:
         self.calls += 1
         if self.error is True or self.calls <= self.error:
             raise RuntimeError("broken")
-        return amounts(self.usage) if self.match else None
+        return parse_amounts(self.usage) if self.match else None
 
 
 def nonzero(figures):
@@ -45,7 +46,7 @@ def nonzero(figures):
 
 
 def gated(key, **more):
-    return pod(key, schedulingGates=[{"name": GATE}], **more)
+    return pod(key, schedulingGates=[{"name": AAQ_GATE}], **more)
 
 
 @pytest.mark.parametrize("case", recorded("quota"))
@@ -57,18 +58,18 @@ def test_the_recorded_cases(case):
     snapshot = store.snapshot()
     for key, wanted in expect.get("podUsage", {}).items():
         charge = aaq_evaluator(snapshot, now, calculators).usage(snapshot.pods.get(*key.split("/")))
-        assert nonzero(charge.amounts) == nonzero(amounts(wanted))
+        assert nonzero(charge.amounts) == nonzero(parse_amounts(wanted))
     used = {f"{found.kind}/{found.key}": nonzero(found.used) for found in snapshot.quotas}
     for key, wanted in expect.get("used", {}).items():
-        assert used[key] == nonzero(amounts(wanted))
+        assert used[key] == nonzero(parse_amounts(wanted))
     if "verdict" in expect:
         candidate = decoded(case["candidate"])
-        door = Door(snapshot, candidate.namespace, now)
-        admission = door.lift_gate(candidate) if exists else door.create(candidate)
+        door = NamespaceAdmission(snapshot, candidate.namespace, now)
+        admission = door.try_ungate(candidate) if exists else door.create(candidate)
         assert admission.verdict == expect["verdict"]
         assert not expect.get("message") or admission.refusal.message == expect["message"]
     if "released" in expect:
-        assert [one.pod.key for one in gate_pass(snapshot, "team", now) if one.verdict == "released"] == expect[
+        assert [one.pod.key for one in try_ungate_all(snapshot, "team", now) if one.verdict == "released"] == expect[
             "released"
         ]
 
@@ -116,10 +117,10 @@ def test_the_evaluator_s_other_operations():
 
 
 def test_a_gate_pass_charges_as_it_goes_and_a_large_pod_blocks_no_other():
-    other = pod("a/0-two-gates", schedulingGates=[{"name": GATE}, {"name": "other"}])
+    other = pod("a/0-two-gates", schedulingGates=[{"name": AAQ_GATE}, {"name": "other"}])
     pods = [gated("a/1", cpu="9"), gated("a/2", cpu="2"), gated("a/3", cpu="2"), gated("a/4", cpu="1"), other]
     snapshot = snapshot_of(quota("a/q", {"cpu": "3"}, {"cpu": "0"}, ARQ), *pods)
-    assert [one.verdict for one in gate_pass(snapshot, "a", NOW)] == ["gated", "released", "gated", "released"]
+    assert [one.verdict for one in try_ungate_all(snapshot, "a", NOW)] == ["gated", "released", "gated", "released"]
 
 
 def recount(store, counter=None, now=NOW):
@@ -137,10 +138,10 @@ def test_a_pod_stuck_terminating_stops_counting_with_no_event():
 def test_a_recount_that_cannot_be_trusted_says_so_and_flags_nothing():
     settings = manifest("AAQ", "aaq", spec={"configuration": {"sidecarEvaluators": [{"name": "s"}]}})
     store = store_of(quota("a/q", {"cpu": "5"}, {"cpu": "4"}, ARQ), pod("a/p"), settings)
-    assert "1 sidecar calculator out of reach" in recount(store).doubts[0]
-    assert not recount(store).differs(Fill("cpu", 4000, 5000))
-    assert recount(store, QuotaCounter([Stub({}, match=False)], sidecars=1)).differs(Fill("cpu", 4000, 5000))
-    store.set_feed(Input.PODS, Feed(State.CURRENT, namespace="b"))
+    assert "1 sidecar calculator out of reach" in recount(store).incomplete_because[0]
+    assert not recount(store).differs(LimitUsage("cpu", 4000, 5000))
+    assert recount(store, QuotaCounter([Stub({}, match=False)], sidecars=1)).differs(LimitUsage("cpu", 4000, 5000))
+    store.set_sync_status(POD, SyncStatus(SyncState.CURRENT, namespace="b"))
     assert recount(store).used is None
 
 
@@ -149,7 +150,7 @@ def test_a_pod_event_charges_only_that_pod():
         *(made for n in range(20) for made in (quota(f"n{n % 4}/q{n}", {"cpu": "1"}), pod(f"n{n % 4}/p{n}")))
     )
     (counter := QuotaCounter())(store.snapshot(), NOW)
-    store.put(Input.PODS, [decoded(pod("n1/new")), decoded(pod("unlimited/p"))])
+    store.put(POD, [decoded(pod("n1/new")), decoded(pod("unlimited/p"))])
     counter(store.snapshot(), NOW)
     assert counter.pods_charged == 1
 
@@ -160,7 +161,7 @@ def test_running_recounts_equal_fresh_ones(changes):
     store, counter = store_of(quota("a/q", {"cpu": "9", "pods": "9"}), scoped), QuotaCounter()
     for name, cores, deadline, held in changes:
         made = (gated if held else pod)(f"a/{name}", cpu=str(cores), activeDeadlineSeconds=deadline)
-        store.put(Input.PODS, [decoded(made)]) if cores else store.remove(Input.PODS, "a", str(name))
+        store.put(POD, [decoded(made)]) if cores else store.remove(POD, "a", str(name))
         assert counter(store.snapshot(), NOW).recounts == QuotaCounter()(store.snapshot(), NOW).recounts
 
 
@@ -171,11 +172,11 @@ def test_running_recounts_equal_fresh_ones(changes):
         (quota("a/q", {"cpu": "1"}, kind=ARQ), "AAQ does not gate the pods of a"),
         (quota("b/q", {"cpu/vmi": "1"}, kind=ARQ), "counted but not enforced"),
         (quota("b/q", {}, kind=ARQ) | {"spec": {"scopes": ["BestEffort"]}}, "the gate ignores its scopes"),
-        (manifest(Input.AAQ_CLUSTER_QUOTAS, "wide"), "allowApplicationAwareClusterResourceQuota is off"),
+        (manifest(AAQ_CLUSTER_QUOTA, "wide"), "allowApplicationAwareClusterResourceQuota is off"),
     ],
 )
 def test_traps(made, warning):
-    (found,) = traps(decoded(made), snapshot_of(namespace("a")))
+    (found,) = quota_warnings(decoded(made), snapshot_of(namespace("a")))
     assert warning in found
 
 
@@ -191,5 +192,5 @@ def test_traps(made, warning):
     ],
 )
 def test_only_steady_growth_gives_a_time_until_full(values, hours):
-    left = time_until_full(list(values), timedelta(hours=6), Fill("pods", 6, 10))
+    left = time_until_full(list(values), timedelta(hours=6), LimitUsage("pods", 6, 10))
     assert (left and round(left / timedelta(hours=1), 3)) == hours

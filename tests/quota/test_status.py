@@ -25,17 +25,17 @@ def test_fullest_first_by_each_quota_s_fullest_limit():
 
 def test_the_status_is_shown_even_where_the_pods_say_otherwise():
     (state,) = quota_states(snapshot_of(quota("a/q", {"pods": "5"}, {"pods": "5"}), pod("a/only", "n")))
-    assert state.fills[0].full
+    assert state.usages[0].full
 
 
 def test_the_limit_is_the_one_that_admission_reads():
     (state,) = quota_states(snapshot_of(quota("a/q", {"pods": "5"}, {"pods": "5"}) | {"spec": {"hard": {"pods": "9"}}}))
-    assert (state.hard, state.caveat) == ({"pods": 5000}, "the spec has other limits, not yet enforced")
+    assert (state.hard, state.caution) == ({"pods": 5000}, "the spec has other limits, not yet enforced")
 
 
 def test_what_the_status_lacks_is_unknown():
     (state,) = quota_states(snapshot_of(quota("a/q", {"cpu": "1", "pods": "5"}, {"pods": "0"})))
-    assert [(fill.resource, fill.used) for fill in state.fills] == [("pods", 0), ("cpu", None)]
+    assert [(fill.resource, fill.used) for fill in state.usages] == [("pods", 0), ("cpu", None)]
 
 
 def test_aaq_s_copies_are_shown_only_where_their_original_cannot_be_seen():

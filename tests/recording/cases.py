@@ -20,11 +20,21 @@ from tests.manifests import (
     workload,
 )
 from tests.reporter.agents import WINDOW, agent, log_line, qos, target
-from ullage.model.feed import Feed, State
-from ullage.model.metrics import CaelusSample, CfsSample, Eviction, Gauge, History, Incident, Metrics, NodeUsage
+from ullage.model.metrics import (
+    PROMETHEUS,
+    CaelusIncident,
+    CaelusSample,
+    CfsSample,
+    GaugeSample,
+    KatalystEviction,
+    Metrics,
+    NodeUsage,
+    UsageHistory,
+)
 from ullage.model.quantity import parse_quantity
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.recording.recorder import Recorder
+from ullage.sources.kinds import POD
 from ullage.sources.source import Source
 
 SECRET = "hunter2"
@@ -83,8 +93,8 @@ class Scripted(Source):
         super().__init__("prod", "https://127.0.0.1:6443")
         self.kubectl, self.at, self.seen = ("kubectl", "--kubeconfig=/mine", "--context=prod"), NOW, []
         self.store.restore(snapshot_of(*objects()))
-        self.store.skip(Input.PODS, "a", "odd", "it is odd")
-        self.store.set_feed(Input.PROMETHEUS, Feed(State.CURRENT))
+        self.store.skip(POD, "a", "odd", "it is odd")
+        self.store.set_sync_status(PROMETHEUS, SyncStatus(SyncState.CURRENT))
         self.recorder = Recorder(self, path)
 
     def load(self, inputs=()):
@@ -104,15 +114,15 @@ class Scripted(Source):
         ]
 
     def caelus_gauges(self, node):
-        return [Gauge("caelus_online_job", {"jobname": "ranker"}, 1.5)]
+        return [GaugeSample("caelus_online_job", {"jobname": "ranker"}, 1.5)]
 
     def quota_history(self, quota):
-        return History("prometheus", timedelta(hours=6), {"requests.memory": [None, parse_quantity("1Gi")]})
+        return UsageHistory("prometheus", timedelta(hours=6), {"requests.memory": [None, parse_quantity("1Gi")]})
 
     def measure(self, cores):
         used = {"cpu": cores * 1000, "memory": parse_quantity("1Gi")}
-        caelus = {"n": CaelusSample(used, {}, False, [Incident("kill", "cpu", 1)])}
-        cfs, evictions = [CfsSample("a", "p", "app", 0.5, 900)], {"n": [Eviction(NOW, "a/p", "memory", True)]}
+        caelus = {"n": CaelusSample(used, {}, False, [CaelusIncident("kill", "cpu", 1)])}
+        cfs, evictions = [CfsSample("a", "p", "app", 0.5, 900)], {"n": [KatalystEviction(NOW, "a/p", "memory", True)]}
         nodes = {"n": NodeUsage(used)}
         self.store.set_metrics(Metrics("prometheus", self.at, {"a/p": used}, nodes, cfs, caelus, evictions=evictions))
 
@@ -127,11 +137,11 @@ def three_frames(path):
     source = Scripted(path)
     source.measure(1)
     source.frame()
-    source.store.remove(Input.PODS, "a", "big")
-    source.store.put(Input.PODS, [decoded(pod("a/late", "n", cpu="2"))])
+    source.store.remove(POD, "a", "big")
+    source.store.put(POD, [decoded(pod("a/late", "n", cpu="2"))])
     source.measure(3)
     source.frame()
-    source.store.set_feed(Input.PODS, Feed(State.STALE, source.at, "can't reach the API server"))
-    source.store.set_feed(Input.PROMETHEUS, Feed(State.FAILED, NOW, f"the login program x failed: {SECRET}"))
+    source.store.set_sync_status(POD, SyncStatus(SyncState.STALE, source.at, "can't reach the API server"))
+    source.store.set_sync_status(PROMETHEUS, SyncStatus(SyncState.FAILED, NOW, f"the login program x failed: {SECRET}"))
     source.frame()
     return source

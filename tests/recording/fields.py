@@ -4,8 +4,8 @@ from typing import get_args
 
 from msgspec import inspect
 
-from ullage.recording.format import Header, Line
-from ullage.sources.kinds import KINDS
+from ullage.recording.format import RecordingHeader, RecordingLine
+from ullage.registry import all_kinds
 
 
 def table():
@@ -22,7 +22,7 @@ def table():
             for item in part:
                 visit(item)
 
-    visit(inspect.multi_type_info([Header, *get_args(Line), *(kind.record for kind in KINDS.values())]))
+    visit(inspect.multi_type_info([RecordingHeader, *get_args(RecordingLine), *(kind.record for kind in all_kinds())]))
     return "".join(f"| {record.__name__} | {', '.join(fields)} |\n" for record, fields in found.items())
 
 

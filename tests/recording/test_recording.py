@@ -13,11 +13,11 @@ from tests.recording.cases import SECRET, Scripted, three_frames
 from tui.cli.commands import run
 from ullage.errors import UllageError
 from ullage.model.quantity import format_quantity
-from ullage.model.snapshot import Input
 from ullage.recording import format
-from ullage.recording.disclosure import disclosed
+from ullage.recording.redaction import redact_snapshot
 from ullage.recording.replay import Recording
-from ullage.sources.kinds import KINDS
+from ullage.registry import all_kinds
+from ullage.sources.kinds import POD
 
 HERE = Path(__file__).parent
 
@@ -35,16 +35,16 @@ def made(path):
 
 
 def contents(snapshot):
-    records = {kind: {record.key: record for record in snapshot.index(kind)} for kind in KINDS}
+    records = {kind: {record.key: record for record in snapshot.index(kind)} for kind in all_kinds()}
     return records, snapshot.by_node, snapshot.feeds, snapshot.skipped, snapshot.metrics
 
 
 def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
-    assert all(made.seen[0].index(kind) for kind in KINDS)
+    assert all(made.seen[0].index(kind) for kind in all_kinds())
     recording = Recording(path)
     for at in (2, 0, 1, 0, 2, 1):
         recording.seek(NOW + timedelta(seconds=10 * at + 3))
-        assert contents(recording.load()) == contents(disclosed(made.seen[at]))
+        assert contents(recording.load()) == contents(redact_snapshot(made.seen[at]))
     assert format_quantity(next(recording.load().quotas).hard["requests.memory"]) == "4Gi"
     assert recording.kubectl == ("kubectl", "--context=prod")
 
@@ -52,7 +52,7 @@ def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
 def test_a_file_of_version_1_opens_whole(made):
     recording = Recording(HERE / "version-1.jsonl")
     assert (len(recording.times), recording.caveat) == (3, "")
-    assert contents(recording.load()) == contents(disclosed(made.seen[-1]))
+    assert contents(recording.load()) == contents(redact_snapshot(made.seen[-1]))
     assert recording.caelus_gauges("n") == made.caelus_gauges("n")
 
 
@@ -76,7 +76,7 @@ def test_cut_anywhere_it_opens_up_to_its_last_whole_frame(made, path):
             counts.append(0)
         else:
             counts.append(len(recording.times))
-            assert contents(recording.load()) == contents(disclosed(made.seen[counts[-1] - 1]))
+            assert contents(recording.load()) == contents(redact_snapshot(made.seen[counts[-1] - 1]))
     assert counts == sorted(counts) and set(counts) == {0, 1, 2, 3}
     assert "cut short" in recording.caveat
 
@@ -108,8 +108,8 @@ def test_a_later_version_and_what_is_past_the_limits_are_refused(made, path, ull
 
 
 def test_a_recorder_stops_short_of_what_could_not_be_opened(made, path, monkeypatch):
-    monkeypatch.setattr(format, "MAX_RECORDS", sum(len(made.seen[0].index(kind)) for kind in KINDS) + 2)
-    made.store.remove(Input.PODS, "a", "late")
+    monkeypatch.setattr(format, "MAX_RECORDS", sum(len(made.seen[0].index(kind)) for kind in all_kinds()) + 2)
+    made.store.remove(POD, "a", "late")
     with pytest.raises(UllageError, match="the most that a recording can hold"):
         made.frame()
     assert len(Recording(path).times) == 3

@@ -51,6 +51,9 @@ def parameters(function):
 
 def accepts(function, released):
     """Whether each call that the released parameters allowed still works, by position and by keyword."""
+    initializer = function.__init__ if isinstance(function, type) else function
+    renamed = getattr(initializer, "old_keywords", {})
+    released = [re.sub(r"\w+", lambda name: renamed.get(name[0], name[0]), word) for word in released]
     names = [word.strip("*=") for word in released]
     positional = [word.strip("=") for word in released if not word.startswith("*")]
     required = [word.strip("*") for word in released if not word.endswith("=")]

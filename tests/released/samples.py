@@ -3,10 +3,15 @@
 import json
 from pathlib import Path
 
+from ullage.model.gaps import gaps
+from ullage.sources.demo.cluster import Demo
+from ullage.triage.rollout import judge_manifest
+from ullage.triage.waits import waits
+from ullage.triage.why import Judge
+
 from tests.manifests import NOW
 from ullage.headroom.groups import grouped
 from ullage.headroom.rooms import node_rooms
-from ullage.model.gaps import gaps
 from ullage.quota.aaq.evaluator import AaqEvaluator
 from ullage.quota.aaq.registry import Registry
 from ullage.quota.admission import Door, gate_pass
@@ -20,7 +25,6 @@ from ullage.simon.run import Experiment, run
 from ullage.simon.trace import read_trace
 from ullage.sources.access import Access
 from ullage.sources.cluster import Cluster
-from ullage.sources.demo.cluster import Demo
 from ullage.sources.files import Files
 from ullage.sources.manifests import read_manifests
 from ullage.sources.prometheus.settings import PrometheusSettings
@@ -30,9 +34,6 @@ from ullage.throttle.cfs import cpu_throttling
 from ullage.throttle.plugin import KubeThrottler
 from ullage.throttle.status import throttle_states
 from ullage.triage.fixes.search import find_fixes
-from ullage.triage.rollout import judge_manifest
-from ullage.triage.waits import waits
-from ullage.triage.why import Judge
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
 from ullage.whatif.scenario import Change, read_scenario

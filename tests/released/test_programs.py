@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 import pytest
+from ullage.model.gaps import gaps
+from ullage.triage.rollout import judge_manifest
+from ullage.triage.waits import waits
+from ullage.triage.why import Judge
 
 from tests.manifests import NOW, gated_namespace, node, pod, quota
 from tests.released.samples import FILES, write_kubeconfig
 from ullage.errors import UllageError
 from ullage.headroom.groups import grouped
 from ullage.headroom.rooms import node_rooms
-from ullage.model.gaps import gaps
 from ullage.quota.admission import Door, gate_pass
 from ullage.quota.audit import QuotaCounter
 from ullage.simon.config import PUBLISHED
@@ -23,9 +26,6 @@ from ullage.sources.manifests import read_manifests
 from ullage.throttle.arguments import decode_arguments
 from ullage.throttle.plugin import KubeThrottler
 from ullage.triage.fixes.search import find_fixes
-from ullage.triage.rollout import judge_manifest
-from ullage.triage.waits import waits
-from ullage.triage.why import Judge
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
 from ullage.whatif.scenario import Change

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests.manifests import NOW
 from tests.reporter.agents import PERIOD, WINDOW, log_line, table
 from ullage.errors import UllageError
-from ullage.katalyst.flags import arguments_in
-from ullage.katalyst.settings import Layer, resolve
-from ullage.reporter.history import Series
-from ullage.reporter.logs import lines_of, read_log
-from ullage.reporter.replay import smooth
+from ullage.katalyst.flags import parse_arguments
+from ullage.katalyst.settings import ArgumentLayer, resolve_settings
+from ullage.reporter.agent_logs import read_log, split_log_stream
+from ullage.reporter.history import SampleSeries
+from ullage.reporter.replay import replay_series
 
 VECTORS = Path(__file__).parents[3] / "shared/data/katalyst/window_vectors.json"
 GI = 2**30
@@ -121,8 +121,8 @@ def test_it_agrees_with_a_plain_agent(samples, size, rank, least, most):
     values = {"time": f"{30 * size}s", "min-step": f"cpu={least}m", "max-step": f"cpu={most}m"}
     values |= {"aggregate-function": "percentile", "aggregate-arguments": rank}
     words = ["--enable-reclaim", *(f"--{WINDOW}-{name}={value}" for name, value in values.items())]
-    series = Series(np.arange(len(samples)) * 30 * 10**9, np.array(samples, float))
-    course = smooth("cpu", series, resolve([Layer("", list(arguments_in(words)))]))
+    series = SampleSeries(np.arange(len(samples)) * 30 * 10**9, np.array(samples, float))
+    course = replay_series("cpu", series, resolve_settings([ArgumentLayer("", list(parse_arguments(words)))]))
     np.testing.assert_array_equal(course.capped, list(plain_agent(samples, size, rank, least, most)))
 
 
@@ -193,7 +193,7 @@ def test_a_log_reads_alike_however_it_arrives(parts, size):
             return str(error)
 
     data = "".join(parts).encode()
-    assert outcome(lines_of(data[at : at + size] for at in range(0, len(data), size))) == outcome(
+    assert outcome(split_log_stream(data[at : at + size] for at in range(0, len(data), size))) == outcome(
         "".join(parts).split("\n")
     )
 

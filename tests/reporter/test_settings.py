@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 
 from tests.manifests import NOW, manifest, node, snapshot_of
 from tests.reporter.agents import CONFIG, PERIOD, WINDOW, agent, qos, target
-from ullage.katalyst.flags import FLAGS, arguments_in, version_of
-from ullage.katalyst.settings import Layer, resolve
-from ullage.katalyst.setup import in_force
-from ullage.model.duration import duration, format_duration
+from ullage.katalyst.flags import FLAGS, parse_arguments, version_from_image
+from ullage.katalyst.settings import ArgumentLayer, resolve_settings
+from ullage.katalyst.setup import node_settings_lookup
+from ullage.model.duration import format_duration, parse_duration
 
 ON = "--enable-reclaim=true"
 FLOOR = "min-reclaimed-resource-for-report"
 
 
 def settings(*words):
-    return resolve([Layer("test", list(arguments_in(words)))])
+    return resolve_settings([ArgumentLayer("test", list(parse_arguments(words)))])
 
 
 def test_each_syntax_merges_by_its_own_rule():
@@ -37,7 +37,7 @@ def test_each_syntax_merges_by_its_own_rule():
 
 @given(st.integers(-(2**62), 2**62))
 def test_a_duration_is_read_as_it_was_written(nanoseconds):
-    assert duration(format_duration(nanoseconds)) == nanoseconds
+    assert parse_duration(format_duration(nanoseconds)) == nanoseconds
 
 
 @given(st.sampled_from(list(FLAGS)), st.text('0123456789.=,+-"\n\x00 eEmsGicpux٣$(', max_size=14))
@@ -51,7 +51,7 @@ def test_any_value_is_read_or_is_left_out_with_a_reason(flag, text):
     [("r:5000/a:v0.5.21", (0, 5, 21)), ("a:0.5.0-rc.1@sha256:0", (0, 5, 0)), ("a:latest", None), ("a@sha256:0", None)],
 )
 def test_versions(image, version):
-    assert version_of(image) == version
+    assert version_from_image(image) == version
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_a_change_does_not_make_a_script_s_flags_known(ullage, dump):
     scripted["spec"]["template"]["spec"]["containers"][1] |= {"command": ["sh", "-c"], "args": ["katalyst-agent"]}
     assert ullage("reporter", "lint", "--from", dump(scripted), "--set=enable-reclaim=true").status == 3
     scripted["metadata"]["name"] = "scripted"
-    assert in_force(snapshot_of(scripted, agent()), NOW)("n") is None
+    assert node_settings_lookup(snapshot_of(scripted, agent()), NOW)("n") is None
 
 
 def test_an_export_goes_by_the_chart_and_the_last_change(ullage, dump):

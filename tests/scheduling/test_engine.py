@@ -23,36 +23,36 @@ from tests.manifests import (
     taint,
 )
 from ullage.model.resources import CAELUS_CPU, KATALYST_CPU
-from ullage.scheduling.attempt import scores
 from ullage.scheduling.columns import column
-from ullage.scheduling.fleet import Fleet
-from ullage.scheduling.misses import Misses
-from ullage.scheduling.preemption import preemption
-from ullage.scheduling.profile import DEFAULT, Profile
-from ullage.scheduling.rules import images, resources, taints
-from ullage.scheduling.rules.resources import REQUESTED
+from ullage.scheduling.cycle import total_scores
+from ullage.scheduling.node_table import NodeTable
+from ullage.scheduling.plugins import images, resources, taints
+from ullage.scheduling.plugins.resources import REQUESTED
+from ullage.scheduling.preemption import simulate_preemption
+from ullage.scheduling.profile import DEFAULT_PROFILE, Profile
+from ullage.scheduling.ranking import NodeRanking
 from ullage.scheduling.scheduler import Scheduler
-from ullage.scheduling.state import State
-from ullage.triage.why import Judge
+from ullage.scheduling.state import ClusterState
+from ullage.triage.explainer import Explainer
 
 ZONE = "topology.kubernetes.io/zone"
 
 
 def scheduler_of(*documents):
-    return Scheduler(State(snapshot_of(*documents)))
+    return Scheduler(ClusterState(snapshot_of(*documents)))
 
 
 def reasons(candidate, *documents):
-    misses = Misses(scheduler_of(*documents).attempt(decoded(candidate)))
-    return {misses.attempt.fleet.nodes[at].name: misses.reasons(at) for at in misses.order}
+    misses = NodeRanking(scheduler_of(*documents).evaluate(decoded(candidate)))
+    return {misses.result.node_table.nodes[at].name: misses.reasons(at) for at in misses.order}
 
 
 @pytest.mark.parametrize("case", recorded("scheduler"))
 def test_a_recorded_cluster(case):
-    judge = Judge(snapshot_of(*case["objects"]), NOW)
+    judge = Explainer(snapshot_of(*case["objects"]), NOW)
     for candidate in case["candidates"]:
-        ours = judge.pod(decoded(candidate["pod"]))
-        best = [ours.nodes.attempt.fleet.nodes[at].name for at in ours.nodes.attempt.best]
+        ours = judge.explain_pod(decoded(candidate["pod"]))
+        best = [ours.nodes.result.node_table.nodes[at].name for at in ours.nodes.result.best]
         assert candidate["node"] in best or candidate["message"].startswith(f"{ours.summary} ")
 
 
@@ -69,7 +69,7 @@ def test_every_reason_on_every_node_nearest_first():
         ("small", ["cpu: wants 4, 2 free of only 2"]),
         ("wrong", ["taint team=x:NoSchedule is not tolerated", "selector: wants disk=ssd, has hdd"]),
     ]
-    assert Misses(scheduler_of(*nodes).attempt(decoded(candidate))).account == [
+    assert NodeRanking(scheduler_of(*nodes).evaluate(decoded(candidate))).node_counts == [
         ("short of cpu", 2),
         ("not disk=ssd", 1),
     ]
@@ -107,7 +107,7 @@ def test_offline_pods_are_fitted_against_reclaimed_room(scheduler, resource, exp
 
 
 def test_absurd_amounts_do_not_wrap_around():
-    assert not scheduler_of(node("n"), pod("a/p", "n", memory="7Ei")).attempt(decoded(pod("a/x", memory="7Ei"))).fits
+    assert not scheduler_of(node("n"), pod("a/p", "n", memory="7Ei")).evaluate(decoded(pod("a/x", memory="7Ei"))).fits
 
 
 def local_volume(name, on, size="1Gi"):
@@ -127,7 +127,7 @@ def test_a_volume_that_waits_for_its_pod_serves_one_claim():
     volumes = local_volume("fits", "b"), local_volume("small", "a", "1Mi")
     scheduler = scheduler_of(host("m", "a"), host("n", "b"), late, first_claim, second_claim, *volumes)
     assert [placed.node for placed in scheduler.place([decoded(first)])] == ["n"]
-    assert "2 node(s) didn't find available persistent volumes" in scheduler.attempt(decoded(second)).message
+    assert "2 node(s) didn't find available persistent volumes" in scheduler.evaluate(decoded(second)).message
 
 
 def test_a_provisioner_keeps_to_its_topologies():
@@ -141,8 +141,8 @@ def test_a_provisioner_keeps_to_its_topologies():
 @pytest.mark.parametrize(
     ("score", "expected"),
     [
-        (resources.Allocation(), [56, 81]),
-        (resources.Allocation(pack=True), [43, 18]),
+        (resources.ScoringStrategy(), [56, 81]),
+        (resources.ScoringStrategy(most_allocated=True), [43, 18]),
         (resources.balance, [68, 93]),
         (taints.score, [0, 100]),
         (images.score, [23, 0]),
@@ -151,8 +151,8 @@ def test_a_provisioner_keeps_to_its_topologies():
 def test_each_score(score, expected):
     busy = node("m", taints=[taint("spot", effect="PreferNoSchedule")])
     busy["status"]["images"] = [{"names": ["pause:latest"], "sizeBytes": 500 << 20}]
-    state = State(snapshot_of(busy, node("n"), pod("a/p", "m", cpu="2", memory="0")))
-    assert scores(state, decoded(pod("a/x")), Profile((), (), [(score, 1)]), column([0, 1])).tolist() == expected
+    state = ClusterState(snapshot_of(busy, node("n"), pod("a/p", "m", cpu="2", memory="0")))
+    assert total_scores(state, decoded(pod("a/x")), Profile((), (), [(score, 1)]), column([0, 1])).tolist() == expected
 
 
 def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
@@ -164,7 +164,7 @@ def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
 
     def eviction(cpu):
         urgent = decoded(pod("a/urgent", cpu=cpu, priority=3))
-        outcome = preemption(scheduler.state, urgent, DEFAULT, scheduler.attempt(urgent))
+        outcome = simulate_preemption(scheduler.state, urgent, DEFAULT_PROFILE, scheduler.evaluate(urgent))
         return [([victim.name for victim in one.victims], one.over_budget) for one in outcome.choices]
 
     assert (eviction("1"), eviction("3"), eviction("4")) == ([(["x"], 0)], [(["y", "x", "db"], 1)], [])
@@ -178,7 +178,7 @@ def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
         model = pod("a/x", cpu=cpu, memory="1", labels={"app": "web"}, topologySpreadConstraints=spread(ZONE) * spreads)
         wanted = [replace(decoded(model), name=f"{number}-{at}") for at in range(replicas)]
         placed += (now := fork.place(wanted))
-        assert len(now) == replicas or not fork.attempt(wanted[-1]).fits
+        assert len(now) == replicas or not fork.evaluate(wanted[-1]).fits
     counted = [sum(one.requests["cpu"] for one in fork.state.pods_on(at)) for at in (0, 1)]
     assert fork.state.count(REQUESTED, "cpu").tolist() == counted
     assert counted[0] <= 4000 and counted[1] <= 7000
@@ -188,7 +188,7 @@ def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
 
 
 def test_a_fleet_is_freed_without_the_collector():
-    fleet = Fleet([decoded(host("n"))])
+    fleet = NodeTable([decoded(host("n"))])
     assert fleet.domains("x") is fleet.domains("x")
     gone, fleet = weakref.ref(fleet), None
     assert gone() is None

@@ -6,7 +6,7 @@ import pytest
 
 from tests.manifests import deployment, host, manifest, peers, pod, requiring, taint, workload
 from tests.simon.experiments import KEY, gpu_node, gpu_pod, placements, write
-from ullage.simon.policy import PUBLISHED_POLICIES, Policy, as_configuration, read_policy
+from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy, read_policy, scheduler_configuration
 
 
 def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):
@@ -161,10 +161,10 @@ def test_what_crashes_or_hangs_simon(apply, objects):
 
 
 @pytest.mark.parametrize(
-    "policy", [*PUBLISHED_POLICIES.values(), Policy({"Simon": 2, "NodeAffinity": 1}, "worst", "extend", "pod")]
+    "policy", [*PUBLISHED_POLICIES.values(), SimonPolicy({"Simon": 2, "NodeAffinity": 1}, "worst", "extend", "pod")]
 )
 def test_a_policy_is_read_as_it_was_written(tmp_path, policy):
-    read = read_policy(write(tmp_path / "s.yaml", as_configuration(policy)), [])
+    read = read_policy(write(tmp_path / "s.yaml", scheduler_configuration(policy)), [])
     assert (read.weights, read.device, read.device_dimensions) == (
         policy.weights,
         policy.device,

@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.simon.config import PUBLISHED, TypicalPods
+from ullage.simon.config import PUBLISHED, TypicalPodsConfig
 from ullage.simon.fragmentation import typical_pods
-from ullage.simon.measures import analyse, course
+from ullage.simon.measures import analyse, phase_series
 from ullage.simon.policy import PUBLISHED_POLICIES
 from ullage.simon.run import Experiment, run
-from ullage.simon.scenario import Scenario, Work
-from ullage.simon.task import Ask
+from ullage.simon.scenario import SimonScenario, TaskSet
+from ullage.simon.task import GpuRequest
 from ullage.simon.trace import trace_node, trace_task
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\n" + "".join(f"n{at},32000,65536,8,T4\n" for at in range(12))
@@ -83,9 +83,13 @@ def test_a_bad_option(sweep, option):
 
 
 def test_typical_pods_are_taken_in_steps_and_weighed():
-    asks = [Ask(1, 500, 1)] * 5 + [Ask(2, 1000, 4)] * 2 + [Ask(3, 100, 1), Ask(4), Ask(4)]
-    assert typical_pods(asks, TypicalPods(False, 80, 1)) == [(asks[0], 5 / 7), (asks[5], 2 / 7)]
-    assert typical_pods(asks, TypicalPods(False, 50, 1, 1.0)) == [(asks[5], 1.0)]
+    asks = (
+        [GpuRequest(1, 500, 1)] * 5
+        + [GpuRequest(2, 1000, 4)] * 2
+        + [GpuRequest(3, 100, 1), GpuRequest(4), GpuRequest(4)]
+    )
+    assert typical_pods(asks, TypicalPodsConfig(False, 80, 1)) == [(asks[0], 5 / 7), (asks[5], 2 / 7)]
+    assert typical_pods(asks, TypicalPodsConfig(False, 50, 1, 1.0)) == [(asks[5], 1.0)]
 
 
 SHAPES = st.tuples(
@@ -101,14 +105,16 @@ SHAPES = st.tuples(
 def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, gpus, policy):
     nodes = [trace_node(f"n{at}", 200_000, 4096, number, "T4") for at, number in enumerate(gpus)]
     tasks = [trace_task(f"p{at}", cpu, 64, *gpu, "") for at, (cpu, gpu) in enumerate(shapes)]
-    simulation = run(Experiment(Scenario(nodes, Work(tasks)), PUBLISHED, PUBLISHED_POLICIES[policy])).simulation
+    simulation = run(Experiment(SimonScenario(nodes, TaskSet(tasks)), PUBLISHED, PUBLISHED_POLICIES[policy])).simulation
     for at in range(len(nodes)):
         here = [one for one in simulation.placed.values() if one.node == at]
-        room = simulation.devices.rooms[at]
-        taken = [sum(one.task.ask.milli for one in here if device in one.devices) for device in range(len(room.free))]
+        room = simulation.gpus.node_states[at]
+        taken = [
+            sum(one.task.request.milli for one in here if device in one.devices) for device in range(len(room.free))
+        ]
         assert [1000 - free for free in room.free] == taken and min([room.cpu, *room.free]) >= 0
-        assert all(len({*one.devices}) == one.task.ask.count for one in here)
-    figures, last = course(simulation.phases[0]), analyse(simulation, "")
+        assert all(len({*one.devices}) == one.task.request.count for one in here)
+    figures, last = phase_series(simulation.phases[0]), analyse(simulation, "")
     if simulation.phases[0].events:
         assert [figures.used[-1], figures.fragments[-1]] == pytest.approx(
             [last.allocation["gpu_milli"][0], last.fragments], abs=1e-6

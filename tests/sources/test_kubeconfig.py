@@ -7,7 +7,7 @@ import yaml
 from ullage.errors import UllageError
 from ullage.sources.access import Access
 from ullage.sources.kube.credentials import Credential
-from ullage.sources.kube.kubeconfig import Cluster, find_kubeconfig
+from ullage.sources.kube.kubeconfig import KubeconfigCluster, find_kubeconfig
 from ullage.sources.kube.transport import connection_pool
 
 
@@ -72,7 +72,7 @@ def test_credentials_stay_out_of_errors_and_representations(tmp_path):
 
 def test_an_older_cluster_s_authority_is_verified_but_not_strictly():
     """Python 3.13 turned the strict flag on, and it refuses CAs that Go accepts."""
-    pool = connection_pool(Cluster(), "https://127.0.0.1:1", Credential())
+    pool = connection_pool(KubeconfigCluster(), "https://127.0.0.1:1", Credential())
     tls = pool.connection_pool_kw["ssl_context"]
     assert (tls.verify_mode, tls.check_hostname) == (ssl.CERT_REQUIRED, True)
     assert not tls.verify_flags & ssl.VERIFY_X509_STRICT

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.manifests import NOW, decoded, node, pod, store_of
-from ullage.model.feed import Feed, State
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.sources.kinds import POD
 from ullage.sources.store import Store
 
-PODS = Input.PODS
+PODS = POD
 
 
 def test_an_event_that_changes_nothing_publishes_nothing():
@@ -16,7 +16,7 @@ def test_an_event_that_changes_nothing_publishes_nothing():
     before = store.snapshot()
     store.put(PODS, [decoded(pod("a/p", "n", status={"podIP": "127.0.0.9"}))])
     store.remove(PODS, "a", "never-was")
-    store.set_feed(PODS, Feed(State.CURRENT, since=NOW))
+    store.set_sync_status(PODS, SyncStatus(SyncState.CURRENT, since=NOW))
     assert store.snapshot() is before
 
 
@@ -34,8 +34,8 @@ def test_a_change_copies_one_node_and_one_namespace():
 def test_since_moves_only_with_the_state():
     store = Store()
     for minutes, problem in enumerate(["refused", "timed out"]):
-        store.set_feed(PODS, Feed(State.FAILED, NOW + timedelta(minutes=minutes), problem))
-    assert store.snapshot().feed(PODS) == Feed(State.FAILED, NOW, "timed out")
+        store.set_sync_status(PODS, SyncStatus(SyncState.FAILED, NOW + timedelta(minutes=minutes), problem))
+    assert store.snapshot().sync_status(PODS) == SyncStatus(SyncState.FAILED, NOW, "timed out")
 
 
 def test_an_object_is_either_held_or_counted_as_odd():

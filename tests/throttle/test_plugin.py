@@ -20,19 +20,19 @@ from tests.manifests import (
     throttle_amount,
 )
 from ullage.errors import UllageError
+from ullage.model.assumptions import Assumptions, ThrottlerOverrides
 from ullage.model.clock import parse_time
-from ullage.model.snapshot import Input
+from ullage.sources.kinds import POD
 from ullage.sources.statuses import write_statuses
-from ullage.throttle.arguments import Arguments, decode_arguments
+from ullage.throttle.arguments import ThrottlerArguments, decode_arguments
 from ullage.throttle.audit import ThrottleAudit
-from ullage.throttle.discovery import Given
-from ullage.throttle.plugin import Code, KubeThrottler
+from ullage.throttle.kinds import THROTTLE
+from ullage.throttle.plugin import KubeThrottler, PreFilterCode
 from ullage.throttle.selection import throttler_amount
-from ullage.throttle.threshold import timeline
+from ullage.throttle.threshold import threshold_timeline
 from ullage.throttle.usage import ThrottleCounter
-from ullage.triage.assumptions import Assumptions
 
-ARGUMENTS = Arguments("kube-throttler", "default-scheduler")
+ARGUMENTS = ThrottlerArguments("kube-throttler", "default-scheduler")
 INVALID = {"podSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}
 
 
@@ -52,7 +52,9 @@ def test_the_recorded_cases(case):
         return decoded(throttle("a/t", {}) | {"status": status}).status
 
     arguments, store, expect = decode_arguments(case["args"]), store_of(*case["objects"]), case["expect"]
-    write_statuses(store, parse_time(case["now"]), Assumptions(Given(arguments.name, arguments.target_scheduler_name)))
+    write_statuses(
+        store, parse_time(case["now"]), Assumptions(ThrottlerOverrides(arguments.name, arguments.target_scheduler_name))
+    )
     snapshot = store.snapshot()
     statuses = {found.key: found.status for found in snapshot.throttles}
     for key, wanted in expect["throttles"].items():
@@ -121,7 +123,7 @@ def test_an_invalid_selector_or_a_missing_namespace_is_an_error():
     wide = throttle("wide", {}, terms=[{"namespaceSelector": {"matchLabels": {"tier": "gold"}}}])
     for found, kind in ((throttle("a/t", {}, terms=[INVALID]), "Throttle"), (wide, "ClusterThrottle")):
         plugin = KubeThrottler(ARGUMENTS, snapshot_of(found))
-        assert plugin.pre_filter(decoded(pod("a/p"))).code is Code.ERROR
+        assert plugin.pre_filter(decoded(pod("a/p"))).code is PreFilterCode.ERROR
         with pytest.raises(UllageError, match=f"Failed to reserve pod=a/p in {kind}Controller"):
             plugin.reserve(decoded(pod("a/p")))
 
@@ -133,9 +135,9 @@ def test_a_relabelled_namespace_is_no_reason_to_retry():
 def test_arguments_and_their_defaults(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 6)
     written = {"name": "n", "targetSchedulerName": "s", "numKeyMutex": -1, "unknown": []}
-    assert decode_arguments(written) == Arguments("n", "s", "", timedelta(seconds=15), 6, 6)
+    assert decode_arguments(written) == ThrottlerArguments("n", "s", "", timedelta(seconds=15), 6, 6)
     written |= {"reconcileTemporaryThresholdInterval": 2 * 10**9, "controllerThrediness": -1, "kubeconfig": "k"}
-    assert decode_arguments(written) == Arguments("n", "s", "k", timedelta(seconds=2), -1, 6)
+    assert decode_arguments(written) == ThrottlerArguments("n", "s", "k", timedelta(seconds=2), -1, 6)
 
 
 @pytest.mark.parametrize(
@@ -158,11 +160,11 @@ RUNNING = [pod("a/x", "n"), pod("a/y", "n"), pod("a/z", "n", schedulerName="othe
 @pytest.mark.parametrize(
     ("documents", "said", "target", "assumed"),
     [
-        ([CONFIG], Given(), "second", False),
-        ([CONFIG], Given(scheduler="mine"), "mine", False),
-        ([refused("a/p", "throttle[active]=a/t.", schedulerName="holder")], Given(), "holder", True),
-        (RUNNING, Given(), "default-scheduler", True),
-        (RUNNING[1:], Given("kube-throttler"), "other", True),
+        ([CONFIG], ThrottlerOverrides(), "second", False),
+        ([CONFIG], ThrottlerOverrides(scheduler="mine"), "mine", False),
+        ([refused("a/p", "throttle[active]=a/t.", schedulerName="holder")], ThrottlerOverrides(), "holder", True),
+        (RUNNING, ThrottlerOverrides(), "default-scheduler", True),
+        (RUNNING[1:], ThrottlerOverrides("kube-throttler"), "other", True),
     ],
 )
 def test_finding_the_throttler(documents, said, target, assumed):
@@ -199,16 +201,18 @@ def override(begin, end="", **threshold):
 def test_traps(parts, warning):
     made = throttle("wide", {"cpu": "1"}, **parts)
     audit = ThrottleAudit(
-        snapshot_of(made, namespace("a"), pod("a/p", "n")), NOW, Given("kube-throttler", "default-scheduler")
+        snapshot_of(made, namespace("a"), pod("a/p", "n")),
+        NOW,
+        ThrottlerOverrides("kube-throttler", "default-scheduler"),
     )
-    (found,) = audit.traps(decoded(made))
+    (found,) = audit.warnings(decoded(made))
     assert warning in found
 
 
 def test_the_timeline_has_only_the_moments_that_change_something():
     day = "2026-01-15T{}:00:00Z".format
     overrides = [override(day(13), day(15), cpu="2"), override(day(14), day(16), cpu="3"), override(day(10), day(11))]
-    changes = timeline(decoded(throttle("a/t", {"cpu": "1"}, overrides=overrides)), NOW)
+    changes = threshold_timeline(decoded(throttle("a/t", {"cpu": "1"}, overrides=overrides)), NOW)
     assert [(moment.hour, threshold["cpu"]) for moment, threshold in changes] == [(13, 2000), (15, 3000), (16, 1000)]
 
 
@@ -219,8 +223,8 @@ def test_a_pod_event_recounts_only_what_selects_the_pod():
         ThrottleCounter(),
     )
     assert counter.update(store.snapshot()) == 100
-    store.put(Input.PODS, [decoded(pod("a/new", "n", labels={"app": "7"})), decoded(pod("a/unselected", "n"))])
-    store.put(Input.THROTTLES, [decoded(throttle("a/t0", {}, {"pods": 1}, terms=selecting(app="0")))])
+    store.put(POD, [decoded(pod("a/new", "n", labels={"app": "7"})), decoded(pod("a/unselected", "n"))])
+    store.put(THROTTLE, [decoded(throttle("a/t0", {}, {"pods": 1}, terms=selecting(app="0")))])
     assert counter.update(store.snapshot()) == 2
 
 
@@ -235,9 +239,9 @@ def test_running_counts_equal_fresh_ones(changes):
             throttle(f"{space}/t", {}, terms=selecting(app=label)),
         ]
         if kind < len(made):
-            store.put(Input(made[kind]["kind"]), [decoded(made[kind])])
+            store.put(made[kind]["kind"], [decoded(made[kind])])
         else:
-            store.remove(Input.PODS, space, str(number))
+            store.remove(POD, space, str(number))
         counter.update(snapshot := store.snapshot())
         (fresh := ThrottleCounter()).update(snapshot)
         for found in snapshot.throttles:

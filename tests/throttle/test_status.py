@@ -34,7 +34,7 @@ def test_an_override_that_is_not_active_or_not_valid_is_passed_over(window):
 
 def test_an_empty_status_is_zero_and_a_missing_one_is_unknown():
     idle, foreign = throttle_states(snapshot_of(throttle("a/a", {"cpu": "1"}, {}), throttle("a/b", {"cpu": "1"})), NOW)
-    assert (idle.fills[0].used, foreign.fills[0].used, foreign.caveat) == (0, None, "no status yet")
+    assert (idle.usages[0].used, foreign.usages[0].used, foreign.caution) == (0, None, "no status yet")
 
 
 def test_held_pods_come_from_the_scheduler_s_message():
@@ -51,7 +51,7 @@ def test_held_pods_come_from_the_scheduler_s_message():
 
 def test_a_status_that_lags_behind_an_override_is_flagged():
     (state,) = throttle_states(snapshot_of(throttle("a/t", {"cpu": "1"}, {}, [override(cpu="2")])), NOW)
-    assert (state.threshold, state.caveat) == ({"cpu": 2000}, "status lags")
+    assert (state.threshold, state.caution) == ({"cpu": 2000}, "status lags")
 
 
 def test_a_nearly_idle_container_is_not_starved_however_often_it_is_throttled():

@@ -28,11 +28,11 @@ from tests.manifests import (
 )
 from ullage.model.metrics import Metrics
 from ullage.model.quantity import parse_quantity
-from ullage.triage.fixes.amounts import round_amounts_below, written
-from ullage.triage.fixes.changes import RaiseQuota
+from ullage.triage.explainer import Explainer
+from ullage.triage.fixes.amounts import manifest_quantity, round_amounts_below
+from ullage.triage.fixes.cluster_steps import RaiseQuota
 from ullage.triage.fixes.search import find_fixes
-from ullage.triage.waits import waits
-from ullage.triage.why import Judge
+from ullage.triage.pending import pending_workloads
 
 
 def web(nodes, marks=None, strategy=None, **template):
@@ -49,8 +49,8 @@ def web(nodes, marks=None, strategy=None, **template):
 
 def fixes(*documents, used=None, kubectl=("kubectl",)):
     snapshot = replace(snapshot_of(*documents), metrics=used and Metrics("prometheus", NOW, used, {}))
-    judge = Judge(snapshot, NOW)
-    return {fix.summary: fix for fix in find_fixes(judge, waits(judge)[0], kubectl).found}
+    judge = Explainer(snapshot, NOW)
+    return {fix.summary: fix for fix in find_fixes(judge, pending_workloads(judge)[0], kubectl).found}
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_rivals_for_the_room_are_mentioned():
 def test_round_amounts_descend_and_are_written_exactly(resource, amount):
     amounts = list(round_amounts_below(resource, amount))
     assert [amount, *amounts] == sorted({amount, *amounts}, reverse=True)
-    assert all(0 < size == parse_quantity(written(resource, size)) for size in amounts[:20] + amounts[-20:])
+    assert all(0 < size == parse_quantity(manifest_quantity(resource, size)) for size in amounts[:20] + amounts[-20:])
 
 
 def owned(made, kind, version="apps/v1", **labels):
@@ -259,4 +259,4 @@ def test_a_limit_that_is_raised_twice_over_is_told_from_where_it_stands():
     standing = decoded(quota("a/q", {"cpu": "2400m"}, {"cpu": "2"}))
     first = RaiseQuota({"cpu": 2800}, standing, standing)
     raised = structs.replace(standing, enforced=first.limits)
-    assert RaiseQuota({"cpu": 2900}, raised, raised).after(first).summary == "raise quota q: cpu from 2.4 to 2.9"
+    assert RaiseQuota({"cpu": 2900}, raised, raised).merged_with(first).summary == "raise quota q: cpu from 2.4 to 2.9"

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 from textual.events import Key
 
 from tests.manifests import NOW
-from tui.app import Console
-from tui.target import fixed
-from ullage.sources.demo.cluster import Demo
+from tui.shell.app import ConsoleApp
+from tui.shell.target import fixed_target
+from ullage.demo.cluster import Demo
 
 SMALL, LARGE = (80, 24), (160, 45)
 
@@ -62,7 +62,7 @@ def demo():
 
 @asynccontextmanager
 async def console(target=None, size=SMALL, patient=True, **options):
-    async with Console(target or fixed(demo()), **options).run_test(size=size) as pilot:
+    async with ConsoleApp(target or fixed_target(demo()), **options).run_test(size=size) as pilot:
         operator = Operator(pilot)
         await operator.sees(r"[\d?] nodes? ")
         if patient:

@@ -5,7 +5,7 @@ import yaml
 
 from tests.tui.driving import LARGE, console
 from tui import settings
-from tui.cli.options import Options
+from tui.cli.options import CommonOptions
 from ullage.errors import UllageError
 
 PROD = {"url": "http://127.0.0.1:1/prom", "matcher": 'cluster="prod"', "tokenFile": "token", "headers": {"X-Org": "a"}}
@@ -27,8 +27,8 @@ contexts:
 @pytest.fixture
 def saved():
     def save(content):
-        settings.path().parent.mkdir(parents=True, exist_ok=True)
-        settings.path().write_bytes(content if isinstance(content, bytes) else content.encode())
+        settings.settings_path().parent.mkdir(parents=True, exist_ok=True)
+        settings.settings_path().write_bytes(content if isinstance(content, bytes) else content.encode())
         return settings.read_settings()
 
     return save
@@ -57,10 +57,10 @@ def test_flags_and_the_environment_stand_above_the_file_whose_credentials_stay_w
     saved(yaml.dump({"contexts": {"prod": {"prometheus": PROD}}}))
 
     def chosen(**flags):
-        found = Options(kubeconfig=str(config), **flags).access().prometheus
+        found = CommonOptions(kubeconfig=str(config), **flags).access().prometheus
         return found.target, found.matcher, found.token_file, found.headers
 
-    token_file = str(settings.path().with_name("token"))
+    token_file = str(settings.settings_path().with_name("token"))
     assert chosen() == (PROD["url"], PROD["matcher"], token_file, PROD["headers"])
     assert chosen(prometheus_matcher="a=b")[1] == "a=b"
     assert chosen(prometheus=PROD["url"] + "/")[1] == PROD["matcher"]
@@ -74,11 +74,11 @@ def test_flags_and_the_environment_stand_above_the_file_whose_credentials_stay_w
     "content", [b"\xef\xbb\xbftheme: light\r\n", "theme: light".encode("utf-16"), "Theme: LIGHT\ncontexts:\n  a:\n"]
 )
 def test_a_file_as_people_save_it(saved, content):
-    assert saved(content).under("a").theme == "light"
+    assert saved(content).for_context("a").theme == "light"
 
 
 def test_a_file_with_nothing_in_it(saved):
-    assert saved("# later\n") == settings.NO_SETTINGS
+    assert saved("# later\n") == settings.DEFAULT_SETTINGS
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,14 @@ from tests.manifests import NOW, host, peers, quota, requiring, snapshot_of, spr
 from tests.whatif.conftest import ZONE, member
 from ullage.errors import UllageError
 from ullage.headroom.rooms import node_rooms
-from ullage.model.snapshot import Input
+from ullage.quota.kinds import RESOURCE_QUOTA
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
 from ullage.whatif.nodes import lose_nodes
 from ullage.whatif.plan import new_plan
 from ullage.whatif.scenario import VERBS, Change
 from ullage.whatif.stranded import stranded
-from ullage.whatif.survival import survey
+from ullage.whatif.survival import simulate_failures
 
 RULES = {
     "plain": {},
@@ -48,7 +48,7 @@ def told(fork, changes):
         found = answer(fork, changes)
     except UllageError as error:
         return str(error)
-    return found.verdicts, [(fate.arrival.key, fate.pod.node) for fate in found.outcome.placed]
+    return found.verdicts, [(fate.queued.key, fate.pod.node) for fate in found.outcome.placed]
 
 
 @given(clusters(), st.lists(CHANGES, max_size=4), CHANGES)
@@ -70,8 +70,8 @@ def test_no_node_is_over_filled_and_the_quota_counts_the_pods_there_are(snapshot
     after = outcome.after
     assert all(min(room.free.values()) >= 0 for room in node_rooms(after))
     assert not any(after.nodes[fate.pod.node].cordoned for fate in outcome.placed)
-    assert after.index(Input.QUOTAS).get("a", "q").used["pods"] == 1000 * len(after.pods)
-    assert all(one.wait.explanation.blocked for one in stranded(outcome))
+    assert after.index(RESOURCE_QUOTA).get("a", "q").used["pods"] == 1000 * len(after.pods)
+    assert all(one.workload.explanation.blocked for one in stranded(outcome))
 
 
 @settings(max_examples=60)
@@ -80,10 +80,10 @@ def test_the_survey_s_short_cut_passes_no_node_that_a_simulation_fails(snapshot)
     fork = Fork(answer(Fork(snapshot, NOW), []).outcome.after, NOW)
 
     def fails(node):
-        lose_nodes(plan := new_plan(fork.judge), [node])
+        lose_nodes(plan := new_plan(fork.explainer), [node])
         return fork.play(plan).fits is False
 
-    fatal = {loss.name for loss in survey(fork, "node").losses if loss.survives is False}
+    fatal = {loss.name for loss in simulate_failures(fork, "node").losses if loss.survives is False}
     assert fatal == {name for name, node in fork.snapshot.nodes.items() if fails(node)}
 
 

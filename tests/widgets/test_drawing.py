@@ -5,8 +5,8 @@ from widgets.chart import AreaChart
 from widgets.columns import Column, header_lines, lay_out, row_line
 from widgets.gauge import gauge, sparkline
 from widgets.heat import HeatMap
-from widgets.plot import LinePlot, Series
-from widgets.text import fit, plain, width_of
+from widgets.plot import LinePlot, PlotSeries
+from widgets.text import fit, plain_text, width_of
 
 LINES = st.lists(st.tuples(st.text("ab 日本\x1b\n\u202e[/]"), st.just("dim")))
 
@@ -19,21 +19,23 @@ def test_a_fitted_line_is_exactly_as_wide_as_asked_and_inert(line, width, right,
 
 
 def test_a_name_keeps_its_end():
-    assert plain(fit([("shop/", "dim"), ("storefront-7d9c-x2x9k", "")], 16, cut="middle")) == "shop/store…x2x9k"
+    assert plain_text(fit([("shop/", "dim"), ("storefront-7d9c-x2x9k", "")], 16, cut="middle")) == "shop/store…x2x9k"
 
 
 def test_a_gauge_is_full_or_empty_only_when_that_is_so():
-    drawn = [plain(gauge(5, *shares)) for shares in [(0,), (0.01,), (0.99,), (1.2,), (0.2, 0.6), (None, 0.4), (None,)]]
+    drawn = [
+        plain_text(gauge(5, *shares)) for shares in [(0,), (0.01,), (0.99,), (1.2,), (0.2, 0.6), (None, 0.4), (None,)]
+    ]
     assert drawn == ["·····", "■····", "■■■■·", "■■■■■", "■□□··", "□□···", "?"]
 
 
 def test_a_gap_is_not_zero():
-    assert plain(sparkline(4, [0, None, 1])) == " ▁ █"
-    assert [plain(line) for line in AreaChart([0, None, 8, 4], 8, None, str)(6, 2)] == ["8   █ ", "0 ▁ ██"]
+    assert plain_text(sparkline(4, [0, None, 1])) == " ▁ █"
+    assert [plain_text(line) for line in AreaChart([0, None, 8, 4], 8, None, str)(6, 2)] == ["8   █ ", "0 ▁ ██"]
 
 
 def test_a_spike_survives_a_narrow_chart():
-    assert plain(AreaChart([1, 1, 1, 8], 8, None, str)(4, 1)[0]) == "8 ▁█"
+    assert plain_text(AreaChart([1, 1, 1, 8], 8, None, str)(4, 1)[0]) == "8 ▁█"
 
 
 def column(title, width, **options):
@@ -41,21 +43,27 @@ def column(title, width, **options):
 
 
 def test_optional_columns_go_first_and_text_grows_before_pictures():
-    columns = [column("name", 5, most=9), column("", 4, most=20, picture=True), column("extra", 10, optional=1)]
+    columns = [
+        column("name", 5, max_width=9),
+        column("", 4, max_width=20, graphic=True),
+        column("extra", 10, drop_priority=1),
+    ]
     assert [placed.width for placed in lay_out(columns, 14)] == [9, 4]
     assert [placed.width for placed in lay_out(columns, 30)] == [9, 7, 10]
 
 
 @given(st.integers(0, 80), st.text("ab日"))
 def test_rows_never_overflow(width, text):
-    layout = lay_out([column("a", 9, most=30), column("b", 6, group="G", right=True), column("c", 6, group="G")], width)
+    layout = lay_out(
+        [column("a", 9, max_width=30), column("b", 6, group="G", right=True), column("c", 6, group="G")], width
+    )
     assert width_of(row_line(layout, text, width)) == width
     assert len(header_lines(layout, "G b", descending=True)) == 2
 
 
 def test_a_line_runs_from_corner_to_corner_and_leaves_its_gaps():
     def drawn(*values):
-        return [plain(line) for line in LinePlot([Series(values, "ok")], 3, str, ("a", "z"))(8, 2)]
+        return [plain_text(line) for line in LinePlot([PlotSeries(values, "ok")], 3, str, ("a", "z"))(8, 2)]
 
     assert drawn(0, 3) == [" 3▕⣀⠤⠒⠉", "   a  z"]
     assert drawn(3, None, 0)[0] == " 3▕⠁  ⢀"
@@ -63,5 +71,5 @@ def test_a_line_runs_from_corner_to_corner_and_leaves_its_gaps():
 
 def test_a_heat_map_gives_up_detail_before_it_gives_up_nodes():
     heat = HeatMap([[1, 0.5], [0, 0], [1, 1], [1, 1]], "node")
-    assert [plain(line) for line in heat(8, 2)] == [" ▇▄ ··", " ▇▇ ▇▇"]
-    assert [plain(line) for line in heat(4, 2)] == [" ▃▇", " a cell is 2 nodes"]
+    assert [plain_text(line) for line in heat(8, 2)] == [" ▇▄ ··", " ▇▇ ▇▇"]
+    assert [plain_text(line) for line in heat(4, 2)] == [" ▃▇", " a cell is 2 nodes"]

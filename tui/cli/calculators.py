@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ullage.errors import UllageError
-from ullage.quota.aaq.registry import Calculator
+from ullage.model.assumptions import Calculator
 
 ENTRY_POINTS = "ullage.calculators"
 _COLLECT_SECONDS = 5
 
 
-def installed() -> list[Calculator]:
+def installed_calculators() -> list[Calculator]:
     from importlib.metadata import entry_points
 
     calculators = []
@@ -22,7 +22,7 @@ def installed() -> list[Calculator]:
     return calculators
 
 
-def sidecars(folder: str, documents: Callable[[str], Mapping[str, bytes]]) -> list[Calculator]:
-    from ullage.sources.sidecars import collect
+def sidecar_calculators(folder: str, documents: Callable[[str], Mapping[str, bytes]]) -> list[Calculator]:
+    from ullage.quota.aaq.sidecars import wait_for_sidecars
 
-    return list(collect(Path(folder), 1, _COLLECT_SECONDS, documents))
+    return list(wait_for_sidecars(Path(folder), 1, _COLLECT_SECONDS, documents))

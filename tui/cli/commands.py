@@ -10,11 +10,20 @@ from typing import Annotated, Literal
 from cyclopts import App, CycloptsError, Parameter
 from msgspec.structs import replace
 
-from tui.cli.answering import DEFAULTS, Exit, Format, answer, answer_from, open_source, show, tell
-from tui.cli.options import Options
+from tui.cli.options import CommonOptions
+from tui.cli.runner import (
+    DEFAULT_OPTIONS,
+    ExitStatus,
+    OutputFormat,
+    open_source,
+    print_note,
+    print_report,
+    run_report,
+    run_report_on,
+)
 from tui.settings import read_settings, wants_ascii
-from tui.target import Target, deferred, fixed
-from tui.themes import ThemeName
+from tui.shell.target import ConsoleTarget, deferred_target, fixed_target
+from tui.shell.themes import ThemeName
 from ullage import __version__
 from ullage.errors import UllageError
 
@@ -36,7 +45,7 @@ app = App(
 @app.default
 def console(
     *,
-    options: Options = DEFAULTS,
+    options: CommonOptions = DEFAULT_OPTIONS,
     theme: Annotated[ThemeName | None, Parameter(env_var="ULLAGE_THEME", help="The console's colours.")] = None,
     ascii: Annotated[bool, Parameter(help="Draw with ASCII alone. Or set ULLAGE_ASCII=1.")] = False,
     no_mouse: Annotated[bool, Parameter(help="Leave the mouse to the terminal, for selecting text.")] = False,
@@ -45,58 +54,60 @@ def console(
         raise UllageError(
             "the console needs a terminal; for a pipe or a script use triage, why, nodes, throttles or quotas"
         )
-    from tui.app import Console
-    from tui.launch import launch
+    from tui.shell.app import ConsoleApp
+    from tui.shell.launch import launch
 
-    def cluster() -> Target:
-        from tui.live_target import live
+    def cluster() -> ConsoleTarget:
+        from tui.shell.live_target import live_target
 
-        return live(options.access(), options.prepare, settings=saved)
+        return live_target(options.access(), options.apply_assumptions, settings=saved)
 
     saved = read_settings()
     settings = replace(saved, ascii=ascii or wants_ascii(saved), mouse=saved.mouse and not no_mouse)
-    target = deferred(cluster) if options.live else fixed(options.prepare(options.open()))
-    return launch(Console(target, options.namespace, theme, settings))
+    target = deferred_target(cluster) if options.is_live else fixed_target(options.apply_assumptions(options.open()))
+    return launch(ConsoleApp(target, options.namespace, theme, settings))
 
 
 @app.command
 def nodes(
     *,
-    options: Options = DEFAULTS,
-    output: Format = "table",
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
     selector: Annotated[str, Parameter(alias="-l", help="Only the nodes that this label selector matches.")] = "",
     group_by: Annotated[str, Parameter(help="Sum by this label, or by `standing`.")] = "",
 ) -> int:
     """Allocatable, requested, free and used, for each node."""
-    from tui.cli.nodes import report
+    from tui.nodes.command import nodes_report
 
-    return answer(options, output, lambda source: report(source, selector, group_by))
+    return run_report(options, output, lambda source: nodes_report(source, selector, group_by))
 
 
 @app.command
 def throttles(
     *,
-    options: Options = DEFAULTS,
-    output: Format = "table",
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
     cpu: Annotated[bool, Parameter(help="List the containers held to their CPU limit instead.")] = False,
 ) -> int:
     """kube-throttler's throttles, used against the threshold in force."""
-    from tui.cli.throttles import cpu_report, report
+    from tui.throttles.command import cpu_throttling_report, throttles_report
 
-    return answer(options, output, lambda source: (cpu_report if cpu else report)(source, options.namespace))
+    return run_report(
+        options, output, lambda source: (cpu_throttling_report if cpu else throttles_report)(source, options.namespace)
+    )
 
 
 @app.command
 def quotas(
     *,
-    options: Options = DEFAULTS,
-    output: Format = "table",
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
     charges: Annotated[bool, Parameter(help="What Kubernetes and AAQ each charge every pod.")] = False,
 ) -> int:
     """Quotas, used against hard, fullest first."""
-    from tui.cli.quotas import report
+    from tui.quotas.command import quotas_report
 
-    return answer(options, output, lambda source: report(source, options.namespace, with_charges=charges))
+    return run_report(options, output, lambda source: quotas_report(source, options.namespace, with_charges=charges))
 
 
 @app.command
@@ -104,65 +115,67 @@ def why(
     pod: Annotated[str, Parameter(help="NAMESPACE/NAME of a pod or workload. Without it, all that wait.")] = "",
     /,
     *,
-    options: Options = DEFAULTS,
-    output: Format = "table",
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
     manifest: Annotated[
         tuple[str, ...], Parameter(alias="-f", allow_leading_hyphen=True, help="Judge objects not yet created.")
     ] = (),
 ) -> int:
     """Why a pod waits, and what would free it."""
-    from tui.cli.why import namespace_in, report
+    from tui.pending.command import namespace_of_subject, why_report
     from ullage.sources.manifests import read_manifests
 
     if pod and manifest:
         raise UllageError("give a pod or --manifest, not both")
     # Rights in the pod's own namespace may be all that the user has.
-    source = open_source(dataclasses.replace(options, namespace=namespace_in(pod) or options.namespace))
+    source = open_source(dataclasses.replace(options, namespace=namespace_of_subject(pod) or options.namespace))
     manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
-    options.prepare(source, manifests.documents if manifests else None)
-    return answer_from(source, output, lambda source: report(source, pod, options.namespace, manifests, output))
+    options.apply_assumptions(source, manifests.documents if manifests else None)
+    return run_report_on(source, output, lambda source: why_report(source, pod, options.namespace, manifests, output))
 
 
 @app.command
 def triage(
     *,
-    options: Options = DEFAULTS,
+    options: CommonOptions = DEFAULT_OPTIONS,
     output: Annotated[
         Literal["table", "json", "yaml", "csv", "markdown"],
         Parameter(name=["--output", "-o"], help="The form of the answer. Markdown is for a ticket."),
     ] = "table",
 ) -> int:
     """What needs attention, the worst first."""
-    from tui.cli.triage import report
+    from tui.overview.command import triage_report
 
-    return answer(options, output, lambda source: report(source, options.namespace))
+    return run_report(options, output, lambda source: triage_report(source, options.namespace))
 
 
 app.command(
-    "tui.cli.whatif:whatif", name="whatif", help="Try changes on a copy of the cluster. Exits 1 if they don't fit."
+    "tui.whatif.command:whatif", name="whatif", help="Try changes on a copy of the cluster. Exits 1 if they don't fit."
 )
 
 
 @app.command
-def colocation(node: str, /, *, options: Options = DEFAULTS, output: Format = "table") -> int:
+def colocation(node: str, /, *, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "table") -> int:
     """Where a node's room goes, under Katalyst or Caelus."""
-    from tui.cli.colocation import report
+    from tui.colocation.command import colocation_report
 
-    return answer(options, output, lambda source: report(source, node))
+    return run_report(options, output, lambda source: colocation_report(source, node))
 
 
 app.command(
-    "tui.cli.reporter.commands:app", name="reporter", help="Lint, replay, tune and apply Katalyst's reporter settings."
+    "tui.reporter.command:app", name="reporter", help="Lint, replay, tune and apply Katalyst's reporter settings."
 )
-app.command("tui.cli.record:record", name="record", help="Save what Ullage sees, once or over a period, for --from.")
+app.command(
+    "tui.recording.command:record", name="record", help="Save what Ullage sees, once or over a period, for --from."
+)
 
 
 @app.command
-def doctor(*, options: Options = DEFAULTS, output: Format = "table") -> int:
+def doctor(*, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "table") -> int:
     """What can be reached and read, and what each gap costs."""
-    from tui.cli.doctor import report
+    from tui.doctor.command import doctor_report
 
-    return answer(options, output, report)
+    return run_report(options, output, doctor_report)
 
 
 @app.command
@@ -182,7 +195,7 @@ def apply(
     scheduler_config: Annotated[
         str, Parameter(name=["--default-scheduler-config", "-s"], help="Its scheduler config. Without it, FGD.")
     ] = "",
-    output: Format = "table",
+    output: OutputFormat = "table",
     repack: Annotated[bool, Parameter(help="Schedule the pods that are bound too, and not only the others.")] = False,
     log: Annotated[bool, Parameter(help="Write Simon's [Report] and [Alloc] lines and analyses to stderr.")] = False,
     interactive: Annotated[bool, Parameter(alias="-i", help="Ask which apps to schedule.")] = False,
@@ -190,10 +203,10 @@ def apply(
     use_greed: Annotated[bool, Parameter(help="No effect, as in Simon.")] = False,
 ) -> int:
     """Run a config. The last line is Success! or Failed!, and both exit 0."""
-    from tui.cli.simon import apply
+    from tui.simon.command import apply_report
 
-    return show(
-        apply(config, scheduler_config, repack=repack, interactive=interactive, log=log),
+    return print_report(
+        apply_report(config, scheduler_config, repack=repack, interactive=interactive, log=log),
         output,
     )
 
@@ -207,12 +220,12 @@ def sweep(
     seeds: Annotated[str, Parameter(show_default=True, help="One, a range, or several of those.")] = "42-51",
     ratio: Annotated[float, Parameter(show_default=True, help="The load to tune to; 0 leaves it as it is.")] = 1.3,
     jobs: Annotated[int | None, Parameter(help="Runs at once. Without it, one for each core.")] = None,
-    output: Format = "table",
+    output: OutputFormat = "table",
 ) -> int:
     """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
-    from tui.cli.sweep import report
+    from tui.simon.sweep_command import sweep_report
 
-    return show(report(nodes, pods, policy, seeds, ratio, jobs), output)
+    return print_report(sweep_report(nodes, pods, policy, seeds, ratio, jobs), output)
 
 
 def _command_first(words: list[str], group: App = app) -> list[str]:
@@ -228,14 +241,14 @@ def run(words: Sequence[str]) -> int:
     try:
         if not {"--help", "-h", "--version"} & {*words}:
             read_settings()  # A slip in them is told before any work is done.
-        return int(app(_command_first(list(words)), exit_on_error=False) or Exit.ANSWERED)
+        return int(app(_command_first(list(words)), exit_on_error=False) or ExitStatus.OK)
     except CycloptsError:
-        return Exit.FAILED
+        return ExitStatus.ERROR
     except UllageError as error:
-        tell(str(error))
-        return Exit.FAILED
+        print_note(str(error))
+        return ExitStatus.ERROR
     except MemoryError:
-        tell("there is not enough memory for this input")
-        return Exit.FAILED
+        print_note("there is not enough memory for this input")
+        return ExitStatus.ERROR
     except KeyboardInterrupt:
-        return Exit.INTERRUPTED
+        return ExitStatus.INTERRUPTED

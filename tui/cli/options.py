@@ -14,8 +14,9 @@ from cyclopts import Group, Parameter
 
 from tui.settings import read_settings
 from ullage.errors import UllageError
+from ullage.model.assumptions import ThrottlerOverrides
 from ullage.model.clock import parse_time
-from ullage.sources.kube.programs import Terminal
+from ullage.sources.kube.login_programs import TerminalLender
 
 if TYPE_CHECKING:
     from ullage.sources.access import Access
@@ -32,7 +33,7 @@ _WEIGHT = re.compile(r"\s*([\w./-]+)(?:\s*=\s*(100|[1-9][0-9]?))?\s*", re.ASCII)
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Options:
+class CommonOptions:
     """
     Parameters
     ----------
@@ -106,7 +107,7 @@ class Options:
     prometheus_timeout: Annotated[float | None, _PROMETHEUS] = None
 
     @property
-    def live(self) -> bool:
+    def is_live(self) -> bool:
         return not (self.demo or self.paths)
 
     def access(self) -> "Access":
@@ -118,45 +119,50 @@ class Options:
             self.kubeconfig, self.context, self.namespace, self.as_user, self.as_group, allow_writes=self.allow_writes
         )
         settings = read_settings()
-        saved = settings.under(access.resolve().name).prometheus.settings() if settings.contexts else access.prometheus
+        saved = (
+            settings.for_context(access.resolve().name).prometheus.settings()
+            if settings.contexts
+            else access.prometheus
+        )
         return replace(access, prometheus=self._prometheus(saved))
 
-    def prepare(self, source: "Source", documents: Mapping[str, bytes] | None = None) -> "Source":
+    def apply_assumptions(self, source: "Source", documents: Mapping[str, bytes] | None = None) -> "Source":
         """Tell it what evaluation should assume. `documents` are pods that don't exist yet, by key."""
         from tui.cli import calculators
-        from ullage.throttle.discovery import Given
-        from ullage.triage.assumptions import Assumptions
+        from ullage.model.assumptions import Assumptions
 
         def whole_pods(namespace: str) -> Mapping[str, bytes]:
             proposed = {key.removeprefix(f"{namespace}/"): pod for key, pod in (documents or {}).items()}
             return {**source.pod_documents(namespace), **proposed}
 
-        sidecars = calculators.sidecars(self.aaq_sockets, whole_pods) if self.aaq_sockets else []
+        sidecars = calculators.sidecar_calculators(self.aaq_sockets, whole_pods) if self.aaq_sockets else []
         known = source.assumptions  # A recording has those that it was made under.
-        given = Given(self.throttler or known.throttler.name, self.throttler_scheduler or known.throttler.scheduler)
-        installed = [*sidecars, *calculators.installed()]
+        given = ThrottlerOverrides(
+            self.throttler or known.throttler.name, self.throttler_scheduler or known.throttler.scheduler
+        )
+        installed = [*sidecars, *calculators.installed_calculators()]
         packing, schedulers = self._packing() or known.packing, self.scheduler or known.schedulers
         source.assumptions = Assumptions(given, installed, len(sidecars), packing, schedulers)
         return source
 
-    def open(self, terminal: Terminal | None = None) -> "Source":
-        if self.live:
+    def open(self, terminal: TerminalLender | None = None) -> "Source":
+        if self.is_live:
             from ullage.sources.cluster import Cluster
 
             return Cluster(self.access(), terminal)
         if self.demo and self.paths:
             raise UllageError("--demo and --from each stand in for the cluster; give one")
         if self.demo:
-            from ullage.sources.demo.cluster import Demo
+            from ullage.demo.cluster import Demo
 
             return Demo(self._clock())
+        from ullage.files.documents import expand_home
         from ullage.recording.reader import is_recording
         from ullage.recording.replay import TIME_OF_DAY, Recording
         from ullage.sources.access import Access
-        from ullage.sources.documents import at_home
         from ullage.sources.files import Files
 
-        if len(self.paths) == 1 and is_recording(path := at_home(self.paths[0])):
+        if len(self.paths) == 1 and is_recording(path := expand_home(self.paths[0])):
             return Recording(path, self.at if TIME_OF_DAY.fullmatch(self.at or "") else self._clock())
         files = Files(self.paths, self._clock())
         files.kubectl = Access(self.kubeconfig, as_user=self.as_user, as_groups=self.as_group).kubectl(
@@ -199,10 +205,10 @@ class Options:
         )
 
 
-def span_of(option: str, text: str) -> timedelta:
-    from ullage.model.duration import span
+def parse_duration_option(option: str, text: str) -> timedelta:
+    from ullage.model.duration import parse_timedelta
 
     try:
-        return span(text)
+        return parse_timedelta(text)
     except ValueError as error:
         raise UllageError(f"{option}: {error}") from None

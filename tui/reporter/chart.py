@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ullage.model.duration import SECOND
-from ullage.reporter.history import Series as Samples
-from ullage.reporter.history import Values, moment
-from ullage.reporter.wording import size
-from widgets.plot import LinePlot, Series
+from ullage.reporter.formatting import format_size
+from ullage.reporter.history import SampleSeries as Samples
+from ullage.reporter.history import ValueArray, from_nanoseconds
+from widgets.plot import LinePlot, PlotSeries
 from widgets.text import Line
 
 ZOOMS = (0, 4 * 3600 * SECOND, 3600 * SECOND, 900 * SECOND)
@@ -21,17 +21,17 @@ _FULL_STRIP = 0.25
 """The share of the chart's height that an over-promise must reach to fill its bar."""
 
 
-class Report(NamedTuple):
+class ReportLine(NamedTuple):
     label: str
     tone: str
-    values: Values
+    values: ValueArray
 
 
 @dataclass(frozen=True)
-class Chart:
+class HeadroomChart:
     resource: str
     samples: Samples
-    reports: Sequence[Report]
+    reports: Sequence[ReportLine]
     span: tuple[int, int]
 
     def __call__(self, width: int, height: int) -> list[Line]:
@@ -49,25 +49,25 @@ class Chart:
         shown = [bucket.start + int(weight[bucket].argmax()) for bucket in buckets]
         top = max(1.0, float(np.nan_to_num(raw).max()))
 
-        def line(values: Values, tone: str) -> Series:
-            return Series(
+        def line(values: ValueArray, tone: str) -> PlotSeries:
+            return PlotSeries(
                 [None if np.isnan(one) else one for one in np.where(known, values[shown], np.nan).tolist()], tone
             )
 
-        def strip(excess: Values) -> Series:
+        def strip(excess: ValueArray) -> PlotSeries:
             worst = np.maximum.reduceat(excess[: buckets[-1].stop], starts) * known / (_FULL_STRIP * top)
-            return Series(np.where(worst < 1 / 8, 0, worst).tolist(), "bad")
+            return PlotSeries(np.where(worst < 1 / 8, 0, worst).tolist(), "bad")
 
         return LinePlot(
             [line(raw, "dim"), *(line(report.values, report.tone) for report in self.reports)],
             top,
-            partial(size, self.resource),
-            (f"{moment(self.span[0]):%a %H:%M}", f"{moment(self.span[1]):%a %H:%M} UTC"),
+            partial(format_size, self.resource),
+            (f"{from_nanoseconds(self.span[0]):%a %H:%M}", f"{from_nanoseconds(self.span[1]):%a %H:%M} UTC"),
             strips=[(report.label, strip(excess)) for report, excess in zip(self.reports, excesses, strict=True)],
         )(width, height)
 
 
-def worst_moment(samples: Samples, report: Values) -> int:
+def worst_over_promise_time(samples: Samples, report: ValueArray) -> int:
     return int(samples.times[np.nan_to_num(report - samples.values).argmax()])
 
 

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import NamedTuple
 
-from tui.filtering import Keep
-from tui.panels import Listing
-from tui.reporter.chart import Chart
-from tui.reporter.desk import FLEET, Sight
-from ullage.reporter.score import Score
-from ullage.reporter.wording import SCORECARD
+from tui.reporter.chart import HeadroomChart
+from tui.reporter.model import FLEET, ReporterViewData
+from tui.shell.filtering import RowFilter
+from tui.shell.panels import Listing
+from ullage.reporter.formatting import SCORECARD
+from ullage.reporter.score import ReplayScore
 from widgets.columns import Column
 from widgets.text import Line
 
@@ -16,12 +16,12 @@ from widgets.text import Line
 class ScoreRow(NamedTuple):
     whose: str
     side: str
-    score: Score | None
-    against: Score | None
+    score: ReplayScore | None
+    against: ReplayScore | None
 
 
-def scorecard(sight: Sight, keep: Keep) -> Listing[ScoreRow]:
-    if not (isinstance(sight.chart, Chart) and sight.scores):
+def scorecard(sight: ReporterViewData, keep: RowFilter) -> Listing[ScoreRow]:
+    if not (isinstance(sight.chart, HeadroomChart) and sight.scores):
         return Listing((), (), str, ("Nothing to score.", "dim"), detail=str(sight.history or ""))
     rows = [
         ScoreRow(whose, side, own[at] if own else None, own[0] if own and at else None)
@@ -53,6 +53,6 @@ def _cell(resource: str, title: str, row: ScoreRow) -> Line:
     return [(text + ("↑" if rose else "↓"), "ok" if rose == (title == "offered") else "warn")]
 
 
-def _measure(title: str, score: Score) -> float:
+def _measure(title: str, score: ReplayScore) -> float:
     figures = score.offered, score.wasted, score.over, score.over_time, score.follow_seconds or 0, score.changes
     return figures[[*SCORECARD].index(title)]

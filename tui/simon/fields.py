@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import get_args
 
-from tui.form import Field, number, switch
-from ullage.model.wording import nearest
-from ullage.simon.config import EVICTION_POLICIES, AppSource, DeviceChoice, Dimensions, Norm
-from ullage.simon.policy import OWN_SCORES, PUBLISHED_POLICIES, STOCK_WEIGHTS
-from ullage.sources.documents import at_home
+from tui.shell.form import FormField, number_parser, yes_no_field
+from ullage.files.documents import expand_home
+from ullage.model.wording import did_you_mean
+from ullage.simon.config import DESCHEDULE_POLICIES, AppSource, DimensionMethod, GpuSelectionMethod, NormMethod
+from ullage.simon.policy import KUBERNETES_SCORE_WEIGHTS, PUBLISHED_POLICIES, SIMON_SCORES
 
 SAMPLE, CLUSTER, CONFIG, TRACE = "built-in sample", "this cluster", "config file", "trace"
 _FOLDERS_SEARCHED = 200
@@ -27,18 +27,18 @@ def _files(*suffixes: str) -> list[str]:
 
 
 def _path(text: str, *, needed: bool = False) -> str:
-    path = str(at_home(text)) if text else ""
+    path = str(expand_home(text)) if text else ""
     if (text or needed) and not os.path.exists(path):  # noqa: PTH110  # It never raises.
         raise ValueError("there is no such file" if text else "press enter to pick one")
     return path
 
 
 def _weights(text: str) -> dict[str, int]:
-    known, weights = [*OWN_SCORES, *STOCK_WEIGHTS], {}
+    known, weights = [*SIMON_SCORES, *KUBERNETES_SCORE_WEIGHTS], {}
     for name, _, weight in (part.strip().partition("=") for part in text.split(",") if part.strip()):
         if name.strip() not in known:
-            raise ValueError(f"no such plugin{nearest(name, known)}")
-        weights[name.strip()] = int(number(int, 1, 1_000_000)(weight or "1"))
+            raise ValueError(f"no such plugin{did_you_mean(name, known)}")
+        weights[name.strip()] = int(number_parser(int, 1, 1_000_000)(weight or "1"))
     return weights
 
 
@@ -52,43 +52,56 @@ def _apps(text: str) -> tuple[AppSource, ...]:
 
 
 _needed: Callable[[str], str] = partial(_path, needed=True)
-_yaml, _csv, _ratio = partial(_files, ".yaml", ".yml", ".json"), partial(_files, ".csv"), number(float, 0, 100)
+_yaml, _csv, _ratio = partial(_files, ".yaml", ".yml", ".json"), partial(_files, ".csv"), number_parser(float, 0, 100)
 
-SOURCE = Field("Source", "the nodes and pods", choices=(SAMPLE, CLUSTER, CONFIG, TRACE))
-CONFIG_FILE = Field("Config", "fills in the settings below", _needed, suggestions=_yaml)
-NODES_FILE = Field("Nodes CSV", "sn, cpu_milli, memory_mib, gpu…", _needed, suggestions=_csv)
-PODS_FILE = Field("Pods CSV", "name, cpu_milli, memory_mib…", _needed, suggestions=_csv)
-REPACK = switch("Repack", "place the bound pods again too")
-POLICY = Field("Policy", "one of the paper's six", choices=tuple(PUBLISHED_POLICIES))
-POLICY_FILE = Field("Scheduler config", "or a file; either fills in below", _path, suggestions=_yaml)
-SCORES = Field("Scores", "plugins, as NAME=WEIGHT,…", _weights)
-DEVICE = Field("Device", "gpuSelMethod", choices=get_args(DeviceChoice))
-DIMENSIONS = Field("Node dimensions", "DotProductScore's dimExtMethod", choices=get_args(Dimensions))
-NORM = Field("Node norm", "its normMethod", choices=get_args(Norm))
-DEVICE_DIMENSIONS = Field("Device dimensions", "the same, to choose a device", choices=get_args(Dimensions))
-DEVICE_NORM = Field("Device norm", "likewise", choices=get_args(Norm))
-LOAD = Field("Load", "times all GPUs; 0 is as given", _ratio)
-SEED = Field("Seed", "for every random choice", number(int, -(2**63), 2**63 - 1))
-SHUFFLE = switch("Shuffle", "or else by time and name")
-INFLATION = Field("Inflation", "above 1, probes with clones", _ratio)
-EVICTION = Field("Deschedule", "evicts pods and places them again", choices=("", *EVICTION_POLICIES))
-EVICTED = Field("Deschedule ratio", "the most of the pods to evict", number(float, 0, 1))
-CPU_PODS = switch("Typical CPU pods", "count pods without GPUs")
-POPULARITY = Field("Typical share", "percent of pods that are typical", number(int, 0, 100))
-STEP = Field("Typical step", "shapes taken at a time", number(int, 0, 1_000_000))
-GPU_WEIGHT = Field("Typical GPU weight", "more weight for each whole GPU", number(float, 0, 1_000_000))
-NEW_WORKLOAD = Field("New workload", "manifests for later typical pods", _path)
-APPS = Field("Apps", "NAME=PATH or NAME=chart:PATH,…", _apps)
-NEW_NODE = Field("New node", "added until everything fits", _path)
-MAX_CPU = Field("MaxCPU", "percent that may be requested", number(int, 0, 100))
-MAX_MEMORY = Field("MaxMemory", "likewise", number(int, 0, 100))
-YAML_EXPORT = Field("Export pods to", "a folder, for YAML")
-CSV_EXPORT = Field("Export tables to", "a folder, for CSV")
+SOURCE = FormField("Source", "the nodes and pods", choices=(SAMPLE, CLUSTER, CONFIG, TRACE))
+CONFIG_FILE = FormField("Config", "fills in the settings below", _needed, suggestions=_yaml)
+NODES_FILE = FormField("Nodes CSV", "sn, cpu_milli, memory_mib, gpu…", _needed, suggestions=_csv)
+PODS_FILE = FormField("Pods CSV", "name, cpu_milli, memory_mib…", _needed, suggestions=_csv)
+REPACK = yes_no_field("Repack", "place the bound pods again too")
+POLICY = FormField("Policy", "one of the paper's six", choices=tuple(PUBLISHED_POLICIES))
+POLICY_FILE = FormField("Scheduler config", "or a file; either fills in below", _path, suggestions=_yaml)
+SCORES = FormField("Scores", "plugins, as NAME=WEIGHT,…", _weights)
+DEVICE = FormField("Device", "gpuSelMethod", choices=get_args(GpuSelectionMethod))
+DIMENSIONS = FormField("Node dimensions", "DotProductScore's dimExtMethod", choices=get_args(DimensionMethod))
+NORM = FormField("Node norm", "its normMethod", choices=get_args(NormMethod))
+DEVICE_DIMENSIONS = FormField("Device dimensions", "the same, to choose a device", choices=get_args(DimensionMethod))
+DEVICE_NORM = FormField("Device norm", "likewise", choices=get_args(NormMethod))
+LOAD = FormField("Load", "times all GPUs; 0 is as given", _ratio)
+SEED = FormField("Seed", "for every random choice", number_parser(int, -(2**63), 2**63 - 1))
+SHUFFLE = yes_no_field("Shuffle", "or else by time and name")
+INFLATION = FormField("Inflation", "above 1, probes with clones", _ratio)
+EVICTION = FormField("Deschedule", "evicts pods and places them again", choices=("", *DESCHEDULE_POLICIES))
+EVICTED = FormField("Deschedule ratio", "the most of the pods to evict", number_parser(float, 0, 1))
+CPU_PODS = yes_no_field("Typical CPU pods", "count pods without GPUs")
+POPULARITY = FormField("Typical share", "percent of pods that are typical", number_parser(int, 0, 100))
+STEP = FormField("Typical step", "shapes taken at a time", number_parser(int, 0, 1_000_000))
+GPU_WEIGHT = FormField("Typical GPU weight", "more weight for each whole GPU", number_parser(float, 0, 1_000_000))
+NEW_WORKLOAD = FormField("New workload", "manifests for later typical pods", _path)
+APPS = FormField("Apps", "NAME=PATH or NAME=chart:PATH,…", _apps)
+NEW_NODE = FormField("New node", "added until everything fits", _path)
+MAX_CPU = FormField("MaxCPU", "percent that may be requested", number_parser(int, 0, 100))
+MAX_MEMORY = FormField("MaxMemory", "likewise", number_parser(int, 0, 100))
+YAML_EXPORT = FormField("Export pods to", "a folder, for YAML")
+CSV_EXPORT = FormField("Export tables to", "a folder, for CSV")
 
-OF_SOURCE = {SAMPLE: (), CLUSTER: (REPACK,), CONFIG: (CONFIG_FILE, REPACK), TRACE: (NODES_FILE, PODS_FILE)}
-OF_POLICY = (SCORES, DEVICE, DIMENSIONS, NORM, DEVICE_DIMENSIONS, DEVICE_NORM)
+FIELDS_BY_SOURCE = {SAMPLE: (), CLUSTER: (REPACK,), CONFIG: (CONFIG_FILE, REPACK), TRACE: (NODES_FILE, PODS_FILE)}
+POLICY_FIELDS = (SCORES, DEVICE, DIMENSIONS, NORM, DEVICE_DIMENSIONS, DEVICE_NORM)
 """In the order of `Policy`'s own."""
-COMMON = (
-    *(POLICY, LOAD, SEED, SHUFFLE, POLICY_FILE, *OF_POLICY, INFLATION, EVICTION, EVICTED, CPU_PODS, POPULARITY, STEP),
+COMMON_FIELDS = (
+    *(
+        POLICY,
+        LOAD,
+        SEED,
+        SHUFFLE,
+        POLICY_FILE,
+        *POLICY_FIELDS,
+        INFLATION,
+        EVICTION,
+        EVICTED,
+        CPU_PODS,
+        POPULARITY,
+        STEP,
+    ),
     *(GPU_WEIGHT, NEW_WORKLOAD, APPS, NEW_NODE, MAX_CPU, MAX_MEMORY, YAML_EXPORT, CSV_EXPORT),
 )

@@ -10,19 +10,19 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from tui.simon import fields
-from tui.simon.setup import Setup
-from ullage.errors import described
+from tui.simon.setup import SimonForm
+from ullage.errors import safe_message
 from ullage.model.snapshot import Snapshot
-from ullage.simon.policy import Policy
+from ullage.simon.policy import SimonPolicy
 
 if TYPE_CHECKING:
-    from ullage.simon.picture import Picture
+    from ullage.simon.progress import RunProgress
     from ullage.simon.run import Experiment
-    from ullage.simon.scenario import Scenario
-    from ullage.simon.simulation import Simulation
+    from ullage.simon.scenario import SimonScenario
+    from ullage.simon.simulation import SimonSimulation
 
 _SECONDS_BETWEEN_PICTURES = 0.3
-Loader = Callable[[], "Scenario"]
+ScenarioLoader = Callable[[], "SimonScenario"]
 
 
 class _CancelledError(Exception):
@@ -30,16 +30,16 @@ class _CancelledError(Exception):
 
 
 @dataclass(eq=False)
-class Run:
-    policy: Policy
+class SimonRun:
+    policy: SimonPolicy
     title: str
     notes: list[str]
-    picture: Picture | None = None
+    progress: RunProgress | None = None
     verdict: str = ""
     """Once it has run to its end."""
     succeeded: bool = False
     error: str = ""
-    remarks: list[str] = field(default_factory=list)
+    result_notes: list[str] = field(default_factory=list)
     cancelled: bool = False
 
     @property
@@ -47,32 +47,36 @@ class Run:
         return bool(self.verdict or self.error or self.cancelled)
 
 
-def loader(setup: Setup, snapshot: Snapshot, notes: list[str]) -> Loader:
+def scenario_loader(setup: SimonForm, snapshot: Snapshot, notes: list[str]) -> ScenarioLoader:
     """For the form as it is now."""
     source, spec, repack = setup.source, setup.spec, setup.form.value(fields.REPACK)
-    paths = [setup.form.value(one) for one in fields.OF_SOURCE[source]]
+    paths = [setup.form.value(one) for one in fields.FIELDS_BY_SOURCE[source]]
 
-    def load() -> Scenario:
+    def load() -> SimonScenario:
         from ullage.simon import cluster, loading, sample, trace
 
         if source == fields.CONFIG:
-            return loading.load(spec, notes, repack=repack)
+            return loading.load_scenario(spec, notes, repack=repack)
         if source == fields.CLUSTER:
-            return loading.with_additions(cluster.copy_of(snapshot, notes, repack=repack, nvidia=True), spec, notes)
-        return loading.with_additions(trace.read_trace(*paths) if paths else sample.sample(), spec, notes)
+            return loading.with_additions(
+                cluster.scenario_from_snapshot(snapshot, notes, repack=repack, nvidia=True), spec, notes
+            )
+        return loading.with_additions(trace.read_trace(*paths) if paths else sample.sample_scenario(), spec, notes)
 
     return cache(load)
 
 
-def start(setup: Setup, policies: Sequence[Policy], snapshot: Snapshot, wake: Callable[[], None]) -> list[Run]:
+def start_runs(
+    setup: SimonForm, policies: Sequence[SimonPolicy], snapshot: Snapshot, wake: Callable[[], None]
+) -> list[SimonRun]:
     notes, settings, ceilings = (
         [note for notes in setup.notes.values() for note in notes],
         setup.spec.custom_config,
         setup.ceilings,
     )
-    load, tuning = loader(setup, snapshot, notes), settings.workload_tuning_config
+    load, tuning = scenario_loader(setup, snapshot, notes), settings.workload_tuning_config
     title = f"{setup.name}, seed {tuning.seed}" + f", ×{tuning.ratio:g}" * (tuning.ratio > 0)
-    runs = [Run(policy, title, notes) for policy in policies]
+    runs = [SimonRun(policy, title, notes) for policy in policies]
 
     def work() -> None:
         from ullage.simon.run import Experiment
@@ -84,34 +88,34 @@ def start(setup: Setup, policies: Sequence[Policy], snapshot: Snapshot, wake: Ca
                 pass
             except Exception as error:
                 for left in (run for run in runs if not run.is_over):  # They would meet it too.
-                    left.error = described(error)
+                    left.error = safe_message(error)
             wake()
 
     threading.Thread(target=work, name="simon", daemon=True).start()
     return runs
 
 
-def _play(run: Run, experiment: Experiment, wake: Callable[[], None], *, exports: bool) -> None:
+def _play(run: SimonRun, experiment: Experiment, wake: Callable[[], None], *, exports: bool) -> None:
     from ullage.simon.capacity import run_until_it_fits
-    from ullage.simon.exports import export
-    from ullage.simon.picture import picture
+    from ullage.simon.exports import export_snapshots
+    from ullage.simon.progress import run_progress
 
     due = 0.0
 
-    def watch(simulation: Simulation) -> None:
+    def watch(simulation: SimonSimulation) -> None:
         nonlocal due
         if run.cancelled:
             raise _CancelledError
         if (began := time.monotonic()) >= due:
-            run.picture = picture(simulation)
+            run.progress = run_progress(simulation)
             due = began + max(_SECONDS_BETWEEN_PICTURES, 8 * (time.monotonic() - began))
             wake()
 
     outcome = run_until_it_fits(experiment, watch)
-    run.picture, run.remarks = picture(outcome.simulation), list(outcome.notes)
+    run.progress, run.result_notes = run_progress(outcome.simulation), list(outcome.notes)
     if outcome.nodes_added:
-        run.remarks.append(f"{outcome.nodes_added:,} of the nodes had to be added")
+        run.result_notes.append(f"{outcome.nodes_added:,} of the nodes had to be added")
     if exports and not run.cancelled:
-        run.remarks += [f"wrote {path}" for path in export(outcome, experiment.settings.export_config)]
-    complaint = f"{len(outcome.unscheduled):,} unscheduled" if outcome.unscheduled else outcome.complaint
+        run.result_notes += [f"wrote {path}" for path in export_snapshots(outcome, experiment.settings.export_config)]
+    complaint = f"{len(outcome.unscheduled):,} unscheduled" if outcome.unscheduled else outcome.failure_message
     run.succeeded, run.verdict = not complaint, f"Failed: {complaint}" if complaint else "Success"

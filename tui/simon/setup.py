@@ -4,20 +4,28 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tui.form import Field, Form
+from tui.shell.form import Form, FormField
 from tui.simon import fields
 from ullage.errors import UllageError
 from ullage.model.resources import CPU, MEMORY
-from ullage.simon.config import PUBLISHED, Descheduling, Exports, Scaling, Settings, Spec, TypicalPods
-from ullage.simon.policy import PUBLISHED_POLICIES, Policy, read_policy
+from ullage.simon.config import (
+    PUBLISHED,
+    DescheduleConfig,
+    ExportConfig,
+    SimonSettings,
+    SimonSpec,
+    TypicalPodsConfig,
+    WorkloadScaling,
+)
+from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy, read_policy
 
 
-class Setup:
+class SimonForm:
     def __init__(self) -> None:
         self.form = Form(self._follow)
-        self.notes: dict[Field, list[str]] = {}
+        self.notes: dict[FormField, list[str]] = {}
         """From the files that filled in the form."""
-        self._spec, self._policy = Spec(), PUBLISHED_POLICIES["fgd"]
+        self._spec, self._policy = SimonSpec(), PUBLISHED_POLICIES["fgd"]
         self.form.texts |= {fields.REPACK: "no", fields.MAX_CPU: "100", fields.MAX_MEMORY: "100"}
         self._show_policy(self._policy)
         self.choose_source(fields.SAMPLE)
@@ -33,12 +41,12 @@ class Setup:
         return Path(self.form.texts[file]).stem if file else self.source.rpartition(" ")[2]
 
     @property
-    def shown(self) -> list[Field]:
-        return [fields.SOURCE, *fields.OF_SOURCE[self.source], *fields.COMMON]
+    def visible_fields(self) -> list[FormField]:
+        return [fields.SOURCE, *fields.FIELDS_BY_SOURCE[self.source], *fields.COMMON_FIELDS]
 
     @property
-    def policy(self) -> Policy:
-        chosen = Policy(*map(self.form.value, fields.OF_POLICY))
+    def policy(self) -> SimonPolicy:
+        chosen = SimonPolicy(*map(self.form.value, fields.POLICY_FIELDS))
         return replace(chosen, disabled_filters=self._policy.disabled_filters)
 
     @property
@@ -46,22 +54,22 @@ class Setup:
         return {CPU: self.form.value(fields.MAX_CPU), MEMORY: self.form.value(fields.MAX_MEMORY)}
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> SimonSpec:
         value = self.form.value
-        settings = Settings(
+        settings = SimonSettings(
             value(fields.SHUFFLE),
-            Scaling(value(fields.LOAD), value(fields.SEED)),
-            Scaling(value(fields.INFLATION)),
+            WorkloadScaling(value(fields.LOAD), value(fields.SEED)),
+            WorkloadScaling(value(fields.INFLATION)),
             value(fields.NEW_WORKLOAD),
-            Descheduling(value(fields.EVICTED), value(fields.EVICTION)),
-            TypicalPods(*map(value, (fields.CPU_PODS, fields.POPULARITY, fields.STEP, fields.GPU_WEIGHT))),
-            Exports(value(fields.YAML_EXPORT), value(fields.CSV_EXPORT)),
+            DescheduleConfig(value(fields.EVICTED), value(fields.EVICTION)),
+            TypicalPodsConfig(*map(value, (fields.CPU_PODS, fields.POPULARITY, fields.STEP, fields.GPU_WEIGHT))),
+            ExportConfig(value(fields.YAML_EXPORT), value(fields.CSV_EXPORT)),
         )
         return replace(self._spec, app_list=value(fields.APPS), new_node=value(fields.NEW_NODE), custom_config=settings)
 
     def check(self) -> None:
-        for field in self.shown:
-            if problem := self.form.problem(field):
+        for field in self.visible_fields:
+            if problem := self.form.error(field):
                 raise UllageError(f"{field.label}: {problem}")
 
     def choose_source(self, source: str) -> None:
@@ -69,27 +77,27 @@ class Setup:
         as_it_is = replace(
             PUBLISHED,
             shuffle_pod=False,
-            workload_tuning_config=Scaling(0, 42),
-            typical_pods_config=TypicalPods(False, 95, 1),
+            workload_tuning_config=WorkloadScaling(0, 42),
+            typical_pods_config=TypicalPodsConfig(False, 95, 1),
         )
         self.form.texts |= {fields.SOURCE: source, fields.CONFIG_FILE: ""}
         self.notes.pop(fields.CONFIG_FILE, None)
-        self._show_spec(Spec(custom_config=as_it_is if source == fields.CLUSTER else PUBLISHED))
+        self._show_spec(SimonSpec(custom_config=as_it_is if source == fields.CLUSTER else PUBLISHED))
 
-    def _follow(self, field: Field) -> None:
+    def _follow(self, field: FormField) -> None:
         text = self.form.texts[field]
-        if self.form.problem(field):
+        if self.form.error(field):
             return
         if field is fields.SOURCE:
             self.choose_source(text)
         elif field is fields.POLICY:
             self._show_policy(PUBLISHED_POLICIES[text])
-        elif field in fields.OF_POLICY and not self.form.problem(fields.SCORES):
+        elif field in fields.POLICY_FIELDS and not self.form.error(fields.SCORES):
             self._show_policy(self.policy)
         elif field in (fields.CONFIG_FILE, fields.POLICY_FILE) and text:
             self._read(field, self.form.value(field))
 
-    def _read(self, field: Field, path: str) -> None:
+    def _read(self, field: FormField, path: str) -> None:
         from ullage.simon.loading import read_config
 
         self.form.texts[field], notes = "", list[str]()  # It stays empty if the file can't be read.
@@ -99,14 +107,14 @@ class Setup:
             self._show_policy(read_policy(path, notes))
         self.form.texts[field], self.notes[field] = path, notes
 
-    def _show_policy(self, policy: Policy) -> None:
+    def _show_policy(self, policy: SimonPolicy) -> None:
         self._policy, weights = policy, ",".join(f"{name}={weight}" for name, weight in policy.weights.items())
         methods = policy.dimensions, policy.norm, policy.device_dimensions, policy.device_norm
-        self.form.texts |= dict(zip(fields.OF_POLICY, (weights, policy.device, *methods), strict=True))
+        self.form.texts |= dict(zip(fields.POLICY_FIELDS, (weights, policy.device, *methods), strict=True))
         self.form.texts |= {fields.POLICY: policy.published_as or "custom", fields.POLICY_FILE: ""}
         self.notes.pop(fields.POLICY_FILE, None)
 
-    def _show_spec(self, spec: Spec) -> None:
+    def _show_spec(self, spec: SimonSpec) -> None:
         self._spec, settings = spec, spec.custom_config
         typical, exports = settings.typical_pods_config, settings.export_config
         values = {

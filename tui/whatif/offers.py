@@ -4,27 +4,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tui.picker import Choice, Choose
-from tui.scene import Scene
-from tui.screens.fill_columns import LimitRow
-from tui.whatif.subjects import NodeGroup
+from tui.limits.columns import LimitRow
+from tui.nodes.node_group import SelectedNodeGroup
+from tui.shell.picker import PickerChoice, PickerRequest
+from tui.shell.session import ViewContext
 from ullage.headroom.rooms import NodeRoom
 from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quantity import format_quantity
 from ullage.model.quota import Quota
-from ullage.model.resources import MEASURED
+from ullage.model.resources import MEASURED_RESOURCES
 from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
-from ullage.model.wording import listed
+from ullage.model.wording import format_amounts
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
-from ullage.throttle.threshold import timeline
+from ullage.throttle.threshold import threshold_timeline
 from ullage.triage.findings import Finding
-from ullage.triage.wait import Wait
+from ullage.triage.pending_workload import PendingWorkload
 from ullage.whatif.scenario import VERBS, Change
 
-Try = Callable[[Change], object]
+TryChange = Callable[[Change], object]
 
 
 class _Offer(NamedTuple):
@@ -56,22 +56,24 @@ _ANYWHERE = (
 )
 
 
-def offers(subject: object, scene: Scene, try_out: Try) -> Choose:
-    def ask(change: Change) -> Choose:
-        return finish(change, try_out, () if change.text else _suggestions(change.verb, scene.snapshot))
+def offer_changes(subject: object, scene: ViewContext, try_out: TryChange) -> PickerRequest:
+    def ask(change: Change) -> PickerRequest:
+        return ask_for_argument(change, try_out, () if change.text else _suggestions(change.verb, scene.snapshot))
 
-    def choice(offer: _Offer) -> Choice:
+    def choice(offer: _Offer) -> PickerChoice:
         change = Change(offer.verb, offer.text)
-        return Choice(offer.label, "", partial(try_out, change) if offer.whole else partial(ask, change))
+        return PickerChoice(offer.label, "", partial(try_out, change) if offer.whole else partial(ask, change))
 
-    return Choose("What if", list(map(choice, [*_suiting(subject, scene), *_ANYWHERE])))
+    return PickerRequest("What if", list(map(choice, [*_suiting(subject, scene), *_ANYWHERE])))
 
 
-def finish(change: Change, try_out: Try, suggestions: Iterable[str] = ()) -> Choose:
-    def choice(text: str) -> Choice:
-        return Choice(f"{change.verb} {text}", "", partial(try_out, Change(change.verb, text, change.enabled)))
+def ask_for_argument(change: Change, try_out: TryChange, suggestions: Iterable[str] = ()) -> PickerRequest:
+    def choice(text: str) -> PickerChoice:
+        return PickerChoice(f"{change.verb} {text}", "", partial(try_out, Change(change.verb, text, change.enabled)))
 
-    return Choose(f"{change.verb}: {VERBS[change.verb]}", list(map(choice, suggestions)), choice, change.text, True)
+    return PickerRequest(
+        f"{change.verb}: {VERBS[change.verb]}", list(map(choice, suggestions)), choice, change.text, True
+    )
 
 
 def _suggestions(verb: str, snapshot: Snapshot) -> Iterator[str]:
@@ -83,19 +85,19 @@ def _suggestions(verb: str, snapshot: Snapshot) -> Iterator[str]:
         yield from (f"{pool}=auto" for pool in sorted({node.pool for node in nodes.values()} - {""}))
 
 
-def _suiting(subject: object, scene: Scene) -> Iterator[_Offer]:
+def _suiting(subject: object, scene: ViewContext) -> Iterator[_Offer]:
     match subject:
         case Finding(evidence=[first, *_]):
             yield from _suiting(first, scene)
         case NodeRoom(node=node) | (Node() as node):
             yield from _of_nodes(node.name, node.name, node)
-        case NodeGroup(label, value, nodes) if nodes:
+        case SelectedNodeGroup(label, value, nodes) if nodes:
             selects = all(node.labels.get(label) == value for node in nodes)
             text = f"{label}={value}" if selects else ",".join(node.name for node in nodes)
             yield from _of_nodes(f"all {len(nodes):,} of {value}", text, nodes[0])
         case CpuThrottling(pod=pod) | (Pod() as pod):
-            yield from _of_workload(pod, *pod.maker, scene)
-        case Wait():
+            yield from _of_workload(pod, *pod.workload_ref, scene)
+        case PendingWorkload():
             yield from _of_wait(subject, scene)
         case LimitRow(state=state):
             limited = state.quota if isinstance(state, QuotaState) else state.throttle
@@ -117,7 +119,7 @@ def _more_nodes(like: Node) -> Iterator[_Offer]:
     yield _Offer(f"Add some nodes like {like.name}…", "add-nodes", f"{like.name}=", whole=False)
 
 
-def _of_workload(pod: Pod, kind: str, name: str, scene: Scene) -> Iterator[_Offer]:
+def _of_workload(pod: Pod, kind: str, name: str, scene: ViewContext) -> Iterator[_Offer]:
     subject = f"{kind}/{pod.namespace}/{name}"
     if kind not in ("Pod", "DaemonSet"):
         yield _Offer(f"Scale {name}…", "scale", f"{subject}=", whole=False)
@@ -125,7 +127,9 @@ def _of_workload(pod: Pod, kind: str, name: str, scene: Scene) -> Iterator[_Offe
         yield _Offer(f"How many more of {name} fit?", "max-copies", subject)
     for container in pod.spec.containers:
         sizes = ",".join(
-            f"{key}={format_quantity(container.requests[key])}" for key in MEASURED if key in container.requests
+            f"{key}={format_quantity(container.requests[key])}"
+            for key in MEASURED_RESOURCES
+            if key in container.requests
         )
         whose = f"{subject}/{container.name}" if pod.spec.containers[1:] else subject
         yield _Offer(f"Change the requests of {container.name}…", "requests", f"{whose}:{sizes or 'cpu='}", whole=False)
@@ -133,25 +137,25 @@ def _of_workload(pod: Pod, kind: str, name: str, scene: Scene) -> Iterator[_Offe
         yield _Offer(f"Drain its node, {node.name}", "drain", node.name)
 
 
-def _of_wait(wait: Wait, scene: Scene) -> Iterator[_Offer]:
+def _of_wait(wait: PendingWorkload, scene: ViewContext) -> Iterator[_Offer]:
     why = wait.explanation
     if why.refusal and why.refusal.quota:
         yield from _of_limit(why.refusal.quota, scene, [short.resource for short in why.refusal.shortfalls])
     for check in why.holding:
         yield from _of_limit(check.throttle, scene, [short.resource for short in check.shortfalls])
-    if why.nodes and not why.nodes.attempt.feasible.any():
-        for at in why.nodes.misses.order[:1]:
-            yield from _more_nodes(why.nodes.attempt.fleet.nodes[at])
+    if why.nodes and not why.nodes.result.feasible.any():
+        for at in why.nodes.ranking.order[:1]:
+            yield from _more_nodes(why.nodes.result.node_table.nodes[at])
     if why.pod:
         yield from _of_workload(why.pod, wait.kind, wait.subject.partition("/")[2], scene)
 
 
-def _of_limit(limited: Quota | Throttle, scene: Scene, resources: Sequence[str] = ()) -> Iterator[_Offer]:
+def _of_limit(limited: Quota | Throttle, scene: ViewContext, resources: Sequence[str] = ()) -> Iterator[_Offer]:
     key = limited.key.lstrip("/")
     verb, limits = ("quota", limited.hard) if isinstance(limited, Quota) else ("throttle", limited.threshold)
     name = f"{limited.short_kind}/{key}" if isinstance(limited, Quota) and limited.is_aaq else key
     for resource in [one for one in resources if one] or limits:
         now = f", now {format_quantity(limits[resource])}" if resource in limits else ""
         yield _Offer(f"Set {resource} of {verb} {limited.name}{now}…", verb, f"{name}:{resource}=", whole=False)
-    for moment, threshold in timeline(limited, scene.now) if isinstance(limited, Throttle) else ():
-        yield _Offer(f"Move on to {moment:%a %H:%M %Z}: {listed(threshold)}", "clock", moment.isoformat())
+    for moment, threshold in threshold_timeline(limited, scene.now) if isinstance(limited, Throttle) else ():
+        yield _Offer(f"Move on to {moment:%a %H:%M %Z}: {format_amounts(threshold)}", "clock", moment.isoformat())

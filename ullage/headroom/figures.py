@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ullage.model.metrics import Gauge
+from ullage.model.metrics import GaugeSample
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY
-from ullage.model.wording import amount
+from ullage.model.wording import format_amount
 
 GIB = 1024**3
 _Unit = tuple[str, float]
@@ -43,7 +43,7 @@ _COLLECTED: dict[str, tuple[str, str, _Unit]] = {
 }
 
 
-class Figure(NamedTuple):
+class ColocationFigure(NamedTuple):
     section: str
     name: str
     value: float | None
@@ -55,24 +55,24 @@ class Figure(NamedTuple):
         if self.unit == "fraction":
             return f"{self.value:.1%}"
         if self.unit.startswith("bytes"):
-            size = amount(MEMORY, round(self.value) * UNIT)
+            size = format_amount(MEMORY, round(self.value) * UNIT)
             return f"{size}B/s" if self.unit != "bytes" else size
         if self.unit == "bits per second":
-            return f"{amount('bits', round(self.value) * UNIT)}bit/s"
+            return f"{format_amount('bits', round(self.value) * UNIT)}bit/s"
         if self.unit == "cores":
             return f"{self.value:.3g} cores"
         number = f"{self.value:,.0f}" if abs(self.value) >= 1000 else f"{self.value:.4g}"
         return f"{number}/s" if self.unit == "per second" else f"{number} {self.unit}".strip()
 
 
-def collected(gauges: Iterable[Gauge]) -> Iterator[Figure]:
+def collector_figures(gauges: Iterable[GaugeSample]) -> Iterator[ColocationFigure]:
     gauges = list(gauges)
     for metric, (section, template, unit) in _COLLECTED.items():
         found = [_figure(section, template, unit, one) for one in gauges if one.metric == f"caelus_{metric}"]
         yield from sorted(found, key=lambda figure: ("total" not in figure.name and section == "node", figure.name))
 
 
-def _figure(section: str, template: str, unit: _Unit, gauge: Gauge) -> Figure:
+def _figure(section: str, template: str, unit: _Unit, gauge: GaugeSample) -> ColocationFigure:
     labels = dict(gauge.labels)
     if labels.get("percent") == "true":
         template, unit = f"{template}, of the machine", ("fraction", 1)
@@ -85,6 +85,6 @@ def _figure(section: str, template: str, unit: _Unit, gauge: Gauge) -> Figure:
     name, scale = _FLAGS.get(labels.get("flag", ""), unit)
     if labels.get("flag") in _FLAGS:
         labels["flag"] = re.sub("KiBps|kbps", "", labels["flag"])
-    return Figure(
+    return ColocationFigure(
         section, re.sub(r"\{(\w+)\}", lambda key: labels.get(key[1], "?"), template), gauge.value * scale, name
     )

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ullage.headroom.reclaim import Reclaimable
-from ullage.headroom.rooms import NodeRoom, Room, tightest
+from ullage.headroom.rooms import NodeRoom, Room, tightest_resource
 from ullage.model.resources import Amounts, RunningTotal
 
-BY_STANDING = "standing"
+BY_AVAILABILITY = "standing"
 """In place of a label: usable nodes apart from the cordoned, tainted and not ready."""
 UNLABELLED = "(none)"
 TOTAL = "total"
@@ -24,12 +24,12 @@ AnyRoom = NodeRoom | GroupRoom
 
 def group_of(room: NodeRoom, label: str) -> str:
     """With no label, every node is in the one group TOTAL."""
-    if label == BY_STANDING:
-        return room.standing.value
+    if label == BY_AVAILABILITY:
+        return room.availability.value
     return room.node.labels.get(label, UNLABELLED) if label else TOTAL
 
 
-class Groups:
+class GroupRoomCache:
     """Call it with each new list of rooms: it moves its sums by only those that have changed."""
 
     def __init__(self, label: str = "") -> None:
@@ -46,13 +46,13 @@ class Groups:
         return [tally.room(name) for name, tally in sorted(self._tallies.items()) if tally.nodes]
 
 
-def grouped(rooms: Iterable[NodeRoom], label: str = "") -> list[GroupRoom]:
+def group_rooms(rooms: Iterable[NodeRoom], label: str = "") -> list[GroupRoom]:
     """By name."""
-    return Groups(label)(rooms)
+    return GroupRoomCache(label)(rooms)
 
 
 def total_room(rooms: Iterable[NodeRoom]) -> GroupRoom:
-    return next(iter(grouped(rooms)), NO_ROOM)
+    return next(iter(group_rooms(rooms)), NO_ROOM)
 
 
 class _Tally:
@@ -91,7 +91,7 @@ class _Tally:
             claimed, unclaimed = (total(part, self._without_claims) for part in ("claimed", "unclaimed"))
             reclaimable = Reclaimable(" and ".join(sources), total("offered"), claimed, unclaimed)
         figures = (total("allocatable"), requested, free, usable, total("used"), bool(self._without_usage), reclaimable)
-        return GroupRoom(name, *figures, *tightest(total("allocatable"), requested), nodes=self.nodes)
+        return GroupRoom(name, *figures, *tightest_resource(total("allocatable"), requested), nodes=self.nodes)
 
 
 def _at_least_zero(amounts: Amounts) -> Amounts:
@@ -99,3 +99,7 @@ def _at_least_zero(amounts: Amounts) -> Amounts:
 
 
 NO_ROOM = _Tally().room(TOTAL)
+
+
+# Names from the first release.
+grouped = group_rooms

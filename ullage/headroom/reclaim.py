@@ -1,6 +1,6 @@
 """Room that online pods have requested but don't use, which Katalyst or Caelus offers to offline ones."""
 
-from ullage.model.katalyst import KatalystOffer
+from ullage.model.katalyst import CustomNodeResource
 from ullage.model.metrics import CaelusSample
 from ullage.model.node import Node
 from ullage.model.quantity import UNIT
@@ -34,8 +34,8 @@ def _offer(source: str, offered: Amounts, requested: Amounts, *, closed: bool = 
     return Reclaimable(source, offered, requested, free, closed)
 
 
-def reclaimable(
-    node: Node, requested: Amounts | None, katalyst: KatalystOffer | None, caelus: CaelusSample | None
+def reclaimable_room(
+    node: Node, requested: Amounts | None, katalyst: CustomNodeResource | None, caelus: CaelusSample | None
 ) -> Reclaimable | None:
     """`requested` is the sum over the node's pods, if they are all known."""
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ullage.headroom.reclaim import Reclaimable, reclaimable
-from ullage.headroom.standing import Standing, standing
-from ullage.model.katalyst import KatalystOffer
+from ullage import compat
+from ullage.headroom.availability import NodeAvailability, node_availability
+from ullage.headroom.reclaim import Reclaimable, reclaimable_room
+from ullage.model.katalyst import CustomNodeResource
 from ullage.model.metrics import CaelusSample, NodeUsage
 from ullage.model.node import Node
 from ullage.model.pod import Pod
@@ -15,16 +16,17 @@ from ullage.model.record import Record
 from ullage.model.resources import (
     KATALYST_CPU,
     KATALYST_MEMORY,
-    MEASURED,
+    MEASURED_RESOURCES,
     PODS,
-    RECLAIMED,
+    RECLAIMED_RESOURCES,
     Amounts,
     in_reading_order,
     is_gpu,
     share,
     total,
 )
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
+from ullage.sources.kinds import POD
 
 
 class Room(Record, frozen=True):
@@ -49,28 +51,29 @@ class Room(Record, frozen=True):
 
 class NodeRoom(Room, frozen=True):
     node: Node
-    standing: Standing
+    availability: NodeAvailability
 
 
-def tightest(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
+def tightest_resource(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
     if requested is None:
         return None, None
     shares = {
         name: share(requested[name], allocatable.get(name, 0))
-        for name in in_reading_order(requested.keys() - RECLAIMED)
+        for name in in_reading_order(requested.keys() - RECLAIMED_RESOURCES)
         if requested[name]
     }
     limit = max(shares, key=shares.__getitem__, default=None)
     return limit, shares[limit] if limit else 0.0
 
 
-def resources_of(room: Room, *, notable: bool = False) -> list[str]:
+def displayed_resources(room: Room, *, notable: bool = False) -> list[str]:
     """Those worth a column. With `notable`, only CPU, memory, pod slots, GPUs and what some pod requests."""
     requested = {name for name, size in (room.requested or {}).items() if size}
     # No pod requests the volume counts that older nodes list, so they would always look free.
     offered = {name for name, size in room.allocatable.items() if size and not name.startswith("attachable-volumes-")}
     return in_reading_order(
-        {*MEASURED, PODS, *requested, *(filter(is_gpu, offered) if notable else offered)} - RECLAIMED
+        {*MEASURED_RESOURCES, PODS, *requested, *(filter(is_gpu, offered) if notable else offered)}
+        - RECLAIMED_RESOURCES
     )
 
 
@@ -78,7 +81,7 @@ def node_room(
     node: Node,
     pods: Mapping[str, Pod] | None,
     usage: NodeUsage | None = None,
-    katalyst: KatalystOffer | None = None,
+    katalyst: CustomNodeResource | None = None,
     caelus: CaelusSample | None = None,
 ) -> NodeRoom:
     requested = free = usable = None
@@ -93,7 +96,7 @@ def node_room(
     slots = None if free is None else free.get(PODS, 0)
     if free is not None:
         usable = {
-            name: max(0, amount) if standing(node, slots, name) is Standing.USABLE else 0
+            name: max(0, amount) if node_availability(node, slots, name) is NodeAvailability.USABLE else 0
             for name, amount in free.items()
         }
     return NodeRoom(
@@ -104,21 +107,21 @@ def node_room(
         usable,
         usage.used if usage else {},
         bool(usage and usage.unmeasured_pods),
-        reclaimable(node, requested, katalyst, caelus),
-        *tightest(node.allocatable, requested),
+        reclaimable_room(node, requested, katalyst, caelus),
+        *tightest_resource(node.allocatable, requested),
         node=node,
-        standing=standing(node, slots),
+        availability=node_availability(node, slots),
     )
 
 
-class Rooms:
+class NodeRoomCache:
     """Call it with each new snapshot: it works out again only the nodes whose inputs have changed."""
 
     def __init__(self) -> None:
         self._known: Mapping[str, tuple[tuple[object, ...], NodeUsage | None, NodeRoom]] = {}
 
     def __call__(self, snapshot: Snapshot) -> list[NodeRoom]:
-        whole, metrics, offers = snapshot.feed(Input.PODS).whole, snapshot.metrics, snapshot.katalyst
+        whole, metrics, offers = snapshot.sync_status(POD).is_cluster_wide, snapshot.metrics, snapshot.katalyst
         usage, caelus = (metrics.nodes, metrics.caelus) if metrics else ({}, {})
         known = {}
         for name, node in sorted(snapshot.nodes.items()):
@@ -139,4 +142,8 @@ class Rooms:
 
 def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:
     """Every node's room, by name."""
-    return Rooms()(snapshot)
+    return NodeRoomCache()(snapshot)
+
+
+# Names from the first release.
+compat.keep_old_attributes(NodeRoom, standing="availability")

@@ -7,90 +7,94 @@ from functools import cache
 
 from msgspec import structs
 
-from ullage.katalyst.configs import Configs
-from ullage.katalyst.flags import Version, version_of
-from ullage.katalyst.settings import Layer, Settings, resolve
-from ullage.model.katalyst import Argument, QosConfig
-from ullage.model.snapshot import Input, Snapshot
+from ullage.katalyst.flags import AgentVersion, version_from_image
+from ullage.katalyst.kinds import ADMIN_QOS_CONFIGURATION, CUSTOM_NODE_CONFIG
+from ullage.katalyst.qos_configs import QosConfigResolver
+from ullage.katalyst.settings import AgentSettings, ArgumentLayer, resolve_settings
+from ullage.model.katalyst import AdminQoSConfiguration, AgentArgument
+from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Workload
+from ullage.sources.kinds import DAEMON_SET
 
-CHANGED = "changed here"
+CHANGED_ORIGIN = "changed here"
 
 
 @dataclass(frozen=True)
-class Setup:
-    layers: Sequence[Layer]
-    configs: Configs
+class AgentSetup:
+    layers: Sequence[ArgumentLayer]
+    configs: QosConfigResolver
     daemon_set: Workload | None = None
-    changes: Sequence[Argument] = ()
+    changes: Sequence[AgentArgument] = ()
     """They stand above all else, so that one can see what any setting would do."""
     image: str = ""
     """Where there is no DaemonSet to tell it."""
-    _known: dict[str, Settings] = field(default_factory=dict, init=False, compare=False)
+    _known: dict[str, AgentSettings] = field(default_factory=dict, init=False, compare=False)
 
     @property
-    def version(self) -> Version | None:
-        return version_of(
+    def version(self) -> AgentVersion | None:
+        return version_from_image(
             self.image or (self.daemon_set.agent.image if self.daemon_set and self.daemon_set.agent else "")
         )
 
     @property
-    def arguments(self) -> list[Argument]:
+    def arguments(self) -> list[AgentArgument]:
         """As the agent would be given them."""
         return [*(argument for layer in self.layers for argument in layer.arguments), *self.changes]
 
-    def with_changes(self, changes: Sequence[Argument]) -> "Setup":
+    def with_changes(self, changes: Sequence[AgentArgument]) -> "AgentSetup":
         return replace(self, changes=tuple(changes))
 
-    def on(self, node: str | None) -> Settings:
+    def settings_on(self, node: str | None) -> AgentSettings:
         """With None, the flags alone. A node that isn't known gets the configuration that has no selector."""
-        return self.under(None if node is None else self.configs.winner(node))
+        return self.settings_under(None if node is None else self.configs.config_for_node(node))
 
-    def under(self, config: QosConfig | None) -> Settings:
+    def settings_under(self, config: AdminQoSConfiguration | None) -> AgentSettings:
         key, changed = config.key if config else "", {change.flag for change in self.changes}
         if key not in self._known:
-            dynamic = [Layer(f"AdminQoSConfiguration {key}", config.overrides)] if config else []
-            settings = resolve([*self.layers, *dynamic, Layer(CHANGED, self.changes)])
+            dynamic = [ArgumentLayer(f"AdminQoSConfiguration {key}", config.overrides)] if config else []
+            settings = resolve_settings([*self.layers, *dynamic, ArgumentLayer(CHANGED_ORIGIN, self.changes)])
             # A change is written in place of what was there, which mends that.
             unread = [one for one in settings.unread if one[0].flag not in changed or one[0] in self.changes]
             self._known[key] = structs.replace(settings, unread=unread)
         return self._known[key]
 
 
-def agents(snapshot: Snapshot) -> list[Workload]:
-    return sorted((one for one in snapshot.index(Input.DAEMON_SETS) if one.agent), key=lambda one: one.key)
+def agent_daemon_sets(snapshot: Snapshot) -> list[Workload]:
+    return sorted((one for one in snapshot.index(DAEMON_SET) if one.agent), key=lambda one: one.key)
 
 
-def deployed(daemon_set: Workload, snapshot: Snapshot, now: datetime) -> Setup:
+def deployed_setup(daemon_set: Workload, snapshot: Snapshot, now: datetime) -> AgentSetup:
     arguments = daemon_set.agent.arguments if daemon_set.agent else ()
-    return Setup([Layer(f"DaemonSet {daemon_set.key}", arguments)], Configs(snapshot, now), daemon_set)
+    return AgentSetup(
+        [ArgumentLayer(f"DaemonSet {daemon_set.key}", arguments)], QosConfigResolver(snapshot, now), daemon_set
+    )
 
 
-def in_force(snapshot: Snapshot, now: datetime) -> Callable[[str], Settings | None]:
+def node_settings_lookup(snapshot: Snapshot, now: datetime) -> Callable[[str], AgentSettings | None]:
     """Each node's settings, or None where they can't be told."""
 
     @cache
-    def setups() -> list[tuple[Setup | None, dict[str, str]]]:
-        known = all(snapshot.feed(kind).covers("") for kind in (Input.DAEMON_SETS, Input.QOS_CONFIGS))
+    def setups() -> list[tuple[AgentSetup | None, dict[str, str]]]:
+        known = all(snapshot.sync_status(kind).covers("") for kind in (DAEMON_SET, ADMIN_QOS_CONFIGURATION))
         return [
             (
-                deployed(one, snapshot, now) if known and one.agent and not one.agent.scripted else None,
-                agent_pods(one, snapshot),
+                deployed_setup(one, snapshot, now) if known and one.agent and not one.agent.scripted else None,
+                agent_pods_by_node(one, snapshot),
             )
-            for one in agents(snapshot)
+            for one in agent_daemon_sets(snapshot)
         ]
 
-    def on(node: str) -> Settings | None:
+    def on(node: str) -> AgentSettings | None:
         setup = next((setup for setup, pods in setups() if node in pods or len(setups()) == 1), None)
-        told = snapshot.index(Input.NODE_CONFIGS).get("", node)
-        if setup is None or (told and told.winner and not setup.configs.winner(node)):
+        told = snapshot.index(CUSTOM_NODE_CONFIG).get("", node)
+        if setup is None or (told and told.winner and not setup.configs.config_for_node(node)):
             return None
-        return setup.on(node)
+        return setup.settings_on(node)
 
     return on
 
 
-def agent_pods(daemon_set: Workload, snapshot: Snapshot) -> dict[str, str]:
+def agent_pods_by_node(daemon_set: Workload, snapshot: Snapshot) -> dict[str, str]:
     """Each node's pod."""
     pods = snapshot.pods.by_name(daemon_set.namespace)
-    return {pod.node: pod.name for pod in pods if pod.node and pod.maker == ("DaemonSet", daemon_set.name)}
+    return {pod.node: pod.name for pod in pods if pod.node and pod.workload_ref == ("DaemonSet", daemon_set.name)}

@@ -10,7 +10,7 @@ class Namespace(Object, frozen=True):
     annotations: Labels
 
 
-class Bounds(Record, frozen=True):
+class LimitRangeItem(Record, frozen=True):
     """One entry of a LimitRange, with the defaults that the API server gives it."""
 
     type: str
@@ -22,7 +22,7 @@ class Bounds(Record, frozen=True):
 
 
 class LimitRange(Object, frozen=True):
-    bounds: tuple[Bounds, ...]
+    bounds: tuple[LimitRangeItem, ...]
 
 
 class PriorityClass(Object, frozen=True):
@@ -43,3 +43,7 @@ class AaqConfig(Object, frozen=True):
     vm_mode: str
     sidecars: int
     cluster_quotas: bool
+
+
+# Names from the first release.
+Bounds = LimitRangeItem

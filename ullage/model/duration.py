@@ -11,7 +11,7 @@ _LONGEST = 1000
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|\xb5s|\u03bcs|ms|s|m|h)")
 
 
-def duration(text: str) -> int:
+def parse_duration(text: str) -> int:
     """In nanoseconds."""
     body = text[1:] if text.startswith(("+", "-")) else text
     parts = _PART.findall(body) if len(body) <= _LONGEST else []
@@ -31,5 +31,5 @@ def format_duration(nanoseconds: int) -> str:
     return text or "0s"
 
 
-def span(text: str) -> timedelta:
-    return timedelta(microseconds=duration(text) // 1000)
+def parse_timedelta(text: str) -> timedelta:
+    return timedelta(microseconds=parse_duration(text) // 1000)

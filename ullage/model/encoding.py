@@ -11,25 +11,25 @@ from ullage.model.resources import Amounts
 Json = dict[str, Any]
 
 
-def plain(record: object) -> Any:
+def to_api_json(record: object) -> Any:
     """For the records of `placement`. What is unset is left out; an empty selector stays, since it means "all"."""
     return _pruned(to_builtins(record))
 
 
-def quantities(amounts: Amounts) -> dict[str, str]:
+def format_quantities(amounts: Amounts) -> dict[str, str]:
     return {name: format_quantity(amount) for name, amount in amounts.items()}
 
 
-def spec_document(spec: PodSpec) -> Json:
+def pod_spec_json(spec: PodSpec) -> Json:
     """What decides where it may run, except for its volumes."""
     fields = {
         "containers": list(map(_container, spec.containers)),
         "initContainers": list(map(_container, spec.init_containers)),
         "resources": _resources(spec.pod_requests, spec.pod_limits),
-        "overhead": quantities(spec.overhead),
-        "affinity": {side: rules for side, rules in plain(spec.affinity).items() if rules},
-        "tolerations": plain(spec.tolerations),
-        "topologySpreadConstraints": plain(spec.spread),
+        "overhead": format_quantities(spec.overhead),
+        "affinity": {side: rules for side, rules in to_api_json(spec.affinity).items() if rules},
+        "tolerations": to_api_json(spec.tolerations),
+        "topologySpreadConstraints": to_api_json(spec.spread),
     }
     return {name: value for name, value in fields.items() if value}
 
@@ -39,14 +39,16 @@ def _container(container: Container) -> Json:
         "name": container.name,
         "image": container.image,
         "resources": _resources(container.requests, container.limits),
-        "ports": plain(container.host_ports),
+        "ports": to_api_json(container.host_ports),
         "restartPolicy": "Always" * container.sidecar,
     }
     return {name: value for name, value in fields.items() if value}
 
 
 def _resources(requests: Amounts, limits: Amounts) -> Json:
-    return {side: quantities(amounts) for side, amounts in (("requests", requests), ("limits", limits)) if amounts}
+    return {
+        side: format_quantities(amounts) for side, amounts in (("requests", requests), ("limits", limits)) if amounts
+    }
 
 
 def _pruned(value: Any) -> Any:

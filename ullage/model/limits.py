@@ -1,12 +1,13 @@
 """What throttles and quotas have in common: amounts used against limits."""
 
+from ullage import compat
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, in_reading_order, share
 
 NEARLY_FULL = 0.9
 
 
-class Fill(Record, frozen=True):
+class LimitUsage(Record, frozen=True):
     resource: str
     used: int | None
     limit: int
@@ -16,7 +17,7 @@ class Fill(Record, frozen=True):
         return None if self.used is None else share(self.used, self.limit)
 
     @property
-    def banned(self) -> bool:
+    def is_zero_limit(self) -> bool:
         return self.limit <= 0 and not self.used
 
     @property
@@ -45,18 +46,24 @@ class Recount(Record, frozen=True):
 
     used: Amounts | None
     """None if it can't be worked out. A key that isn't counted from pods is left out."""
-    doubts: tuple[str, ...] = ()
+    incomplete_because: tuple[str, ...] = ()
     """Why it is missing or incomplete."""
 
-    def of(self, fill: Fill) -> int | None:
+    def used_for(self, fill: LimitUsage) -> int | None:
         return (self.used or {}).get(fill.resource)
 
-    def differs(self, fill: Fill) -> bool:
-        counted = self.of(fill)
-        return not self.doubts and None not in (counted, fill.used) and counted != fill.used
+    def differs(self, fill: LimitUsage) -> bool:
+        counted = self.used_for(fill)
+        return not self.incomplete_because and None not in (counted, fill.used) and counted != fill.used
 
 
-def fills(used: Amounts, limits: Amounts) -> tuple[Fill, ...]:
+def limit_usages(used: Amounts, limits: Amounts) -> tuple[LimitUsage, ...]:
     """Fullest first. A resource missing from `used` is unknown."""
-    found = (Fill(resource, used.get(resource), limits[resource]) for resource in in_reading_order(limits))
+    found = (LimitUsage(resource, used.get(resource), limits[resource]) for resource in in_reading_order(limits))
     return tuple(sorted(found, key=lambda fill: 1 if fill.share is None else -fill.share))
+
+
+# Names from the first release.
+Fill = LimitUsage
+compat.keep_old_attributes(LimitUsage, banned="is_zero_limit")
+compat.keep_old_attributes(Recount, doubts="incomplete_because", of="used_for")

@@ -7,7 +7,7 @@ from ullage.model.record import Object, Record
 from ullage.model.resources import Amounts
 
 
-class Feature(StrEnum):
+class VmFeature(StrEnum):
     """What costs a launcher memory."""
 
     GRAPHICS = "graphics"
@@ -18,29 +18,29 @@ class Feature(StrEnum):
     PINNED = "pinned"
 
 
-class Size(Record, frozen=True):
+class VmSize(Record, frozen=True):
     cpu: Amount | None
     memory: Amount | None
 
 
-class Machine(Object, frozen=True):
+class VirtualMachineInstance(Object, frozen=True):
     """A VirtualMachineInstance."""
 
     uid: str
     node: str
     requests: Amounts
     limits: Amounts
-    guest: Size
+    guest: VmSize
     """The domain's topology and guest memory."""
-    current: Size
+    current: VmSize
     """The same from the status, which trails a hot plug."""
-    features: frozenset[Feature]
+    features: frozenset[VmFeature]
     exec_probes: int
     bindings: frozenset[str]
     architecture: str
 
 
-class Migration(Object, frozen=True):
+class VirtualMachineInstanceMigration(Object, frozen=True):
     uid: str
     machine: str
     phase: str
@@ -50,3 +50,10 @@ class KubeVirt(Object, frozen=True):
     leaving: bool
     overhead_ratio: str
     binding_memory: Amounts
+
+
+# Names from the first release.
+Feature = VmFeature
+Machine = VirtualMachineInstance
+Migration = VirtualMachineInstanceMigration
+Size = VmSize

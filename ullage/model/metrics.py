@@ -7,8 +7,13 @@ from ullage.model.quantity import Amount
 from ullage.model.record import Labels, Record
 from ullage.model.resources import Amounts
 
+PROMETHEUS = "prometheus"
+METRICS_SERVER = "metrics-server"
+METRICS_INPUTS = (PROMETHEUS, METRICS_SERVER)
+"""The sources of metrics. Like each kind, each of them has a sync status in a snapshot."""
+
 RATE_WINDOW = timedelta(minutes=5)
-RECENT = timedelta(hours=1)
+RECENT_WINDOW = timedelta(hours=1)
 """How far back evictions and Caelus's counters are looked at."""
 
 
@@ -28,7 +33,7 @@ class CfsSample(Record, frozen=True):
     cpu: Amount | None
 
 
-class Gauge(Record, frozen=True):
+class GaugeSample(Record, frozen=True):
     """One series' value, in the unit that its exporter gives."""
 
     metric: str
@@ -36,14 +41,14 @@ class Gauge(Record, frozen=True):
     value: float
 
 
-class Incident(Record, frozen=True):
+class CaelusIncident(Record, frozen=True):
     counter: str
     """`interference`, `kill`, `slo_not_met` or `alarm`."""
     subject: str
     times: int
 
 
-class Eviction(Record, frozen=True):
+class KatalystEviction(Record, frozen=True):
     time: datetime
     pod: str
     plugin: str
@@ -55,7 +60,7 @@ class CaelusSample(Record, frozen=True):
     requested: Amounts
     closed: bool
     """Caelus takes no new offline work on the node."""
-    incidents: Sequence[Incident] | None = None
+    incidents: Sequence[CaelusIncident] | None = None
     target: Labels = {}
     """The labels that tell this daemon's series from others'."""
 
@@ -72,15 +77,22 @@ class Metrics(Record, frozen=True):
     unmatched: int = 0
     """Series that name a pod or node which the cluster doesn't have. They are left out."""
     address: str = ""
-    evictions: Mapping[str, Sequence[Eviction]] = {}
+    evictions: Mapping[str, Sequence[KatalystEviction]] = {}
     """By Katalyst, the latest first. A node whose agent is not scraped is left out."""
     earlier: tuple[tuple[datetime, Mapping[str, NodeUsage]], ...] = ()
     """The readings of nodes before this one, oldest first."""
 
 
-class History(Record, frozen=True):
+class UsageHistory(Record, frozen=True):
     """Usage at even steps. None is a gap."""
 
     source: str
     span: timedelta
     series: Mapping[str, Sequence[Amount | None]]
+
+
+# Names from the first release.
+Eviction = KatalystEviction
+Gauge = GaugeSample
+History = UsageHistory
+Incident = CaelusIncident

@@ -48,7 +48,7 @@ class Node(Object, frozen=True):
         return [c for c in self.conditions if c.type.endswith("Pressure") and c.status == "True"]
 
 
-def twin(node: Node, name: str) -> Node:
+def node_from_template(node: Node, name: str) -> Node:
     """A new one from the same mould: healthy, and with no images yet."""
     taints = tuple(taint for taint in node.taints if not taint.is_transient)
     labels = {**node.labels, HOSTNAME: name}

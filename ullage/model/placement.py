@@ -4,6 +4,7 @@ import re
 
 from msgspec import field
 
+from ullage import compat
 from ullage.model.record import Record
 from ullage.model.selector import Requirement, Selector
 
@@ -30,7 +31,7 @@ class Taint(Record, frozen=True):
     value: str = ""
 
     @property
-    def repels(self) -> bool:
+    def blocks_scheduling(self) -> bool:
         return self.effect in ("NoSchedule", "NoExecute")
 
     @property
@@ -48,7 +49,7 @@ class Taint(Record, frozen=True):
         return bool(_OF_PLATFORM.fullmatch(self.key))
 
     @property
-    def protects(self) -> bool:
+    def is_unsafe_to_tolerate(self) -> bool:
         """Tolerating it would put a pod on the control plane, or on a node that is unwell or leaving."""
         return self.is_transient or bool(_OF_CONTROL_PLANE.fullmatch(self.key))
 
@@ -56,7 +57,7 @@ class Taint(Record, frozen=True):
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
 
 
-CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Toleration(Record, frozen=True):
@@ -66,31 +67,31 @@ class Toleration(Record, frozen=True):
     effect: str = ""
     toleration_seconds: int | None = None
 
-    def covers(self, taint: Taint) -> bool:
+    def tolerates(self, taint: Taint) -> bool:
         value = self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
         return value and self.key in ("", taint.key) and self.effect in ("", taint.effect)
 
 
-class NodeTerm(Record, frozen=True):
+class NodeSelectorTerm(Record, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
 
-class NodeTerms(Record, frozen=True):
-    node_selector_terms: tuple[NodeTerm, ...] = ()
+class NodeSelector(Record, frozen=True):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
-class WeightedNodeTerm(Record, frozen=True):
+class PreferredSchedulingTerm(Record, frozen=True):
     weight: int
-    preference: NodeTerm = NodeTerm()
+    preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
 class NodeAffinity(Record, frozen=True):
-    required: NodeTerms | None = field(name=_REQUIRED, default=None)
-    preferred: tuple[WeightedNodeTerm, ...] = field(name=_PREFERRED, default=())
+    required: NodeSelector | None = field(name=_REQUIRED, default=None)
+    preferred: tuple[PreferredSchedulingTerm, ...] = field(name=_PREFERRED, default=())
 
 
-class PodTerm(Record, frozen=True):
+class PodAffinityTerm(Record, frozen=True):
     topology_key: str = ""
     label_selector: Selector | None = None
     namespaces: tuple[str, ...] = ()
@@ -99,14 +100,14 @@ class PodTerm(Record, frozen=True):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
-class WeightedPodTerm(Record, frozen=True):
+class WeightedPodAffinityTerm(Record, frozen=True):
     weight: int
-    pod_affinity_term: PodTerm
+    pod_affinity_term: PodAffinityTerm
 
 
 class PodAffinity(Record, frozen=True):
-    required: tuple[PodTerm, ...] = field(name=_REQUIRED, default=())
-    preferred: tuple[WeightedPodTerm, ...] = field(name=_PREFERRED, default=())
+    required: tuple[PodAffinityTerm, ...] = field(name=_REQUIRED, default=())
+    preferred: tuple[WeightedPodAffinityTerm, ...] = field(name=_PREFERRED, default=())
 
 
 class Affinity(Record, frozen=True):
@@ -115,7 +116,7 @@ class Affinity(Record, frozen=True):
     pod_anti_affinity: PodAffinity = PodAffinity()
 
     @property
-    def pod_terms(self) -> list[PodTerm]:
+    def pod_terms(self) -> list[PodAffinityTerm]:
         sides = () if self is NO_AFFINITY else (self.pod_affinity, self.pod_anti_affinity)
         return [term for side in sides for term in (*side.required, *(t.pod_affinity_term for t in side.preferred))]
 
@@ -123,7 +124,7 @@ class Affinity(Record, frozen=True):
 NO_AFFINITY = Affinity()
 
 
-class Spread(Record, frozen=True):
+class TopologySpreadConstraint(Record, frozen=True):
     topology_key: str
     max_skew: int = 1
     when_unsatisfiable: str = "DoNotSchedule"
@@ -138,8 +139,19 @@ class Spread(Record, frozen=True):
         return self.when_unsatisfiable == "DoNotSchedule"
 
 
-class Port(Record, frozen=True):
+class ContainerPort(Record, frozen=True):
     container_port: int = 0
     host_port: int = 0
     protocol: str = "TCP"
     host_ip: str = field(name="hostIP", default="")
+
+
+# Names from the first release.
+NodeTerm = NodeSelectorTerm
+NodeTerms = NodeSelector
+PodTerm = PodAffinityTerm
+Port = ContainerPort
+Spread = TopologySpreadConstraint
+WeightedNodeTerm = PreferredSchedulingTerm
+compat.keep_old_attributes(Taint, repels="blocks_scheduling", protects="is_unsafe_to_tolerate")
+compat.keep_old_attributes(Toleration, covers="tolerates")

@@ -3,8 +3,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from ullage.model.placement import Affinity, Port, Spread, Taint, Toleration
-from ullage.model.record import Condition, Labels, Object, Owner, Record
+from ullage import compat
+from ullage.model.placement import Affinity, ContainerPort, Taint, Toleration, TopologySpreadConstraint
+from ullage.model.record import Condition, Labels, Object, OwnerReference, Record
 from ullage.model.resources import Amounts
 
 
@@ -13,12 +14,12 @@ class Container(Record, frozen=True):
     image: str
     requests: Amounts
     limits: Amounts
-    host_ports: tuple[Port, ...]
+    host_ports: tuple[ContainerPort, ...]
     sidecar: bool
     """An init container that keeps running beside the others."""
 
 
-class Resize(Record, frozen=True):
+class ContainerResize(Record, frozen=True):
     """What the kubelet gives a container, where that is not what its spec asks."""
 
     requests: Amounts
@@ -37,7 +38,7 @@ class PodSpec(Record, frozen=True):
     node_selector: Labels
     affinity: Affinity
     tolerations: tuple[Toleration, ...]
-    spread: tuple[Spread, ...]
+    spread: tuple[TopologySpreadConstraint, ...]
     scheduler: str
     runtime_class: str
     priority: int | None
@@ -51,20 +52,20 @@ class PodSpec(Record, frozen=True):
     active_deadline_seconds: int | None
 
     @property
-    def host_ports(self) -> list[Port]:
+    def host_ports(self) -> list[ContainerPort]:
         """Those that stay open: an init container's don't, unless it is a sidecar."""
         running = self.containers + tuple([c for c in self.init_containers if c.sidecar])
         return [port for container in running for port in container.host_ports]
 
     def tolerates(self, taint: Taint) -> bool:
-        return any(toleration.covers(taint) for toleration in self.tolerations)
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
     def with_containers(self, change: Callable[[Container], Container]) -> "PodSpec":
         containers, init_containers = (tuple(map(change, group)) for group in (self.containers, self.init_containers))
         return replace(self, containers=containers, init_containers=init_containers)
 
 
-class Waiting(Record, frozen=True):
+class ContainerWaiting(Record, frozen=True):
     container: str
     reason: str
     message: str
@@ -73,7 +74,7 @@ class Waiting(Record, frozen=True):
 class Pod(Object, frozen=True):
     uid: str
     annotations: Labels
-    owners: tuple[Owner, ...]
+    owners: tuple[OwnerReference, ...]
     spec: PodSpec
     node: str
     """Empty until the pod is bound."""
@@ -82,8 +83,8 @@ class Pod(Object, frozen=True):
     qos_class: str
     conditions: tuple[Condition, ...]
     """Those with something to say: not true, or giving a reason."""
-    waiting: tuple[Waiting, ...]
-    resizes: Mapping[str, Resize]
+    waiting: tuple[ContainerWaiting, ...]
+    resizes: Mapping[str, ContainerResize]
     resize_infeasible: bool
     """The kubelet has refused the resize that the spec asks for."""
     requests: Amounts
@@ -101,7 +102,7 @@ class Pod(Object, frozen=True):
         return any(condition.type == "Ready" and condition.status != "True" for condition in self.conditions)
 
     @property
-    def seniority(self) -> tuple[float, str, str]:
+    def creation_order(self) -> tuple[float, str, str]:
         """Sorts the oldest first."""
         return self.created.timestamp() if self.created else 0, self.namespace, self.name
 
@@ -115,11 +116,11 @@ class Pod(Object, frozen=True):
         return self.spec.volume_claims + tuple([f"{self.name}-{volume}" for volume in self.spec.ephemeral_volumes])
 
     @property
-    def controller(self) -> Owner | None:
+    def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owners if owner.controller), None)
 
     @property
-    def maker(self) -> tuple[str, str]:
+    def workload_ref(self) -> tuple[str, str]:
         """The kind and name of what made it: the Deployment behind a ReplicaSet, else the controller, else the pod."""
         if (owner := self.controller) is None:
             return "Pod", self.name
@@ -128,10 +129,15 @@ class Pod(Object, frozen=True):
 
     @property
     def workload(self) -> str:
-        return self.maker[1]
+        return self.workload_ref[1]
 
     def without_claims(self) -> "Pod":
         return replace(self, spec=replace(self.spec, volume_claims=(), ephemeral_volumes=())) if self.claims else self
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)
+
+
+# Names from the first release.
+Waiting = ContainerWaiting
+compat.keep_old_attributes(Pod, maker="workload_ref", seniority="creation_order")

@@ -4,7 +4,7 @@ from ullage.model.record import Labels, Object, Record
 from ullage.model.resources import Amounts
 from ullage.model.selector import Requirement, Selector
 
-_SHORT_KINDS = {
+QUOTA_SHORT_NAMES = {
     "ResourceQuota": "quota",
     "ApplicationAwareResourceQuota": "arq",
     "ApplicationAwareClusterResourceQuota": "acrq",
@@ -49,4 +49,4 @@ class Quota(Object, frozen=True):
 
     @property
     def short_kind(self) -> str:
-        return _SHORT_KINDS[self.kind]
+        return QUOTA_SHORT_NAMES[self.kind]

@@ -26,7 +26,7 @@ class Object(Record, frozen=True):
         return f"{self.namespace}/{self.name}"
 
 
-class Owner(Record, frozen=True):
+class OwnerReference(Record, frozen=True):
     kind: str
     name: str
     uid: str = ""
@@ -46,3 +46,7 @@ class Condition(Record, frozen=True):
     reason: str = ""
     message: str = ""
     last_transition_time: Time | None = None
+
+
+# Names from the first release.
+Owner = OwnerReference

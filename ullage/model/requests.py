@@ -2,35 +2,39 @@
 
 from collections.abc import Callable, Mapping
 
-from ullage.model.pod import Container, PodSpec, Resize
+from ullage.model.pod import Container, ContainerResize, PodSpec
 from ullage.model.quantity import UNIT
-from ullage.model.resources import CPU, MEMORY, PODS, Amounts, as_scheduled, largest, total
+from ullage.model.resources import CPU, MEMORY, PODS, Amounts, max_amounts, round_like_scheduler, total
 
-NO_RESIZES: Mapping[str, Resize] = {}
+NO_RESIZES: Mapping[str, ContainerResize] = {}
 
 
 def scheduler_requests(
-    spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False
+    spec: PodSpec, resizes: Mapping[str, ContainerResize] = NO_RESIZES, *, infeasible: bool = False
 ) -> Amounts:
     requests = pod_requests(spec, resizes, infeasible=infeasible)
-    return as_scheduled(total([requests, spec.overhead])) | {PODS: UNIT}
+    return round_like_scheduler(total([requests, spec.overhead])) | {PODS: UNIT}
 
 
-def pod_requests(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False) -> Amounts:
+def pod_requests(
+    spec: PodSpec, resizes: Mapping[str, ContainerResize] = NO_RESIZES, *, infeasible: bool = False
+) -> Amounts:
     """Without the overhead. `infeasible` says that the kubelet has refused the resize that the spec asks for."""
 
     def held(container: Container) -> Amounts:
         if resize := resizes.get(container.name):
-            return largest([{} if infeasible else container.requests, resize.requests, resize.allocated])
+            return max_amounts([{} if infeasible else container.requests, resize.requests, resize.allocated])
         return container.requests
 
     return _peak(spec, held, lambda container: container.requests) | _pod_level(spec.pod_requests)
 
 
-def pod_limits(spec: PodSpec, resizes: Mapping[str, Resize] = NO_RESIZES, *, infeasible: bool = False) -> Amounts:
+def pod_limits(
+    spec: PodSpec, resizes: Mapping[str, ContainerResize] = NO_RESIZES, *, infeasible: bool = False
+) -> Amounts:
     def held(container: Container) -> Amounts:
         if resize := resizes.get(container.name):
-            return largest([{} if infeasible else container.limits, resize.limits])
+            return max_amounts([{} if infeasible else container.limits, resize.limits])
         return container.limits
 
     return _peak(spec, held, lambda container: container.limits) | _pod_level(spec.pod_limits)
@@ -60,7 +64,7 @@ def _peak(
             sidecars.append(running(container))
         else:
             start_up_peaks.append(total([starting(container), total(sidecars)]))
-    return largest([total([*map(running, spec.containers), *sidecars]), *start_up_peaks])
+    return max_amounts([total([*map(running, spec.containers), *sidecars]), *start_up_peaks])
 
 
 def _pod_level(amounts: Amounts) -> dict[str, int]:

@@ -10,7 +10,7 @@ Amounts = Mapping[str, Amount]
 CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
-MEASURED = (CPU, MEMORY)
+MEASURED_RESOURCES = (CPU, MEMORY)
 """Those whose usage is known, and that can be reclaimed."""
 
 # Offline pods ask for these instead of cpu and memory. The CPU ones count millicores as whole pieces.
@@ -18,8 +18,8 @@ KATALYST_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
 KATALYST_MEMORY = "resource.katalyst.kubewharf.io/reclaimed_memory"
 CAELUS_CPU = "mixer.kubernetes.io/ext-cpu"
 CAELUS_MEMORY = "mixer.kubernetes.io/ext-memory"
-KATALYST = frozenset({KATALYST_CPU, KATALYST_MEMORY})
-RECLAIMED = KATALYST | frozenset({CAELUS_CPU, CAELUS_MEMORY})
+KATALYST_RESOURCES = frozenset({KATALYST_CPU, KATALYST_MEMORY})
+RECLAIMED_RESOURCES = KATALYST_RESOURCES | frozenset({CAELUS_CPU, CAELUS_MEMORY})
 
 
 def total(lists: Iterable[Amounts]) -> dict[str, int]:
@@ -30,7 +30,7 @@ def total(lists: Iterable[Amounts]) -> dict[str, int]:
     return sums
 
 
-def less(amounts: Amounts, taken: Amounts) -> dict[str, int]:
+def subtract(amounts: Amounts, taken: Amounts) -> dict[str, int]:
     """Never below zero."""
     return {name: max(0, amount - taken[name]) if name in taken else amount for name, amount in amounts.items()}
 
@@ -51,7 +51,7 @@ class RunningTotal:
         return {name: amount for name, amount in self._sums.items() if self._terms[name]}
 
 
-def largest(lists: Iterable[Amounts]) -> dict[str, int]:
+def max_amounts(lists: Iterable[Amounts]) -> dict[str, int]:
     peaks: dict[str, int] = {}
     for amounts in lists:
         for resource, amount in amounts.items():
@@ -59,7 +59,7 @@ def largest(lists: Iterable[Amounts]) -> dict[str, int]:
     return peaks
 
 
-def as_scheduled(amounts: Amounts) -> dict[str, int]:
+def round_like_scheduler(amounts: Amounts) -> dict[str, int]:
     """The scheduler counts CPU in millicores and all else in whole units, rounded up."""
     return {name: amount if name == CPU else -(-amount // UNIT) * UNIT for name, amount in amounts.items()}
 

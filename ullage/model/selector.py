@@ -2,6 +2,7 @@
 
 import re
 
+from ullage import compat
 from ullage.model.record import Labels, Record
 
 _VALID_VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
@@ -15,7 +16,7 @@ class Requirement(Record, frozen=True):
     operator: str
     values: tuple[str, ...] = ()
 
-    def holds(self, labels: Labels) -> bool:
+    def matches(self, labels: Labels) -> bool:
         match self.operator:
             case "In":
                 return labels.get(self.key) in self.values
@@ -45,7 +46,7 @@ class Selector(Record, frozen=True):
 
     def matches(self, labels: Labels) -> bool:
         return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(
-            requirement.holds(labels) for requirement in self.match_expressions
+            requirement.matches(labels) for requirement in self.match_expressions
         )
 
     @property
@@ -104,3 +105,7 @@ def _requirement(term: re.Match[str]) -> Requirement:
         values = tuple(value.strip() for value in term["values"].split(","))
         return Requirement(term["key"], "In" if term["set"] == "in" else "NotIn", values)
     return Requirement(term["key"], "Exists")
+
+
+# Names from the first release.
+compat.keep_old_attributes(Requirement, holds="matches")

@@ -1,12 +1,12 @@
 """Claims, volumes and classes, as far as they decide where a pod may run."""
 
-from ullage.model.placement import NodeTerms
+from ullage.model.placement import NodeSelector
 from ullage.model.quantity import Amount
 from ullage.model.record import Object
 from ullage.model.selector import Selector
 
 
-class Claim(Object, frozen=True):
+class PersistentVolumeClaim(Object, frozen=True):
     storage_class: str
     access_modes: frozenset[str]
     mode: str
@@ -21,12 +21,12 @@ class Claim(Object, frozen=True):
     """Where a volume is being provisioned for it."""
 
 
-class Volume(Object, frozen=True):
+class PersistentVolume(Object, frozen=True):
     storage_class: str
     access_modes: frozenset[str]
     mode: str
     size: Amount
-    node_affinity: NodeTerms | None
+    node_affinity: NodeSelector | None
     claim: str
     """The key of the claim that it is bound to or reserved for."""
     available: bool
@@ -36,8 +36,14 @@ class StorageClass(Object, frozen=True):
     waits_for_consumer: bool
     provisioner: str
     """Empty if it makes no volumes."""
-    topologies: NodeTerms | None
+    topologies: NodeSelector | None
 
 
-class StorageDriver(Object, frozen=True):
+class CSIDriver(Object, frozen=True):
     tracks_capacity: bool
+
+
+# Names from the first release.
+Claim = PersistentVolumeClaim
+StorageDriver = CSIDriver
+Volume = PersistentVolume

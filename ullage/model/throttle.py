@@ -7,12 +7,12 @@ from ullage.model.resources import Amounts
 from ullage.model.selector import Selector
 
 
-class SelectorTerm(Record, frozen=True):
+class ThrottleSelectorTerm(Record, frozen=True):
     pod_selector: Selector | None = None
     namespace_selector: Selector | None = None
 
 
-class Override(Record, frozen=True):
+class ThresholdOverride(Record, frozen=True):
     """The times are kept as written, since the CRD accepts text that the throttler can't parse."""
 
     begin: str
@@ -46,12 +46,17 @@ class Throttle(Object, frozen=True):
     """A Throttle or, with an empty namespace, a ClusterThrottle."""
 
     throttler: str
-    terms: tuple[SelectorTerm, ...]
+    terms: tuple[ThrottleSelectorTerm, ...]
     threshold: Amounts
-    overrides: tuple[Override, ...]
+    overrides: tuple[ThresholdOverride, ...]
     status: ThrottleStatus | None
     managers: tuple[str, ...] = ()
 
     @property
     def kind(self) -> str:
         return "Throttle" if self.namespace else "ClusterThrottle"
+
+
+# Names from the first release.
+Override = ThresholdOverride
+SelectorTerm = ThrottleSelectorTerm

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
-from ullage.model.limits import Fill, Shortfall
+from ullage.model.limits import LimitUsage, Shortfall
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
 
@@ -19,7 +19,7 @@ def is_in_bytes(resource: str) -> bool:
     return bool(_IN_BYTES.search(resource)) and not resource.startswith("count/")
 
 
-def amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = False) -> str:
+def format_amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = False) -> str:
     """About that many digits, cut and not rounded, so that 39.99 of 40 never reads as full.
 
     `steady` keeps the trailing zeros of CPU and bytes, which lines a column up.
@@ -39,68 +39,68 @@ def amount(resource: str, thousandths: int, digits: int = 3, *, steady: bool = F
     return f"{sign}{whole}{'.' if decimals else ''}{decimals}{suffixes[power]}"
 
 
-def listed(amounts: Amounts) -> str:
-    return ", ".join(f"{name} {amount(name, size)}" for name, size in amounts.items())
+def format_amounts(amounts: Amounts) -> str:
+    return ", ".join(f"{name} {format_amount(name, size)}" for name, size in amounts.items())
 
 
-def shortfall(short: Shortfall) -> str:
-    wanted, limit = (amount(short.resource, size) for size in (short.wanted, short.limit))
+def format_shortfall(short: Shortfall) -> str:
+    wanted, limit = (format_amount(short.resource, size) for size in (short.wanted, short.limit))
     if short.never_fits:
-        return f"{limit_name(short.resource)} {wanted} is over the whole limit of {limit}"
-    return f"{limit_name(short.resource)} {amount(short.resource, short.short)} short"
+        return f"{short_limit_name(short.resource)} {wanted} is over the whole limit of {limit}"
+    return f"{short_limit_name(short.resource)} {format_amount(short.resource, short.short)} short"
 
 
-def resource_name(resource: str) -> str:
+def short_resource_name(resource: str) -> str:
     """A name short enough for a narrow column."""
     return {MEMORY: "mem", "ephemeral-storage": "disk"}.get(resource) or resource.rpartition("/")[2]
 
 
-def limit_name(key: str) -> str:
+def short_limit_name(key: str) -> str:
     """The same for a quota's key."""
     if key.startswith("limits."):
-        return f"{resource_name(key.removeprefix('limits.'))} limits"
+        return f"{short_resource_name(key.removeprefix('limits.'))} limits"
     key = key.removeprefix("requests.")
-    return f"vm {resource_name(key.removesuffix('/vmi'))}" if key.endswith("/vmi") else resource_name(key)
+    return f"vm {short_resource_name(key.removesuffix('/vmi'))}" if key.endswith("/vmi") else short_resource_name(key)
 
 
 def percent(fraction: float) -> str:
     return ">999%" if fraction >= 10 else f"{int(round(fraction * 100, 6))}%"
 
 
-def fullness(fill: Fill) -> str:
+def format_fullness(fill: LimitUsage) -> str:
     """A limit of zero allows nothing, which 0% would not suggest."""
-    return "shut" if fill.banned else "?" if fill.share is None else percent(fill.share)
+    return "shut" if fill.is_zero_limit else "?" if fill.share is None else percent(fill.share)
 
 
-def used_of(fill: Fill | None) -> str:
+def format_usage(fill: LimitUsage | None) -> str:
     if fill is None:
         return "–"
-    return f"{'?' if fill.used is None else amount(fill.resource, fill.used)} of {amount(fill.resource, fill.limit)}"
+    return f"{'?' if fill.used is None else format_amount(fill.resource, fill.used)} of {format_amount(fill.resource, fill.limit)}"  # noqa: E501
 
 
-def age(span: timedelta) -> str:
+def format_age(span: timedelta) -> str:
     seconds = max(0, int(span.total_seconds()))
     return next((f"{seconds // size}{unit}" for unit, size in _SPANS if seconds >= 2 * size), f"{seconds}s")
 
 
-def lasted(now: datetime, since: datetime | None, *, at_least: bool = False) -> str:
-    return f"{'≥' * at_least}{age(now - since)}" if since else "?"
+def format_time_since(now: datetime, since: datetime | None, *, at_least: bool = False) -> str:
+    return f"{'≥' * at_least}{format_age(now - since)}" if since else "?"
 
 
-def count(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def few(names: Iterable[str], most: int = 3) -> str:
+def join_some(names: Iterable[str], most: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
     return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
 
 
-def restarts_in_words(pods: int | None) -> str:
-    return "an unknown number of pods" if pods is None else count(pods, "running pod") if pods else "no running pod"
+def format_restarts(pods: int | None) -> str:
+    return "an unknown number of pods" if pods is None else pluralize(pods, "running pod") if pods else "no running pod"
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suggestion to end a sentence with: the nearest, or all if they are few."""
     spellings = {name.lower(): name for name in known}
     if close := get_close_matches(word.lower(), spellings, 1, 0.5):

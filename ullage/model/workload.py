@@ -3,13 +3,14 @@
 import math
 from datetime import datetime
 
-from ullage.model.katalyst import Agent
+from ullage import compat
+from ullage.model.katalyst import KatalystAgent
 from ullage.model.pod import Pod
-from ullage.model.record import Condition, Labels, Object, Owner, Record
+from ullage.model.record import Condition, Labels, Object, OwnerReference, Record
 from ullage.model.selector import Selector
 
 
-class Strategy(Record, frozen=True):
+class UpdateStrategy(Record, frozen=True):
     """How a change of template reaches the pods that exist."""
 
     automatic: bool = False
@@ -25,7 +26,7 @@ class Strategy(Record, frozen=True):
         """How many new pods a rollout starts before it stops any."""
         return min(replicas, math.ceil(_pods(self.max_surge, replicas)))
 
-    def daemons_at_once(self, nodes: int) -> int:
+    def daemon_set_batch_size(self, nodes: int) -> int:
         """Unlike a Deployment's, a DaemonSet's percentage is rounded up."""
         return min(nodes, max(1, self.surge(nodes) or math.ceil(_pods(self.max_unavailable, nodes))))
 
@@ -34,10 +35,10 @@ class Strategy(Record, frozen=True):
         return math.floor(_pods(self.max_unavailable, replicas)) or int(not self.surge(replicas))
 
 
-USUAL_STRATEGIES = {
-    "Deployment": Strategy(True, "25%", "25%"),
-    "StatefulSet": Strategy(True, "0", "1"),
-    "DaemonSet": Strategy(True, "0", "1"),
+DEFAULT_STRATEGIES = {
+    "Deployment": UpdateStrategy(True, "25%", "25%"),
+    "StatefulSet": UpdateStrategy(True, "0", "1"),
+    "DaemonSet": UpdateStrategy(True, "0", "1"),
 }
 
 
@@ -49,7 +50,7 @@ class Workload(Object, frozen=True):
     """Something that makes pods."""
 
     kind: str
-    owner: Owner | None = None
+    owner: OwnerReference | None = None
     selector: Selector | None = None
     wanted: int = 0
     missing: int = 0
@@ -58,7 +59,7 @@ class Workload(Object, frozen=True):
     """Kept only where no ready pod shows what it is; a DaemonSet's always, for nodes yet to come."""
     revision: str = ""
     """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
-    strategy: Strategy = Strategy()
+    strategy: UpdateStrategy = UpdateStrategy()
     paused: bool = False
     completions: int = 0
     succeeded: int = 0
@@ -67,7 +68,7 @@ class Workload(Object, frozen=True):
     """Its ReplicaFailure condition, while true."""
     managers: tuple[str, ...] = ()
     """The tools that would undo a change made by hand."""
-    agent: Agent | None = None
+    agent: KatalystAgent | None = None
     """If it is the DaemonSet of Katalyst's agent."""
     claim_templates: tuple[str, ...] = ()
 
@@ -82,7 +83,7 @@ class Service(Object, frozen=True):
     selector: Labels
 
 
-class Budget(Object, frozen=True):
+class PodDisruptionBudget(Object, frozen=True):
     """A PodDisruptionBudget."""
 
     selector: Selector | None
@@ -94,7 +95,7 @@ class Budget(Object, frozen=True):
     """A pod that is not ready may go without using up a disruption."""
 
 
-class Autoscaler(Object, frozen=True):
+class PodAutoscaler(Object, frozen=True):
     """A horizontal or a vertical one."""
 
     target: tuple[str, str]
@@ -113,7 +114,7 @@ class Event(Object, frozen=True):
     reporter: str
 
 
-class Proposal(Record, frozen=True):
+class ManifestWorkload(Record, frozen=True):
     """Pods that a manifest would make. The pod bears the object's name."""
 
     kind: str
@@ -121,11 +122,19 @@ class Proposal(Record, frozen=True):
     replicas: int | None
     """None where the manifest doesn't say."""
     suspended: bool
-    strategy: Strategy
+    strategy: UpdateStrategy
     new_claims: tuple[str, ...] = ()
     """Those of its claims that are yet to be made."""
 
     def replaces(self, pod: Pod) -> bool:
         if self.kind == "Pod":
             return pod.name == self.pod.name
-        return pod.maker == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)
+        return pod.workload_ref == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)
+
+
+# Names from the first release.
+Autoscaler = PodAutoscaler
+Budget = PodDisruptionBudget
+Proposal = ManifestWorkload
+Strategy = UpdateStrategy
+compat.keep_old_attributes(UpdateStrategy, daemons_at_once="daemon_set_batch_size")

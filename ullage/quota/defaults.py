@@ -8,20 +8,21 @@ from ullage.model.admission import LimitRange
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import NO_RESIZES, pod_limits, pod_requests, scheduler_requests
 from ullage.model.resources import CPU, MEMORY
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
+from ullage.sources.kinds import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 
 
-def as_created(pod: Pod, snapshot: Snapshot) -> Pod:
+def apply_defaults(pod: Pod, snapshot: Snapshot) -> Pod:
     """Any status that the manifest carries is dropped."""
     spec = pod.spec.with_containers(lambda c: replace(c, requests={**c.limits, **c.requests}))
     spec = _with_pod_level_defaults(spec)
-    spec = _with_limit_ranges(spec, snapshot.index(Input.LIMIT_RANGES).group(pod.namespace).values())
-    classes = snapshot.index(Input.PRIORITY_CLASSES).group("")
+    spec = _with_limit_ranges(spec, snapshot.index(LIMIT_RANGE).group(pod.namespace).values())
+    classes = snapshot.index(PRIORITY_CLASS).group("")
     fallback = min((one for one in classes.values() if one.global_default), key=lambda one: one.value, default=None)
     if priority := classes.get(spec.priority_class) if spec.priority_class else fallback:
         spec = replace(spec, priority_class=priority.name, priority=priority.value)
         spec = replace(spec, preemption_policy=priority.preemption_policy)
-    if runtime := snapshot.index(Input.RUNTIME_CLASSES).get("", spec.runtime_class):
+    if runtime := snapshot.index(RUNTIME_CLASS).get("", spec.runtime_class):
         spec = replace(spec, overhead=spec.overhead or runtime.overhead)
         selector, tolerations = {**spec.node_selector, **runtime.node_selector}, spec.tolerations + runtime.tolerations
         spec = replace(spec, node_selector=selector, tolerations=tolerations)

@@ -4,42 +4,44 @@ import operator
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from ullage import compat
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, RunningTotal
 from ullage.model.selector import Requirement
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
 from ullage.quota.aaq.evaluator import AaqEvaluator
-from ullage.quota.aaq.launcher import is_owned_by_machine
+from ullage.quota.aaq.launcher import is_owned_by_vm
 from ullage.quota.aaq.registry import Charge
-from ullage.quota.aaq.setup import own_keys
-from ullage.quota.admission import ungated
-from ullage.quota.scopes import counts
+from ullage.quota.aaq.setup import aaq_counted_keys
+from ullage.quota.admission import without_gates
+from ullage.quota.kinds import AAQ_CONFIG, KUBEVIRT, VMI, VMI_MIGRATION
+from ullage.quota.scopes import is_counted_in_scopes
 from ullage.quota.usage import charged_until, pod_keys, pod_usage
 
 
-class Entry(Record, frozen=True):
+class PodCharges(Record, frozen=True):
     pod: Pod
     kubernetes: Amounts
     aaq: Charge
     once_ungated: Charge | None
 
-    def under(self, quota: Quota) -> Amounts:
-        return under(quota, self.kubernetes, self.aaq.amounts)
+    def usage_for(self, quota: Quota) -> Amounts:
+        return usage_for_quota(quota, self.kubernetes, self.aaq.amounts)
 
 
-def under(quota: Quota, stock: Amounts, calculated: Amounts) -> Amounts:
+def usage_for_quota(quota: Quota, stock: Amounts, calculated: Amounts) -> Amounts:
     """Each of the quota's keys that is counted from pods, from the evaluator that counts it."""
     keys = {*quota.hard, *quota.enforced}
     counted = {key: stock.get(key, 0) for key in pod_keys(keys)}
-    return counted | {key: calculated.get(key, 0) for key in own_keys(keys)} if quota.is_aaq else counted
+    return counted | {key: calculated.get(key, 0) for key in aaq_counted_keys(keys)} if quota.is_aaq else counted
 
 
-class Ledger:
+class NamespaceLedger:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
-        self.entries: Mapping[str, Entry] = {}
+        self.entries: Mapping[str, PodCharges] = {}
         """Replaced and never changed, so that a reader may keep it."""
         self.errors: tuple[str, ...] = ()
         self.has_machines = False
@@ -52,28 +54,28 @@ class Ledger:
         group, now = snapshot.pods.group(self._namespace), evaluator.now
         inputs = (
             group,
-            *(snapshot.index(kind).group(self._namespace) for kind in (Input.MACHINES, Input.MIGRATIONS)),
-            *(snapshot.index(kind) for kind in (Input.AAQ, Input.KUBEVIRT)),
+            *(snapshot.index(kind).group(self._namespace) for kind in (VMI, VMI_MIGRATION)),
+            *(snapshot.index(kind) for kind in (AAQ_CONFIG, KUBEVIRT)),
         )
         expired = self._valid_until is not None and now > self._valid_until
         if self._inputs and all(map(operator.is_, inputs, self._inputs)) and not (expired or self.errors):
             return 0
-        pods, entries, alike = list(group.values()), {}, dict[int, Entry]()
+        pods, entries, alike = list(group.values()), {}, dict[int, PodCharges]()
         for name, pod in group.items():
             old = self.entries.get(name)
-            plain = not (opaque or pod.deleted or is_owned_by_machine(pod))
+            plain = not (opaque or pod.deleted or is_owned_by_vm(pod))
             if old and old.pod is pod and plain:
                 entries[name] = old
             elif plain and not (pod.finished or pod.resizes):
                 # Replicas share their spec, and then their charge.
                 twin = alike.get(id(pod.spec)) or alike.setdefault(id(pod.spec), _entry(pod, pods, evaluator))
-                entries[name] = Entry(pod, twin.kubernetes, twin.aaq, twin.once_ungated)
+                entries[name] = PodCharges(pod, twin.kubernetes, twin.aaq, twin.once_ungated)
             else:
                 entries[name] = _entry(pod, pods, evaluator)
         changed = self._move_totals(entries)
         self.entries, self._inputs = entries, inputs
         self.errors = tuple(dict.fromkeys(error for entry in entries.values() for error in entry.aaq.errors))
-        self.has_machines = any(map(is_owned_by_machine, pods))
+        self.has_machines = any(map(is_owned_by_vm, pods))
         self._valid_until = min((end for pod in pods if (end := charged_until(pod)) and end >= now), default=None)
         return changed
 
@@ -85,7 +87,7 @@ class Ledger:
                 _post(running, entry, scopes, aaq, 1)
         return self._totals[aaq, scopes].amounts()
 
-    def _move_totals(self, entries: Mapping[str, Entry]) -> int:
+    def _move_totals(self, entries: Mapping[str, PodCharges]) -> int:
         gone = [entry for name, entry in self.entries.items() if entries.get(name) is not entry]
         come = [entry for name, entry in entries.items() if self.entries.get(name) is not entry]
         for (aaq, scopes), running in self._totals.items():
@@ -95,11 +97,16 @@ class Ledger:
         return len(come)
 
 
-def _entry(pod: Pod, pods: Sequence[Pod], evaluator: AaqEvaluator) -> Entry:
-    once_ungated = evaluator.calculator_usage(ungated(pod), pods) if pod.spec.gates else None
-    return Entry(pod, pod_usage(pod, evaluator.now), evaluator.calculator_usage(pod, pods), once_ungated)
+def _entry(pod: Pod, pods: Sequence[Pod], evaluator: AaqEvaluator) -> PodCharges:
+    once_ungated = evaluator.calculator_usage(without_gates(pod), pods) if pod.spec.gates else None
+    return PodCharges(pod, pod_usage(pod, evaluator.now), evaluator.calculator_usage(pod, pods), once_ungated)
 
 
-def _post(running: RunningTotal, entry: Entry, scopes: Sequence[Requirement], aaq: bool, sign: int) -> None:
-    if not scopes or counts(entry.pod, scopes):
+def _post(running: RunningTotal, entry: PodCharges, scopes: Sequence[Requirement], aaq: bool, sign: int) -> None:
+    if not scopes or is_counted_in_scopes(entry.pod, scopes):
         running.add(entry.aaq.amounts if aaq else entry.kubernetes, sign)
+
+
+# Names from the first release.
+Entry = PodCharges
+compat.keep_old_attributes(PodCharges, under="usage_for")

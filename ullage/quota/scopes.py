@@ -14,7 +14,7 @@ def in_scopes(pod: Pod, scopes: Iterable[Requirement]) -> bool:
     return all(in_scope(pod, scope) for scope in scopes)
 
 
-def counts(pod: Pod, scopes: Iterable[Requirement]) -> bool:
+def is_counted_in_scopes(pod: Pod, scopes: Iterable[Requirement]) -> bool:
     """For sums, in which a malformed scope matches no pod."""
     with suppress(ScopeError):
         return in_scopes(pod, scopes)
@@ -30,7 +30,7 @@ def in_scope(pod: Pod, scope: Requirement) -> bool:
         case "PriorityClass":
             if scope.operator != "Exists" and (problem := Selector(match_expressions=(scope,)).problem):
                 raise ScopeError(problem)
-            return scope.holds({scope.key: pod.spec.priority_class} if pod.spec.priority_class else {})
+            return scope.matches({scope.key: pod.spec.priority_class} if pod.spec.priority_class else {})
         case "CrossNamespacePodAffinity":
             return _crosses_namespaces(pod)
     return False

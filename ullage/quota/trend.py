@@ -2,7 +2,7 @@ import statistics
 from collections.abc import Sequence
 from datetime import timedelta
 
-from ullage.model.limits import Fill
+from ullage.model.limits import LimitUsage
 
 _LEAST_SAMPLES = 6
 _STEADY = 0.8
@@ -10,7 +10,7 @@ _STEADY = 0.8
 _HORIZON = timedelta(days=30)
 
 
-def time_until_full(values: Sequence[int | None], span: timedelta, fill: Fill) -> timedelta | None:
+def time_until_full(values: Sequence[int | None], span: timedelta, fill: LimitUsage) -> timedelta | None:
     """If usage went on growing as it has, evenly, over `span`. None if it doesn't grow steadily."""
     points = [(at / (len(values) - 1), value) for at, value in enumerate(values) if value is not None and values[1:]]
     if fill.used is None or fill.used >= fill.limit or len(points) < _LEAST_SAMPLES:

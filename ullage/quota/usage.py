@@ -8,22 +8,22 @@ from ullage.model.quantity import UNIT
 from ullage.model.requests import pod_limits, pod_requests
 from ullage.model.resources import CPU, MEMORY, PODS, Amounts, total
 
-COUNT = "count/pods"
+POD_COUNT_KEY = "count/pods"
 _COMPUTE = (CPU, MEMORY, "ephemeral-storage")
 _POD_KEYS = frozenset(
-    {COUNT, PODS, *(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in _COMPUTE)}
+    {POD_COUNT_KEY, PODS, *(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in _COMPUTE)}
 )
 
 
 def pod_usage(pod: Pod, now: datetime) -> Amounts:
     expiry = charged_until(pod)
     if pod.finished or (expiry and now > expiry):
-        return {COUNT: UNIT}
+        return {POD_COUNT_KEY: UNIT}
     spec = pod.spec
     requests = total([pod_requests(spec, pod.resizes, infeasible=pod.resize_infeasible), spec.overhead])
     limits = pod_limits(spec, pod.resizes, infeasible=pod.resize_infeasible)
     limits = total([limits, {name: amount for name, amount in spec.overhead.items() if limits.get(name)}])
-    return {COUNT: UNIT, **quota_keys(requests, limits)}
+    return {POD_COUNT_KEY: UNIT, **usage_by_quota_key(requests, limits)}
 
 
 def charged_until(pod: Pod) -> datetime | None:
@@ -33,7 +33,7 @@ def charged_until(pod: Pod) -> datetime | None:
     return pod.deleted + timedelta(seconds=min(pod.deletion_grace_seconds, 10**9))
 
 
-def quota_keys(requests: Amounts, limits: Amounts) -> dict[str, int]:
+def usage_by_quota_key(requests: Amounts, limits: Amounts) -> dict[str, int]:
     keys = {PODS: UNIT}
     for name, amount in requests.items():
         if name in _COMPUTE or name.startswith("hugepages-"):

@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
-from ullage.model.feed import Feed
-from ullage.model.metrics import Gauge, History, Metrics
+from ullage.model.assumptions import ThrottlerOverrides
+from ullage.model.kind import Kind
+from ullage.model.metrics import GaugeSample, Metrics, UsageHistory
 from ullage.model.quantity import Amount, format_quantity, parse_quantity
 from ullage.model.quota import Quota
 from ullage.model.record import Record, Time
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncStatus
 from ullage.model.workload import Event
-from ullage.throttle.discovery import Given
 
 NAME = "ullage-recording"
 VERSION = 1
@@ -22,19 +22,19 @@ MAX_LINES = 500_000
 MAX_RECORDS = 3_000_000
 
 
-class Signature(Record, frozen=True):
+class RecordingSignature(Record, frozen=True):
     """What every version's header begins with."""
 
     format: str
     version: int
 
 
-class Header(Signature, frozen=True):
+class RecordingHeader(RecordingSignature, frozen=True):
     name: str
     address: str
     namespace: str
     context: str
-    throttler: Given
+    throttler: ThrottlerOverrides
     packing: Mapping[str, int] | None
     schedulers: Sequence[str]
 
@@ -43,27 +43,27 @@ class _Line(Record, frozen=True):
     """A line after the header. Each type has a tag, which is what the file stores as its `type`."""
 
 
-class Put(_Line, frozen=True, tag="put"):
-    kind: Input
+class PutLine(_Line, frozen=True, tag="put"):
+    kind: str
     records: msgspec.Raw
     """A list of the kind's records."""
 
 
-class Drop(_Line, frozen=True, tag="drop"):
-    kind: Input
+class DropLine(_Line, frozen=True, tag="drop"):
+    kind: str
     keys: Sequence[str]
 
 
-class Reading(_Line, frozen=True, tag="reading"):
+class MetricsLine(_Line, frozen=True, tag="reading"):
     metrics: Metrics | None
     """Only the first has the readings before it."""
 
 
-class Moment(_Line, frozen=True, tag="moment"):
+class FrameEndLine(_Line, frozen=True, tag="moment"):
     at: Time
     heard: Time | None
-    feeds: Mapping[Input, Feed]
-    skipped: Mapping[Input, Mapping[str, str]]
+    feeds: Mapping[str, SyncStatus]
+    skipped: Mapping[str, Mapping[str, str]]
 
 
 class _Detail(_Line, frozen=True):
@@ -72,37 +72,39 @@ class _Detail(_Line, frozen=True):
     subject: str
 
 
-class Events(_Detail, frozen=True, tag="events"):
+class EventsLine(_Detail, frozen=True, tag="events"):
     events: Sequence[Event]
 
 
-class Gauges(_Detail, frozen=True, tag="gauges"):
-    gauges: Sequence[Gauge]
+class CaelusGaugesLine(_Detail, frozen=True, tag="gauges"):
+    gauges: Sequence[GaugeSample]
 
 
-class Usage(_Detail, frozen=True, tag="usage"):
-    history: History | None
+class NodeHistoryLine(_Detail, frozen=True, tag="usage"):
+    history: UsageHistory | None
 
 
-class Trend(_Detail, frozen=True, tag="trend"):
-    history: History | None
+class QuotaHistoryLine(_Detail, frozen=True, tag="trend"):
+    history: UsageHistory | None
 
 
-class Ticks(_Detail, frozen=True, tag="ticks"):
+class AgentLogLine(_Detail, frozen=True, tag="ticks"):
     ticks: Sequence[tuple[Time, str]]
     """What an agent logged about its headroom, without the rest of each line."""
 
 
-class Pool(_Detail, frozen=True, tag="pool"):
+class ReclaimPoolLine(_Detail, frozen=True, tag="pool"):
     cores: Mapping[float, float]
     fleet: int
 
 
-Detail = Events | Gauges | Usage | Trend | Ticks | Pool
-Line = Put | Drop | Reading | Moment | Detail
+DetailLine = EventsLine | CaelusGaugesLine | NodeHistoryLine | QuotaHistoryLine | AgentLogLine | ReclaimPoolLine
+RecordingLine = PutLine | DropLine | MetricsLine | FrameEndLine | DetailLine
 
 # An amount is a number of thousandths, unless it was written like 1Gi or 1e3: messages and fixes echo that.
-encode = msgspec.json.Encoder(enc_hook=format_quantity).encode
+encode = msgspec.json.Encoder(
+    enc_hook=lambda value: str(value) if isinstance(value, Kind) else format_quantity(value)
+).encode
 
 
 def decode(line: bytes | msgspec.Raw, shape: Any) -> Any:

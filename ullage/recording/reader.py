@@ -14,51 +14,62 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ullage.errors import UllageError
+from ullage.files.documents import GZIP_MAGIC
 from ullage.model.metrics import Metrics
 from ullage.model.placement import NO_AFFINITY
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.record import Object
 from ullage.model.resources import Amounts
-from ullage.model.snapshot import Input
+from ullage.model.wire import interned, interned_labels
 from ullage.recording import format
-from ullage.recording.format import Detail, Drop, Header, Line, Moment, Put, Reading, Signature, decode, encode
-from ullage.sources.decode.wire import shared, shared_labels
-from ullage.sources.documents import GZIP
-from ullage.sources.kinds import KINDS
+from ullage.recording.format import (
+    DetailLine,
+    DropLine,
+    FrameEndLine,
+    MetricsLine,
+    PutLine,
+    RecordingHeader,
+    RecordingLine,
+    RecordingSignature,
+    decode,
+    encode,
+)
+from ullage.registry import kinds_by_key
+from ullage.sources.kinds import POD
 from ullage.sources.store import Store
 
 _SIGNATURE = f'{{"format":"{format.NAME}"'.encode()
 
 
-class Change(NamedTuple):
-    kind: Input
+class ObjectChange(NamedTuple):
+    kind: str
     key: str
     old: Object | None
     new: Object | None
 
 
 @dataclass(frozen=True, eq=False)
-class PackedReading:
+class CompressedMetrics:
     """An hour of every pod's usage would not fit in memory unpacked."""
 
     rest: Metrics
     pods: bytes
 
-    def unpacked(self) -> Metrics:
+    def decompress(self) -> Metrics:
         return replace(self.rest, pods=decode(zlib.decompress(self.pods), dict[str, Amounts]))
 
 
-class Frame(NamedTuple):
-    moment: Moment
-    changes: Sequence[Change]
-    reading: PackedReading | None
-    details: list[Detail]
+class RecordedFrame(NamedTuple):
+    moment: FrameEndLine
+    changes: Sequence[ObjectChange]
+    reading: CompressedMetrics | None
+    details: list[DetailLine]
 
 
-class Reel(NamedTuple):
-    header: Header
-    frames: Sequence[Frame]
-    flaw: str
+class RecordingFile(NamedTuple):
+    header: RecordingHeader
+    frames: Sequence[RecordedFrame]
+    damage: str
     """Why it ends early, if it does."""
 
 
@@ -71,8 +82,8 @@ def is_recording(path: Path) -> bool:
     return False
 
 
-def read_reel(path: Path) -> Reel:
-    header, frames, flaw = None, list[Frame](), ""
+def read_recording(path: Path) -> RecordingFile:
+    header, frames, flaw = None, list[RecordedFrame](), ""
     lines = _Lines(path)
     try:
         header = _header(path, next(iter(lines), b""))
@@ -89,13 +100,13 @@ def read_reel(path: Path) -> Reel:
         raise UllageError(f"{path}: {error.strerror}") from None
     if not (header and frames):
         raise UllageError(f"{path}: the recording is {flaw or 'cut short'} before its first whole frame")
-    return Reel(header, frames, flaw)
+    return RecordingFile(header, frames, flaw)
 
 
 def _opened(path: Path) -> BufferedIOBase:
     """Browsers and people unpack what they are sent."""
     with path.open("rb") as file:
-        return gzip.open(path) if file.read(len(GZIP)) == GZIP else path.open("rb")
+        return gzip.open(path) if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC else path.open("rb")
 
 
 class _Lines:
@@ -119,35 +130,35 @@ class _Lines:
                 yield line
 
 
-def _header(path: Path, line: bytes) -> Header:
-    if (version := decode(line, Signature).version) != format.VERSION:
+def _header(path: Path, line: bytes) -> RecordingHeader:
+    if (version := decode(line, RecordingSignature).version) != format.VERSION:
         raise UllageError(f"{path}: a recording of version {version}, and this release reads {format.VERSION}; upgrade")
-    header: Header = decode(line, Header)
+    header: RecordingHeader = decode(line, RecordingHeader)
     return header
 
 
-def _frames(lines: _Lines) -> Iterator[Frame]:
-    known: dict[tuple[Input, str], Object] = {}
+def _frames(lines: _Lines) -> Iterator[RecordedFrame]:
+    known: dict[tuple[str, str], Object] = {}
     specs: dict[bytes, tuple[PodSpec, Amounts]] = {}
     readings, reading, records = Store(), None, 0
-    changes, details, whole = list[Change](), list[Detail](), True
+    changes, details, whole = list[ObjectChange](), list[DetailLine](), True
     for text in lines:
-        line: Line = decode(text, Line)
-        whole = isinstance(line, Moment)
+        line: RecordingLine = decode(text, RecordingLine)
+        whole = isinstance(line, FrameEndLine)
         match line:
-            case Put(kind):
-                batch: list[Any] = decode(line.records, GenericAlias(list, KINDS[kind].record))
-                for record in (_sharing(pod, specs) for pod in batch) if kind is Input.PODS else batch:
-                    changes.append(Change(kind, record.key, known.get((kind, record.key)), record))
+            case PutLine(kind):
+                batch: list[Any] = decode(line.records, GenericAlias(list, kinds_by_key()[kind].record))
+                for record in (_sharing(pod, specs) for pod in batch) if kind == POD else batch:
+                    changes.append(ObjectChange(kind, record.key, known.get((kind, record.key)), record))
                     known[kind, record.key] = record
-            case Drop(kind, keys):
-                changes += [Change(kind, key, known.pop((kind, key)), None) for key in keys]
-            case Reading(metrics):
+            case DropLine(kind, keys):
+                changes += [ObjectChange(kind, key, known.pop((kind, key)), None) for key in keys]
+            case MetricsLine(metrics):
                 readings.set_metrics(metrics and replace(metrics, pods={}))  # It adds the readings before.
                 rest = readings.snapshot().metrics
-                reading = PackedReading(rest, zlib.compress(encode(metrics.pods), 1)) if rest and metrics else None
-            case Moment():
-                yield Frame(line, changes, reading, details)
+                reading = CompressedMetrics(rest, zlib.compress(encode(metrics.pods), 1)) if rest and metrics else None
+            case FrameEndLine():
+                yield RecordedFrame(line, changes, reading, details)
                 records, changes, details = records + len(changes), [], []
             case _:
                 details.append(line)
@@ -163,6 +174,6 @@ def _sharing(pod: Pod, specs: dict[bytes, tuple[PodSpec, Amounts]]) -> Pod:
         plain = pod.spec.affinity == NO_AFFINITY
         specs[key] = replace(pod.spec, affinity=NO_AFFINITY) if plain else pod.spec, pod.requests
     spec, requests = specs[key]
-    labels, annotations = shared_labels(dict(pod.labels)), shared_labels(dict(pod.annotations))
-    names = {field: shared(getattr(pod, field)) for field in ("namespace", "node", "phase", "qos_class", "owners")}
+    labels, annotations = interned_labels(dict(pod.labels)), interned_labels(dict(pod.annotations))
+    names = {field: interned(getattr(pod, field)) for field in ("namespace", "node", "phase", "qos_class", "owners")}
     return replace(pod, spec=spec, requests=requests, labels=labels, annotations=annotations, **names)

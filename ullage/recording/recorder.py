@@ -16,21 +16,22 @@ import msgspec
 from msgspec.structs import replace
 
 from ullage.errors import UllageError
-from ullage.model.snapshot import Input, Snapshot
+from ullage.files.saving import reporting_write_errors
+from ullage.model.snapshot import Snapshot
 from ullage.recording import format
-from ullage.recording.details import details, headroom_history
-from ullage.recording.disclosure import disclosed
-from ullage.recording.format import Drop, Header, Line, Moment, Put, Reading, encode
-from ullage.sources.saving import writing
+from ullage.recording.details import detail_lines, headroom_history_lines
+from ullage.recording.format import DropLine, FrameEndLine, MetricsLine, PutLine, RecordingHeader, RecordingLine, encode
+from ullage.recording.redaction import redact_snapshot
+from ullage.registry import all_inputs
 from ullage.sources.source import Source
 
-EVERY = timedelta(seconds=5)
-LONGEST = timedelta(days=1)
+DEFAULT_FRAME_INTERVAL = timedelta(seconds=5)
+MAX_DURATION = timedelta(days=1)
 _DETAIL_SECONDS = 300
 _RECORDS_A_LINE = 500
 
 
-def usual_path(source: Source) -> Path:
+def default_recording_path(source: Source) -> Path:
     name = re.sub(r"[^\w.]+", "-", source.name, flags=re.ASCII).strip("-")[-60:]
     return Path(f"ullage-{name}-{source.now():%Y%m%d-%H%M%S}{format.SUFFIX}")
 
@@ -45,12 +46,12 @@ class Recorder:
         self._lock = threading.Lock()
         if os.path.lexists(path):
             raise UllageError(f"{path}: is there already, and a recording replaces nothing")
-        with writing(path):
+        with reporting_write_errors(path):
             self._file = os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb")
 
-    def run(self, span: timedelta = timedelta(0), every: timedelta = EVERY) -> None:
+    def run(self, span: timedelta = timedelta(0), every: timedelta = DEFAULT_FRAME_INTERVAL) -> None:
         """A frame of what the source's store holds, and more until the span is over or `stopped` is set."""
-        end, detailed = time.monotonic() + min(span, LONGEST).total_seconds(), time.monotonic()
+        end, detailed = time.monotonic() + min(span, MAX_DURATION).total_seconds(), time.monotonic()
         self._frame(in_detail=True)
         last = not span
         while not last:
@@ -71,39 +72,41 @@ class Recorder:
     def _frame(self, *, in_detail: bool) -> None:
         """The details are slow to come, so they follow as a part of their own, which repeats the moment."""
         source, first = self._source, not self.frames
-        snapshot = disclosed(source.store.snapshot())
-        moment = Moment(source.now(), source.last_heard(), snapshot.feeds, snapshot.skipped)
-        self._add(chain[Header | Line]([_header(source)] * first, self._changes(snapshot)), moment, frames=1)
+        snapshot = redact_snapshot(source.store.snapshot())
+        moment = FrameEndLine(source.now(), source.last_heard(), snapshot.sync_statuses, snapshot.skipped)
+        self._add(
+            chain[RecordingHeader | RecordingLine]([_header(source)] * first, self._changes(snapshot)), moment, frames=1
+        )
         self._before = snapshot
         if in_detail and not self._file.closed:
-            self._add(details(source, snapshot), moment)
+            self._add(detail_lines(source, snapshot), moment)
         if first and not self._file.closed:
-            self._add(headroom_history(source, snapshot), moment)
+            self._add(headroom_history_lines(source, snapshot), moment)
 
-    def _add(self, lines: Iterable[Header | Line], moment: Moment, frames: int = 0) -> None:
+    def _add(self, lines: Iterable[RecordingHeader | RecordingLine], moment: FrameEndLine, frames: int = 0) -> None:
         # Packed apart, so that whoever reads the moment has been through the checksum of all before it.
         part = self._packed(lines) + self._packed([moment])
-        with self._lock, writing(self.path):
+        with self._lock, reporting_write_errors(self.path):
             if not self._file.closed:
                 self._file.write(part)
                 self._file.flush()
                 self.frames += frames
 
-    def _changes(self, snapshot: Snapshot) -> Iterator[Line]:
-        for kind in Input:
+    def _changes(self, snapshot: Snapshot) -> Iterator[RecordingLine]:
+        for kind in all_inputs():
             pairs = snapshot.index(kind).changes_since(self._before.index(kind))
             changes = [(old, new) for old, new in pairs if old != new]
             # By namespace, for the same file from the same snapshot. Within one, replicas stay side by side.
             records = sorted((new for _, new in changes if new), key=lambda record: record.namespace)
             self._records += len(changes)
             for at in range(0, len(records), _RECORDS_A_LINE):
-                yield Put(kind, msgspec.Raw(encode(records[at : at + _RECORDS_A_LINE])))
+                yield PutLine(kind, msgspec.Raw(encode(records[at : at + _RECORDS_A_LINE])))
             if gone := [old.key for old, new in changes if old and not new]:
-                yield Drop(kind, gone)
+                yield DropLine(kind, gone)
         if (metrics := snapshot.metrics) is not self._before.metrics:
-            yield Reading(replace(metrics, earlier=()) if metrics and self.frames else metrics)
+            yield MetricsLine(replace(metrics, earlier=()) if metrics and self.frames else metrics)
 
-    def _packed(self, lines: Iterable[Header | Line]) -> bytes:
+    def _packed(self, lines: Iterable[RecordingHeader | RecordingLine]) -> bytes:
         packed = io.BytesIO()
         with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=4, mtime=0) as file:
             for line in lines:
@@ -117,10 +120,10 @@ class Recorder:
         return packed.getvalue()
 
 
-def _header(source: Source) -> Header:
+def _header(source: Source) -> RecordingHeader:
     assumed = source.assumptions
     context = next((word.partition("=")[2] for word in source.kubectl if word.startswith("--context=")), "")
-    return Header(
+    return RecordingHeader(
         format.NAME,
         format.VERSION,
         source.name,

@@ -12,18 +12,28 @@ from pathlib import Path
 from typing import TypeVar
 
 from ullage.errors import UllageError
-from ullage.model.metrics import Gauge, History
+from ullage.model.assumptions import Assumptions
+from ullage.model.metrics import GaugeSample, UsageHistory
 from ullage.model.quota import Quota
-from ullage.model.snapshot import Input, Snapshot
-from ullage.model.wording import age
+from ullage.model.snapshot import Snapshot
+from ullage.model.wording import format_age
 from ullage.model.workload import Event
-from ullage.recording.format import Detail, Events, Gauges, Pool, Ticks, Trend, Usage, quota_subject
-from ullage.recording.reader import Change, read_reel
-from ullage.sources.source import Chooser, Pools, Source
+from ullage.recording.format import (
+    AgentLogLine,
+    CaelusGaugesLine,
+    DetailLine,
+    EventsLine,
+    NodeHistoryLine,
+    QuotaHistoryLine,
+    ReclaimPoolLine,
+    quota_subject,
+)
+from ullage.recording.reader import ObjectChange, read_recording
+from ullage.sources.kinds import POD
+from ullage.sources.source import NodeSampler, ReclaimPools, Source
 from ullage.sources.store import Store
-from ullage.triage.assumptions import Assumptions
 
-D = TypeVar("D", bound=Detail)
+D = TypeVar("D", bound=DetailLine)
 
 TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?(?: ?UTC|Z)?")
 _TICK_SECONDS = 0.25
@@ -36,7 +46,7 @@ class Recording(Source):
     """`load` gives the last frame and `follow` plays from the first, unless `at`, a time or a time of day, is given."""
 
     def __init__(self, path: str | Path, at: datetime | str | None = None) -> None:
-        header, self._frames, flaw = read_reel(Path(path))
+        header, self._frames, flaw = read_recording(Path(path))
         super().__init__(header.name, header.address)
         self.namespace = header.namespace
         self.kubectl = ("kubectl", *[f"--context={header.context}"] * bool(header.context))
@@ -51,11 +61,11 @@ class Recording(Source):
         self.playing = False
         self._pinned, self._at, self._shown = at is not None, at or last, -1
         caveats = [f"{path} is {flaw}; its last whole frame is of {last:%H:%M:%S %Z}"] * bool(flaw)
-        caveats += [f"the last frame before that time is {age(self.lag)} old"] * self.is_in_a_gap
+        caveats += [f"the last frame before that time is {format_age(self.lag)} old"] * self.is_in_a_gap
         self.caveat = "; ".join(caveats)
         self._objects, self._moved, self._stopped = Store(), threading.Event(), False
 
-    def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
+    def load(self, inputs: Collection[str] | None = None) -> Snapshot:
         self._show(self.frame)
         return self.store.snapshot()
 
@@ -91,7 +101,7 @@ class Recording(Source):
 
     def turns(self) -> Iterator[tuple[datetime, str]]:
         """The start, the end, and where sight of the pods was lost or regained."""
-        feeds = [frame.moment.feeds.get(Input.PODS) for frame in self._frames]
+        feeds = [frame.moment.feeds.get(POD) for frame in self._frames]
         yield self.times[0], "the start"
         for at, (before, after) in zip(self.times[1:], pairwise(feeds), strict=True):
             if before and after and before.state is not after.state:
@@ -113,31 +123,31 @@ class Recording(Source):
         raise UllageError(f"whole pods are {_LEFT_OUT}")
 
     def events(self, namespace: str, subject: str) -> list[Event]:
-        if found := self._recent(Events, f"{namespace}/{subject}"):
+        if found := self._recent(EventsLine, f"{namespace}/{subject}"):
             return list(found.events)
         raise UllageError(_LEFT_OUT)
 
-    def caelus_gauges(self, node: str) -> Sequence[Gauge]:
-        metrics, found = self.store.snapshot().metrics, self._recent(Gauges, node)
+    def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
+        metrics, found = self.store.snapshot().metrics, self._recent(CaelusGaugesLine, node)
         if metrics and node in metrics.caelus and not found:
             raise UllageError(f"this node's figures from Caelus are {_LEFT_OUT}")
         return found.gauges if found else []
 
-    def history(self, node: str) -> History | None:
-        return found.history if (found := self._recent(Usage, node)) else super().history(node)
+    def history(self, node: str) -> UsageHistory | None:
+        return found.history if (found := self._recent(NodeHistoryLine, node)) else super().history(node)
 
-    def quota_history(self, quota: Quota) -> History | None:
-        if found := self._recent(Trend, quota_subject(quota)):
+    def quota_history(self, quota: Quota) -> UsageHistory | None:
+        if found := self._recent(QuotaHistoryLine, quota_subject(quota)):
             return found.history
         raise UllageError(_LEFT_OUT)
 
     def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
-        if not (found := self._first_details(Ticks).get(f"{namespace}/{pod}")):
+        if not (found := self._first_details(AgentLogLine).get(f"{namespace}/{pod}")):
             raise UllageError(f"the log is {_LEFT_OUT}")
         return (f"{at.isoformat()} {text}\n".encode() for at, text in found.ticks if at >= self.times[0] - span)
 
-    def reclaim_pools(self, span: timedelta, step: int, choose: Chooser) -> Pools:
-        if not (pools := self._first_details(Pool)):
+    def reclaim_pools(self, span: timedelta, step: int, choose: NodeSampler) -> ReclaimPools:
+        if not (pools := self._first_details(ReclaimPoolLine)):
             raise UllageError(f"the estimate is {_LEFT_OUT}")
         start = (self.times[0] - span).timestamp()
         chosen = {node: {at: size for at, size in pools[node].cores.items() if at >= start} for node in choose(pools)}
@@ -172,13 +182,13 @@ class Recording(Source):
                 self._apply(change._replace(new=change.old))
         moment, _, reading, _ = self._frames[wanted]
         same = shown >= 0 and reading is self._frames[shown].reading
-        metrics = self.store.snapshot().metrics if same else reading.unpacked() if reading else None
+        metrics = self.store.snapshot().metrics if same else reading.decompress() if reading else None
         self.store.restore(
-            replace(self._objects.snapshot(), feeds=moment.feeds, skipped=moment.skipped, metrics=metrics)
+            replace(self._objects.snapshot(), sync_statuses=moment.feeds, skipped=moment.skipped, metrics=metrics)
         )
         self._shown = wanted
 
-    def _apply(self, change: Change) -> None:
+    def _apply(self, change: ObjectChange) -> None:
         if change.new:
             self._objects.put(change.kind, [change.new])
         else:

@@ -4,37 +4,41 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
 
 import msgspec
 
 from ullage.errors import UllageError
 from ullage.katalyst.flags import FLAGS
-from ullage.katalyst.setup import Setup, agent_pods, deployed
+from ullage.katalyst.setup import AgentSetup, agent_pods_by_node, deployed_setup
 from ullage.model.duration import format_duration
 from ullage.model.encoding import Json
-from ullage.model.katalyst import Agent, Argument
-from ullage.model.snapshot import Input
-from ullage.model.wording import count
+from ullage.model.katalyst import AgentArgument, KatalystAgent
+from ullage.model.wording import pluralize
 from ullage.model.workload import Workload
 from ullage.reporter import undo
-from ullage.reporter.edits import changed_flags, occurrences, operations, replacements, written
+from ullage.reporter.argument_edits import (
+    arguments_for_flags,
+    as_arguments,
+    changed_flags,
+    patch_operations,
+    position_arguments,
+)
 from ullage.reporter.lint import lint
-from ullage.reporter.problem import Level
-from ullage.sources.kinds import KINDS
+from ullage.reporter.lint_message import LintLevel
+from ullage.sources.kinds import DAEMON_SET
 from ullage.sources.kube.client import ApiError
 from ullage.sources.source import Source
 
-_KIND = KINDS[Input.DAEMON_SETS]
+_KIND = DAEMON_SET
 _MOVED = "changed after the diff was made, so nothing was written; look again"
 
 
 @dataclass(frozen=True)
-class Plan:
+class PatchPlan:
     daemon_set: Workload
-    agent: Agent
-    old: Sequence[Argument]
-    new: Sequence[Argument]
+    agent: KatalystAgent
+    old: Sequence[AgentArgument]
+    new: Sequence[AgentArgument]
     cautions: Sequence[str]
     seen: Json = field(repr=False)
     """The object that the diff was made from."""
@@ -46,50 +50,52 @@ class Plan:
         return [f"{sign} {one}" for one, sign in sorted(signed, key=lambda pair: [*FLAGS].index(pair[0].flag))]
 
     @property
-    def restarts(self) -> str:
+    def restart_summary(self) -> str:
         agents, strategy = self.daemon_set.wanted, self.daemon_set.strategy
         if not strategy.automatic:
-            return f"None of the {count(agents, 'agent')} restarts: with OnDelete, each changes when its pod is deleted"
-        return f"{count(agents, 'agent')} will restart, {strategy.daemons_at_once(agents):,} at once"
+            return f"None of the {pluralize(agents, 'agent')} restarts: with OnDelete, each changes when its pod is deleted"  # noqa: E501
+        return f"{pluralize(agents, 'agent')} will restart, {strategy.daemon_set_batch_size(agents):,} at once"
 
 
-def plan_apply(source: Source, target: Workload, changes: Sequence[Argument]) -> Plan:
+def plan_apply(source: Source, target: Workload, changes: Sequence[AgentArgument]) -> PatchPlan:
     document, daemon_set, agent = _fetch(source, target)
-    setup = deployed(daemon_set, source.store.snapshot(), source.now()).with_changes(changes)
+    setup = deployed_setup(daemon_set, source.store.snapshot(), source.now()).with_changes(changes)
     _refuse_dynamic(setup)
     cautions = _checked(source, setup, daemon_set)
     if not (values := changed_flags(setup)):
         raise UllageError(f"{daemon_set.key} has these settings already; nothing to write")
-    old = occurrences(agent, values)
-    plan = Plan(daemon_set, agent, old, replacements(agent, old, written(values)), cautions, document)
+    old = arguments_for_flags(agent, values)
+    plan = PatchPlan(daemon_set, agent, old, position_arguments(agent, old, as_arguments(values)), cautions, document)
     _patch(source, plan, document, dry_run=True)
     return plan
 
 
-def plan_undo(source: Source, target: Workload, path: Path | None = None) -> Plan:
+def plan_undo(source: Source, target: Workload, path: Path | None = None) -> PatchPlan:
     """Without a file, it undoes the latest write to that DaemonSet that has not been undone."""
     document, daemon_set, agent = _fetch(source, target)
     uid = document["metadata"]["uid"]
-    if not (path := path or next(undo.kept_for(uid), None)):
-        raise UllageError(f"there is nothing to undo for {daemon_set.key} in {undo.folder()}")
+    if not (path := path or next(undo.undo_files_for(uid), None)):
+        raise UllageError(f"there is nothing to undo for {daemon_set.key} in {undo.undo_folder()}")
     kept = undo.read_undo(path)
     if kept.uid != uid:
         raise UllageError(f"{path}: it is for {kept.daemon_set} in {kept.context}, which is another object than this")
     names = {argument.flag for argument in (*kept.before, *kept.after)}
-    if not all(name in FLAGS and not FLAGS[name].field for name in names) or not all(map(_is_sound, kept.before)):
+    if not all(name in FLAGS and not FLAGS[name].qos_field for name in names) or not all(map(_is_sound, kept.before)):
         raise UllageError(f"{path}: it holds something else than the reporter's arguments")
-    old = occurrences(agent, names)
+    old = arguments_for_flags(agent, names)
     if sorted(one.words for one in old) != sorted(one.words for one in kept.after):
         raise UllageError(f"those arguments of {daemon_set.key} are no longer as {path} left them; use apply")
     others = tuple(argument for argument in agent.arguments if argument not in old)
     restored = msgspec.structs.replace(daemon_set, agent=msgspec.structs.replace(agent, arguments=others + kept.before))
-    cautions = _checked(source, deployed(restored, source.store.snapshot(), source.now()), daemon_set, Level.FATAL)
-    plan = Plan(daemon_set, agent, old, replacements(agent, old, kept.before), cautions, document, path)
+    cautions = _checked(
+        source, deployed_setup(restored, source.store.snapshot(), source.now()), daemon_set, LintLevel.FATAL
+    )
+    plan = PatchPlan(daemon_set, agent, old, position_arguments(agent, old, kept.before), cautions, document, path)
     _patch(source, plan, document, dry_run=True)
     return plan
 
 
-def carry_out(source: Source, plan: Plan, typed: str) -> str:
+def execute_plan(source: Source, plan: PatchPlan, typed: str) -> str:
     """`typed` is what the user gave as the context's name. Says what was done."""
     if typed.strip() != source.name:
         raise UllageError(f"that is not the context's name, {source.name}; nothing was written")
@@ -102,7 +108,7 @@ def carry_out(source: Source, plan: Plan, typed: str) -> str:
             plan.undoes.rename(f"{plan.undoes}.undone")
         return f"Restored {plan.daemon_set.key}"
     where = source.now(), source.name, plan.daemon_set.key, document["metadata"]["uid"]
-    path = undo.keep(undo.Undo(undo.VERSION, *where, tuple(plan.old), tuple(plan.new)))
+    path = undo.save_undo(undo.UndoRecord(undo.VERSION, *where, tuple(plan.old), tuple(plan.new)))
     try:
         _patch(source, plan, document, dry_run=False)
     except _RefusedError:
@@ -117,10 +123,10 @@ class _RefusedError(UllageError):
     """Certainly nothing was written."""
 
 
-def _fetch(source: Source, target: Workload) -> tuple[Json, Workload, Agent]:
+def _fetch(source: Source, target: Workload) -> tuple[Json, Workload, KatalystAgent]:
     source.require_writes()
     document = source.document(_KIND, target.namespace, target.name)
-    daemon_set = cast(Workload, _KIND.decode(document))
+    daemon_set = _KIND.decode(document)
     if not daemon_set.agent or daemon_set.agent.scripted:
         raise UllageError(f"{target.key} does not have the agent's flags as arguments; export them instead")
     return msgspec.json.decode(document), daemon_set, daemon_set.agent
@@ -134,31 +140,33 @@ def _intent(document: Json) -> object:
     return metadata, document["spec"]
 
 
-def _is_sound(argument: Argument) -> bool:
+def _is_sound(argument: AgentArgument) -> bool:
     name = f"--{argument.flag}"
     spellings = (f"{name}={argument.value}",), (name, argument.value), (name,)
     return argument.words in spellings
 
 
-def _refuse_dynamic(setup: Setup) -> None:
-    for name in (change.flag for change in setup.changes if FLAGS[change.flag].field):
+def _refuse_dynamic(setup: AgentSetup) -> None:
+    for name in (change.flag for change in setup.changes if FLAGS[change.flag].qos_field):
         reasons = [problem.what for problem in lint(setup) if problem.flag == name and f"--{name}" in problem.what]
         reason = reasons[0] if reasons else f"--{name} is a dynamic setting"
         raise UllageError(f"refused: {reason}. Dynamic settings are only exported: use `reporter export qos-patch`")
 
 
-def _checked(source: Source, setup: Setup, daemon_set: Workload, refused: Level = Level.ERROR) -> list[str]:
+def _checked(
+    source: Source, setup: AgentSetup, daemon_set: Workload, refused: LintLevel = LintLevel.ERROR
+) -> list[str]:
     """Gives the cautions. An undo may be urgent, so it is refused only where the agent would not start."""
-    problems = lint(setup, agent_pods(daemon_set, source.store.snapshot()))
+    problems = lint(setup, agent_pods_by_node(daemon_set, source.store.snapshot()))
     if errors := [problem for problem in problems if problem.level <= refused]:
         raise UllageError(f"refused: {f'--{errors[0].flag}: ' * bool(errors[0].flag)}{errors[0]}")
     return [*_cautions(setup, daemon_set), *(f"{problem.what}: {problem.consequence}" for problem in problems)]
 
 
-def _cautions(setup: Setup, daemon_set: Workload) -> Iterator[str]:
+def _cautions(setup: AgentSetup, daemon_set: Workload) -> Iterator[str]:
     for tool in daemon_set.managers:
         yield f"{tool} owns this DaemonSet and will undo the change; export values and change them there too"
-    own = setup.on(None).headroom
+    own = setup.settings_on(None).headroom
     if warm_up := (own.window // own.period - 1) * own.period:
         yield (
             f"a restarted agent repeats its old report for {format_duration(warm_up)} and then jumps, uncapped; "
@@ -168,9 +176,9 @@ def _cautions(setup: Setup, daemon_set: Workload) -> Iterator[str]:
         yield "the image's tag names no version, so whether the agent has these flags was not evaluated"
 
 
-def _patch(source: Source, plan: Plan, document: Json, *, dry_run: bool) -> None:
+def _patch(source: Source, plan: PatchPlan, document: Json, *, dry_run: bool) -> None:
     pinned = {"op": "replace", "path": "/metadata/resourceVersion", "value": document["metadata"]["resourceVersion"]}
-    body = msgspec.json.encode([pinned, *operations(plan.agent, plan.old, plan.new)])
+    body = msgspec.json.encode([pinned, *patch_operations(plan.agent, plan.old, plan.new)])
     try:
         source.patch(_KIND, plan.daemon_set.namespace, plan.daemon_set.name, body, dry_run=dry_run)
     except ApiError as error:

@@ -10,24 +10,24 @@ from numpy.typing import NDArray
 
 from ullage.model.duration import SECOND, format_duration
 from ullage.model.quantity import UNIT
-from ullage.model.resources import CPU, MEASURED
-from ullage.model.wording import age, count, percent
+from ullage.model.resources import CPU, MEASURED_RESOURCES
+from ullage.model.wording import format_age, percent, pluralize
 
-Times = NDArray[np.int64]
+TimeArray = NDArray[np.int64]
 """Nanoseconds since 1970."""
-Values = NDArray[np.float64]
+ValueArray = NDArray[np.float64]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
-    times: Times
+class SampleSeries:
+    times: TimeArray
     """Rising."""
-    values: Values
+    values: ValueArray
     """NaN is a tick that failed."""
     restarts: Sequence[int] = ()
     """When the agent began anew."""
-    logged: Values | None = None
+    logged: ValueArray | None = None
     """What the agent said that it reported."""
 
     @cached_property
@@ -37,26 +37,28 @@ class Series:
         return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else 0
 
 
-Lanes = Mapping[str, Series]
+SeriesByName = Mapping[str, SampleSeries]
 """`cpu` and `memory`; `cpu_numa0` and so on for a NUMA node; `used_cpu…` and `used_memory…` for usage."""
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class HeadroomHistory:
     source: str
-    nodes: Mapping[str, Lanes]
+    nodes: Mapping[str, SeriesByName]
     estimated: bool = False
     notes: Sequence[str] = ()
     fleet: int = 0
     """How many nodes these are a sample of, if that is known."""
 
     @cached_property
-    def headroom(self) -> list[Series]:
-        return [lanes[resource] for lanes in self.nodes.values() for resource in MEASURED if resource in lanes]
+    def headroom(self) -> list[SampleSeries]:
+        return [
+            lanes[resource] for lanes in self.nodes.values() for resource in MEASURED_RESOURCES if resource in lanes
+        ]
 
     @cached_property
     def resources(self) -> list[str]:
-        return [resource for resource in MEASURED if any(resource in lanes for lanes in self.nodes.values())]
+        return [resource for resource in MEASURED_RESOURCES if any(resource in lanes for lanes in self.nodes.values())]
 
     @cached_property
     def span(self) -> tuple[int, int]:
@@ -77,13 +79,13 @@ class History:
         return min(1.0, float(np.mean(shares))) if shares else 0.0
 
     def __str__(self) -> str:
-        nodes = count(len(self.nodes), "node") + (f" of {self.fleet:,}" if self.fleet > len(self.nodes) else "")
-        length = age(timedelta(seconds=(self.span[1] - self.span[0] + self.period) / SECOND))
+        nodes = pluralize(len(self.nodes), "node") + (f" of {self.fleet:,}" if self.fleet > len(self.nodes) else "")
+        length = format_age(timedelta(seconds=(self.span[1] - self.span[0] + self.period) / SECOND))
         rhythm = f", every {format_duration(self.period)}, {percent(self.coverage + 0.005)} covered" * bool(self.period)
         return f"{'ESTIMATE from ' * self.estimated}{self.source}: {length} of {nodes}{rhythm}"
 
 
-def joined(one: Lanes, other: Lanes) -> Lanes | None:
+def join_series(one: SeriesByName, other: SeriesByName) -> SeriesByName | None:
     """None unless they have the same lanes, and one ends before the other begins."""
     if one.keys() != other.keys():
         return None
@@ -91,7 +93,7 @@ def joined(one: Lanes, other: Lanes) -> Lanes | None:
     if any(first.times[-1] >= second.times[0] for first, second in pairs.values()):
         return None
     return {
-        lane: Series(
+        lane: SampleSeries(
             np.append(first.times, second.times),
             np.append(first.values, second.values),
             [*first.restarts, *second.restarts],
@@ -101,23 +103,23 @@ def joined(one: Lanes, other: Lanes) -> Lanes | None:
     }
 
 
-def resource_of(lane: str) -> str:
+def series_resource(lane: str) -> str:
     return lane.removeprefix("used_").partition("_")[0]
 
 
-def native(resource: str, thousandths: int) -> float:
+def to_agent_units(resource: str, thousandths: int) -> float:
     return thousandths if resource == CPU else thousandths / UNIT
 
 
-def thousandths(resource: str, value: float) -> int:
+def from_agent_units(resource: str, value: float) -> int:
     return round(value) if resource == CPU else round(value) * UNIT
 
 
-def moment(nanoseconds: int) -> datetime:
+def from_nanoseconds(nanoseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=int(nanoseconds) // 1000)
 
 
-def nanoseconds(when: datetime) -> int:
+def to_nanoseconds(when: datetime) -> int:
     """Raises ValueError for a time that they can't hold."""
     if not 1970 <= when.year < 2200:
         raise ValueError(f"the year {when.year} is out of range")

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from ullage.errors import UllageError
 from ullage.katalyst import flags
-from ullage.katalyst.setup import Setup
-from ullage.katalyst.syntax import resources
+from ullage.katalyst.flag_values import parse_resource_list
+from ullage.katalyst.setup import AgentSetup
 from ullage.model.duration import format_duration
-from ullage.model.katalyst import Argument
+from ullage.model.katalyst import AgentArgument
 from ullage.model.resources import CPU, MEMORY
-from ullage.reporter.batch import Batch, Smoothing
-from ullage.reporter.history import History, native
+from ullage.reporter.batch_replay import BatchReplay, WindowSettings
+from ullage.reporter.history import HeadroomHistory, to_agent_units
 from ullage.reporter.replay import require_runnable
-from ullage.reporter.score import Score, Span, node_scores, summed
+from ullage.reporter.score import ReplayScore, TimeSpan, score_nodes, sum_scores
 
-FITTED = 2 / 3
+FITTED_SHARE = 2 / 3
 MIN_SAMPLES = 60
 _AGGREGATES = (("average", ""), *(("percentile", rank) for rank in ("0", "25", "50", "75")))
 _SHAPES = (*((1, size) for size in (1, 2, 3, 4, 6, 10, 20)), (2, 1), (2, 2), (2, 4), (2, 8), (4, 1), (4, 3))
@@ -29,10 +29,10 @@ _SAME = 0.001
 """A gain of less than this share of the raw headroom is not worth a restart."""
 
 
-class Point(NamedTuple):
+class TuningPoint(NamedTuple):
     """Shares of the raw headroom, by resource."""
 
-    changes: tuple[Argument, ...]
+    changes: tuple[AgentArgument, ...]
     offered: Mapping[str, float]
     over: Mapping[str, float]
 
@@ -49,40 +49,43 @@ class Point(NamedTuple):
         return max(0.0, fmean(1 - self.offered[resource] + self.over[resource] for resource in self.over))
 
 
-class Tuning(NamedTuple):
+class TuningResult(NamedTuple):
     tried: int
-    fitted: Span
-    tested: Span
-    current: Point
-    frontier: Sequence[Point]
+    fitted: TimeSpan
+    tested: TimeSpan
+    current: TuningPoint
+    frontier: Sequence[TuningPoint]
     """From the least over-promise to the least waste. It has the best, if there is one."""
-    best: Point | None
+    best: TuningPoint | None
     """None if nothing is within what was accepted."""
-    later: Mapping[str, Sequence[Score]]
+    test_scores: Mapping[str, Sequence[ReplayScore]]
     """The current settings and the best, on the later part."""
     recommended: bool
-    holds: bool
+    is_within_limit: bool
     """What it advises keeps within what was accepted, on the later part too."""
     verdict: str
 
 
 def tune(
-    history: History, setup: Setup, accepted: float | None = None, progress: Callable[[float], None] = lambda _: None
-) -> Tuning:
+    history: HeadroomHistory,
+    setup: AgentSetup,
+    accepted: float | None = None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> TuningResult:
     """`accepted` is a share of the raw headroom; without it, what each resource is over-promised now.
 
     `progress` is told the share that is done, and may raise to cancel.
     """
     require_runnable(setup)
-    reclaiming = {node: lanes for node, lanes in history.nodes.items() if setup.on(node).reclaim.enabled}
+    reclaiming = {node: lanes for node, lanes in history.nodes.items() if setup.settings_on(node).reclaim.enabled}
     if not reclaiming:
         raise UllageError("reclaim is off on these nodes, so no setting of the reporter changes anything")
-    history = History(history.source, reclaiming)
+    history = HeadroomHistory(history.source, reclaiming)
     (start, end), period = history.span, history.period
     if not period or end - start < MIN_SAMPLES * period:
         raise UllageError(f"the search needs at least {MIN_SAMPLES} samples of raw headroom")
     smoothings = list(_smoothings(period, (end - start) // 8))
-    middle = start + int((end - start) * FITTED)
+    middle = start + int((end - start) * FITTED_SHARE)
     fitted, tested = (start + max(one.window for one in smoothings), middle), (middle, end + 1)
     current = _point((), {name: one[0] for name, one in _fleet(history, [setup], fitted, "earlier").items()})
     points = list(_search(history, setup, smoothings, fitted, [*current.over], progress))
@@ -93,26 +96,28 @@ def tune(
     later = _fleet(history, [setup, setup.with_changes([*setup.changes, *chosen.changes])], tested, "later")
     now, then = (_point((), {name: pair[at] for name, pair in later.items()}) for at in (0, 1))
     outcome = _judge(current, best, now, then, accepted)
-    return Tuning(len(points), fitted, tested, current, _frontier(points, best), best, later, *outcome)
+    return TuningResult(len(points), fitted, tested, current, _frontier(points, best), best, later, *outcome)
 
 
-def _smoothings(period: int, longest: int) -> Iterator[Smoothing]:
+def _smoothings(period: int, longest: int) -> Iterator[WindowSettings]:
     for (periods, size), aggregate in product(_SHAPES, _AGGREGATES):
         if periods * size * period <= longest and (size > 1 or aggregate == _AGGREGATES[0]):
-            yield Smoothing(periods * period, periods * size * period, *aggregate)
+            yield WindowSettings(periods * period, periods * size * period, *aggregate)
 
 
 def _search(
-    history: History,
-    setup: Setup,
-    smoothings: Sequence[Smoothing],
-    span: Span,
+    history: HeadroomHistory,
+    setup: AgentSetup,
+    smoothings: Sequence[WindowSettings],
+    span: TimeSpan,
     searched: Sequence[str],
     progress: Callable[[float], None],
-) -> Iterator[Point]:
+) -> Iterator[TuningPoint]:
     batches = {
-        name: Batch(
-            name, [(own[name], setup.on(node).reclaim) for node, own in history.nodes.items() if name in own], span
+        name: BatchReplay(
+            name,
+            [(own[name], setup.settings_on(node).reclaim) for node, own in history.nodes.items() if name in own],
+            span,
         )
         for name in searched
     }
@@ -125,7 +130,13 @@ def _search(
         for pair in product(_MIN_STEPS, _MAX_STEPS)
     ]
     steps = {
-        name: [(native(name, resources(least)[name]), native(name, resources(most)[name])) for least, most in texts]
+        name: [
+            (
+                to_agent_units(name, parse_resource_list(least)[name]),
+                to_agent_units(name, parse_resource_list(most)[name]),
+            )
+            for least, most in texts
+        ]
         for name in searched
     }
     at_once = max(1, min(len(smoothings) // 8, _CELLS_AT_ONCE // (len(texts) * len(history.nodes))))
@@ -141,18 +152,20 @@ def _search(
                 }
                 for part in (0, 1)
             )
-            yield Point(_changes(smoothing, *pair), offered, over)
+            yield TuningPoint(_changes(smoothing, *pair), offered, over)
     progress(1)
 
 
-def _changes(smoothing: Smoothing, least: str, most: str) -> tuple[Argument, ...]:
+def _changes(smoothing: WindowSettings, least: str, most: str) -> tuple[AgentArgument, ...]:
     names = flags.PERIOD, flags.WINDOW, flags.FUNCTION, flags.ARGUMENT, flags.MIN_STEP, flags.MAX_STEP
     times = format_duration(smoothing.period), format_duration(smoothing.window)
-    return tuple(map(Argument, names, (*times, smoothing.function, smoothing.argument, least, most)))
+    return tuple(map(AgentArgument, names, (*times, smoothing.function, smoothing.argument, least, most)))
 
 
-def _fleet(history: History, setups: Sequence[Setup], span: Span, part: str) -> dict[str, list[Score]]:
-    found = {name: summed(node_scores(history, name, setups, span).values()) for name in history.resources}
+def _fleet(
+    history: HeadroomHistory, setups: Sequence[AgentSetup], span: TimeSpan, part: str
+) -> dict[str, list[ReplayScore]]:
+    found = {name: sum_scores(score_nodes(history, name, setups, span).values()) for name in history.resources}
     if not any(found.values()):
         raise UllageError(
             f"nothing is reported in the {part} part of the history: it has gaps, or the window is too long"
@@ -162,17 +175,17 @@ def _fleet(history: History, setups: Sequence[Setup], span: Span, part: str) -> 
     return {name: scores for name, scores in found.items() if scores}
 
 
-def _point(changes: tuple[Argument, ...], scores: Mapping[str, Score]) -> Point:
-    offered = {name: score.share(score.offered) for name, score in scores.items()}
-    return Point(changes, offered, {name: score.share(score.over) for name, score in scores.items()})
+def _point(changes: tuple[AgentArgument, ...], scores: Mapping[str, ReplayScore]) -> TuningPoint:
+    offered = {name: score.share_of_raw(score.offered) for name, score in scores.items()}
+    return TuningPoint(changes, offered, {name: score.share_of_raw(score.over) for name, score in scores.items()})
 
 
-def _is_within(point: Point, limits: Mapping[str, float], slack: float = 1e-9) -> bool:
+def _is_within(point: TuningPoint, limits: Mapping[str, float], slack: float = 1e-9) -> bool:
     return all(over <= limits.get(name, over) + slack for name, over in point.over.items())
 
 
-def _frontier(points: Sequence[Point], best: Point | None) -> list[Point]:
-    kept: list[Point] = []
+def _frontier(points: Sequence[TuningPoint], best: TuningPoint | None) -> list[TuningPoint]:
+    kept: list[TuningPoint] = []
     for point in sorted(points, key=lambda point: (round(point.worst_over, 9), point.mean_wasted)):
         if not kept or point.mean_wasted < kept[-1].mean_wasted - _SAME / 4:
             kept.append(point)
@@ -181,7 +194,7 @@ def _frontier(points: Sequence[Point], best: Point | None) -> list[Point]:
 
 
 def _judge(
-    current: Point, best: Point | None, now: Point, then: Point, accepted: float | None
+    current: TuningPoint, best: TuningPoint | None, now: TuningPoint, then: TuningPoint, accepted: float | None
 ) -> tuple[bool, bool, str]:
     """`now` and `then` are the current settings and the best on the later part."""
     if best is None:

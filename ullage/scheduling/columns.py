@@ -9,19 +9,19 @@ Mask = NDArray[np.bool_]
 Column = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-LARGEST = 2**61
+MAX_AMOUNT = 2**61
 """Amounts are cut off here, which in thousandths of a byte is two petabytes, so that sums stay within 64 bits."""
 
 
 def column(amounts: Iterable[int]) -> Column:
     listed = list(amounts)
-    if listed and not -LARGEST <= min(listed) <= max(listed) <= LARGEST:
-        listed = list(map(bounded, listed))
+    if listed and not -MAX_AMOUNT <= min(listed) <= max(listed) <= MAX_AMOUNT:
+        listed = list(map(clamp, listed))
     return np.array(listed, dtype=np.int64)
 
 
-def bounded(amount: int) -> int:
-    return amount if -LARGEST < amount < LARGEST else LARGEST if amount > 0 else -LARGEST
+def clamp(amount: int) -> int:
+    return amount if -MAX_AMOUNT < amount < MAX_AMOUNT else MAX_AMOUNT if amount > 0 else -MAX_AMOUNT
 
 
 def mask(flags: Iterable[object]) -> Mask:

@@ -7,16 +7,16 @@ from itertools import islice
 
 from ullage.model.pod import Pod
 from ullage.model.record import Record
-from ullage.model.snapshot import Input
-from ullage.model.workload import Budget
-from ullage.scheduling.attempt import Attempt, objections
+from ullage.model.workload import PodDisruptionBudget
 from ullage.scheduling.columns import Mask, positions
+from ullage.scheduling.cycle import ScheduleResult, run_filters
+from ullage.scheduling.plugins.resources import REQUESTED, InsufficientResource
 from ullage.scheduling.profile import Profile
-from ullage.scheduling.rules.resources import REQUESTED, Lacks
-from ullage.scheduling.state import State
+from ullage.scheduling.state import ClusterState
+from ullage.sources.kinds import POD_DISRUPTION_BUDGET
 
 
-class Eviction(Record, frozen=True):
+class PreemptionCandidate(Record, frozen=True):
     node: str
     victims: tuple[Pod, ...]
     """The most important first."""
@@ -24,8 +24,8 @@ class Eviction(Record, frozen=True):
     """How many of them a PodDisruptionBudget protects, which the scheduler overrides if it must."""
 
 
-class Preemption(Record, frozen=True):
-    choices: tuple[Eviction, ...] = ()
+class PreemptionResult(Record, frozen=True):
+    choices: tuple[PreemptionCandidate, ...] = ()
     """Those that the scheduler likes equally well."""
     why_not: str = ""
     sampled: bool = False
@@ -34,34 +34,34 @@ class Preemption(Record, frozen=True):
     """Earlier victims that are still terminating. Until they have gone it evicts no more."""
 
 
-def preemption(state: State, pod: Pod, profile: Profile, failed: Attempt) -> Preemption:
+def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> PreemptionResult:
     if pod.spec.preemption_policy == "Never":
-        return Preemption(why_not="its preemptionPolicy is Never")
+        return PreemptionResult(why_not="its preemptionPolicy is Never")
     hopeful = _hopeful(failed)
-    if failed.veto or not hopeful.any():
-        return Preemption(why_not="what bars it is not something that an eviction lifts")
-    own = state.fleet.positions.get(pod.nominated_node)
+    if failed.pre_filter_message or not hopeful.any():
+        return PreemptionResult(why_not="what bars it is not something that an eviction lifts")
+    own = state.node_table.positions.get(pod.nominated_node)
     neighbours = state.pods_on(own) if own is not None and hopeful[own] else ()
     if leaving := tuple(one for one in neighbours if one.deleted and one.priority < pod.priority):
-        return Preemption(under_way=leaving)
+        return PreemptionResult(under_way=leaving)
     search, enough = _Search(state, pod, profile, failed), max(100, int(hopeful.sum()) // 10)
     found = list(islice(filter(None, map(search.eviction, positions(hopeful))), enough + 1))
     if not (found or search.met_lower):
-        return Preemption(why_not=f"no pod in its way has a lower priority than {pod.priority:,}")
+        return PreemptionResult(why_not=f"no pod in its way has a lower priority than {pod.priority:,}")
     if not found:
-        return Preemption(why_not="evicting every pod of lower priority would free no node enough")
+        return PreemptionResult(why_not="evicting every pod of lower priority would free no node enough")
     least = min(map(_harm, found))
-    return Preemption(tuple(one for one in found if _harm(one) == least), sampled=len(found) > enough)
+    return PreemptionResult(tuple(one for one in found if _harm(one) == least), sampled=len(found) > enough)
 
 
-def _hopeful(failed: Attempt) -> Mask:
-    hopeful = failed.fleet.all
-    for objection, first in failed.first_objections():
-        hopeful = hopeful & ~(first & objection.beyond_preemption)
+def _hopeful(failed: ScheduleResult) -> Mask:
+    hopeful = failed.node_table.all
+    for objection, first in failed.reported_failures():
+        hopeful = hopeful & ~(first & objection.unresolvable)
     return hopeful
 
 
-def _harm(eviction: Eviction) -> tuple[float, ...]:
+def _harm(eviction: PreemptionCandidate) -> tuple[float, ...]:
     priorities = [victim.priority for victim in eviction.victims]
     weight = sum(priority + 2**31 for priority in priorities)
     return eviction.over_budget, priorities[0], weight, len(priorities), -_importance(eviction.victims[0])[1]
@@ -75,19 +75,21 @@ def _importance(pod: Pod) -> tuple[int, float]:
 class _Search:
     """Most victims only give back resources, which is arithmetic. The filters run again for the few that do more."""
 
-    def __init__(self, state: State, pod: Pod, profile: Profile, failed: Attempt) -> None:
+    def __init__(self, state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> None:
         self._state, self._pod, self._profile, self._failed = state, pod, profile, failed
         self.met_lower = False
         probe = state.fork()
-        objections(probe, pod, profile)
-        self._censuses = probe.consulted - {REQUESTED}
+        run_filters(probe, pod, profile)
+        self._censuses = probe.counters_used - {REQUESTED}
 
-    def eviction(self, node: int) -> Eviction | None:
+    def eviction(self, node: int) -> PreemptionCandidate | None:
         state, priority = self._state, self._pod.priority
         if not (lower := [one for one in state.pods_on(node) if (one.spec.priority or 0) < priority]):
             return None
-        self.met_lower, against = True, [one for one in self._failed.objections if one.nodes[node]]
-        needed = {one.resource: one.wanted - int(one.free[node]) for one in against if isinstance(one, Lacks)}
+        self.met_lower, against = True, [one for one in self._failed.failures if one.nodes[node]]
+        needed = {
+            one.resource: one.wanted - int(one.free[node]) for one in against if isinstance(one, InsufficientResource)
+        }
         spare = {name: sum(one.requests.get(name, 0) for one in lower) - amount for name, amount in needed.items()}
         if min(spare.values(), default=0) < 0:
             return None
@@ -101,8 +103,8 @@ class _Search:
                 fork = state.fork()
                 for key in keys:
                     fork.remove(notable[key])
-                left = objections(fork, self._pod, self._profile)
-            return not any(one.nodes[node] and not isinstance(one, Lacks) for one in left)
+                left = run_filters(fork, self._pod, self._profile)
+            return not any(one.nodes[node] and not isinstance(one, InsufficientResource) for one in left)
 
         gone = frozenset(notable)
         if not passes_without(gone):
@@ -115,17 +117,17 @@ class _Search:
             else:
                 victims.append(one)
         over_budget = sum(one.key in protected for one in victims)
-        name = state.fleet.nodes[node].name
-        return Eviction(name, tuple(sorted(victims, key=_importance)), over_budget) if victims else None
+        name = state.node_table.nodes[node].name
+        return PreemptionCandidate(name, tuple(sorted(victims, key=_importance)), over_budget) if victims else None
 
     def _protected(self, pods: Sequence[Pod]) -> Iterator[Pod]:
         """Those that a budget would have no disruption left for, if all of them went in this order."""
         spent: Counter[str] = Counter()
-        for pod in pods if self._state.snapshot.index(Input.BUDGETS).groups else ():
-            budgets: list[Budget] = [
+        for pod in pods if self._state.snapshot.index(POD_DISRUPTION_BUDGET).groups else ():
+            budgets: list[PodDisruptionBudget] = [
                 budget
-                for budget in self._state.snapshot.index(Input.BUDGETS).group(pod.namespace).values()
-                if pod.labels and str(budget.selector or "") and budget.selector.matches(pod.labels)
+                for budget in self._state.snapshot.index(POD_DISRUPTION_BUDGET).group(pod.namespace).values()
+                if pod.labels and budget.selector and str(budget.selector) and budget.selector.matches(pod.labels)
                 if pod.name not in budget.disrupted
             ]
             spent.update(budget.key for budget in budgets)

@@ -5,28 +5,28 @@ from dataclasses import dataclass, replace
 
 from ullage.model.pod import Pod
 from ullage.scheduling.columns import Column
-from ullage.scheduling.objection import Objection
-from ullage.scheduling.rules import affinity, images, ports, resources, selection, spread, taints, volumes
-from ullage.scheduling.state import State
+from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.plugins import affinity, images, ports, resources, selection, spread, taints, volumes
+from ullage.scheduling.state import ClusterState
 
-Veto = Callable[[State, Pod], str]
+PreFilter = Callable[[ClusterState, Pod], str]
 """Why no node need be looked at, in the scheduler's words; or nothing."""
-Filter = Callable[[State, Pod], Iterable[Objection]]
-Score = Callable[[State, Pod, Column], Column | None]
+Filter = Callable[[ClusterState, Pod], Iterable[FilterFailure]]
+Score = Callable[[ClusterState, Pod, Column], Column | None]
 """From 0 to 100 for the nodes at the given positions; None where they would all score the same."""
 
 
 @dataclass(frozen=True)
 class Profile:
-    vetoes: Sequence[Veto]
+    pre_filters: Sequence[PreFilter]
     filters: Sequence[Filter]
     scores: Sequence[tuple[Score, int]]
 
 
-def default_profile(allocation: resources.Allocation) -> Profile:
+def default_profile(allocation: resources.ScoringStrategy) -> Profile:
     """kube-scheduler 1.34's."""
     return Profile(
-        vetoes=(selection.conflicting_terms, volumes.unusable_claim),
+        pre_filters=(selection.conflicting_terms, volumes.unusable_claim),
         filters=(
             selection.node_name,
             taints.cordon,
@@ -50,12 +50,12 @@ def default_profile(allocation: resources.Allocation) -> Profile:
     )
 
 
-def brisk(profile: Profile) -> Profile:
+def without_slow_scores(profile: Profile) -> Profile:
     """Every filter, and only those scores that need no count of a pod's peers. It takes a third of the time."""
     costly = (spread.score, affinity.score, images.score, resources.balance)
     return replace(profile, scores=[pair for pair in profile.scores if pair[0] not in costly])
 
 
-DEFAULT = default_profile(resources.Allocation())
-KUBELET = Profile((), (selection.node_name, selection.affinity, ports.ports, resources.fit), ())
+DEFAULT_PROFILE = default_profile(resources.ScoringStrategy())
+KUBELET_PROFILE = Profile((), (selection.node_name, selection.affinity, ports.ports, resources.fit), ())
 """A pod that names its node never meets the scheduler, but the kubelet checks this much."""

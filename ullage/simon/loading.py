@@ -8,31 +8,31 @@ from pathlib import Path
 from msgspec import structs
 
 from ullage.errors import UllageError
+from ullage.files.documents import expand_home
+from ullage.files.go_config import read_go_config_with_warnings
 from ullage.model.node import Node
 from ullage.model.resources import CPU, MEMORY
-from ullage.model.wording import nearest
-from ullage.simon.config import EVICTION_POLICIES, AppSource, ClusterSource, Config, Spec
+from ullage.model.wording import did_you_mean
+from ullage.simon.config import DESCHEDULE_POLICIES, AppSource, ClusterSource, SimonConfig, SimonSpec
 from ullage.simon.manifests import read_contents, render_chart
-from ullage.simon.scenario import Scenario, Work
-from ullage.simon.task import Task
-from ullage.sources.documents import at_home
-from ullage.sources.lenient import read_noting
+from ullage.simon.scenario import SimonScenario, TaskSet
+from ullage.simon.task import SimonTask
 
 _APP_LABEL = "simon/app-name"
 
 
-def read_config(path: str, notes: list[str]) -> Spec:
+def read_config(path: str, notes: list[str]) -> SimonSpec:
     """Its paths are Simon's, from the working directory; one that isn't there is looked for beside the config."""
-    spec = read_noting(path, Config, notes).spec
+    spec = read_go_config_with_warnings(path, SimonConfig, notes).spec
     cluster, settings, policy = spec.cluster, spec.custom_config, spec.custom_config.deschedule_config.policy
     if bool(cluster.custom_config) == bool(cluster.kube_config):
         raise UllageError(f"{path}: spec.cluster needs exactly one of customConfig and kubeConfig")
-    if policy and policy not in EVICTION_POLICIES:
-        hint = nearest(policy, EVICTION_POLICIES)
+    if policy and policy not in DESCHEDULE_POLICIES:
+        hint = did_you_mean(policy, DESCHEDULE_POLICIES)
         raise UllageError(f"{path}: descheduleConfig.policy {policy!r} is not known{hint}")
 
     def located(field: str, written: str, *, needed: bool = True) -> str:
-        places = [at_home(written), Path(path).parent / written]
+        places = [expand_home(written), Path(path).parent / written]
         found = next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110  # It never raises.
         if written and not found:
             problem = f"{path}: {field}: {written} is neither in the working directory nor beside the config"
@@ -43,7 +43,7 @@ def read_config(path: str, notes: list[str]) -> Spec:
 
     if any(not app.path for app in spec.app_list):
         raise UllageError(f"{path}: every entry of appList needs a path")
-    return Spec(
+    return SimonSpec(
         ClusterSource(located("customConfig", cluster.custom_config), located("kubeConfig", cluster.kube_config)),
         tuple(structs.replace(app, path=located(f"app {app.name}", app.path)) for app in spec.app_list),
         located("newNode", spec.new_node, needed=False),  # The fork never reads it, so its configs often point nowhere.
@@ -51,17 +51,17 @@ def read_config(path: str, notes: list[str]) -> Spec:
     )
 
 
-def load(spec: Spec, notes: list[str], *, repack: bool = False) -> Scenario:
+def load_scenario(spec: SimonSpec, notes: list[str], *, repack: bool = False) -> SimonScenario:
     if spec.cluster.kube_config:
         return with_additions(_live(spec.cluster.kube_config, notes, repack), spec, notes)
     contents = read_contents(spec.cluster.custom_config, notes)
-    work = Work([task.repacked() for task in contents.tasks], contents.daemons) if repack else contents.work
+    work = TaskSet([task.repacked() for task in contents.tasks], contents.daemons) if repack else contents.work
     return with_additions(
-        Scenario(list(contents.nodes.values()), work, surroundings=contents.surroundings), spec, notes
+        SimonScenario(list(contents.nodes.values()), work, other_objects=contents.other_objects), spec, notes
     )
 
 
-def with_additions(scenario: Scenario, spec: Spec, notes: list[str]) -> Scenario:
+def with_additions(scenario: SimonScenario, spec: SimonSpec, notes: list[str]) -> SimonScenario:
     """The apps, the new workload and the new node."""
     later = spec.custom_config.new_workload_config
     return replace(
@@ -72,7 +72,7 @@ def with_additions(scenario: Scenario, spec: Spec, notes: list[str]) -> Scenario
     )
 
 
-def ceilings(environment: Mapping[str, str]) -> dict[str, int]:
+def read_ceilings(environment: Mapping[str, str]) -> dict[str, int]:
     """`MaxCPU` and `MaxMemory`. One outside 0 to 100 is 100."""
     found = {}
     for resource, name in ((CPU, "MaxCPU"), (MEMORY, "MaxMemory")):
@@ -84,27 +84,27 @@ def ceilings(environment: Mapping[str, str]) -> dict[str, int]:
     return found
 
 
-def _live(kubeconfig: str, notes: list[str], repack: bool) -> Scenario:
-    from ullage.simon.cluster import INPUTS, copy_of
+def _live(kubeconfig: str, notes: list[str], repack: bool) -> SimonScenario:
+    from ullage.simon.cluster import INPUTS, scenario_from_snapshot
     from ullage.sources.access import Access
     from ullage.sources.cluster import Cluster
 
     source = Cluster(Access(kubeconfig))
     try:
-        return copy_of(source.load(INPUTS), notes, repack=repack)
+        return scenario_from_snapshot(source.load(INPUTS), notes, repack=repack)
     finally:
         source.stop()
 
 
-def _app(app: AppSource, notes: list[str]) -> Work:
+def _app(app: AppSource, notes: list[str]) -> TaskSet:
     # With ./ before it, helm can't take the path for a chart in a repository.
     path = app.path if Path(app.path).is_absolute() else f"./{app.path}"
     contents = render_chart(app.name, path, notes) if app.chart else read_contents(app.path, notes)
 
-    def labelled(task: Task) -> Task:
+    def labelled(task: SimonTask) -> SimonTask:
         return structs.replace(task, pod=structs.replace(task.pod, labels={**task.pod.labels, _APP_LABEL: app.name}))
 
-    return Work(list(map(labelled, contents.tasks)), list(map(labelled, contents.daemons)))
+    return TaskSet(list(map(labelled, contents.tasks)), list(map(labelled, contents.daemons)))
 
 
 def _template(path: str, notes: list[str]) -> Node:

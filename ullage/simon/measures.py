@@ -9,19 +9,19 @@ import numpy as np
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY
 from ullage.scheduling.columns import Floats
-from ullage.simon.fragmentation import CLASSES
-from ullage.simon.rooms import Room
-from ullage.simon.simulation import Phase, Simulation
-from ullage.simon.task import WHOLE
+from ullage.simon.fragmentation import FRAGMENT_CLASSES
+from ullage.simon.node_state import GpuNodeState
+from ullage.simon.simulation import SimonSimulation, SimulationPhase
+from ullage.simon.task import MILLI_PER_GPU
 
-LOADS = range(131)
+LOAD_PERCENTAGES = range(131)
 """The percentages of arrived load that the paper's curves have a point for."""
-_NO_ROOM = Room(0, 0, "", 0, ())
-_CLASSES_AS_PRINTED = (*CLASSES[:2], "q3_satisfied", *CLASSES[2:])
+_NO_ROOM = GpuNodeState(0, 0, "", 0, ())
+_CLASSES_AS_PRINTED = (*FRAGMENT_CLASSES[:2], "q3_satisfied", *FRAGMENT_CLASSES[2:])
 
 
 @dataclass(frozen=True)
-class Course:
+class PhaseSeries:
     """One entry for each event. Amounts are thousandths of a device."""
 
     capacity: int
@@ -32,25 +32,27 @@ class Course:
     used_nodes: Floats
     used_gpus: Floats
 
-    def of_idle(self, amounts: Floats) -> Floats:
+    def percent_of_idle(self, amounts: Floats) -> Floats:
         """In percent."""
         return 100 * amounts / np.maximum(1, self.capacity - self.used)
 
-    def of_capacity(self, amounts: Floats) -> Floats:
+    def percent_of_capacity(self, amounts: Floats) -> Floats:
         return 100 * amounts / max(1, self.capacity)
 
     def by_load(self, percentages: Floats) -> list[float | None]:
         """Averaged over the events at each load, or else over those at its neighbours; rounded as in the paper."""
         if not self.capacity:
-            return [None] * len(LOADS)
-        at = np.minimum(np.rint(self.of_capacity(self.arrived)), len(LOADS) + 1).astype(np.int64)
-        sums, counts = (np.bincount(at, weights, len(LOADS) + 2) for weights in (percentages.round(2), None))
-        spans = (slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in LOADS)
+            return [None] * len(LOAD_PERCENTAGES)
+        at = np.minimum(np.rint(self.percent_of_capacity(self.arrived)), len(LOAD_PERCENTAGES) + 1).astype(np.int64)
+        sums, counts = (np.bincount(at, weights, len(LOAD_PERCENTAGES) + 2) for weights in (percentages.round(2), None))
+        spans = (
+            slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in LOAD_PERCENTAGES
+        )
         return [round(float(sums[s].sum() / counts[s].sum()), 2) if counts[s].any() else None for s in spans]
 
 
 @dataclass(frozen=True)
-class Analysis:
+class ClusterAnalysis:
     tag: str
     allocation: Mapping[str, tuple[int, int]]
     """Taken and total: `cpu` in millicores, `memory` in bytes, `gpus` that are touched, and `gpu_milli`."""
@@ -72,29 +74,31 @@ class Analysis:
         return 100 * self.fragments / total if total and self.is_measured else None
 
 
-def course(phase: Phase) -> Course:
+def phase_series(phase: SimulationPhase) -> PhaseSeries:
     @cache
-    def figures(room: Room) -> tuple[float, ...]:
-        classes, used = phase.fragmentation.by_class(room), WHOLE * len(room.free) - sum(room.free)
-        busy = used > 0 or room.cpu < room.capacity
+    def figures(room: GpuNodeState) -> tuple[float, ...]:
+        classes, used = phase.fragmentation.by_class(room), MILLI_PER_GPU * len(room.free) - sum(room.free)
+        busy = used > 0 or room.cpu < room.cpu_capacity
         return used, sum(classes), sum(classes[:3]), busy, busy * len(room.free)
 
-    def table(rooms: Iterable[Room]) -> Floats:
+    def table(rooms: Iterable[GpuNodeState]) -> Floats:
         return np.array(list(map(figures, rooms)), dtype=np.float64).reshape(-1, 5)
 
     events = list(phase.events)
-    before, after = (table(event.rooms[side] if event.rooms else _NO_ROOM for event in events) for side in (0, 1))
+    before, after = (
+        table(event.node_states[side] if event.node_states else _NO_ROOM for event in events) for side in (0, 1)
+    )
     totals = table(phase.start).sum(axis=0) + (after - before).cumsum(axis=0)
-    arrived = np.cumsum([0 if event.leaves else event.task.ask.total for event in events], dtype=np.float64)
-    return Course(WHOLE * sum(len(room.free) for room in phase.start), arrived, *np.maximum(0, totals.T))
+    arrived = np.cumsum([0 if event.leaves else event.task.request.total for event in events], dtype=np.float64)
+    return PhaseSeries(MILLI_PER_GPU * sum(len(room.free) for room in phase.start), arrived, *np.maximum(0, totals.T))
 
 
-def analyse(simulation: Simulation, tag: str) -> Analysis:
-    rooms, pods = simulation.devices.rooms, [placed.pod for placed in simulation.placed.values()]
-    sums = np.sum([[0.0] * len(CLASSES), *map(simulation.fragmentation.by_class, rooms)], axis=0)
+def analyse(simulation: SimonSimulation, tag: str) -> ClusterAnalysis:
+    rooms, pods = simulation.gpus.node_states, [placed.pod for placed in simulation.placed.values()]
+    sums = np.sum([[0.0] * len(FRAGMENT_CLASSES), *map(simulation.fragmentation.by_class, rooms)], axis=0)
     devices = [free for room in rooms for free in room.free]
     idle, count, fragments = sum(devices), len(devices), float(sums.sum())
-    classes = dict(zip(CLASSES, sums.tolist(), strict=True))
+    classes = dict(zip(FRAGMENT_CLASSES, sums.tolist(), strict=True))
     measured = bool(simulation.fragmentation.typical)
     classes["q3_satisfied"] = max(0.0, idle - fragments) if measured else 0.0
 
@@ -105,7 +109,13 @@ def analyse(simulation: Simulation, tag: str) -> Analysis:
     allocation = {
         "cpu": share(CPU, 1),
         "memory": share(MEMORY, UNIT),
-        "gpus": (count - devices.count(WHOLE), count),
-        "gpu_milli": (count * WHOLE - idle, count * WHOLE),
+        "gpus": (count - devices.count(MILLI_PER_GPU), count),
+        "gpu_milli": (count * MILLI_PER_GPU - idle, count * MILLI_PER_GPU),
     }
-    return Analysis(tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments, measured)
+    return ClusterAnalysis(
+        tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments, measured
+    )
+
+
+# Names from the first release.
+Analysis = ClusterAnalysis

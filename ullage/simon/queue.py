@@ -7,15 +7,15 @@ from typing import NamedTuple
 from ullage.errors import UllageError
 from ullage.simon.go_random import GoRandom
 from ullage.simon.scenario import MAX_PODS
-from ullage.simon.task import Task
+from ullage.simon.task import SimonTask
 
 
-class Arrival(NamedTuple):
-    task: Task
+class QueueEntry(NamedTuple):
+    task: SimonTask
     leaves: bool = False
 
 
-def ordered(tasks: Sequence[Task], chance: GoRandom | None) -> list[Task]:
+def initial_order(tasks: Sequence[SimonTask], chance: GoRandom | None) -> list[SimonTask]:
     """Shuffled, or without a generator by time, with the untimed last."""
     queue = sorted(tasks, key=lambda task: task.pod.name)
     if chance:
@@ -24,47 +24,51 @@ def ordered(tasks: Sequence[Task], chance: GoRandom | None) -> list[Task]:
     return sorted(queue, key=lambda task: task.created.timestamp() if task.created else math.inf)
 
 
-def tuned(queue: Sequence[Task], workload: Sequence[Task], target: float, chance: GoRandom) -> list[Task]:
+def tune_load(
+    queue: Sequence[SimonTask], workload: Sequence[SimonTask], target: float, chance: GoRandom
+) -> list[SimonTask]:
     """Cut, or padded with copies, until it asks for `target` thousandths of a GPU."""
-    tasks, demand = list(queue), sum(task.ask.total for task in queue)
+    tasks, demand = list(queue), sum(task.request.total for task in queue)
     if demand > target:
         while demand > target and tasks:
-            demand -= tasks.pop(chance.below(len(tasks))).ask.total
-    elif demand < target and (usual := sum(task.ask.total for task in workload)):
+            demand -= tasks.pop(chance.below(len(tasks))).request.total
+    elif demand < target and (usual := sum(task.request.total for task in workload)):
         _within_limit(len(tasks) + (target - demand) * len(workload) / usual, "workloadTuningConfig")
         # Simon tests one device's share, and not the pod's whole demand. Its published results rest on that.
-        while demand + (task := workload[chance.below(len(workload))]).ask.milli <= target:
-            demand += task.ask.total
-            tasks.append(task.named(f"{task.pod.name}-tuned-{len(tasks) - len(queue)}"))
+        while demand + (task := workload[chance.below(len(workload))]).request.milli <= target:
+            demand += task.request.total
+            tasks.append(task.with_name(f"{task.pod.name}-tuned-{len(tasks) - len(queue)}"))
     return tasks
 
 
-def clones(workload: Sequence[Task], ratio: float, cpu: int, gpu: int, chance: GoRandom) -> Iterator[Task]:
+def inflation_clones(
+    workload: Sequence[SimonTask], ratio: float, cpu: int, gpu: int, chance: GoRandom
+) -> Iterator[SimonTask]:
     """For inflation: as many as the ratio asks, until one would exceed the CPU or GPU that is left."""
     for number in range(min(MAX_PODS, math.ceil(len(workload) * ratio) - len(workload))):
         task = workload[chance.below(len(workload))]
-        cpu, gpu = cpu - task.ask.cpu, gpu - task.ask.total
+        cpu, gpu = cpu - task.request.cpu, gpu - task.request.total
         if cpu < 0 or gpu < 0:
             return
-        yield task.named(f"{task.pod.name}-clone-{number}")
+        yield task.with_name(f"{task.pod.name}-clone-{number}")
 
 
-def arrivals(tasks: Sequence[Task]) -> list[Arrival]:
+def queue_entries(tasks: Sequence[SimonTask]) -> list[QueueEntry]:
     """Times outrank the queue's order. Pods that are tied to a node come first, or others might take their room."""
 
-    def moment(arrival: Arrival) -> tuple[float, int]:
+    def moment(arrival: QueueEntry) -> tuple[float, int]:
         task = arrival.task
         if arrival.leaves and task.deleted:
             return task.deleted.timestamp(), 0
         if task.pod.node:
-            return -math.inf, 0 if task.ask.devices else 1
-        return (task.created.timestamp(), 0) if task.created else (-math.inf, 2 if task.is_resident else 3)
+            return -math.inf, 0 if task.request.devices else 1
+        return (task.created.timestamp(), 0) if task.created else (-math.inf, 2 if task.is_node_bound else 3)
 
-    events = (Arrival(task, leaves) for task in tasks for leaves in ((False, True) if task.deleted else (False,)))
+    events = (QueueEntry(task, leaves) for task in tasks for leaves in ((False, True) if task.deleted else (False,)))
     return sorted(events, key=moment)
 
 
-def in_app_order(tasks: Sequence[Task]) -> list[Task]:
+def in_app_order(tasks: Sequence[SimonTask]) -> list[SimonTask]:
     """The choosy ones first."""
     return sorted(tasks, key=lambda task: (not task.pod.spec.tolerations, not task.pod.spec.node_selector))
 

@@ -2,7 +2,7 @@
 
 import random
 
-from ullage.simon.scenario import Scenario, Work
+from ullage.simon.scenario import SimonScenario, TaskSet
 from ullage.simon.trace import trace_node, trace_task
 
 # Nodes, model, GPUs, cores and gibibytes.
@@ -23,7 +23,7 @@ _SHAPES = (
 )
 
 
-def sample() -> Scenario:
+def sample_scenario() -> SimonScenario:
     nodes = [
         trace_node(f"{model.lower()}-{at:02}", cores * 1000, gibibytes * 1024, gpus, model)
         for number, model, gpus, cores, gibibytes in _POOLS
@@ -31,4 +31,4 @@ def sample() -> Scenario:
     ]
     shapes = random.Random(7).choices([shape for _, shape in _SHAPES], [weight for weight, _ in _SHAPES], k=380)
     tasks = [trace_task(f"job-{at:03}", s[0] * 1000, s[1] * 1024, s[2], s[3], s[4]) for at, s in enumerate(shapes)]
-    return Scenario(nodes, Work(tasks))
+    return SimonScenario(nodes, TaskSet(tasks))

@@ -4,37 +4,37 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ullage.simon.config import Dimensions, Norm
+from ullage.simon.config import DimensionMethod, NormMethod
 from ullage.simon.fragmentation import Fragmentation
-from ullage.simon.rooms import Room
-from ullage.simon.task import WHOLE, Ask
+from ullage.simon.node_state import GpuNodeState
+from ullage.simon.task import MILLI_PER_GPU, GpuRequest
 
 LARGEST_CPU, LARGEST_GPU = 128_000, 8_000
 """The node that Simon's scores are scaled to."""
 ANY_DEVICE = -1
 
-Scored = tuple[int, int]
+ScoreAndDevice = tuple[int, int]
 
 
-def packing(room: Room, ask: Ask) -> Scored:
+def packing_score(room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
     if not ask.milli:
         return 0, ANY_DEVICE
-    if (idle := room.free.count(WHOLE)) == len(room.free):
+    if (idle := room.free.count(MILLI_PER_GPU)) == len(room.free):
         return max(33 - idle, idle), ANY_DEVICE
     share = room.share(ask)
     taken = sorted([free for free in room.free if free >= share])[: ask.count]
-    if opened := taken.count(WHOLE):
+    if opened := taken.count(MILLI_PER_GPU):
         return max(50 - opened, 33), ANY_DEVICE
     return max(100 - sum([free // 10 for free in taken]) // 10, 50), ANY_DEVICE
 
 
 @dataclass(frozen=True)
-class Descent:
+class FgdScore:
     """FGD: the more a placement lowers the node's fragmentation, the better."""
 
     fragmentation: Fragmentation
 
-    def __call__(self, room: Room, ask: Ask) -> Scored:
+    def __call__(self, room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
         if not (ask.cpu or ask.milli):
             return 100, ANY_DEVICE
         share, before = room.share(ask), self.fragmentation(room.cpu, room.free, room.model)
@@ -55,15 +55,15 @@ class Descent:
 
 
 @dataclass(frozen=True)
-class DotProduct:
+class DotProductScore:
     """The less a node's room points the way of the pod's request, the better."""
 
-    dimensions: Dimensions
-    norm: Norm
+    dimensions: DimensionMethod
+    norm: NormMethod
 
-    def __call__(self, room: Room, ask: Ask) -> Scored:
+    def __call__(self, room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
         wanted, idle, slots = room.share(ask) * ask.count, sum(room.free), list(self._slots(room))
-        scales = {"max": (LARGEST_CPU, LARGEST_GPU), "node": (room.capacity, WHOLE * len(room.free))}
+        scales = {"max": (LARGEST_CPU, LARGEST_GPU), "node": (room.cpu_capacity, MILLI_PER_GPU * len(room.free))}
         by_cpu, by_gpu = scales.get(self.norm, (ask.cpu, wanted))
         best, chosen = -1.0, ANY_DEVICE
         for free, device in slots if room.cpu >= ask.cpu and (idle or self.dimensions != "divide") else ():
@@ -75,14 +75,14 @@ class DotProduct:
                     best, chosen = mark, device
         return int(100 * best) if best > -1 else 0, chosen
 
-    def _slots(self, room: Room) -> Iterator[tuple[int, int]]:
+    def _slots(self, room: GpuNodeState) -> Iterator[tuple[int, int]]:
         """The GPU room on offer, and the device for each: those in use, and last all the idle ones as one."""
         if self.dimensions == "merge":
             yield sum(room.free), ANY_DEVICE
             return
-        idle = room.free.count(WHOLE)
-        slots = [(free, at) for at, free in enumerate(room.free) if free < WHOLE]
-        slots.append((WHOLE * idle, room.free.index(WHOLE) if idle else ANY_DEVICE))
+        idle = room.free.count(MILLI_PER_GPU)
+        slots = [(free, at) for at, free in enumerate(room.free) if free < MILLI_PER_GPU]
+        slots.append((MILLI_PER_GPU * idle, room.free.index(MILLI_PER_GPU) if idle else ANY_DEVICE))
         yield from (slot for slot in slots if slot[0] or self.dimensions != "extend")
 
 

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from ullage.errors import UllageError
 from ullage.model.record import Record
-from ullage.simon.config import Settings
-from ullage.simon.measures import course
+from ullage.simon.config import SimonSettings
+from ullage.simon.measures import phase_series
 from ullage.simon.policy import PUBLISHED_POLICIES
 from ullage.simon.run import Experiment, run
 from ullage.simon.trace import read_trace
@@ -24,7 +24,7 @@ Curve = list[float | None]
 """For each percentage of arrived load from 0 to 130. None where the run had no such load."""
 
 
-class Curves(Record, frozen=True, rename=None):
+class SweepResult(Record, frozen=True, rename=None):
     policy: str
     seed: int
     allocation: Curve
@@ -40,8 +40,8 @@ _trace = lru_cache(1)(read_trace)
 
 
 def sweep(
-    nodes: str, pods: str, settings: Settings, runs: Sequence[tuple[str, int]], jobs: int | None = None
-) -> Iterator[Curves]:
+    nodes: str, pods: str, settings: SimonSettings, runs: Sequence[tuple[str, int]], jobs: int | None = None
+) -> Iterator[SweepResult]:
     """Each run is a published policy's name and a seed. They are given in order, as they finish."""
     _trace.cache_clear()
     _trace(nodes, pods)  # A fault in the files is told once, and before any worker starts.
@@ -72,16 +72,16 @@ def _hold(lifeline: Connection) -> None:
     threading.Thread(target=leave, daemon=True).start()
 
 
-def _run(nodes: str, pods: str, settings: Settings, which: tuple[str, int]) -> Curves:
+def _run(nodes: str, pods: str, settings: SimonSettings, which: tuple[str, int]) -> SweepResult:
     policy, seed = which
     settings = replace(settings, workload_tuning_config=replace(settings.workload_tuning_config, seed=seed))
     simulation = run(Experiment(_trace(nodes, pods), settings, PUBLISHED_POLICIES[policy])).simulation
     phase = simulation.phases[0]
-    figures = course(phase)
+    figures = phase_series(phase)
     curves = (
-        figures.of_capacity(figures.used),
-        figures.of_capacity(figures.fragments),
-        figures.of_idle(figures.fragments),
+        figures.percent_of_capacity(figures.used),
+        figures.percent_of_capacity(figures.fragments),
+        figures.percent_of_idle(figures.fragments),
     )
     allocation, fragmentation, ratio = map(figures.by_load, curves)
-    return Curves(policy, seed, allocation, fragmentation, ratio, len(phase.events), len(phase.failures))
+    return SweepResult(policy, seed, allocation, fragmentation, ratio, len(phase.events), len(phase.failures))

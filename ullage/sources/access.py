@@ -3,8 +3,8 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from ullage.errors import UllageError
-from ullage.sources.documents import at_home
-from ullage.sources.kube.kubeconfig import Context, find_kubeconfig
+from ullage.files.documents import expand_home
+from ullage.sources.kube.kubeconfig import KubeconfigContext, find_kubeconfig
 from ullage.sources.prometheus.settings import PrometheusSettings
 
 
@@ -23,12 +23,12 @@ class Access:
 
     def kubectl(self, context: str) -> tuple[str, ...]:
         """The start of a command that reaches the same cluster as the same user."""
-        file = self.kubeconfig and at_home(self.kubeconfig).absolute()
+        file = self.kubeconfig and expand_home(self.kubeconfig).absolute()
         options = [("kubeconfig", file), ("context", context), ("as", self.as_user)]
         options += [("as-group", group) for group in self.as_groups]
         return "kubectl", *(f"--{name}={value}" for name, value in options if value)
 
-    def resolve(self) -> Context:
+    def resolve(self) -> KubeconfigContext:
         context = find_kubeconfig(self.kubeconfig).context(self.context)
         user = context.user
         user = structs.replace(user, as_user=self.as_user or user.as_user, as_groups=self.as_groups or user.as_groups)

@@ -7,14 +7,16 @@ from datetime import datetime
 from pathlib import Path
 
 from ullage.model import clock
-from ullage.model.feed import Feed, State
-from ullage.model.snapshot import METRICS_INPUTS, Input, Snapshot
-from ullage.sources.kinds import KINDS
+from ullage.model.metrics import METRICS_INPUTS
+from ullage.model.snapshot import Snapshot
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.registry import kinds_by_key
+from ullage.sources.kinds import NODE, POD
 from ullage.sources.objects import read_objects
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
 
-_BY_NAME = {name.lower(): kind for name, kind in KINDS.items()}
+_BY_NAME = {name.lower(): kind for name, kind in kinds_by_key().items()}
 
 
 class Files(Source):
@@ -28,20 +30,22 @@ class Files(Source):
         for found in read_objects(paths):
             kind = _BY_NAME.get(found.kind.lower())
             if kind and found.group in (None, kind.group):
-                with found.blamed():
+                with found.error_context():
                     record = kind.decode(found.document)
-                self.store.put(kind.name, [record])
-                if kind.name is Input.PODS:
+                self.store.put(kind, [record])
+                if kind == POD:
                     self._documents[record.namespace][record.name] = memoryview(found.document)
         snapshot = self.store.snapshot()
-        for name, kind in KINDS.items():
-            absent = Feed(State.ABSENT, problem=f"the files hold no {kind.plural}")
-            self.store.set_feed(name, Feed(State.CURRENT) if snapshot.index(name) or name is Input.NODES else absent)
-        self.store.set_feed(Input.PODS, Feed(State.CURRENT, problem=_doubt_about_pods(snapshot)))
+        for name, kind in kinds_by_key().items():
+            absent = SyncStatus(SyncState.ABSENT, problem=f"the files hold no {kind.plural}")
+            self.store.set_sync_status(
+                name, SyncStatus(SyncState.CURRENT) if snapshot.index(name) or name == NODE else absent
+            )
+        self.store.set_sync_status(POD, SyncStatus(SyncState.CURRENT, problem=_doubt_about_pods(snapshot)))
         for source in METRICS_INPUTS:
-            self.store.set_feed(source, Feed(State.ABSENT, problem="files hold no metrics"))
+            self.store.set_sync_status(source, SyncStatus(SyncState.ABSENT, problem="files hold no metrics"))
 
-    def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
+    def load(self, inputs: Collection[str] | None = None) -> Snapshot:
         """A throttle or quota without a status gets the one that its controller would write."""
         write_statuses(self.store, self._at, self.assumptions)
         return self.store.snapshot()

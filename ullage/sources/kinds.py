@@ -1,123 +1,216 @@
-"""The kinds that Ullage reads. To watch another, add a row."""
+"""The kinds of Kubernetes itself that every feature builds on. A feature declares its own in its folder."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
-from urllib.parse import quote
-
-import msgspec
-
-from ullage.model.record import Object
-from ullage.model.snapshot import Input
-from ullage.sources.decode import (
-    admission,
-    companions,
-    katalyst,
-    machines,
-    nodes,
-    pods,
-    quotas,
-    scheduler_config,
-    storage,
-    throttles,
-    workloads,
+from ullage.model.kind import Kind
+from ullage.sources.decode.admission import (
+    decode_limit_range,
+    decode_namespace,
+    decode_priority_class,
+    decode_runtime_class,
 )
-from ullage.sources.decode.wire import decode
+from ullage.sources.decode.companions import (
+    decode_disruption_budget,
+    decode_event,
+    decode_horizontal_autoscaler,
+    decode_service,
+    decode_vertical_autoscaler,
+)
+from ullage.sources.decode.nodes import decode_node
+from ullage.sources.decode.pods import decode_pod
+from ullage.sources.decode.storage import decode_claim, decode_csi_driver, decode_storage_class, decode_volume
+from ullage.sources.decode.workloads import workload_decoder
 
+POD = Kind(
+    "Pod",
+    group="",
+    versions=("v1",),
+    plural="pods",
+    decode=decode_pod,
+    load_first=True,
+    if_missing="No free room, no verdict on nodes, no what-if",
+)
+NODE = Kind(
+    "Node",
+    group="",
+    versions=("v1",),
+    plural="nodes",
+    decode=decode_node,
+    namespaced=False,
+    load_first=True,
+    if_missing="No free room, no verdict on nodes, no what-if",
+)
+NAMESPACE = Kind(
+    "Namespace",
+    group="",
+    versions=("v1",),
+    plural="namespaces",
+    decode=decode_namespace,
+    namespaced=False,
+    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+)
+LIMIT_RANGE = Kind(
+    "LimitRange",
+    group="",
+    versions=("v1",),
+    plural="limitranges",
+    decode=decode_limit_range,
+    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+)
+PRIORITY_CLASS = Kind(
+    "PriorityClass",
+    group="scheduling.k8s.io",
+    versions=("v1",),
+    plural="priorityclasses",
+    decode=decode_priority_class,
+    namespaced=False,
+    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+)
+RUNTIME_CLASS = Kind(
+    "RuntimeClass",
+    group="node.k8s.io",
+    versions=("v1",),
+    plural="runtimeclasses",
+    decode=decode_runtime_class,
+    namespaced=False,
+    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+)
+REPLICA_SET = Kind(
+    "ReplicaSet",
+    group="apps",
+    versions=("v1",),
+    plural="replicasets",
+    decode=workload_decoder("ReplicaSet"),
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
+STATEFUL_SET = Kind(
+    "StatefulSet",
+    group="apps",
+    versions=("v1",),
+    plural="statefulsets",
+    decode=workload_decoder("StatefulSet"),
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
+DAEMON_SET = Kind(
+    "DaemonSet",
+    group="apps",
+    versions=("v1",),
+    plural="daemonsets",
+    decode=workload_decoder("DaemonSet"),
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
+JOB = Kind(
+    "Job",
+    group="batch",
+    versions=("v1",),
+    plural="jobs",
+    decode=workload_decoder("Job"),
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
+DEPLOYMENT = Kind(
+    "Deployment",
+    group="apps",
+    versions=("v1",),
+    plural="deployments",
+    decode=workload_decoder("Deployment"),
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
+SERVICE = Kind(
+    "Service",
+    group="",
+    versions=("v1",),
+    plural="services",
+    decode=decode_service,
+    if_missing="The best node, preemption's victims and a drain's blocks may be off",
+)
+POD_DISRUPTION_BUDGET = Kind(
+    "PodDisruptionBudget",
+    group="policy",
+    versions=("v1",),
+    plural="poddisruptionbudgets",
+    decode=decode_disruption_budget,
+    if_missing="The best node, preemption's victims and a drain's blocks may be off",
+)
+HORIZONTAL_POD_AUTOSCALER = Kind(
+    "HorizontalPodAutoscaler",
+    group="autoscaling",
+    versions=("v2",),
+    plural="horizontalpodautoscalers",
+    decode=decode_horizontal_autoscaler,
+    if_missing="Fixes can't warn of these autoscalers",
+)
+VERTICAL_POD_AUTOSCALER = Kind(
+    "VerticalPodAutoscaler",
+    group="autoscaling.k8s.io",
+    versions=("v1",),
+    plural="verticalpodautoscalers",
+    decode=decode_vertical_autoscaler,
+    if_missing="Fixes can't warn of these autoscalers",
+)
+PERSISTENT_VOLUME_CLAIM = Kind(
+    "PersistentVolumeClaim",
+    group="",
+    versions=("v1",),
+    plural="persistentvolumeclaims",
+    decode=decode_claim,
+    if_missing='"Can\'t tell" for pods with claims',
+)
+PERSISTENT_VOLUME = Kind(
+    "PersistentVolume",
+    group="",
+    versions=("v1",),
+    plural="persistentvolumes",
+    decode=decode_volume,
+    namespaced=False,
+    if_missing='"Can\'t tell" for pods with claims',
+)
+STORAGE_CLASS = Kind(
+    "StorageClass",
+    group="storage.k8s.io",
+    versions=("v1",),
+    plural="storageclasses",
+    decode=decode_storage_class,
+    namespaced=False,
+    if_missing='"Can\'t tell" for pods with claims',
+)
+CSI_DRIVER = Kind(
+    "CSIDriver",
+    group="storage.k8s.io",
+    versions=("v1",),
+    plural="csidrivers",
+    decode=decode_csi_driver,
+    namespaced=False,
+    if_missing='"Can\'t tell" for pods with claims',
+)
+EVENT = Kind(
+    "Event",
+    group="",
+    versions=("v1",),
+    plural="events",
+    decode=decode_event,
+    field_selector="reason=FailedCreate",
+    if_missing="Refused workloads are missed, and fixes guess at the template",
+)
 
-@dataclass(frozen=True)
-class Kind:
-    name: Input
-    api_version: str
-    plural: str
-    namespaced: bool
-    wire: type
-    to_record: Callable[[Any], Object]
-    field_selector: str = ""
-
-    @property
-    def record(self) -> Any:
-        """The type that it is decoded to."""
-        return inspect.get_annotations(self.to_record)["return"]
-
-    @property
-    def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
-
-    @property
-    def resource(self) -> str:
-        """As kubectl and RBAC messages name it."""
-        return f"{self.plural}.{self.group}" if self.group else self.plural
-
-    @property
-    def api_path(self) -> str:
-        return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
-
-    @property
-    def query(self) -> dict[str, str]:
-        return {"fieldSelector": self.field_selector} if self.field_selector else {}
-
-    def path(self, namespace: str = "", name: str = "") -> str:
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        return f"{self.api_path}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
-
-    def decode(self, document: bytes | msgspec.Raw) -> Object:
-        """Raises ValueError, naming the field, for an object that can't be read."""
-        return self.to_record(decode(document, self.wire))
-
-
-def _kind(name: Input, api_version: str, to_record: Callable[..., Object], *, namespaced: bool = True) -> Kind:
-    """The shape on the wire is the type of the decoder's first parameter."""
-    wire = next(iter(inspect.get_annotations(to_record).values()))
-    plural = name.lower() + ("es" if name.endswith("s") else "s")
-    return Kind(name, api_version, plural, namespaced, wire, to_record)
-
-
-_THROTTLER = "schedule.k8s.everpeace.github.com/v1alpha1"
-_AAQ = "aaq.kubevirt.io/v1alpha1"
-_KATALYST = "config.katalyst.kubewharf.io/v1alpha1"
-_KUBEVIRT = "kubevirt.io/v1"
-
-KINDS = {
-    kind.name: kind
-    for kind in (
-        _kind(Input.PODS, "v1", pods.pod),
-        _kind(Input.NODES, "v1", nodes.node, namespaced=False),
-        _kind(Input.THROTTLES, _THROTTLER, throttles.throttle),
-        _kind(Input.CLUSTER_THROTTLES, _THROTTLER, throttles.cluster_throttle, namespaced=False),
-        _kind(Input.QUOTAS, "v1", quotas.decoder(Input.QUOTAS)),
-        _kind(Input.AAQ_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_QUOTAS)),
-        _kind(
-            Input.AAQ_CLUSTER_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_CLUSTER_QUOTAS, namespaced=False), namespaced=False
-        ),
-        _kind(Input.AAQ_APPLIED_QUOTAS, _AAQ, quotas.decoder(Input.AAQ_APPLIED_QUOTAS)),
-        _kind(Input.KATALYST, "node.katalyst.kubewharf.io/v1alpha1", katalyst.offer, namespaced=False),
-        _kind(Input.NAMESPACES, "v1", admission.namespace, namespaced=False),
-        _kind(Input.LIMIT_RANGES, "v1", admission.limit_range),
-        _kind(Input.PRIORITY_CLASSES, "scheduling.k8s.io/v1", admission.priority_class, namespaced=False),
-        _kind(Input.RUNTIME_CLASSES, "node.k8s.io/v1", admission.runtime_class, namespaced=False),
-        _kind(Input.SCHEDULER_CONFIGS, "v1", scheduler_config.scheduler_config),
-        _kind(Input.AAQ, _AAQ, admission.aaq, namespaced=False),
-        _kind(Input.KUBEVIRT, _KUBEVIRT, machines.kubevirt),
-        _kind(Input.MACHINES, _KUBEVIRT, machines.machine),
-        _kind(Input.MIGRATIONS, _KUBEVIRT, machines.migration),
-        _kind(Input.REPLICA_SETS, "apps/v1", workloads.decoder(Input.REPLICA_SETS)),
-        _kind(Input.STATEFUL_SETS, "apps/v1", workloads.decoder(Input.STATEFUL_SETS)),
-        _kind(Input.DAEMON_SETS, "apps/v1", workloads.decoder(Input.DAEMON_SETS)),
-        _kind(Input.JOBS, "batch/v1", workloads.decoder(Input.JOBS)),
-        _kind(Input.DEPLOYMENTS, "apps/v1", workloads.decoder(Input.DEPLOYMENTS)),
-        _kind(Input.SERVICES, "v1", companions.service),
-        _kind(Input.BUDGETS, "policy/v1", companions.budget),
-        _kind(Input.HORIZONTAL_AUTOSCALERS, "autoscaling/v2", companions.horizontal_autoscaler),
-        _kind(Input.VERTICAL_AUTOSCALERS, "autoscaling.k8s.io/v1", companions.vertical_autoscaler),
-        _kind(Input.CLAIMS, "v1", storage.claim),
-        _kind(Input.VOLUMES, "v1", storage.volume, namespaced=False),
-        _kind(Input.STORAGE_CLASSES, "storage.k8s.io/v1", storage.storage_class, namespaced=False),
-        _kind(Input.STORAGE_DRIVERS, "storage.k8s.io/v1", storage.driver, namespaced=False),
-        _kind(Input.QOS_CONFIGS, _KATALYST, katalyst.qos_config),
-        _kind(Input.NODE_CONFIGS, _KATALYST, katalyst.node_config, namespaced=False),
-        _kind(Input.CONFIG_TARGETS, _KATALYST, katalyst.config_target),
-        replace(_kind(Input.EVENTS, "v1", companions.event), field_selector="reason=FailedCreate"),
-    )
-}
+WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB)
+STORAGE_KINDS = (PERSISTENT_VOLUME_CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, CSI_DRIVER)
+CORE_KINDS = (
+    POD,
+    NODE,
+    NAMESPACE,
+    LIMIT_RANGE,
+    PRIORITY_CLASS,
+    RUNTIME_CLASS,
+    REPLICA_SET,
+    STATEFUL_SET,
+    DAEMON_SET,
+    JOB,
+    DEPLOYMENT,
+    SERVICE,
+    POD_DISRUPTION_BUDGET,
+    HORIZONTAL_POD_AUTOSCALER,
+    VERTICAL_POD_AUTOSCALER,
+    PERSISTENT_VOLUME_CLAIM,
+    PERSISTENT_VOLUME,
+    STORAGE_CLASS,
+    CSI_DRIVER,
+    EVENT,
+)

@@ -10,18 +10,18 @@ from pathlib import Path
 import msgspec
 
 from ullage.errors import UllageError
-from ullage.sources.decode.wire import Wire
-from ullage.sources.documents import at_home, documents, read_file, read_stream
+from ullage.files.documents import expand_home, read_file, read_stream, split_documents
+from ullage.model.wire import WireStruct
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
-class _Metadata(Wire):
+class _Metadata(WireStruct):
     name: object = None
     token: object = msgspec.field(name="continue", default=None)
 
 
-class _Header(Wire):
+class _Header(WireStruct):
     api_version: str = ""
     kind: str = ""
     metadata: _Metadata | None = None
@@ -29,8 +29,8 @@ class _Header(Wire):
 
 
 @dataclass(frozen=True)
-class Found:
-    place: str
+class RawObject:
+    location: str
     kind: str
     group: str | None
     """None if it has no apiVersion."""
@@ -38,22 +38,22 @@ class Found:
     document: msgspec.Raw
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def error_context(self) -> Iterator[None]:
         """Turns a failure to decode it into an error that names it."""
         try:
             yield
         except (ValueError, RecursionError) as error:
-            raise UllageError(f"{self.place}: {self.kind}{f' {self.name}' if self.name else ''}: {error}") from None
+            raise UllageError(f"{self.location}: {self.kind}{f' {self.name}' if self.name else ''}: {error}") from None
 
 
-def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> Iterator[Found]:
+def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> Iterator[RawObject]:
     """`-` is standard input. Lists are taken apart. In a folder, only files with those suffixes are read."""
     pages: dict[str, dict[bool, str]] = {}
     """For each kind of list: where one was that says it has more, or no more."""
     empty = True
     for path in paths:
         for name, content in _contents(path, suffixes):
-            for place, document in documents(name, content):
+            for place, document in split_documents(name, content):
                 empty = False
                 yield from _objects(place, msgspec.Raw(document), "", pages)
     if empty:
@@ -63,14 +63,14 @@ def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> I
             raise UllageError(f"{seen[True]}: only one page of a longer list; save it without a limit")
 
 
-def objects_in(name: str, content: bytes) -> Iterator[Found]:
-    for place, document in documents(name, content):
+def parse_objects(name: str, content: bytes) -> Iterator[RawObject]:
+    for place, document in split_documents(name, content):
         yield from _objects(place, msgspec.Raw(document), "", {})
 
 
 def _objects(
     place: str, document: msgspec.Raw, implied_kind: str, pages: dict[str, dict[bool, str]]
-) -> Iterator[Found]:
+) -> Iterator[RawObject]:
     try:
         header = msgspec.json.decode(document, type=_Header | list[msgspec.Raw])
     except (msgspec.DecodeError, RecursionError) as error:
@@ -85,7 +85,7 @@ def _objects(
             yield from _objects(f"{place}, item {number}", item, kind.removesuffix("List"), pages)
     elif kind.isascii() and kind.isalnum():
         group = header.api_version.rpartition("/")[0] if header.api_version else None
-        yield Found(place, kind, group, metadata.name, document)
+        yield RawObject(place, kind, group, metadata.name, document)
     else:
         raise UllageError(
             f"{place}: not a Kubernetes object ({f'its kind is {kind!r}' if kind else 'it has no `kind`'})"
@@ -96,7 +96,7 @@ def _contents(path: str, suffixes: Sequence[str]) -> Iterator[tuple[str, bytes]]
     if path == "-":
         yield "standard input", read_stream("standard input", sys.stdin.buffer)
         return
-    root = at_home(path)
+    root = expand_home(path)
     for file in _object_files(root, suffixes) if os.path.isdir(root) else [root]:  # noqa: PTH112  # It never raises.
         yield str(file), read_file(file)
 

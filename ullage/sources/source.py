@@ -4,18 +4,20 @@ from datetime import datetime, timedelta
 
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.model.metrics import Gauge, History
+from ullage.model.assumptions import NO_ASSUMPTIONS
+from ullage.model.kind import Kind
+from ullage.model.metrics import GaugeSample, UsageHistory
 from ullage.model.quota import Quota
+from ullage.model.record import Object
 from ullage.model.resources import CPU, MEMORY
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Event
-from ullage.sources.checkup.checks import Check, of_snapshot
-from ullage.sources.kinds import Kind
+from ullage.sources.doctor.checks import DoctorCheck, check_snapshot
+from ullage.sources.kinds import EVENT
 from ullage.sources.store import Store
-from ullage.triage.assumptions import NO_ASSUMPTIONS
 
-Chooser = Callable[[Iterable[str]], Sequence[str]]
-Pools = tuple[Mapping[str, Mapping[float, float]], int]
+NodeSampler = Callable[[Iterable[str]], Sequence[str]]
+ReclaimPools = tuple[Mapping[str, Mapping[float, float]], int]
 """For each chosen node, cores by time; and how many nodes there were to choose from."""
 
 
@@ -39,7 +41,7 @@ class Source(ABC):
         """Set it before `load` or `follow`."""
 
     @abstractmethod
-    def load(self, inputs: Collection[Input] = tuple(Input)) -> Snapshot:
+    def load(self, inputs: Collection[str] | None = None) -> Snapshot:
         """Read at least these inputs, once."""
 
     @abstractmethod
@@ -50,9 +52,9 @@ class Source(ABC):
     def stop(self) -> None:
         """Returns at once."""
 
-    def checkup(self) -> Iterator[Check]:
+    def checkup(self) -> Iterator[DoctorCheck]:
         """May block."""
-        return of_snapshot(self.load())
+        return check_snapshot(self.load())
 
     def now(self) -> datetime:
         return clock.now()
@@ -71,11 +73,9 @@ class Source(ABC):
 
     def events(self, namespace: str, subject: str) -> list[Event]:
         """Those about objects of that name. May block."""
-        return [
-            event for event in self.store.snapshot().index(Input.EVENTS).by_name(namespace) if event.subject == subject
-        ]
+        return [event for event in self.store.snapshot().index(EVENT).by_name(namespace) if event.subject == subject]
 
-    def caelus_gauges(self, node: str) -> Sequence[Gauge]:
+    def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
         """May block."""
         return []
 
@@ -83,26 +83,26 @@ class Source(ABC):
         """With timestamps. May block."""
         raise UllageError("only a live cluster has logs")
 
-    def reclaim_pools(self, span: timedelta, step: int, choose: Chooser) -> Pools:
+    def reclaim_pools(self, span: timedelta, step: int, choose: NodeSampler) -> ReclaimPools:
         """The size of Katalyst's reclaim pool, every `step` seconds. May block."""
         raise UllageError("there is no Prometheus")
 
     def require_writes(self) -> None:
         raise UllageError("only a live cluster can be written to; export the settings instead")
 
-    def document(self, kind: Kind, namespace: str, name: str) -> bytes:
+    def document(self, kind: Kind[Object], namespace: str, name: str) -> bytes:
         """The whole object, as it is now. May block."""
         raise UllageError("only a live cluster has whole objects")
 
-    def patch(self, kind: Kind, namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
+    def patch(self, kind: Kind[Object], namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
         """May block."""
         self.require_writes()
 
-    def quota_history(self, quota: Quota) -> History | None:
+    def quota_history(self, quota: Quota) -> UsageHistory | None:
         """May block."""
         return None
 
-    def history(self, node: str) -> History | None:
+    def history(self, node: str) -> UsageHistory | None:
         """The node's recent usage; by default, the readings that the store has seen. May block."""
         metrics = self.store.snapshot().metrics
         if metrics is None:
@@ -112,4 +112,4 @@ class Source(ABC):
             resource: [nodes[node].used.get(resource) if node in nodes else None for _, nodes in readings]
             for resource in (CPU, MEMORY)
         }
-        return History(metrics.source, metrics.taken - readings[0][0], series)
+        return UsageHistory(metrics.source, metrics.taken - readings[0][0], series)

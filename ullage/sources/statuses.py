@@ -1,14 +1,12 @@
-"""Writes the statuses that controllers would, where there are none to do it: for files, manifests and the demo."""
+"""Fills in the statuses that controllers would write, where there are no controllers: files, manifests, the demo."""
 
 from collections.abc import Container
 from datetime import datetime
 
+from ullage.model.assumptions import Assumptions
 from ullage.model.record import Object
-from ullage.model.snapshot import Input
-from ullage.quota.aaq.setup import cluster_quotas_enforced, folded
+from ullage.registry import features
 from ullage.sources.store import Store
-from ullage.throttle.audit import ThrottleAudit
-from ullage.triage.assumptions import Assumptions
 
 
 def write_statuses(
@@ -19,24 +17,14 @@ def write_statuses(
     overwrite: bool = False,
     only: Container[str] | None = None,
 ) -> None:
-    """For the objects without one, or with `overwrite` for all. `only` narrows that down by key."""
+    """Have each feature compute a status for its objects that have none, or with `overwrite` for all of them.
 
-    def due(record: Object, has_status: bool) -> bool:
+    `only` limits this to the objects with these keys.
+    """
+
+    def needs_status(record: Object, has_status: bool) -> bool:
         return (overwrite or not has_status) and (only is None or record.key in only)
 
-    snapshot = store.snapshot()
-    if throttles := [throttle for throttle in snapshot.throttles if due(throttle, throttle.status is not None)]:
-        throttle_audit = ThrottleAudit(snapshot, now, assumptions.throttler)
-        for throttle in throttles:
-            store.put(Input(throttle.kind), [throttle_audit.with_status(throttle)])
-    quotas = [
-        quota
-        for quota in snapshot.quotas
-        if due(quota, bool(quota.enforced or quota.used))
-        and (quota.kind != Input.AAQ_CLUSTER_QUOTAS or cluster_quotas_enforced(snapshot))
-    ]
-    if quotas:
-        audit = assumptions.quota_counter()(snapshot, now)
-        for quota in quotas:  # ResourceQuotas come first, so a managed one is ready for its parent.
-            siblings = store.snapshot().index(Input.QUOTAS).group(quota.namespace).values() if quota.is_aaq else ()
-            store.put(Input(quota.kind), [folded(audit.with_status(quota), siblings)])
+    for feature in features():
+        if feature.write_statuses:
+            feature.write_statuses(store, now, assumptions, needs_status)

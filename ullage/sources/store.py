@@ -8,11 +8,11 @@ from typing import Generic, TypeVar, cast
 
 from msgspec.structs import replace
 
-from ullage.model.feed import Feed, State
 from ullage.model.metrics import Metrics
 from ullage.model.pod import Pod
 from ullage.model.record import Object
-from ullage.model.snapshot import Index, Input, Snapshot
+from ullage.model.snapshot import Index, Snapshot
+from ullage.model.sync_status import SyncState, SyncStatus
 
 T = TypeVar("T")
 
@@ -64,12 +64,12 @@ class Store:
 
     def restore(self, start: Snapshot) -> None:
         with self._lock:
-            self._objects = defaultdict[Input, _Draft[Object]](
+            self._objects = defaultdict[str, _Draft[Object]](
                 _Draft, {kind: _Draft(index) for kind, index in start.objects.items()}
             )
             self._skipped = _Draft(Index({str(kind): odd for kind, odd in start.skipped.items()}))
             self._by_node = _Draft(start.by_node)
-            self._feeds = dict(start.feeds)
+            self._feeds = dict(start.sync_statuses)
             self._metrics = start.metrics
             self._latest: Snapshot | None = None
             self._lock.notify_all()
@@ -81,8 +81,8 @@ class Store:
                 self._latest = Snapshot(
                     objects={kind: draft.publish() for kind, draft in self._objects.items()},
                     by_node=self._by_node.publish(),
-                    feeds=dict(self._feeds),
-                    skipped={Input(kind): odd for kind, odd in self._skipped.publish().groups.items()},
+                    sync_statuses=dict(self._feeds),
+                    skipped=dict(self._skipped.publish().groups),
                     metrics=self._metrics,
                 )
             return self._latest
@@ -91,35 +91,35 @@ class Store:
         """Takes no lock, so the UI thread may ask."""
         return self._latest is not snapshot
 
-    def wait_for(self, kinds: Collection[Input]) -> None:
+    def wait_for(self, kinds: Collection[str]) -> None:
         """Until each has loaded, or is known not to."""
         with self._lock:
             self._lock.wait_for(
-                lambda: all(k in self._feeds and self._feeds[k].state is not State.LOADING for k in kinds)
+                lambda: all(k in self._feeds and self._feeds[k].state is not SyncState.LOADING for k in kinds)
             )
 
     def defer_writes(self, seconds: float) -> None:
         self._deferred_until = time.monotonic() + seconds
 
-    def put(self, kind: Input, records: Iterable[Object]) -> None:
+    def put(self, kind: str, records: Iterable[Object]) -> None:
         if (pause := self._deferred_until - time.monotonic()) > 0:
             time.sleep(pause)
         with self._lock:
             for record in records:
                 self._replace(kind, record.namespace, record.name, record)
 
-    def remove(self, kind: Input, namespace: str, name: str) -> None:
+    def remove(self, kind: str, namespace: str, name: str) -> None:
         with self._lock:
             self._replace(kind, namespace, name, None)
 
-    def skip(self, kind: Input, namespace: str, name: str, reason: str) -> None:
+    def skip(self, kind: str, namespace: str, name: str, reason: str) -> None:
         """Count an object that can't be read, and forget what it said before."""
         with self._lock:
             self._replace(kind, namespace, name, None)
             self._skipped.put(kind, f"{namespace}/{name}", reason)
             self._latest = None
 
-    def retain(self, kind: Input, keys: Container[str]) -> None:
+    def retain(self, kind: str, keys: Container[str]) -> None:
         """Forget the objects that a fresh list no longer has."""
         snapshot = self.snapshot()
         known = [record.key for record in snapshot.objects.get(kind, ())]
@@ -127,11 +127,11 @@ class Store:
             if key not in keys:
                 self.remove(kind, *key.split("/", 1))
 
-    def set_feed(self, source: Input, feed: Feed) -> None:
+    def set_sync_status(self, source: str, feed: SyncStatus) -> None:
         """`since` only moves when the state does, except that stale data may be replaced by newer."""
         with self._lock:
             before = self._feeds.get(source)
-            if before and before.state is feed.state is not State.STALE:
+            if before and before.state is feed.state is not SyncState.STALE:
                 feed = replace(feed, since=before.since)
             if feed != before:
                 self._feeds[source] = feed
@@ -147,7 +147,7 @@ class Store:
                 metrics = replace(metrics, earlier=(*before.earlier, (before.taken, before.nodes))[-_READINGS_KEPT:])
             self._metrics, self._latest = metrics, None
 
-    def _replace(self, kind: Input, namespace: str, name: str, new: Object | None) -> None:
+    def _replace(self, kind: str, namespace: str, name: str, new: Object | None) -> None:
         if kind in self._skipped.groups and self._skipped.get(kind, key := f"{namespace}/{name}"):
             self._skipped.drop(kind, key)
             self._latest = None

@@ -13,7 +13,7 @@ PLUGIN_NAME = "kube-throttler"
 DEFAULT_RECONCILE_INTERVAL = timedelta(seconds=15)
 
 
-class Arguments(Record, frozen=True):
+class ThrottlerArguments(Record, frozen=True):
     name: str
     target_scheduler_name: str
     kubeconfig: str = ""
@@ -33,10 +33,10 @@ class _Written(msgspec.Struct, rename=lambda name: name.replace("_", "")):
     num_key_mutex: int = 0
 
 
-KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(_Written))
+ARGUMENT_KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(_Written))
 
 
-def decode_arguments(written: Mapping[str, object]) -> Arguments:
+def decode_arguments(written: Mapping[str, object]) -> ThrottlerArguments:
     """Keys match in any case, and unknown ones are ignored, as in Go."""
     try:
         given = msgspec.convert({key.lower(): value for key, value in written.items() if value is not None}, _Written)
@@ -48,7 +48,7 @@ def decode_arguments(written: Mapping[str, object]) -> Arguments:
     if not given.target_scheduler_name:
         raise UllageError("TargetSchedulerName must not be empty")
     cores = os.cpu_count() or 1
-    return Arguments(
+    return ThrottlerArguments(
         given.name,
         given.target_scheduler_name,
         given.kubeconfig,
@@ -56,3 +56,7 @@ def decode_arguments(written: Mapping[str, object]) -> Arguments:
         given.controller_threadiness or cores,
         given.num_key_mutex if given.num_key_mutex > 0 else cores,
     )
+
+
+# Names from the first release.
+Arguments = ThrottlerArguments

@@ -6,30 +6,34 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from ullage import compat
+from ullage.model.assumptions import NO_OVERRIDES, ThrottlerOverrides
 from ullage.model.limits import Recount
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
-from ullage.throttle.discovery import Given, configuration_errors, find_throttlers
-from ullage.throttle.plugin import Check, KubeThrottler, Verdict
+from ullage.throttle.discovery import configuration_errors, find_throttlers
+from ullage.throttle.plugin import KubeThrottler, ThrottleCheck, ThrottleVerdict
 from ullage.throttle.threshold import computed_status, threshold_at
-from ullage.throttle.traps import traps
 from ullage.throttle.usage import ThrottleCounter
+from ullage.throttle.warnings import throttle_warnings
 
-NOTHING_GIVEN = Given()
 
-
-class Held(Record, frozen=True):
+class HeldPod(Record, frozen=True):
     pod: Pod
-    check: Check
+    check: ThrottleCheck
 
 
 class ThrottleAudit:
     """Pass the same `counter` for each snapshot of a cluster, and only the pods that changed are counted again."""
 
     def __init__(
-        self, snapshot: Snapshot, now: datetime, given: Given = NOTHING_GIVEN, counter: ThrottleCounter | None = None
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        given: ThrottlerOverrides = NO_OVERRIDES,
+        counter: ThrottleCounter | None = None,
     ) -> None:
         self._snapshot, self._now, self.counter = snapshot, now, counter or ThrottleCounter()
         self.counter.update(snapshot)
@@ -47,11 +51,11 @@ class ThrottleAudit:
         return [self._plugins[name] for name, throttler in self.throttlers.items() if scheduler in throttler.schedulers]
 
     @property
-    def plugged_in(self) -> dict[KubeThrottler, frozenset[str]]:
+    def schedulers_by_plugin(self) -> dict[KubeThrottler, frozenset[str]]:
         """Each with the schedulers whose pods it checks."""
         return {self._plugins[name]: throttler.schedulers for name, throttler in self.throttlers.items()}
 
-    def passed_by_assumption(self, pod: Pod) -> list[str]:
+    def possibly_skipped_throttles(self, pod: Pod) -> list[str]:
         """The throttles that select the pod, and would check it if their throttler's scheduler was guessed wrong."""
         guessed = {
             name for name, one in self.throttlers.items() if one.guessed and pod.spec.scheduler not in one.schedulers
@@ -71,23 +75,23 @@ class ThrottleAudit:
         """With the zeros that a status leaves out."""
         recount = self.recount(throttle)
         zeros = dict.fromkeys(threshold_at(throttle, self._now), 0)
-        return recount if recount.used is None else Recount({**zeros, **recount.used}, recount.doubts)
+        return recount if recount.used is None else Recount({**zeros, **recount.used}, recount.incomplete_because)
 
     def counted(self, throttle: Throttle) -> list[Pod]:
         target = self._target(throttle)
         return self.counter.pods(throttle, target) if target else []
 
-    def held(self, throttle: Throttle) -> list[Held]:
+    def held(self, throttle: Throttle) -> list[HeldPod]:
         """By our own PreFilter, each pod judged alone."""
         return self._held[throttle.key]
 
-    def traps(self, throttle: Throttle) -> list[str]:
+    def warnings(self, throttle: Throttle) -> list[str]:
         if throttle.key not in self._traps:
             selected = None
-            if not self.recount(throttle).doubts:
+            if not self.recount(throttle).incomplete_because:
                 selected = dict(Counter(self.counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
             throttler = self.throttlers.get(throttle.throttler)
-            self._traps[throttle.key] = list(traps(throttle, throttler, selected, self._now))
+            self._traps[throttle.key] = list(throttle_warnings(throttle, throttler, selected, self._now))
         return self._traps[throttle.key]
 
     def with_status(self, throttle: Throttle) -> Throttle:
@@ -112,11 +116,21 @@ class ThrottleAudit:
         return waiting
 
     @cached_property
-    def _held(self) -> dict[str, list[Held]]:
+    def _held(self) -> dict[str, list[HeldPod]]:
         held = defaultdict(list)
         for pod in self._snapshot.unbound.values():
             for plugin in self.plugins(pod.spec.scheduler) if not (pod.spec.gates or pod.deleted) else ():
                 for check in plugin.pre_filter(pod).checks:
-                    if check.verdict is not Verdict.PASSES:
-                        held[check.throttle.key].append(Held(pod, check))
+                    if check.verdict is not ThrottleVerdict.PASSES:
+                        held[check.throttle.key].append(HeldPod(pod, check))
         return held
+
+
+# Names from the first release.
+Held = HeldPod
+compat.keep_old_attributes(
+    ThrottleAudit,
+    traps="warnings",
+    plugged_in="schedulers_by_plugin",
+    passed_by_assumption="possibly_skipped_throttles",
+)

@@ -1,11 +1,12 @@
 """Containers that the kernel holds to their CPU limit."""
 
+from ullage.model.metrics import PROMETHEUS
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import CPU
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
 
-HEAVY = 0.25
+HEAVY_THROTTLING = 0.25
 _NEAR_LIMIT = 0.5
 
 
@@ -19,7 +20,9 @@ class CpuThrottling(Record, frozen=True):
     @property
     def starved(self) -> bool:
         """A high ratio alone is common in bursty containers that are nearly idle."""
-        return self.ratio >= HEAVY and bool(self.used and self.limit and self.used >= _NEAR_LIMIT * self.limit)
+        return self.ratio >= HEAVY_THROTTLING and bool(
+            self.used and self.limit and self.used >= _NEAR_LIMIT * self.limit
+        )
 
 
 def cpu_throttling(snapshot: Snapshot, namespace: str | None = None) -> list[CpuThrottling] | None:
@@ -37,7 +40,7 @@ def cpu_throttling(snapshot: Snapshot, namespace: str | None = None) -> list[Cpu
 
 
 def why_unmeasured(snapshot: Snapshot) -> str:
-    cause = snapshot.feed(Input.PROMETHEUS).problem or "it has no container_cpu_cfs_periods_total series"
+    cause = snapshot.sync_status(PROMETHEUS).problem or "it has no container_cpu_cfs_periods_total series"
     return f"CPU throttling is read from Prometheus: {cause}"
 
 

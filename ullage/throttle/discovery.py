@@ -4,27 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ullage.errors import UllageError
+from ullage.model.assumptions import ThrottlerOverrides
 from ullage.model.quantity import UNIT
 from ullage.model.record import Record
 from ullage.model.resources import PODS
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
-from ullage.throttle.arguments import Arguments, decode_arguments
+from ullage.throttle.arguments import ThrottlerArguments, decode_arguments
+from ullage.throttle.kinds import SCHEDULER_CONFIG
 from ullage.throttle.status import holding_throttles
 from ullage.throttle.usage import ThrottleCounter
 
 DEFAULT_SCHEDULER = "default-scheduler"
 
 
-class Given(Record, frozen=True):
-    """What the user says, which overrides what is found."""
-
-    name: str | None = None
-    scheduler: str | None = None
-
-
 class Throttler(Record, frozen=True):
-    arguments: Arguments
+    arguments: ThrottlerArguments
     schedulers: frozenset[str]
     """Those whose pods it checks."""
     basis: str
@@ -37,11 +32,11 @@ class Throttler(Record, frozen=True):
         return f"{self.arguments.name}, for {self.arguments.target_scheduler_name} ({self.basis})"
 
 
-def find_throttlers(snapshot: Snapshot, counter: ThrottleCounter, given: Given) -> dict[str, Throttler]:
+def find_throttlers(snapshot: Snapshot, counter: ThrottleCounter, given: ThrottlerOverrides) -> dict[str, Throttler]:
     """By name. `counter` must have been given the snapshot."""
     configured: dict[str, Throttler] = {}
     for place, scheduler, arguments in _configurations(snapshot):
-        if isinstance(arguments, Arguments):
+        if isinstance(arguments, ThrottlerArguments):
             others = configured[arguments.name].schedulers if arguments.name in configured else frozenset()
             configured[arguments.name] = Throttler(arguments, others | {scheduler}, f"from ConfigMap {place}")
     throttles = list(snapshot.throttles)
@@ -56,7 +51,7 @@ def find_throttlers(snapshot: Snapshot, counter: ThrottleCounter, given: Given) 
         name_known = bool(given.name) or name in configured
         basis = why if name_known else f"name taken from the objects; scheduler {why}"
         found[name] = Throttler(
-            Arguments(name, target),
+            ThrottlerArguments(name, target),
             frozenset({target}),
             basis,
             not (name_known and given.scheduler),
@@ -73,8 +68,8 @@ def configuration_errors(snapshot: Snapshot) -> Iterator[str]:
             yield f"ConfigMap {place} gives the throttler no workers, so it writes no status"
 
 
-def _configurations(snapshot: Snapshot) -> Iterator[tuple[str, str, Arguments | UllageError]]:
-    for config in snapshot.index(Input.SCHEDULER_CONFIGS):
+def _configurations(snapshot: Snapshot) -> Iterator[tuple[str, str, ThrottlerArguments | UllageError]]:
+    for config in snapshot.index(SCHEDULER_CONFIG):
         for profile in config.profiles:
             try:
                 yield config.key, profile.scheduler, decode_arguments(profile.arguments)
@@ -108,3 +103,7 @@ def _likely_target(snapshot: Snapshot, counter: ThrottleCounter, own: list[Throt
     # The throttler usually runs as a second scheduler.
     likeliest = max(sorted(selected), key=lambda name: (name != DEFAULT_SCHEDULER, selected[name]), default=None)
     return (likeliest, "assumed from the pods that it selects") if likeliest else (DEFAULT_SCHEDULER, "assumed")
+
+
+# Names from the first release.
+Given = ThrottlerOverrides

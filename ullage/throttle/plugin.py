@@ -8,20 +8,23 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
+from ullage import compat
 from ullage.errors import UllageError
 from ullage.model.limits import Shortfall
 from ullage.model.pod import Pod
 from ullage.model.record import Record
-from ullage.model.resources import Amounts, RunningTotal, less, total
-from ullage.model.snapshot import THROTTLE_INPUTS, Input, Snapshot
+from ullage.model.resources import Amounts, RunningTotal, subtract, total
+from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle, ThrottleStatus
-from ullage.model.wording import shortfall
-from ullage.throttle.arguments import PLUGIN_NAME, Arguments
-from ullage.throttle.selection import Match, Selection, is_counted, throttler_amount
-from ullage.throttle.threshold import enforced_threshold, reached
+from ullage.model.wording import format_shortfall
+from ullage.sources.kinds import NODE, POD
+from ullage.throttle.arguments import PLUGIN_NAME, ThrottlerArguments
+from ullage.throttle.kinds import THROTTLE_KINDS
+from ullage.throttle.selection import SelectorMatch, ThrottleIndex, is_counted, throttler_amount
+from ullage.throttle.threshold import enforced_threshold, reached_resources
 
 
-class Verdict(StrEnum):
+class ThrottleVerdict(StrEnum):
     NEVER_FITS = "pod-requests-exceeds-threshold"
     ACTIVE = "active"
     INSUFFICIENT = "insufficient"
@@ -29,50 +32,50 @@ class Verdict(StrEnum):
     ERROR = "error"
 
 
-class Code(StrEnum):
+class PreFilterCode(StrEnum):
     SUCCESS = "Success"
     UNRESOLVABLE = "UnschedulableAndUnresolvable"
     """Preemption can't help, and no node is looked at."""
     ERROR = "Error"
 
 
-_HOLDING = (Verdict.NEVER_FITS, Verdict.ACTIVE, Verdict.INSUFFICIENT)
+_HOLDING = (ThrottleVerdict.NEVER_FITS, ThrottleVerdict.ACTIVE, ThrottleVerdict.INSUFFICIENT)
 
 
-class Check(Record, frozen=True):
+class ThrottleCheck(Record, frozen=True):
     throttle: Throttle
-    verdict: Verdict
+    verdict: ThrottleVerdict
     shortfalls: tuple[Shortfall, ...] = ()
 
     @property
     def cause(self) -> str:
-        if self.verdict is Verdict.ERROR:
+        if self.verdict is ThrottleVerdict.ERROR:
             return "its selector is invalid"
         worst = [entry for entry in self.shortfalls if entry.never_fits] or self.shortfalls
-        return ", ".join(map(shortfall, worst)) or "its status says that it is reached"
+        return ", ".join(map(format_shortfall, worst)) or "its status says that it is reached"
 
 
-class Decision(Record, frozen=True):
-    checks: tuple[Check, ...]
+class ThrottleDecision(Record, frozen=True):
+    checks: tuple[ThrottleCheck, ...]
     """One for each throttle that selects the pod."""
     undecided: tuple[str, ...] = ()
     """The throttles that may select it, depending on the labels of a namespace that is missing."""
 
     @property
-    def code(self) -> Code:
+    def code(self) -> PreFilterCode:
         verdicts = {check.verdict for check in self.checks}
-        if Verdict.ERROR in verdicts or self.undecided:
-            return Code.ERROR
-        return Code.SUCCESS if verdicts <= {Verdict.PASSES} else Code.UNRESOLVABLE
+        if ThrottleVerdict.ERROR in verdicts or self.undecided:
+            return PreFilterCode.ERROR
+        return PreFilterCode.SUCCESS if verdicts <= {ThrottleVerdict.PASSES} else PreFilterCode.UNRESOLVABLE
 
     @property
     def holds(self) -> bool:
-        return any(check.verdict is not Verdict.PASSES for check in self.checks)
+        return any(check.verdict is not ThrottleVerdict.PASSES for check in self.checks)
 
     @property
     def event(self) -> tuple[str, str] | None:
         """The reason and message of the Warning event on a pod that can never fit."""
-        names = sorted(check.throttle.key for check in self.checks if check.verdict is Verdict.NEVER_FITS)
+        names = sorted(check.throttle.key for check in self.checks if check.verdict is ThrottleVerdict.NEVER_FITS)
         message = (
             "It won't be scheduled unless decreasing resource requests or increasing ClusterThrottle/Throttle "
             f"threshold because its resource requests exceeds their thresholds: {','.join(names)}"
@@ -98,10 +101,10 @@ class _Reservation(Record, frozen=True):
 
 class KubeThrottler:
     name = PLUGIN_NAME
-    retry_on = frozenset({Input.NODES, Input.PODS, *THROTTLE_INPUTS})
+    retry_on = frozenset({NODE, POD, *THROTTLE_KINDS})
     """Any change to one of these makes a held pod worth trying again. A relabelled namespace does not."""
 
-    def __init__(self, arguments: Arguments, snapshot: Snapshot) -> None:
+    def __init__(self, arguments: ThrottlerArguments, snapshot: Snapshot) -> None:
         self.arguments = arguments
         self._start(snapshot)
 
@@ -112,26 +115,28 @@ class KubeThrottler:
         twin._reserved = copy.deepcopy(self._reserved)
         return twin
 
-    def pre_filter(self, pod: Pod) -> Decision:
+    def pre_filter(self, pod: Pod) -> ThrottleDecision:
         checks, undecided, wanted = [], [], throttler_amount(pod)
         for key, match in self._selection(pod.namespace, pod.labels).items():
-            if match is Match.UNKNOWN:
+            if match is SelectorMatch.UNKNOWN:
                 undecided.append(key)
-            elif match is Match.INVALID:
-                checks.append(Check(self._throttles[key], Verdict.ERROR))
+            elif match is SelectorMatch.INVALID:
+                checks.append(ThrottleCheck(self._throttles[key], ThrottleVerdict.ERROR))
             else:
                 checks.append(_check(self._throttles[key], wanted, self._reserved[key].amounts()))
-        return Decision(tuple(checks), tuple(undecided))
+        return ThrottleDecision(tuple(checks), tuple(undecided))
 
     def reserve(self, pod: Pod) -> None:
         """Holds the pod's amount until a status counts it. Thresholds are not checked again."""
         for key, match in self._selection(pod.namespace, pod.labels).items():
-            if match is not Match.YES:
-                cause = f"{key} has an invalid selector" if match is Match.INVALID else "its namespace is not known"
+            if match is not SelectorMatch.YES:
+                cause = (
+                    f"{key} has an invalid selector" if match is SelectorMatch.INVALID else "its namespace is not known"
+                )
                 raise UllageError(f"Failed to reserve pod={pod.key} in {self._throttles[key].kind}Controller: {cause}")
-        self.hold(pod)
+        self.reserve_matching(pod)
 
-    def hold(self, pod: Pod) -> None:
+    def reserve_matching(self, pod: Pod) -> None:
         """`reserve`, on those throttles that are sure to select the pod."""
         for key in self._selecting(pod):
             self._set(key, pod.key, _Reservation(pod, self._throttles[key].status))
@@ -145,24 +150,28 @@ class KubeThrottler:
         if is_counted(pod) and pod.spec.scheduler == self.arguments.target_scheduler_name:
             for key in self._selecting(pod):
                 if (throttle := self._throttles[key]).status:
-                    used = less(throttle.status.used, throttler_amount(pod))
-                    status = replace(throttle.status, used=used, throttled=reached(used, enforced_threshold(throttle)))
+                    used = subtract(throttle.status.used, throttler_amount(pod))
+                    status = replace(
+                        throttle.status, used=used, throttled=reached_resources(used, enforced_threshold(throttle))
+                    )
                     self._throttles[key] = replace(throttle, status=status)
 
-    def enforce(self, key: str, threshold: Amounts) -> None:
+    def set_threshold(self, key: str, threshold: Amounts) -> None:
         """Give a throttle another threshold, with the status that its controller would then write."""
         if throttle := self._throttles.get(key):
             used = throttle.status.used if throttle.status else {}
             self._throttles[key] = replace(
-                throttle, status=ThrottleStatus(used, reached(used, threshold), threshold, ())
+                throttle, status=ThrottleStatus(used, reached_resources(used, threshold), threshold, ())
             )
 
-    def settled(self) -> Iterator[Throttle]:
+    def updated_throttles(self) -> Iterator[Throttle]:
         """Each throttle, with the status that would count what is reserved."""
         for key, throttle in self._throttles.items():
             if (reserved := self._reserved[key].amounts()) and throttle.status:
                 used = total([throttle.status.used, reserved])
-                status = replace(throttle.status, used=used, throttled=reached(used, enforced_threshold(throttle)))
+                status = replace(
+                    throttle.status, used=used, throttled=reached_resources(used, enforced_threshold(throttle))
+                )
                 throttle = replace(throttle, status=status)
             yield throttle
 
@@ -177,19 +186,19 @@ class KubeThrottler:
             if now is None or not now.node:
                 self._set(key, name, made)
             elif now.labels != made.pod.labels:
-                self.hold(now)
+                self.reserve_matching(now)
             elif self._throttles[key].status == made.status:
                 self._set(key, name, _Reservation(now, made.status))
 
     def _start(self, snapshot: Snapshot) -> None:
         self._throttles = {t.key: t for t in snapshot.throttles if t.throttler == self.arguments.name}
-        self._selection = Selection(self._throttles.values(), snapshot.namespaces)
+        self._selection = ThrottleIndex(self._throttles.values(), snapshot.namespaces)
         self._reservations: dict[tuple[str, str], _Reservation] = {}
         """By throttle and pod."""
         self._reserved: dict[str, RunningTotal] = defaultdict(RunningTotal)
 
     def _selecting(self, pod: Pod) -> list[str]:
-        return [key for key, match in self._selection(pod.namespace, pod.labels).items() if match is Match.YES]
+        return [key for key, match in self._selection(pod.namespace, pod.labels).items() if match is SelectorMatch.YES]
 
     def _set(self, throttle: str, pod: str, new: _Reservation | None) -> None:
         if old := self._reservations.pop((throttle, pod), None):
@@ -199,7 +208,7 @@ class KubeThrottler:
             self._reserved[throttle].add(throttler_amount(new.pod))
 
 
-def _check(throttle: Throttle, wanted: Amounts, reserved: Amounts) -> Check:
+def _check(throttle: Throttle, wanted: Amounts, reserved: Amounts) -> ThrottleCheck:
     status, threshold = throttle.status, enforced_threshold(throttle)
     taken = total([status.used if status else {}, reserved])
     asked = {name for name, amount in wanted.items() if amount > 0}
@@ -212,7 +221,15 @@ def _check(throttle: Throttle, wanted: Amounts, reserved: Amounts) -> Check:
     is_spent = operator.ge if throttle.namespace else operator.gt
     spent = any(entry.resource in taken and is_spent(entry.used, entry.limit) for entry in sums)
     if any(entry.never_fits for entry in sums):
-        return Check(throttle, Verdict.NEVER_FITS, shortfalls)
+        return ThrottleCheck(throttle, ThrottleVerdict.NEVER_FITS, shortfalls)
     if flagged or spent:
-        return Check(throttle, Verdict.ACTIVE, shortfalls)
-    return Check(throttle, Verdict.INSUFFICIENT if shortfalls else Verdict.PASSES, shortfalls)
+        return ThrottleCheck(throttle, ThrottleVerdict.ACTIVE, shortfalls)
+    return ThrottleCheck(throttle, ThrottleVerdict.INSUFFICIENT if shortfalls else ThrottleVerdict.PASSES, shortfalls)
+
+
+# Names from the first release.
+Check = ThrottleCheck
+Code = PreFilterCode
+Decision = ThrottleDecision
+Verdict = ThrottleVerdict
+compat.keep_old_attributes(KubeThrottler, hold="reserve_matching", enforce="set_threshold", settled="updated_throttles")

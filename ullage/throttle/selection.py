@@ -8,14 +8,14 @@ from ullage.model.admission import Namespace
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.record import Labels
-from ullage.model.resources import PODS, Amounts, largest, total
+from ullage.model.resources import PODS, Amounts, max_amounts, total
 from ullage.model.selector import Selector
-from ullage.model.throttle import SelectorTerm, Throttle
+from ullage.model.throttle import Throttle, ThrottleSelectorTerm
 
 _EVERYTHING = Selector()
 
 
-class Match(Enum):
+class SelectorMatch(Enum):
     YES = auto()
     INVALID = auto()
     """The pod reached an invalid pod selector, which is an error to the plugin."""
@@ -30,11 +30,11 @@ def is_counted(pod: Pod) -> bool:
 def throttler_amount(pod: Pod) -> Amounts:
     """Sidecars are plain init containers to the throttler, and it sees neither pod-level requests nor resizes."""
     spec = pod.spec
-    peak = largest([total(c.requests for c in spec.containers), *(c.requests for c in spec.init_containers)])
+    peak = max_amounts([total(c.requests for c in spec.containers), *(c.requests for c in spec.init_containers)])
     return total([peak, spec.overhead]) | {PODS: UNIT}
 
 
-class Selection:
+class ThrottleIndex:
     """Indexes throttles by a label that they need, so that a pod is tested against few of them."""
 
     def __init__(self, throttles: Iterable[Throttle], namespaces: Mapping[str, Namespace]) -> None:
@@ -48,7 +48,7 @@ class Selection:
                 for label in _needed_labels(pods):
                     self._index[throttle.namespace, label].add(throttle.key)
 
-    def __call__(self, namespace: str, labels: Labels) -> dict[str, Match]:
+    def __call__(self, namespace: str, labels: Labels) -> dict[str, SelectorMatch]:
         """By throttle key. Those that don't select the pod are left out."""
         places = ((scope, label) for scope in (namespace, "") for label in (None, *labels.items()))
         candidates = {key for place in places for key in self._index.get(place, ())}
@@ -57,7 +57,7 @@ class Selection:
         return {key: match for key, match in matches if match}
 
 
-def namespace_selector(throttle: Throttle, term: SelectorTerm) -> Selector:
+def namespace_selector(throttle: Throttle, term: ThrottleSelectorTerm) -> Selector:
     return _EVERYTHING if throttle.namespace else term.namespace_selector or _EVERYTHING
 
 
@@ -76,13 +76,15 @@ def _needed_labels(selector: Selector | None) -> list[tuple[str, str] | None]:
     return [(choice.key, value) for value in choice.values] if choice else [None]
 
 
-def _match(terms: list[tuple[Selector, Selector | None]], namespace: Namespace | None, labels: Labels) -> Match | None:
+def _match(
+    terms: list[tuple[Selector, Selector | None]], namespace: Namespace | None, labels: Labels
+) -> SelectorMatch | None:
     doubt = None
     for namespaces, pods in terms:
         if pods is not None and not pods.matches(labels):
             continue
         if namespaces == _EVERYTHING or (namespace and namespaces.matches(namespace.labels)):
-            return Match.INVALID if pods is None else Match.YES
+            return SelectorMatch.INVALID if pods is None else SelectorMatch.YES
         if namespace is None:
-            doubt = Match.UNKNOWN
+            doubt = SelectorMatch.UNKNOWN
     return doubt

@@ -5,18 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
-from ullage.model.limits import Fill, fills
+from ullage import compat
+from ullage.model.limits import LimitUsage, limit_usages
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import Amounts
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
+from ullage.sources.kinds import POD
 from ullage.throttle.threshold import is_active, threshold_at
 
 _REASON = re.compile(r"throttle\[([a-z-]+)\]=(\S+)")
 
 
-class Hold(Record, frozen=True):
+class ReportedHold(Record, frozen=True):
     pod: Pod
     verdict: str
 
@@ -26,12 +28,12 @@ class ThrottleState(Record, frozen=True):
     threshold: Amounts
     """In force now."""
     overridden: bool
-    fills: tuple[Fill, ...]
-    holds: tuple[Hold, ...] | None
+    usages: tuple[LimitUsage, ...]
+    holds: tuple[ReportedHold, ...] | None
     """The pods that the scheduler says it holds; None if the pods can't all be read."""
 
     @property
-    def caveat(self) -> str:
+    def caution(self) -> str:
         status = self.throttle.status
         if status is None:
             return "no status yet"
@@ -46,8 +48,8 @@ def throttle_states(snapshot: Snapshot, now: datetime, namespace: str | None = N
     holds = defaultdict(list)
     for pod in snapshot.unbound.values():
         for key, verdict in holding_throttles(pod):
-            holds[key].append(Hold(pod, verdict))
-    pods = snapshot.feed(Input.PODS)
+            holds[key].append(ReportedHold(pod, verdict))
+    pods = snapshot.sync_status(POD)
     states = []
     for throttle in snapshot.throttles:
         if namespace and throttle.namespace not in ("", namespace):
@@ -58,8 +60,8 @@ def throttle_states(snapshot: Snapshot, now: datetime, namespace: str | None = N
         visible = pods.covers(throttle.namespace)
         overridden = any(is_active(override, now) for override in throttle.overrides)
         held = tuple(holds[throttle.key]) if visible else None
-        states.append(ThrottleState(throttle, threshold, overridden, fills(used, threshold), held))
-    return sorted(states, key=lambda s: (not s.holds, -(s.fills[0].share or 0) if s.fills else 0, s.throttle.key))
+        states.append(ThrottleState(throttle, threshold, overridden, limit_usages(used, threshold), held))
+    return sorted(states, key=lambda s: (not s.holds, -(s.usages[0].share or 0) if s.usages else 0, s.throttle.key))
 
 
 def holding_throttles(pod: Pod) -> Iterator[tuple[str, str]]:
@@ -68,3 +70,8 @@ def holding_throttles(pod: Pod) -> Iterator[tuple[str, str]]:
     for verdict, names in _REASON.findall(condition.message if condition else ""):
         for name in names.rstrip(".,").split(","):
             yield name, verdict
+
+
+# Names from the first release.
+Hold = ReportedHold
+compat.keep_old_attributes(ThrottleState, caveat="caution", fills="usages")

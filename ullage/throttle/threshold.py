@@ -5,17 +5,17 @@ from datetime import datetime, timedelta
 
 from ullage.model.clock import parse_time
 from ullage.model.resources import Amounts
-from ullage.model.throttle import Override, Throttle, ThrottleStatus
+from ullage.model.throttle import ThresholdOverride, Throttle, ThrottleStatus
 
 
-def window(override: Override) -> tuple[datetime | None, datetime | None]:
+def override_window(override: ThresholdOverride) -> tuple[datetime | None, datetime | None]:
     """None is an open end. Raises ValueError for a time that the throttler would not parse."""
     return (parse_time(override.begin) if override.begin else None, parse_time(override.end) if override.end else None)
 
 
-def is_active(override: Override, now: datetime) -> bool:
+def is_active(override: ThresholdOverride, now: datetime) -> bool:
     try:
-        begin, end = window(override)
+        begin, end = override_window(override)
     except ValueError:
         return False
     return (begin or now) <= now <= (end or now)
@@ -35,11 +35,11 @@ def enforced_threshold(throttle: Throttle) -> Amounts:
     return throttle.threshold if calculated is None else calculated
 
 
-def reached(used: Amounts, threshold: Amounts) -> frozenset[str]:
+def reached_resources(used: Amounts, threshold: Amounts) -> frozenset[str]:
     return frozenset(name for name, limit in threshold.items() if name in used and used[name] >= limit)
 
 
-def unparsable(throttle: Throttle) -> list[str]:
+def override_parse_errors(throttle: Throttle) -> list[str]:
     """The messages that the controller puts in the status."""
     messages = []
     for index, override in enumerate(throttle.overrides):
@@ -55,15 +55,15 @@ def unparsable(throttle: Throttle) -> list[str]:
 
 def computed_status(throttle: Throttle, used: Amounts, now: datetime) -> ThrottleStatus:
     threshold = threshold_at(throttle, now)
-    return ThrottleStatus(used, reached(used, threshold), threshold, tuple(unparsable(throttle)))
+    return ThrottleStatus(used, reached_resources(used, threshold), threshold, tuple(override_parse_errors(throttle)))
 
 
-def timeline(throttle: Throttle, now: datetime) -> list[tuple[datetime, Amounts]]:
+def threshold_timeline(throttle: Throttle, now: datetime) -> list[tuple[datetime, Amounts]]:
     """Each moment to come at which the threshold changes, with what it then becomes."""
     moments = set()
     for override in throttle.overrides:
         with suppress(ValueError, OverflowError):
-            begin, end = window(override)
+            begin, end = override_window(override)
             moments |= {begin, end and end + timedelta(microseconds=1)}  # The end itself is still inside.
     changes, current = [], threshold_at(throttle, now)
     for moment in sorted(moment for moment in moments if moment and moment > now):

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ullage.model.gaps import doubts_about_pods
+from ullage.model.incomplete import why_pods_incomplete
 from ullage.model.limits import Recount
 from ullage.model.pod import Pod
 from ullage.model.resources import Amounts, RunningTotal
-from ullage.model.snapshot import Index, Input, Snapshot
+from ullage.model.snapshot import Index, Snapshot
 from ullage.model.throttle import Throttle
-from ullage.throttle.selection import Match, Selection, is_counted, throttler_amount
+from ullage.sources.kinds import POD
+from ullage.throttle.selection import SelectorMatch, ThrottleIndex, is_counted, throttler_amount
 
 
 class _Account:
@@ -18,14 +19,14 @@ class _Account:
     def __init__(self) -> None:
         self.pods: dict[str, Pod] = {}
         self.total = RunningTotal()
-        self.unsure: dict[str, Match] = {}
+        self.unsure: dict[str, SelectorMatch] = {}
 
-    def move(self, pod: Pod, match: Match, amount: Amounts, sign: int) -> None:
-        if match is Match.YES:
+    def move(self, pod: Pod, match: SelectorMatch, amount: Amounts, sign: int) -> None:
+        if match is SelectorMatch.YES:
             self.total.add(amount, sign)
         if sign < 0:
-            (self.pods if match is Match.YES else self.unsure).pop(pod.key)
-        elif match is Match.YES:
+            (self.pods if match is SelectorMatch.YES else self.unsure).pop(pod.key)
+        elif match is SelectorMatch.YES:
             self.pods[pod.key] = pod
         else:
             self.unsure[pod.key] = match
@@ -41,7 +42,7 @@ class ThrottleCounter:
         self._snapshot = Snapshot()
         self._basis: object = None
         self._counted: Index[Pod] = Index()
-        self.selection = Selection((), {})
+        self.selection = ThrottleIndex((), {})
         self._accounts: dict[str, dict[str, _Account]] = {}
 
     def update(self, snapshot: Snapshot) -> int:
@@ -52,11 +53,11 @@ class ThrottleCounter:
         basis = terms, snapshot.namespaces if by_namespace else None
         if basis != self._basis:
             self._basis, self._counted = basis, Index()
-            self.selection = Selection(snapshot.throttles, snapshot.namespaces)
+            self.selection = ThrottleIndex(snapshot.throttles, snapshot.namespaces)
             self._accounts = {key: defaultdict(_Account) for key in terms}
         moved = 0
         # Replicas share their labels and their spec, so each is worked out once.
-        matches: dict[tuple[str, int], dict[str, Match]] = {}
+        matches: dict[tuple[str, int], dict[str, SelectorMatch]] = {}
         amounts: dict[int, Amounts] = {}
         for old, new in snapshot.pods.changes_since(self._counted) if self._accounts else ():
             for pod, sign in ((old, -1), (new, 1)):
@@ -80,10 +81,10 @@ class ThrottleCounter:
     def recount(self, throttle: Throttle, scheduler: str) -> Recount:
         account = self._accounts[throttle.key][scheduler]
         unsure = set(account.unsure.values())
-        if not self._snapshot.feed(Input.PODS).covers(throttle.namespace):
+        if not self._snapshot.sync_status(POD).covers(throttle.namespace):
             return Recount(None, ("not all of its pods can be read",))
-        if Match.UNKNOWN in unsure:
+        if SelectorMatch.UNKNOWN in unsure:
             return Recount(None, ("the labels of the pods' namespaces are not known",))
-        if Match.INVALID in unsure:
+        if SelectorMatch.INVALID in unsure:
             return Recount(None, ("its selector is invalid",))
-        return Recount(account.total.amounts(), doubts_about_pods(self._snapshot))
+        return Recount(account.total.amounts(), why_pods_incomplete(self._snapshot))

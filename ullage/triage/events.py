@@ -1,13 +1,13 @@
 from collections.abc import Callable
 
 from ullage.model.workload import Event, Workload
-from ullage.triage.wait import Wait
+from ullage.triage.pending_workload import PendingWorkload
 
 
-def recent_events(wait: Wait, read: Callable[[str, str], list[Event]]) -> list[Event]:
+def recent_events(wait: PendingWorkload, read: Callable[[str, str], list[Event]]) -> list[Event]:
     """The latest first: of its oldest and newest pod, where schedulers and autoscalers report, and of their owners."""
     namespace, _, name = wait.subject.partition("/")
-    pods, witness = [*wait.pods[:1], *wait.pods[-1:]], wait.refused and wait.refused.witness
+    pods, witness = [*wait.pods[:1], *wait.pods[-1:]], wait.failed_create and wait.failed_create.reported_by
     subjects = {(wait.kind, name), *(("Pod", pod.name) for pod in pods)}
     subjects |= {(owner.kind, owner.name) for pod in pods if (owner := pod.controller)}
     subjects |= {("PersistentVolumeClaim", claim) for pod in pods[:1] for claim in pod.claims}

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ullage import compat
 from ullage.model.pod import Pod
-from ullage.quota.admission import Ruling
-from ullage.quota.checks import Refusal
-from ullage.scheduling.attempt import Attempt
-from ullage.scheduling.misses import Misses
-from ullage.scheduling.preemption import Preemption, preemption
+from ullage.quota.admission import AdmissionVerdict
+from ullage.quota.checks import AdmissionRefusal
+from ullage.scheduling.cycle import ScheduleResult
+from ullage.scheduling.preemption import PreemptionResult, simulate_preemption
+from ullage.scheduling.ranking import NodeRanking
 from ullage.scheduling.scheduler import Scheduler
-from ullage.throttle.plugin import Check, Verdict
+from ullage.throttle.plugin import ThrottleCheck, ThrottleVerdict
 from ullage.triage.obstacle import Obstacle
-from ullage.triage.reported import reasons, telling_first
+from ullage.triage.scheduler_message import count_reasons, most_useful_first
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,67 +22,72 @@ class NodeVerdict:
 
     scheduler: Scheduler
     pod: Pod
-    attempt: Attempt
+    result: ScheduleResult
     trusted: bool
     """False where the pod's own scheduler may see things otherwise."""
 
     @cached_property
-    def misses(self) -> Misses:
-        return Misses(self.attempt)
+    def ranking(self) -> NodeRanking:
+        return NodeRanking(self.result)
 
     @cached_property
-    def preemption(self) -> Preemption | None:
+    def preemption(self) -> PreemptionResult | None:
         """None where the question doesn't arise."""
-        if self.attempt.fits or self.attempt.veto or self.pod.node or not (self.trusted and len(self.attempt.fleet)):
+        if (
+            self.result.fits
+            or self.result.pre_filter_message
+            or self.pod.node
+            or not (self.trusted and len(self.result.node_table))
+        ):
             return None
-        return preemption(self.scheduler.state, self.pod, self.scheduler.profile, self.attempt)
+        return simulate_preemption(self.scheduler.state, self.pod, self.scheduler.profile, self.result)
 
     @cached_property
     def cause(self) -> str:
-        fleet, best = self.attempt.fleet, self.attempt.best
-        if self.attempt.fits:
+        fleet, best = self.result.node_table, self.result.best
+        if self.result.fits:
             return f"{fleet.nodes[best[0]].name} has room" if best else "a node has room"
-        if self.attempt.veto or not len(fleet):
-            return self.attempt.veto or "there are no nodes"
-        nearest = self.misses.order[0]
-        return f"{'; '.join(self.misses.reasons(nearest))} (nearest: {fleet.nodes[nearest].name})"
+        if self.result.pre_filter_message or not len(fleet):
+            return self.result.pre_filter_message or "there are no nodes"
+        nearest = self.ranking.order[0]
+        return f"{'; '.join(self.ranking.reasons(nearest))} (nearest: {fleet.nodes[nearest].name})"
 
 
 @dataclass(frozen=True)
 class Explanation:
     subject: str
-    admission: Ruling | None
+    admission: AdmissionVerdict | None
     """None if what decides it can't be read."""
-    refusal: Refusal | None = None
-    checks: tuple[Check, ...] = ()
+    refusal: AdmissionRefusal | None = None
+    checks: tuple[ThrottleCheck, ...] = ()
     nodes: NodeVerdict | None = None
     """None if they can't be judged, or need not be."""
     pod: Pod | None = None
     node: str = ""
     """The one that it is bound to."""
-    reported: str = ""
+    scheduler_message: str = ""
     """What the scheduler last said of it."""
     replicas: int = 1
     passing: int | None = None
     """For a manifest: how many of its pods would get a node before one is stopped."""
     crowded_out: str = ""
     """What would stop it once the objects before it in the manifest are created too."""
-    caveats: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     not_evaluated: tuple[str, ...] = ()
 
     @property
-    def holding(self) -> list[Check]:
-        return [check for check in self.checks if check.verdict is not Verdict.PASSES]
+    def holding(self) -> list[ThrottleCheck]:
+        return [check for check in self.checks if check.verdict is not ThrottleVerdict.PASSES]
 
     @cached_property
     def obstacle(self) -> Obstacle:
         if self.node:
             return Obstacle.START if self.pod and self.pod.phase == "Pending" else Obstacle.NONE
-        if self.admission in (Ruling.FORBIDDEN, Ruling.GATED):
-            return Obstacle.GATE if self.admission is Ruling.GATED else Obstacle.ADMISSION
+        if self.admission in (AdmissionVerdict.FORBIDDEN, AdmissionVerdict.GATED):
+            return Obstacle.GATE if self.admission is AdmissionVerdict.GATED else Obstacle.ADMISSION
         if self.holding:
             return Obstacle.THROTTLE
-        if self.nodes and self.nodes.trusted and not self.nodes.attempt.fits:
+        if self.nodes and self.nodes.trusted and not self.nodes.result.fits:
             return Obstacle.NODES
         return Obstacle.UNKNOWN if self.not_evaluated else Obstacle.NONE
 
@@ -97,22 +103,24 @@ class Explanation:
     def summary(self) -> str | None:
         """The first sentence of the message that the scheduler would leave, if it would try and fail."""
         tried = self.obstacle in (Obstacle.THROTTLE, Obstacle.NODES)
-        return self.nodes.attempt.message if tried and self.nodes and self.nodes.trusted else None
+        return self.nodes.result.message if tried and self.nodes and self.nodes.trusted else None
 
     @property
-    def disputed(self) -> bool:
+    def differs_from_scheduler(self) -> bool:
         """The scheduler's message is not the one that we would expect now. It may only be older."""
-        return bool(self.reported) and dict(reasons(self.reported)) != dict(reasons(self.summary or ""))
+        return bool(self.scheduler_message) and dict(count_reasons(self.scheduler_message)) != dict(
+            count_reasons(self.summary or "")
+        )
 
     @cached_property
-    def gist(self) -> str:
+    def cause_key(self) -> str:
         """The cause without its figures: equal for pods that wait for the same thing."""
         nodes, refusal = self.nodes, self.refusal
         if self.obstacle is Obstacle.THROTTLE:
             return f"throttle {', '.join(check.throttle.key for check in self.holding)}"
-        if self.obstacle is Obstacle.NODES and nodes and nodes.misses.order and not nodes.attempt.veto:
-            nearest = nodes.misses.order[0]
-            pool, against = nodes.attempt.fleet.nodes[nearest].pool, nodes.misses.against(nearest)
+        if self.obstacle is Obstacle.NODES and nodes and nodes.ranking.order and not nodes.result.pre_filter_message:
+            nearest = nodes.ranking.order[0]
+            pool, against = nodes.result.node_table.nodes[nearest].pool, nodes.ranking.failures_on(nearest)
             return f"the nearest nodes{f' (pool {pool})' * bool(pool)} are {' and '.join(one.label for one in against)}"
         if self.obstacle is Obstacle.START and self.pod:
             return ", ".join(sorted({w.reason.replace("ErrImagePull", "ImagePullBackOff") for w in self.pod.waiting}))
@@ -132,5 +140,16 @@ class Explanation:
                 told = (f"{one.container}: {one.reason}{': ' * bool(one.message)}{one.message}" for one in waiting)
                 return next(told, f"it is on {self.node}, whose kubelet has not started it")
             case Obstacle.UNKNOWN:
-                return f"its scheduler says: {telling_first(self.reported)}" if self.reported else self.not_evaluated[0]
+                return (
+                    f"its scheduler says: {most_useful_first(self.scheduler_message)}"
+                    if self.scheduler_message
+                    else self.not_evaluated[0]
+                )
         return self.nodes.cause if self.nodes else f"it is on {self.node}" if self.node else "it needs no node"
+
+
+# Names from the first release.
+compat.keep_old_attributes(
+    Explanation, gist="cause_key", caveats="cautions", reported="scheduler_message", disputed="differs_from_scheduler"
+)
+compat.keep_old_attributes(NodeVerdict, misses="ranking", attempt="result")

@@ -22,7 +22,7 @@ def waiting_pods(snapshot: Snapshot, namespace: str | None = None) -> list[Pod]:
     ]
 
 
-def likeness(pod: Pod) -> Hashable:
+def equivalence_key(pod: Pod) -> Hashable:
     """Equal for pods that the chain can't tell apart."""
     labels = tuple([pair for pair in pod.labels.items() if pair[0] not in _ORDINALS])
     own = pod.name if pod.nominated_node or pod.spec.ephemeral_volumes else ""

@@ -9,10 +9,10 @@ from msgspec import structs
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.resources import Amounts
-from ullage.quota.admission import Admission, Door, Ruling
+from ullage.quota.admission import AdmissionResult, AdmissionVerdict, NamespaceAdmission
+from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
-from ullage.triage.pods import likeness
-from ullage.triage.why import Judge
+from ullage.triage.pods import equivalence_key
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Progress:
     waiting: list[Pod] = field(default_factory=list)
     """They exist, and so are charged to quotas."""
     refused: int = 0
-    stopped: Admission | None = None
+    stopped: AdmissionResult | None = None
     """The first that was refused, or else the first that waits."""
 
     def __add__(self, other: "Progress") -> "Progress":
@@ -32,22 +32,24 @@ class Progress:
 
 
 class Trial:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Explainer) -> None:
         self.judge, self.scheduler = judge, judge.scheduler.fork()
         self.snapshot = judge.snapshot
         """Quotas are read from it, so amend it before the first pod."""
-        self._doors: dict[str, Door] = {}
-        self._last_door: Door | None = None
+        self._doors: dict[str, NamespaceAdmission] = {}
+        self._last_door: NamespaceAdmission | None = None
         self._wide: dict[str, Amounts] = {}
         self._numbers = count()
 
-    def door(self, namespace: str) -> Door:
+    def door(self, namespace: str) -> NamespaceAdmission:
         if namespace not in self._doors:
-            self._doors[namespace] = Door(self.snapshot, namespace, self.judge.now, self.judge.assumptions.calculators)
+            self._doors[namespace] = NamespaceAdmission(
+                self.snapshot, namespace, self.judge.now, self.judge.assumptions.calculators
+            )
         door, last = self._doors[namespace], self._last_door
         if last and last is not door:
             self._wide |= {quota.name: quota.used for quota in last.quotas if quota.is_wide}
-            door.catch_up(self._wide)
+            door.sync_cluster_quotas(self._wide)
         self._last_door = door
         return door
 
@@ -59,7 +61,7 @@ class Trial:
         door, admitted, refusal = self.door(template.namespace), [], Progress()
         for made in range(replicas):
             admission = door.create(template)
-            if admission.verdict is Ruling.FORBIDDEN:
+            if admission.verdict is AdmissionVerdict.FORBIDDEN:
                 refusal = Progress(refused=replicas - made, stopped=admission)
                 break
             # The name of a pod with an ephemeral volume leads to its claim.
@@ -69,22 +71,22 @@ class Trial:
 
     def resume(self, pods: Sequence[Pod]) -> Progress:
         """Try again those that exist and wait."""
-        admissions = [self.door(pod.namespace).lift_gate(pod) for pod in pods]
-        runs = groupby(zip(map(likeness, pods), admissions, strict=True), key=lambda pair: pair[0])
+        admissions = [self.door(pod.namespace).try_ungate(pod) for pod in pods]
+        runs = groupby(zip(map(equivalence_key, pods), admissions, strict=True), key=lambda pair: pair[0])
         return sum((self._schedule([admission for _, admission in run]) for _, run in runs), Progress())
 
     def remove(self, pod: Pod) -> None:
         self.door(pod.namespace).refund(pod)
         self.scheduler.evict(pod)
 
-    def explain(self, admission: Admission, unknown: Sequence[str] = ()) -> Explanation:
+    def explain(self, admission: AdmissionResult, unknown: Sequence[str] = ()) -> Explanation:
         """As things stand now, whatever the trial does next."""
         return self.judge.explain(admission, self.scheduler.fork(), unknown)
 
-    def _schedule(self, replicas: Sequence[Admission]) -> Progress:
-        free = [admission.pod for admission in replicas if admission.verdict is not Ruling.GATED]
+    def _schedule(self, replicas: Sequence[AdmissionResult]) -> Progress:
+        free = [admission.pod for admission in replicas if admission.verdict is not AdmissionVerdict.GATED]
         started = self._place(free) if free else []
-        left = sorted(replicas, key=lambda admission: admission.verdict is Ruling.GATED)[len(started) :]
+        left = sorted(replicas, key=lambda admission: admission.verdict is AdmissionVerdict.GATED)[len(started) :]
         return Progress(started, [admission.pod for admission in left], stopped=left[0] if left else None)
 
     def _place(self, replicas: Sequence[Pod]) -> list[Pod]:

@@ -4,38 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ullage import compat
 from ullage.model.pod import Pod
 from ullage.whatif import workloads
 from ullage.whatif.copies import Copies, count_copies
-from ullage.whatif.fork import Fork, blamed, unwatched
-from ullage.whatif.outcome import Outcome, provisos
-from ullage.whatif.plan import Hitch, Plan
+from ullage.whatif.fork import Fork, error_context, no_progress
+from ullage.whatif.outcome import WhatIfOutcome, verdict_suffix
+from ullage.whatif.placement import ProgressCallback
+from ullage.whatif.plan import Caution, WhatIfPlan
 from ullage.whatif.scenario import Scenario, is_file
-from ullage.whatif.settling import Watch
-from ullage.whatif.stranded import Stranded, stranded
-from ullage.whatif.survival import Survey, survey
+from ullage.whatif.stranded import StrandedWorkload, stranded
+from ullage.whatif.survival import FailureReport, simulate_failures
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
-    outcome: Outcome
+class WhatIfAnswer:
+    outcome: WhatIfOutcome
     copies: Sequence[Copies]
-    surveys: Sequence[Survey]
+    failure_reports: Sequence[FailureReport]
 
     @property
     def fits(self) -> bool | None:
         """The changes fit, there is room for a copy, and every loss is survived."""
         roomy = (one.number != 0 and (None if one.not_evaluated else True) for one in self.copies)
-        verdicts = {self.outcome.fits, *roomy, *(one.survives for one in self.surveys)}
+        verdicts = {self.outcome.fits, *roomy, *(one.survives for one in self.failure_reports)}
         return False if False in verdicts else None if None in verdicts else True
 
     @property
     def verdicts(self) -> list[str]:
         """Where nothing moved, the questions' alone."""
-        outcome, asked = self.outcome, [str(one) for one in (*self.copies, *self.surveys)]
+        outcome, asked = self.outcome, [str(one) for one in (*self.copies, *self.failure_reports)]
         return (
             asked
-            if asked and outcome.fits and not (outcome.placed or outcome.nodes_added or provisos(outcome.hitches))
+            if asked
+            and outcome.fits
+            and not (outcome.placed or outcome.nodes_added or verdict_suffix(outcome.all_cautions))
             else [outcome.verdict, *asked]
         )
 
@@ -44,15 +47,15 @@ class Answer:
         return list(dict.fromkeys(one.text for one in self._hitches if not one.fatal))
 
     @property
-    def has_provisos(self) -> bool:
-        return any(one.proviso for one in self._hitches)
+    def has_verdict_suffix(self) -> bool:
+        return any(one.verdict_suffix for one in self._hitches)
 
     @property
-    def _hitches(self) -> list[Hitch]:
-        return [*self.outcome.hitches, *(hitch for one in self.surveys for hitch in one.hitches)]
+    def _hitches(self) -> list[Caution]:
+        return [*self.outcome.all_cautions, *(hitch for one in self.failure_reports for hitch in one.all_cautions)]
 
     @cached_property
-    def stranded(self) -> list[Stranded]:
+    def stranded(self) -> list[StrandedWorkload]:
         return stranded(self.outcome)
 
     @property
@@ -60,15 +63,15 @@ class Answer:
         parts = [
             self.outcome.not_evaluated,
             *(one.not_evaluated for one in self.copies),
-            *(one.not_evaluated for one in self.surveys),
+            *(one.not_evaluated for one in self.failure_reports),
         ]
         return list(dict.fromkeys(text for part in parts for text in part))
 
 
-def answer(fork: Fork, scenario: Scenario, watch: Watch = unwatched) -> Answer:
+def answer(fork: Fork, scenario: Scenario, watch: ProgressCallback = no_progress) -> WhatIfAnswer:
     plan, copied, domains = fork.plan(scenario), [], []
     for change in (change for change in dict.fromkeys(scenario) if change.enabled):
-        with blamed(change):
+        with error_context(change):
             if change.verb == "max-copies":
                 copied.append(_parts(fork, plan, change.text))
             elif change.verb == "survive":
@@ -76,13 +79,15 @@ def answer(fork: Fork, scenario: Scenario, watch: Watch = unwatched) -> Answer:
                     raise ValueError("it takes node or zone")
                 domains.append(domain)
     outcome = fork.play(plan, watch)
-    copies = [count_copies(outcome.judge, parts, watch) for parts in copied]
-    return Answer(
-        outcome, copies, [survey(Fork(outcome.after, plan.now, fork.assumptions), one, watch) for one in domains]
+    copies = [count_copies(outcome.explainer, parts, watch) for parts in copied]
+    return WhatIfAnswer(
+        outcome,
+        copies,
+        [simulate_failures(Fork(outcome.after, plan.now, fork.assumptions), one, watch) for one in domains],
     )
 
 
-def _parts(fork: Fork, plan: Plan, text: str) -> list[tuple[Pod, int]]:
+def _parts(fork: Fork, plan: WhatIfPlan, text: str) -> list[tuple[Pod, int]]:
     """A copy of one workload is one more pod; of several, all their pods."""
     if text.count("/") == 2 and not is_file(text):
         return [(workloads.one_more(plan, text), 1)]
@@ -91,3 +96,8 @@ def _parts(fork: Fork, plan: Plan, text: str) -> list[tuple[Pod, int]]:
         raise ValueError("a DaemonSet has no number of copies")
     several = bool(manifests.proposals[1:])
     return [(workloads.template_of(plan, one)[1], one.replicas or 1 if several else 1) for one in manifests.proposals]
+
+
+# Names from the first release.
+Answer = WhatIfAnswer
+compat.keep_old_attributes(WhatIfAnswer, has_provisos="has_verdict_suffix", surveys="failure_reports")

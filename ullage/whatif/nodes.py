@@ -5,15 +5,16 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from ullage.model.node import Node
-from ullage.model.placement import CORDON, ZONE
+from ullage.model.placement import CORDON_TAINT, ZONE
 from ullage.model.pod import Pod
 from ullage.model.selector import Selector, parse_selector
-from ullage.model.snapshot import WORKLOAD_INPUTS, Input, Snapshot
-from ullage.model.wording import count, few, nearest
-from ullage.scheduling.rules.selection import pinned_nodes
-from ullage.whatif.plan import Hitch, Plan, Role, is_resident, successors
+from ullage.model.snapshot import Snapshot
+from ullage.model.wording import did_you_mean, join_some, pluralize
+from ullage.scheduling.plugins.selection import pinned_nodes
+from ullage.sources.kinds import NODE, WORKLOAD_KINDS
+from ullage.whatif.plan import Caution, QueueReason, WhatIfPlan, is_node_bound, replacements
 
-_KNOWN_MAKERS = (*WORKLOAD_INPUTS, "ReplicationController")
+_KNOWN_MAKERS = (*WORKLOAD_KINDS, "ReplicationController")
 
 
 def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
@@ -23,7 +24,7 @@ def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
     keys = {key for node in nodes.values() for key in node.labels}
     if not any(sign in text for sign in "=!(") and (strange := [name for name in names if name not in {*nodes, *keys}]):
         raise ValueError(
-            snapshot.feed(Input.NODES).problem or f"there is no node {strange[0]}{nearest(strange[0], nodes)}"
+            snapshot.sync_status(NODE).problem or f"there is no node {strange[0]}{did_you_mean(strange[0], nodes)}"
         )
     terms = parse_selector(text).requirements
     short = {} if "zone" in keys else {"zone": ZONE}
@@ -33,44 +34,44 @@ def chosen_nodes(snapshot: Snapshot, text: str) -> list[Node]:
     raise ValueError("it selects no node")
 
 
-def drain(plan: Plan, text: str) -> None:
+def drain(plan: WhatIfPlan, text: str) -> None:
     nodes = chosen_nodes(plan.snapshot, text)
-    taints = {node.name: tuple(dict.fromkeys([*node.taints, CORDON])) for node in nodes}
-    plan.store.put(
-        Input.NODES, [replace(node, cordoned=True, leaving=True, taints=taints[node.name]) for node in nodes]
-    )
-    evicted = [pod for pod in _pods_on(plan, nodes) if not is_resident(pod)]
+    taints = {node.name: tuple(dict.fromkeys([*node.taints, CORDON_TAINT])) for node in nodes}
+    plan.store.put(NODE, [replace(node, cordoned=True, leaving=True, taints=taints[node.name]) for node in nodes])
+    evicted = [pod for pod in _pods_on(plan, nodes) if not is_node_bound(pod)]
     plan.evicted += [pod for pod in evicted if not pod.deleted]
     _displace(plan, evicted, "the drain needs --force, and nothing makes them again")
     if holders := [pod.key for pod in evicted if pod.spec.has_local_data and not pod.deleted]:
         plan.cautions.append(
-            f"{count(len(holders), 'pod')} with local data, which a drain leaves behind: {few(holders)}"
+            f"{pluralize(len(holders), 'pod')} with local data, which a drain leaves behind: {join_some(holders)}"
         )
 
 
-def lose(plan: Plan, text: str) -> None:
+def lose(plan: WhatIfPlan, text: str) -> None:
     lose_nodes(plan, chosen_nodes(plan.snapshot, text))
 
 
-def lose_nodes(plan: Plan, nodes: Sequence[Node]) -> None:
+def lose_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
     pods, names = _pods_on(plan, nodes), {node.name for node in nodes}
     for name in names:
-        plan.store.remove(Input.NODES, "", name)
-    plan.added = [node for node in plan.added if node.name not in names]
+        plan.store.remove(NODE, "", name)
+    plan.added_nodes = [node for node in plan.added_nodes if node.name not in names]
     theirs = [
         one
-        for one in plan.arrivals
-        if is_resident(one.template) and names.intersection(pinned_nodes(one.template) or ())
+        for one in plan.queue
+        if is_node_bound(one.template) and names.intersection(pinned_nodes(one.template) or ())
     ]
-    plan.delete(filter(is_resident, pods), theirs)
-    _displace(plan, [pod for pod in pods if not is_resident(pod)], "nothing makes them again")
+    plan.delete(filter(is_node_bound, pods), theirs)
+    _displace(plan, [pod for pod in pods if not is_node_bound(pod)], "nothing makes them again")
     left = plan.snapshot.nodes.values()
     keys = {rule.topology_key for pod in pods for rule in pod.spec.spread}
-    plan.hitches += until_deleted(pods, {key for key in keys if _domains(nodes, key) - _domains(left, key)})
-    plan.moulds = [mould for mould in plan.moulds if mould.zone in {node.zone for node in left}] or plan.moulds
+    plan.verdict_cautions += until_deleted(pods, {key for key in keys if _domains(nodes, key) - _domains(left, key)})
+    plan.node_templates = [
+        mould for mould in plan.node_templates if mould.zone in {node.zone for node in left}
+    ] or plan.node_templates
 
 
-def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[Hitch]:
+def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[Caution]:
     """A lost node is taken to be gone, but its object stays for a while. `emptied` are topology keys."""
 
     def minds(pod: Pod) -> bool:
@@ -79,12 +80,12 @@ def until_deleted(pods: Sequence[Pod], emptied: Container[str]) -> Iterator[Hitc
 
     proviso = "some pods wait until the lost Nodes are deleted"
     if spreading := sorted(f"{pod.namespace}/{pod.workload}" for pod in pods if minds(pod)):
-        yield Hitch(
-            f"the spread of {few(spreading)} counts the empty domain until its Nodes are deleted", False, proviso
+        yield Caution(
+            f"the spread of {join_some(spreading)} counts the empty domain until its Nodes are deleted", False, proviso
         )
-    if members := [pod.key for pod in pods if pod.maker[0] == "StatefulSet"]:
-        yield Hitch(
-            f"a StatefulSet makes a lost pod again only once its Node is deleted: {few(members)}", False, proviso
+    if members := [pod.key for pod in pods if pod.workload_ref[0] == "StatefulSet"]:
+        yield Caution(
+            f"a StatefulSet makes a lost pod again only once its Node is deleted: {join_some(members)}", False, proviso
         )
 
 
@@ -92,16 +93,18 @@ def _domains(nodes: Iterable[Node], key: str) -> set[str | None]:
     return {node.labels.get(key) for node in nodes}
 
 
-def _pods_on(plan: Plan, nodes: Iterable[Node]) -> list[Pod]:
+def _pods_on(plan: WhatIfPlan, nodes: Iterable[Node]) -> list[Pod]:
     by_node = plan.snapshot.by_node
-    return [pod for node in nodes for key, pod in sorted(by_node.group(node.name).items()) if key not in plan.gone]
+    return [pod for node in nodes for key, pod in sorted(by_node.group(node.name).items()) if key not in plan.deleted]
 
 
-def _displace(plan: Plan, pods: Sequence[Pod], fate_of_bare_pods: str) -> None:
+def _displace(plan: WhatIfPlan, pods: Sequence[Pod], fate_of_bare_pods: str) -> None:
     plan.delete(pods)
     living = [pod for pod in pods if not pod.deleted]
-    plan.arrivals += successors((pod for pod in living if pod.controller), Role.DISPLACED)
+    plan.queue += replacements((pod for pod in living if pod.controller), QueueReason.DISPLACED)
     if bare := [pod.key for pod in living if not pod.controller]:
-        plan.cautions.append(f"{count(len(bare), 'bare pod')} would go for good ({few(bare)}): {fate_of_bare_pods}")
-    if others := [pod.maker[0] for pod in living if pod.controller and pod.maker[0] not in _KNOWN_MAKERS]:
-        plan.cautions.append(f"the pods of {few(others)} objects are taken to be made again as they are")
+        plan.cautions.append(
+            f"{pluralize(len(bare), 'bare pod')} would go for good ({join_some(bare)}): {fate_of_bare_pods}"
+        )
+    if others := [pod.workload_ref[0] for pod in living if pod.controller and pod.workload_ref[0] not in _KNOWN_MAKERS]:
+        plan.cautions.append(f"the pods of {join_some(others)} objects are taken to be made again as they are")

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from ullage.errors import UllageError
+from ullage.files.documents import expand_home, read_settings_documents
+from ullage.files.saving import format_yaml, save_atomically
 from ullage.model.record import Record
-from ullage.model.wording import few, nearest
-from ullage.sources.documents import at_home, settings_documents
-from ullage.sources.saving import as_yaml, save
+from ullage.model.wording import did_you_mean, join_some
 
 VERSION = 1
 MAX_CHANGES = 1000
@@ -51,7 +51,7 @@ class _File(Record, frozen=True):
 
 def read_scenario(path: str) -> list[Change]:
     """Paths in it are relative to its own folder."""
-    found = settings_documents(path)
+    found = read_settings_documents(path)
     if len(found) != 1:
         raise UllageError(f"{path}: a scenario is one YAML document, and this has {len(found)}")
     try:
@@ -61,8 +61,8 @@ def read_scenario(path: str) -> list[Change]:
         changes = [_change(number, entry) for number, entry in enumerate(entries, start=1)]
     except ValueError as error:
         raise UllageError(f"{path}: {error}") from None
-    folder = at_home(path).parent
-    return [_moved(change, lambda name: str(folder / at_home(name)), folder) for change in changes]
+    folder = expand_home(path).parent
+    return [_moved(change, lambda name: str(folder / expand_home(name)), folder) for change in changes]
 
 
 def _decoded(document: object) -> _File:
@@ -70,7 +70,9 @@ def _decoded(document: object) -> _File:
     if str(fields.pop("version", None)) not in (str(VERSION), f"{VERSION}.0"):
         raise ValueError(f"a scenario needs `version: {VERSION}`, the only one that this release reads")
     if fields.keys() != {"changes"}:
-        raise ValueError(f"beside its version a scenario has only `changes`, and this has {few(fields) or 'nothing'}")
+        raise ValueError(
+            f"beside its version a scenario has only `changes`, and this has {join_some(fields) or 'nothing'}"
+        )
     return msgspec.convert(fields, _File)
 
 
@@ -82,7 +84,7 @@ def _change(number: int, entry: dict[str, Any]) -> Change:
     ((verb, text),) = fields.items()
     verb = next((known for known in VERBS if known.replace("-", "") == verb), verb)
     if verb not in VERBS:
-        raise ValueError(f"change {number}: there is no verb {verb[:60]!r}{nearest(verb, VERBS)}")
+        raise ValueError(f"change {number}: there is no verb {verb[:60]!r}{did_you_mean(verb, VERBS)}")
     if not isinstance(text, str):
         raise ValueError(f"change {number}: {verb} takes text: {VERBS[verb]}")
     return Change(verb, text, enabled)
@@ -94,14 +96,16 @@ def save_scenario(path: Path, scenario: Scenario) -> Path:
             read_scenario(str(path))
         except UllageError:
             raise UllageError(f"{path}: is there already, and is not a scenario") from None
-    changes = [_moved(change, lambda name: os.path.relpath(at_home(name), path.parent), Path()) for change in scenario]
+    changes = [
+        _moved(change, lambda name: os.path.relpath(expand_home(name), path.parent), Path()) for change in scenario
+    ]
     entries = [{one.verb: one.text} | ({} if one.enabled else {"enabled": False}) for one in changes]
-    return save(path, as_yaml([{"version": VERSION, "changes": entries}]))
+    return save_atomically(path, format_yaml([{"version": VERSION, "changes": entries}]))
 
 
 def is_file(name: str, folder: Path = Path()) -> bool:
     """As opposed to an object's name."""
-    return name.lower().endswith((".yaml", ".yml", ".json")) or os.path.isfile(folder / at_home(name))  # noqa: PTH113
+    return name.lower().endswith((".yaml", ".yml", ".json")) or os.path.isfile(folder / expand_home(name))  # noqa: PTH113
 
 
 def _moved(change: Change, move: Callable[[str], str], folder: Path) -> Change:

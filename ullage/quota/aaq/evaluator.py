@@ -9,7 +9,7 @@ from ullage.model.quota import Quota
 from ullage.model.resources import Amounts, total
 from ullage.model.selector import Requirement
 from ullage.quota.aaq.registry import Charge, Registry
-from ullage.quota.checks import applies
+from ullage.quota.checks import quota_applies
 from ullage.quota.scopes import ScopeError, in_scope, in_scopes
 from ullage.quota.usage import pod_usage
 
@@ -38,7 +38,7 @@ class AaqEvaluator:
         return list(keys)
 
     def matches(self, quota: Quota, pod: Pod) -> bool:
-        return applies(quota, pod)
+        return quota_applies(quota, pod)
 
     def matching_scopes(self, pod: Pod, scopes: Iterable[Requirement]) -> list[Requirement]:
         return [scope for scope in scopes if in_scope(pod, scope)]

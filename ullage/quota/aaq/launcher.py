@@ -7,20 +7,21 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from ullage.model.machine import Machine, Migration, Size
+from ullage.model.machine import VirtualMachineInstance, VirtualMachineInstanceMigration, VmSize
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.record import Object
-from ullage.model.resources import CPU, MEMORY, Amounts, less
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.resources import CPU, MEMORY, Amounts, subtract
+from ullage.model.snapshot import Snapshot
 from ullage.quota.aaq.overhead import memory_overhead
 from ullage.quota.aaq.registry import NotALauncherError
-from ullage.quota.usage import COUNT, pod_usage, quota_keys
+from ullage.quota.kinds import KUBEVIRT, VMI, VMI_MIGRATION
+from ullage.quota.usage import POD_COUNT_KEY, pod_usage, usage_by_quota_key
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-class Mode(StrEnum):
+class VmCalculatorMode(StrEnum):
     POD = "VmiPodUsage"
     VIRTUAL = "VirtualResources"
     DEDICATED = "DedicatedVirtualResources"
@@ -28,21 +29,21 @@ class Mode(StrEnum):
     IGNORE = "IgnoreVmiCalculator"
 
 
-def is_owned_by_machine(pod: Pod) -> bool:
-    return bool(pod.owners) and pod.owners[0].kind == Input.MACHINES
+def is_owned_by_vm(pod: Pod) -> bool:
+    return bool(pod.owners) and pod.owners[0].kind == VMI
 
 
 class LauncherCalculator:
-    def __init__(self, snapshot: Snapshot, mode: Mode, now: datetime) -> None:
+    def __init__(self, snapshot: Snapshot, mode: VmCalculatorMode, now: datetime) -> None:
         self.name = f"vm ({mode})"
         self._snapshot, self._mode, self._now = snapshot, mode, now
-        self._kubevirt = next((one for one in snapshot.index(Input.KUBEVIRT) if not one.leaving), None)
+        self._kubevirt = next((one for one in snapshot.index(KUBEVIRT) if not one.leaving), None)
         self._indexed: tuple[Collection[Pod], dict[str, list[Pod]]] = (), {}
 
     def __call__(self, pod: Pod, pods: Collection[Pod]) -> Amounts | None:
-        if not is_owned_by_machine(pod):
+        if not is_owned_by_vm(pod):
             return None
-        machine = self._snapshot.index(Input.MACHINES).get(pod.namespace, pod.owners[0].name)
+        machine = self._snapshot.index(VMI).get(pod.namespace, pod.owners[0].name)
         if machine is None:
             return None
         launchers = self._launchers(pods).get(machine.uid, [])
@@ -54,7 +55,7 @@ class LauncherCalculator:
         if source and source.name == pod.name:
             return as_source
         if (migration := self._migration(machine)) and _is_target(pod, migration):
-            return less(self._usage(pod, machine, Size(None, None)), as_source)
+            return subtract(self._usage(pod, machine, VmSize(None, None)), as_source)
         return {}
 
     def _launchers(self, pods: Collection[Pod]) -> dict[str, list[Pod]]:
@@ -66,12 +67,14 @@ class LauncherCalculator:
                         self._indexed[1][owner.uid].append(pod)
         return self._indexed[1]
 
-    def _migration(self, machine: Machine) -> Migration | None:
-        migrations: Collection[Migration] = self._snapshot.index(Input.MIGRATIONS).group(machine.namespace).values()
+    def _migration(self, machine: VirtualMachineInstance) -> VirtualMachineInstanceMigration | None:
+        migrations: Collection[VirtualMachineInstanceMigration] = (
+            self._snapshot.index(VMI_MIGRATION).group(machine.namespace).values()
+        )
         own = (one for one in migrations if one.machine == machine.name and one.phase != "Failed")
         return max(own, key=_creation, default=None)
 
-    def _usage(self, pod: Pod, machine: Machine, current: Size) -> Amounts:
+    def _usage(self, pod: Pod, machine: VirtualMachineInstance, current: VmSize) -> Amounts:
         def first(resource: str, *sizes: int | None) -> int:
             declared = (machine.requests.get(resource), machine.limits.get(resource), 0)
             return next(size for size in (*sizes, *declared) if size is not None)
@@ -81,20 +84,20 @@ class LauncherCalculator:
             MEMORY: first(MEMORY, current.memory, machine.guest.memory),
         }
         match self._mode:
-            case Mode.VIRTUAL:
-                return {COUNT: UNIT, **quota_keys(guest, guest)}
-            case Mode.DEDICATED:
+            case VmCalculatorMode.VIRTUAL:
+                return {POD_COUNT_KEY: UNIT, **usage_by_quota_key(guest, guest)}
+            case VmCalculatorMode.DEDICATED:
                 sizes = {"instances": UNIT, **guest}
                 return {f"{prefix}{name}/vmi": size for name, size in sizes.items() for prefix in ("", "requests.")}
-            case Mode.EFFECTIVE:
+            case VmCalculatorMode.EFFECTIVE:
                 return self._effective(pod, machine)
         return pod_usage(pod, self._now)
 
-    def _effective(self, pod: Pod, machine: Machine) -> Amounts:
+    def _effective(self, pod: Pod, machine: VirtualMachineInstance) -> Amounts:
         compute = tuple(container for container in pod.spec.containers if container.name == "compute")
         spec = replace(pod.spec, containers=compute, init_containers=(), overhead={}, pod_requests={}, pod_limits={})
         overhead = memory_overhead(machine, self._kubevirt) if self._kubevirt else 0
-        return less(
+        return subtract(
             pod_usage(replace(pod, spec=spec), self._now), {"requests.memory": overhead, "limits.memory": overhead}
         )
 
@@ -103,6 +106,6 @@ def _creation(record: Object) -> datetime:
     return record.created or _LONG_AGO
 
 
-def _is_target(pod: Pod, migration: Migration) -> bool:
+def _is_target(pod: Pod, migration: VirtualMachineInstanceMigration) -> bool:
     named = pod.labels.get("kubevirt.io/migrationJobUID"), pod.annotations.get("kubevirt.io/migrationJobName")
     return named == (migration.uid, migration.name)

@@ -3,23 +3,23 @@
 import math
 from contextlib import suppress
 
-from ullage.model.machine import Feature, KubeVirt, Machine
+from ullage.model.machine import KubeVirt, VirtualMachineInstance, VmFeature
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY
 
 _MI = 1024**2
 _FIXED_MI, _PER_VCPU_MI, _ARM_MI, _PROBING_MI, _PER_PROBE_MI = 228, 8, 128, 100, 10
 _FEATURE_MI = {
-    Feature.GRAPHICS: 32,
-    Feature.PASSTHROUGH: 1024,
-    Feature.DOWNWARD_METRICS: 1,
-    Feature.ENCRYPTION: 256,
-    Feature.TPM: 53,
-    Feature.PINNED: 100,
+    VmFeature.GRAPHICS: 32,
+    VmFeature.PASSTHROUGH: 1024,
+    VmFeature.DOWNWARD_METRICS: 1,
+    VmFeature.ENCRYPTION: 256,
+    VmFeature.TPM: 53,
+    VmFeature.PINNED: 100,
 }
 
 
-def memory_overhead(machine: Machine, kubevirt: KubeVirt) -> int:
+def memory_overhead(machine: VirtualMachineInstance, kubevirt: KubeVirt) -> int:
     """AAQ goes by its controller's architecture, which can't be read; this takes the machine's for it."""
     cpu = machine.guest.cpu
     if cpu is None:

@@ -1,23 +1,12 @@
 from collections.abc import Collection, Iterable
-from typing import Protocol
 
+from ullage.model.assumptions import Calculator
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, total
 
-ATTEMPTS = 10
-STOCK = "kubernetes"
-
-
-class Calculator(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def __call__(self, pod: Pod, pods: Collection[Pod]) -> Amounts | None:
-        """What to charge the pod, by quota key, or None if it is not this calculator's. `pods` is its namespace.
-
-        Any exception counts as an error, after which the call is tried again.
-        """
+MAX_ATTEMPTS = 10
+DEFAULT_CALCULATOR = "kubernetes"
 
 
 class NotALauncherError(Exception):
@@ -26,7 +15,7 @@ class NotALauncherError(Exception):
 
 class Charge(Record, frozen=True):
     amounts: Amounts
-    calculators: tuple[str, ...] = (STOCK,)
+    calculators: tuple[str, ...] = (DEFAULT_CALCULATOR,)
     """Those that matched. None does for a gated pod, which pays nothing."""
     errors: tuple[str, ...] = ()
     """Failures that the cluster's AAQ may not have had."""
@@ -43,7 +32,7 @@ class Registry:
         """The sum of all that match. A calculator that keeps failing is passed over."""
         matches, errors = [], []
         for calculator in self._calculators:
-            for attempt in range(1, ATTEMPTS + 1):
+            for attempt in range(1, MAX_ATTEMPTS + 1):
                 try:
                     if (amounts := calculator(pod, pods)) is not None:
                         matches.append((calculator.name, amounts))
@@ -51,6 +40,6 @@ class Registry:
                 except NotALauncherError:
                     break
                 except Exception as error:
-                    if attempt == ATTEMPTS:
+                    if attempt == MAX_ATTEMPTS:
                         errors.append(f"calculator {calculator.name} failed: {error}")
         return Charge(total(amounts for _, amounts in matches), tuple(name for name, _ in matches), tuple(errors))

@@ -1,23 +1,23 @@
 from msgspec import field
 
-from ullage.model.admission import AaqConfig, Bounds, LimitRange, Namespace, PriorityClass, RuntimeClass
+from ullage.model.admission import AaqConfig, LimitRange, LimitRangeItem, Namespace, PriorityClass, RuntimeClass
 from ullage.model.placement import Toleration
 from ullage.model.selector import Selector
-from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity
+from ullage.model.wire import ObjectMeta, Quantities, WireStruct, object_fields, parse_amounts
 
 
-class WireNamespace(Wire):
-    metadata: Metadata
+class WireNamespace(WireStruct):
+    metadata: ObjectMeta
 
 
-def namespace(wire: WireNamespace) -> Namespace:
+def decode_namespace(wire: WireNamespace) -> Namespace:
     metadata = wire.metadata
     metadata.labels = {"kubernetes.io/metadata.name": metadata.name} | metadata.labels
     annotations = {key: value for key, value in metadata.annotations.items() if "last-applied" not in key}
-    return Namespace(*identity(metadata, namespaced=False), annotations)
+    return Namespace(*object_fields(metadata, namespaced=False), annotations)
 
 
-class _Bounds(Wire):
+class _Bounds(WireStruct):
     type: str = ""
     min: Quantities = {}
     max: Quantities = {}
@@ -26,83 +26,87 @@ class _Bounds(Wire):
     default_request: Quantities = {}
 
 
-class _LimitRangeSpec(Wire):
+class _LimitRangeSpec(WireStruct):
     limits: tuple[_Bounds, ...] = ()
 
 
-class WireLimitRange(Wire):
-    metadata: Metadata
+class WireLimitRange(WireStruct):
+    metadata: ObjectMeta
     spec: _LimitRangeSpec = field(default_factory=_LimitRangeSpec)
 
 
-def limit_range(wire: WireLimitRange) -> LimitRange:
-    return LimitRange(*identity(wire.metadata, namespaced=True), tuple(map(_bounds, wire.spec.limits)))
+def decode_limit_range(wire: WireLimitRange) -> LimitRange:
+    return LimitRange(*object_fields(wire.metadata, namespaced=True), tuple(map(_bounds, wire.spec.limits)))
 
 
-def _bounds(wire: _Bounds) -> Bounds:
+def _bounds(wire: _Bounds) -> LimitRangeItem:
     limits = wire.max | wire.default if wire.type == "Container" else {}
     requests = wire.min | limits | wire.default_request if wire.type == "Container" else {}
-    return Bounds(wire.type, *map(amounts, (wire.min, wire.max, wire.max_limit_request_ratio, limits, requests)))
+    return LimitRangeItem(
+        wire.type, *map(parse_amounts, (wire.min, wire.max, wire.max_limit_request_ratio, limits, requests))
+    )
 
 
-class WirePriorityClass(Wire):
-    metadata: Metadata
+class WirePriorityClass(WireStruct):
+    metadata: ObjectMeta
     value: int = 0
     global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
 
 
-def priority_class(wire: WirePriorityClass) -> PriorityClass:
+def decode_priority_class(wire: WirePriorityClass) -> PriorityClass:
     return PriorityClass(
-        *identity(wire.metadata, namespaced=False), wire.value, wire.global_default, wire.preemption_policy
+        *object_fields(wire.metadata, namespaced=False), wire.value, wire.global_default, wire.preemption_policy
     )
 
 
-class _Overhead(Wire):
+class _Overhead(WireStruct):
     pod_fixed: Quantities = {}
 
 
-class _Scheduling(Wire):
+class _Scheduling(WireStruct):
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
 
 
-class WireRuntimeClass(Wire):
-    metadata: Metadata
+class WireRuntimeClass(WireStruct):
+    metadata: ObjectMeta
     scheduling: _Scheduling = field(default_factory=_Scheduling)
     overhead: _Overhead = field(default_factory=_Overhead)
 
 
-def runtime_class(wire: WireRuntimeClass) -> RuntimeClass:
-    overhead, rules = amounts(wire.overhead.pod_fixed), wire.scheduling
-    return RuntimeClass(*identity(wire.metadata, namespaced=False), overhead, rules.node_selector, rules.tolerations)
+def decode_runtime_class(wire: WireRuntimeClass) -> RuntimeClass:
+    overhead, rules = parse_amounts(wire.overhead.pod_fixed), wire.scheduling
+    return RuntimeClass(
+        *object_fields(wire.metadata, namespaced=False), overhead, rules.node_selector, rules.tolerations
+    )
 
 
-class _Calculator(Wire):
+class _Calculator(WireStruct):
     config_name: str = "DedicatedVirtualResources"
 
 
-class _Configuration(Wire):
+class _Configuration(WireStruct):
     vmi_calculator_configuration: _Calculator | None = None
-    sidecar_evaluators: tuple[Wire, ...] = ()
+    sidecar_evaluators: tuple[WireStruct, ...] = ()
     allow_application_aware_cluster_resource_quota: bool = False
 
 
-class _AaqSpec(Wire):
+class _AaqSpec(WireStruct):
     namespace_selector: Selector | None = None
     configuration: _Configuration = field(default_factory=_Configuration)
 
 
-class WireAaq(Wire):
-    metadata: Metadata
+class WireAaq(WireStruct):
+    metadata: ObjectMeta
     spec: _AaqSpec = field(default_factory=_AaqSpec)
 
 
-def aaq(wire: WireAaq) -> AaqConfig:
+def decode_aaq(wire: WireAaq) -> AaqConfig:
     settings = wire.spec.configuration
     calculator = settings.vmi_calculator_configuration
     return AaqConfig(
-        *identity(wire.metadata, namespaced=False),
+        *object_fields(wire.metadata, namespaced=False),
         gated_namespaces=wire.spec.namespace_selector,
         vm_mode=calculator.config_name if calculator else "",
         sidecars=len(settings.sidecar_evaluators),

@@ -3,109 +3,113 @@
 from msgspec import field
 
 from ullage.model.record import Time
-from ullage.model.resources import MEASURED
+from ullage.model.resources import MEASURED_RESOURCES
 from ullage.model.selector import Selector
-from ullage.model.workload import Autoscaler, Budget, Event, Service
-from ullage.sources.decode.wire import Metadata, Named, Wire, identity, shared_labels
+from ullage.model.wire import NameReference, ObjectMeta, WireStruct, interned_labels, object_fields
+from ullage.model.workload import Event, PodAutoscaler, PodDisruptionBudget, Service
 
 
-class _Subject(Named):
+class _Subject(NameReference):
     kind: str = ""
 
 
-class _ServiceSpec(Wire):
+class _ServiceSpec(WireStruct):
     selector: dict[str, str] = {}
 
 
-class WireService(Wire):
-    metadata: Metadata
+class WireService(WireStruct):
+    metadata: ObjectMeta
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
 
-def service(wire: WireService) -> Service:
-    return Service(*identity(wire.metadata, namespaced=True), shared_labels(wire.spec.selector))
+def decode_service(wire: WireService) -> Service:
+    return Service(*object_fields(wire.metadata, namespaced=True), interned_labels(wire.spec.selector))
 
 
-class _BudgetSpec(Wire):
+class _BudgetSpec(WireStruct):
     selector: Selector | None = None
     unhealthy_pod_eviction_policy: str = ""
 
 
-class _BudgetStatus(Wire):
+class _BudgetStatus(WireStruct):
     disruptions_allowed: int = 0
     current_healthy: int = 0
     desired_healthy: int = 0
     disrupted_pods: dict[str, str] = {}
 
 
-class WireBudget(Wire):
-    metadata: Metadata
+class WirePodDisruptionBudget(WireStruct):
+    metadata: ObjectMeta
     spec: _BudgetSpec = field(default_factory=_BudgetSpec)
     status: _BudgetStatus | None = None
 
 
-def budget(wire: WireBudget) -> Budget:
+def decode_disruption_budget(wire: WirePodDisruptionBudget) -> PodDisruptionBudget:
     status = wire.status or _BudgetStatus()
     allowed, disrupted = status.disruptions_allowed, frozenset(status.disrupted_pods)
     frees = (
         wire.spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or 0 < status.desired_healthy <= status.current_healthy
     )
-    return Budget(
-        *identity(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted, bool(wire.status), frees
+    return PodDisruptionBudget(
+        *object_fields(wire.metadata, namespaced=True), wire.spec.selector, allowed, disrupted, bool(wire.status), frees
     )
 
 
-class _Target(Wire):
+class _Target(WireStruct):
     type: str = ""
 
 
-class _Measured(Named):
+class _Measured(NameReference):
     target: _Target = field(default_factory=_Target)
 
 
-class _Metric(Wire):
+class _Metric(WireStruct):
     resource: _Measured | None = None
     container_resource: _Measured | None = None
 
 
-class _Policy(Wire):
+class _Policy(WireStruct):
     update_mode: str = "Auto"
 
 
-class _AutoscalerSpec(Wire):
+class _AutoscalerSpec(WireStruct):
     scale_target_ref: _Subject = field(default_factory=_Subject)
     metrics: tuple[_Metric, ...] = ()
     target_ref: _Subject = field(default_factory=_Subject)
     update_policy: _Policy = field(default_factory=_Policy)
 
 
-class WireAutoscaler(Wire):
-    metadata: Metadata
+class WireAutoscaler(WireStruct):
+    metadata: ObjectMeta
     spec: _AutoscalerSpec = field(default_factory=_AutoscalerSpec)
 
 
-def horizontal_autoscaler(wire: WireAutoscaler) -> Autoscaler:
+def decode_horizontal_autoscaler(wire: WireAutoscaler) -> PodAutoscaler:
     target, metrics = wire.spec.scale_target_ref, wire.spec.metrics
     measured = filter(None, (metric.resource or metric.container_resource for metric in metrics))
     resources = [one.name for one in measured if one.target.type == "Utilization"] if metrics else ["cpu"]
-    return Autoscaler(*identity(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources))
+    return PodAutoscaler(
+        *object_fields(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources)
+    )
 
 
-def vertical_autoscaler(wire: WireAutoscaler) -> Autoscaler:
-    target, resources = wire.spec.target_ref, () if wire.spec.update_policy.update_mode == "Off" else MEASURED
-    return Autoscaler(*identity(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources))
+def decode_vertical_autoscaler(wire: WireAutoscaler) -> PodAutoscaler:
+    target, resources = wire.spec.target_ref, () if wire.spec.update_policy.update_mode == "Off" else MEASURED_RESOURCES
+    return PodAutoscaler(
+        *object_fields(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources)
+    )
 
 
-class _Series(Wire):
+class _Series(WireStruct):
     last_observed_time: Time | None = None
 
 
-class _Reporter(Wire):
+class _Reporter(WireStruct):
     component: str = ""
 
 
-class WireEvent(Wire):
-    metadata: Metadata
+class WireEvent(WireStruct):
+    metadata: ObjectMeta
     involved_object: _Subject = field(default_factory=_Subject)
     type: str = ""
     reason: str = ""
@@ -118,10 +122,10 @@ class WireEvent(Wire):
     series: _Series | None = None
 
 
-def event(wire: WireEvent) -> Event:
+def decode_event(wire: WireEvent) -> Event:
     first = wire.first_timestamp or wire.event_time or wire.metadata.creation_timestamp
     return Event(
-        *identity(wire.metadata, namespaced=True),
+        *object_fields(wire.metadata, namespaced=True),
         reason=wire.reason,
         message=wire.message,
         subject_kind=wire.involved_object.kind,

@@ -3,25 +3,25 @@ from msgspec import field
 from ullage.model.node import Node
 from ullage.model.placement import Taint
 from ullage.model.record import Condition
-from ullage.model.resources import as_scheduled
-from ullage.sources.decode.wire import Metadata, Quantities, Wire, amounts, identity, shared
+from ullage.model.resources import round_like_scheduler
+from ullage.model.wire import ObjectMeta, Quantities, WireStruct, interned, object_fields, parse_amounts
 
 
-class _Spec(Wire):
+class _Spec(WireStruct):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
 
 
-class _Address(Wire):
+class _Address(WireStruct):
     address: str = ""
 
 
-class _Image(Wire):
+class _Image(WireStruct):
     names: tuple[str, ...] = ()
     size_bytes: int = 0
 
 
-class _Status(Wire):
+class _Status(WireStruct):
     capacity: Quantities = {}
     allocatable: Quantities = {}
     conditions: tuple[Condition, ...] = ()
@@ -29,23 +29,23 @@ class _Status(Wire):
     images: tuple[_Image, ...] = ()
 
 
-class WireNode(Wire):
-    metadata: Metadata
+class WireNode(WireStruct):
+    metadata: ObjectMeta
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
 
-def node(wire: WireNode) -> Node:
+def decode_node(wire: WireNode) -> Node:
     status = wire.status
     return Node(
-        *identity(wire.metadata, namespaced=False),
+        *object_fields(wire.metadata, namespaced=False),
         # The API server defaults allocatable to capacity too.
-        allocatable=as_scheduled(amounts(status.allocatable or status.capacity)),
+        allocatable=round_like_scheduler(parse_amounts(status.allocatable or status.capacity)),
         cordoned=wire.spec.unschedulable,
         taints=wire.spec.taints,
         conditions=status.conditions,
         addresses=tuple(entry.address for entry in status.addresses),
-        images={shared(name): image.size_bytes for image in status.images for name in image.names},
+        images={interned(name): image.size_bytes for image in status.images for name in image.names},
         leaving=_is_leaving(wire),
     )
 

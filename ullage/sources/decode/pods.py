@@ -3,22 +3,22 @@ from functools import lru_cache
 
 from msgspec import field, msgpack
 
-from ullage.model.placement import NO_AFFINITY, Affinity, Port, Spread, Toleration
-from ullage.model.pod import Container, Pod, PodSpec, Resize, Waiting
+from ullage.model.placement import NO_AFFINITY, Affinity, ContainerPort, Toleration, TopologySpreadConstraint
+from ullage.model.pod import Container, ContainerResize, ContainerWaiting, Pod, PodSpec
 from ullage.model.record import Condition, Time
 from ullage.model.requests import NO_RESIZES, scheduler_requests
 from ullage.model.resources import Amounts
-from ullage.sources.decode.wire import (
-    SHARING,
-    Metadata,
-    Named,
+from ullage.model.wire import (
+    INTERN_CACHE_SIZE,
+    NameReference,
+    ObjectMeta,
     Quantities,
-    Resources,
-    Wire,
-    amounts,
-    identity,
-    shared,
-    shared_labels,
+    ResourceRequirements,
+    WireStruct,
+    interned,
+    interned_labels,
+    object_fields,
+    parse_amounts,
 )
 
 _KEPT_ANNOTATIONS = (
@@ -31,64 +31,64 @@ _KEPT_ANNOTATIONS = (
 )
 
 
-class _Container(Wire):
+class _Container(WireStruct):
     name: str = ""
     image: str = ""
-    resources: Resources = field(default_factory=Resources)
-    ports: tuple[Port, ...] = ()
+    resources: ResourceRequirements = field(default_factory=ResourceRequirements)
+    ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
 
 
-class _Claim(Wire):
+class _Claim(WireStruct):
     claim_name: str = ""
 
 
-class _Volume(Wire):
+class _Volume(WireStruct):
     name: str = ""
     persistent_volume_claim: _Claim | None = None
-    ephemeral: Wire | None = None
-    empty_dir: Wire | None = None
+    ephemeral: WireStruct | None = None
+    empty_dir: WireStruct | None = None
 
 
-class _Spec(Wire):
+class _Spec(WireStruct):
     node_name: str = ""
     containers: tuple[_Container, ...] = ()
     init_containers: tuple[_Container, ...] = ()
-    resources: Resources = field(default_factory=Resources)
+    resources: ResourceRequirements = field(default_factory=ResourceRequirements)
     overhead: Quantities = {}
     node_selector: dict[str, str] = {}
     affinity: Affinity = NO_AFFINITY
     tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[Spread, ...] = ()
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
     scheduler_name: str = "default-scheduler"
     priority: int | None = None
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
-    scheduling_gates: tuple[Named, ...] = ()
+    scheduling_gates: tuple[NameReference, ...] = ()
     volumes: list[_Volume] = []
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[NameReference, ...] = ()
     runtime_class_name: str = ""
     host_network: bool = False
     active_deadline_seconds: int | None = None
 
 
-class _Reason(Wire):
+class _Reason(WireStruct):
     reason: str = ""
     message: str = ""
 
 
-class _ContainerState(Wire):
+class _ContainerState(WireStruct):
     waiting: _Reason | None = None
 
 
-class _ContainerStatus(Wire):
+class _ContainerStatus(WireStruct):
     name: str = ""
     state: _ContainerState | None = None
-    resources: Resources | None = None
+    resources: ResourceRequirements | None = None
     allocated_resources: Quantities = {}
 
 
-class _Status(Wire):
+class _Status(WireStruct):
     phase: str = "Pending"
     qos_class: str = ""
     nominated_node_name: str = ""
@@ -100,13 +100,13 @@ class _Status(Wire):
     """Where clusters before 1.33 say `Infeasible`."""
 
 
-class WirePod(Wire):
-    metadata: Metadata
+class WirePod(WireStruct):
+    metadata: ObjectMeta
     spec: _Spec
     status: _Status = field(default_factory=_Status)
 
 
-def pod(wire: WirePod) -> Pod:
+def decode_pod(wire: WirePod) -> Pod:
     metadata, status = wire.metadata, wire.status
     node = wire.spec.node_name
     spec, requests = _shared_spec(wire.spec)
@@ -120,17 +120,19 @@ def pod(wire: WirePod) -> Pod:
         requests = scheduler_requests(spec, resizes, infeasible=infeasible)
     annotations = {key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
     return Pod(
-        *identity(metadata, namespaced=True),
+        *object_fields(metadata, namespaced=True),
         uid=metadata.uid,
-        annotations=shared_labels(annotations),
-        owners=shared(metadata.owner_references),
+        annotations=interned_labels(annotations),
+        owners=interned(metadata.owner_references),
         spec=spec,
-        node=shared(node),
+        node=interned(node),
         nominated_node=status.nominated_node_name,
-        phase=shared(status.phase),
-        qos_class=shared(status.qos_class),
+        phase=interned(status.phase),
+        qos_class=interned(status.qos_class),
         conditions=tuple([c for c in status.conditions if c.reason or c.status != "True"]),
-        waiting=tuple([Waiting(c.name, w.reason, w.message) for c in containers if c.state and (w := c.state.waiting)]),
+        waiting=tuple(
+            [ContainerWaiting(c.name, w.reason, w.message) for c in containers if c.state and (w := c.state.waiting)]
+        ),
         resizes=resizes,
         resize_infeasible=infeasible,
         requests=requests,
@@ -147,7 +149,7 @@ def _shared_spec(wire: _Spec) -> tuple[PodSpec, Amounts]:
     return _spec(msgpack.encode(wire))
 
 
-@lru_cache(maxsize=SHARING)
+@lru_cache(maxsize=INTERN_CACHE_SIZE)
 def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
     wire = msgpack.decode(encoded, type=_Spec)
     spec = PodSpec(
@@ -155,18 +157,18 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         init_containers=tuple(
             _container(c, wire.host_network, sidecar=c.restart_policy == "Always") for c in wire.init_containers
         ),
-        pod_requests=amounts(wire.resources.requests),
-        pod_limits=amounts(wire.resources.limits),
-        overhead=amounts(wire.overhead),
-        node_selector=shared_labels(wire.node_selector),
+        pod_requests=parse_amounts(wire.resources.requests),
+        pod_limits=parse_amounts(wire.resources.limits),
+        overhead=parse_amounts(wire.overhead),
+        node_selector=interned_labels(wire.node_selector),
         affinity=NO_AFFINITY if wire.affinity == NO_AFFINITY else wire.affinity,
-        tolerations=shared(wire.tolerations),
+        tolerations=interned(wire.tolerations),
         spread=wire.topology_spread_constraints,
-        scheduler=shared(wire.scheduler_name),
+        scheduler=interned(wire.scheduler_name),
         runtime_class=wire.runtime_class_name,
         priority=wire.priority,
         priority_class=wire.priority_class_name,
-        preemption_policy=shared(wire.preemption_policy),
+        preemption_policy=interned(wire.preemption_policy),
         gates=tuple(gate.name for gate in wire.scheduling_gates),
         volume_claims=tuple(v.persistent_volume_claim.claim_name for v in wire.volumes if v.persistent_volume_claim),
         ephemeral_volumes=tuple(volume.name for volume in wire.volumes if volume.ephemeral),
@@ -179,17 +181,19 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
 
 def _container(wire: _Container, host_network: bool, *, sidecar: bool) -> Container:
     host_ports = tuple(
-        Port(port.container_port, port.host_port or port.container_port, port.protocol, port.host_ip)
+        ContainerPort(port.container_port, port.host_port or port.container_port, port.protocol, port.host_ip)
         for port in wire.ports
         if port.host_port or host_network
     )
-    requests, limits = amounts(wire.resources.requests), amounts(wire.resources.limits)
+    requests, limits = parse_amounts(wire.resources.requests), parse_amounts(wire.resources.limits)
     return Container(wire.name, wire.image, requests, limits, host_ports, sidecar)
 
 
-def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[str, Resize]:
+def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[str, ContainerResize]:
     given = {
-        status.name: Resize(amounts(actual.requests), amounts(actual.limits), amounts(status.allocated_resources))
+        status.name: ContainerResize(
+            parse_amounts(actual.requests), parse_amounts(actual.limits), parse_amounts(status.allocated_resources)
+        )
         for status in statuses
         if (actual := status.resources)
     }
@@ -199,5 +203,5 @@ def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[s
         container.name: resize
         for container in spec.init_containers + spec.containers
         if (resize := given.get(container.name))
-        and resize != Resize(container.requests, container.limits, container.requests)
+        and resize != ContainerResize(container.requests, container.limits, container.requests)
     } or NO_RESIZES

@@ -3,34 +3,34 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, field, json
 
+from ullage.katalyst.decode import decode_agent
 from ullage.model.pod import Pod
 from ullage.model.record import Condition
 from ullage.model.selector import Selector
-from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
-from ullage.sources.decode.katalyst import agent
-from ullage.sources.decode.managers import ManagedMetadata, managers
-from ullage.sources.decode.pods import WirePod, pod
-from ullage.sources.decode.wire import Metadata, Named, Wire, decode, identity, shared
+from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, interned, object_fields
+from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
+from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
+from ullage.sources.decode.pods import WirePod, decode_pod
 
 _PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 
 
-class _Rolling(Wire):
+class _Rolling(WireStruct):
     max_surge: _PodsOrPercent | None = None
     max_unavailable: _PodsOrPercent | None = None
     partition: int = 0
 
 
-class _Strategy(Wire):
+class _Strategy(WireStruct):
     type: str | None = None
     rolling_update: _Rolling | None = None
 
 
-class _ClaimTemplate(Wire):
-    metadata: Named = field(default_factory=Named)
+class _ClaimTemplate(WireStruct):
+    metadata: NameReference = field(default_factory=NameReference)
 
 
-class WorkloadSpec(Wire):
+class WireWorkloadSpec(WireStruct):
     replicas: int | None = None
     parallelism: int = 1
     completions: int | None = None
@@ -46,28 +46,28 @@ class WorkloadSpec(Wire):
     def claim_templates(self) -> tuple[str, ...]:
         return tuple(template.metadata.name for template in self.volume_claim_templates)
 
-    def pods_at_once(self, succeeded: int = 0) -> int:
+    def active_job_pods(self, succeeded: int = 0) -> int:
         """Of a Job."""
         left = self.parallelism * (not succeeded) if self.completions is None else self.completions - succeeded
         return min(self.parallelism, left)
 
-    def strategy_of(self, kind: str) -> Strategy:
+    def rollout_strategy(self, kind: str) -> UpdateStrategy:
         written = self.strategy if kind == "Deployment" else self.update_strategy
-        if kind not in USUAL_STRATEGIES or written.type not in (None, "RollingUpdate"):
-            return Strategy(automatic=written.type == "Recreate")
-        usual, rolling = USUAL_STRATEGIES[kind], written.rolling_update or _Rolling()
+        if kind not in DEFAULT_STRATEGIES or written.type not in (None, "RollingUpdate"):
+            return UpdateStrategy(automatic=written.type == "Recreate")
+        usual, rolling = DEFAULT_STRATEGIES[kind], written.rolling_update or _Rolling()
         surge = usual.max_surge if rolling.max_surge is None else rolling.max_surge
         unavailable = usual.max_unavailable if rolling.max_unavailable is None else rolling.max_unavailable
         bare = kind == "StatefulSet" and bool(written.type) and not written.rolling_update
-        return Strategy(True, str(surge), str(unavailable), rolling.partition, bare)
+        return UpdateStrategy(True, str(surge), str(unavailable), rolling.partition, bare)
 
 
-class _Template(Wire):
+class _Template(WireStruct):
     metadata: dict[str, object] = {}
     spec: dict[str, object] = {}
 
 
-class _Status(Wire):
+class _Status(WireStruct):
     replicas: int = 0
     ready_replicas: int = 0
     desired_number_scheduled: int = 1
@@ -80,13 +80,13 @@ class _Status(Wire):
     conditions: tuple[Condition, ...] = ()
 
 
-class WireWorkload(Wire):
-    metadata: ManagedMetadata
-    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+class WireWorkload(WireStruct):
+    metadata: ManagedObjectMeta
+    spec: WireWorkloadSpec = field(default_factory=WireWorkloadSpec)
     status: _Status = field(default_factory=_Status)
 
 
-def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
+def workload_decoder(kind: str) -> Callable[[WireWorkload], Workload]:
     def workload(wire: WireWorkload) -> Workload:
         metadata, spec, (wanted, present, ready) = wire.metadata, wire.spec, _counts(kind, wire)
         true = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
@@ -95,21 +95,23 @@ def decoder(kind: str) -> Callable[[WireWorkload], Workload]:
         scaled_away = not wanted and kind in ("Deployment", "StatefulSet")
         troubled = kind == "DaemonSet" or scaled_away or (not over and ready < max(wanted, present))
         return Workload(
-            *identity(metadata, namespaced=True),
+            *object_fields(metadata, namespaced=True),
             kind=str(kind),
             owner=next(iter(sorted(metadata.owner_references, key=lambda owner: not owner.controller)), None),
             selector=spec.selector,
             wanted=wanted,
             missing=0 if over else max(0, wanted - present),
-            template=template_pod(template_document(metadata, spec.template or Raw(b"{}"))) if troubled else None,
+            template=decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
+            if troubled
+            else None,
             revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
-            strategy=shared(spec.strategy_of(kind)),
+            strategy=interned(spec.rollout_strategy(kind)),
             paused=spec.paused,
             completions=spec.completions or 0,
             succeeded=wire.status.succeeded,
             failure=true.get("ReplicaFailure"),
-            managers=managers(metadata),
-            agent=agent(metadata, spec.template) if kind == "DaemonSet" else None,
+            managers=deployment_tools(metadata),
+            agent=decode_agent(metadata, spec.template) if kind == "DaemonSet" else None,
             claim_templates=spec.claim_templates,
         )
 
@@ -122,16 +124,16 @@ def _counts(kind: str, wire: WireWorkload) -> tuple[int, int, int]:
     if kind == "DaemonSet":
         return status.desired_number_scheduled, status.current_number_scheduled, status.number_ready
     if kind == "Job":
-        return 0 if spec.suspend else spec.pods_at_once(status.succeeded), status.active, status.ready
+        return 0 if spec.suspend else spec.active_job_pods(status.succeeded), status.active, status.ready
     return 1 if spec.replicas is None else spec.replicas, status.replicas, status.ready_replicas
 
 
-def template_document(owner: Metadata, template: Raw) -> bytes:
+def pod_document_from_template(owner: ObjectMeta, template: Raw) -> bytes:
     """The pod that a template describes, under its owner's name."""
     made = decode(template, _Template)
     metadata = made.metadata | {"name": owner.name, "namespace": owner.namespace or "default"}
     return json.encode({"kind": "Pod", "metadata": metadata, "spec": made.spec})
 
 
-def template_pod(document: bytes) -> Pod:
-    return pod(decode(document, WirePod))
+def decode_pod_document(document: bytes) -> Pod:
+    return decode_pod(decode(document, WirePod))

@@ -12,13 +12,13 @@ import urllib3
 from ullage import __version__
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.sources.kube.credentials import Credential, Credentials
-from ullage.sources.kube.kubeconfig import Context, User
-from ullage.sources.kube.programs import Terminal
+from ullage.sources.kube.credentials import Credential, CredentialProvider
+from ullage.sources.kube.kubeconfig import KubeconfigContext, KubeconfigUser
+from ullage.sources.kube.login_programs import TerminalLender
 from ullage.sources.kube.transport import connection_pool, is_loopback
 from ullage.sources.urls import root_cause
 
-Query = Mapping[str, str | int]
+QueryParameters = Mapping[str, str | int]
 
 _CONNECT_SECONDS = 10
 _READ_SECONDS = 30.0
@@ -35,23 +35,25 @@ class ApiError(UllageError):
         self.retry_after = retry_after
 
 
-def status_of(error: Exception) -> int | None:
+def http_status(error: Exception) -> int | None:
     return error.status if isinstance(error, ApiError) else None
 
 
 class ApiClient:
-    def __init__(self, context: Context, terminal: Terminal | None = None, *, writable: bool = False) -> None:
+    def __init__(
+        self, context: KubeconfigContext, terminal: TerminalLender | None = None, *, writable: bool = False
+    ) -> None:
         self.writable = writable
         self.server = context.cluster.address
         self.last_heard: datetime | None = None
         self.closed = threading.Event()
         self._context = context
-        self._credentials = Credentials(context, terminal)
+        self._credentials = CredentialProvider(context, terminal)
         self._lock = threading.Lock()
         self._pool: tuple[bytes, urllib3.PoolManager] | None = None
         self._open: set[urllib3.BaseHTTPResponse] = set()
 
-    def get(self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS) -> bytes:
+    def get(self, path: str, query: QueryParameters | None = None, timeout: float = _READ_SECONDS) -> bytes:
         with self.stream(path, query, timeout) as chunks:
             return b"".join(chunks)
 
@@ -63,14 +65,14 @@ class ApiClient:
             b"".join(chunks)
 
     def stream(
-        self, path: str, query: Query | None = None, timeout: float = _READ_SECONDS, *, patient: bool = False
+        self, path: str, query: QueryParameters | None = None, timeout: float = _READ_SECONDS, *, patient: bool = False
     ) -> contextlib.AbstractContextManager[Iterator[bytes]]:
         """The body as it arrives. `timeout` is the longest silence. A `patient` request waits out `Retry-After`."""
         return self._exchange(path, query, timeout, _POLITE_RETRIES if patient else 0, None)
 
     @contextlib.contextmanager
     def _exchange(
-        self, path: str, query: Query | None, timeout: float, retries: int, patch: bytes | None
+        self, path: str, query: QueryParameters | None, timeout: float, retries: int, patch: bytes | None
     ) -> Iterator[Iterator[bytes]]:
         try:
             url = f"{self.server}{path}?{urlencode(query or {})}".rstrip("?")
@@ -160,7 +162,7 @@ class ApiClient:
         return headers
 
 
-def _impersonation(user: User) -> Iterator[tuple[str, str]]:
+def _impersonation(user: KubeconfigUser) -> Iterator[tuple[str, str]]:
     if user.as_user:
         yield "Impersonate-User", user.as_user
     if user.as_uid:

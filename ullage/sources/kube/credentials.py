@@ -13,9 +13,9 @@ import msgspec
 from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.record import Time
-from ullage.sources.decode.wire import Wire
-from ullage.sources.kube.kubeconfig import Context, Plugin, merge
-from ullage.sources.kube.programs import ProgramFailedError, Programs, Terminal, own_terminal
+from ullage.model.wire import WireStruct
+from ullage.sources.kube.kubeconfig import ExecConfig, KubeconfigContext, merge_kubeconfigs
+from ullage.sources.kube.login_programs import LoginProgramError, LoginProgramRunner, TerminalLender, use_own_terminal
 
 _REREAD_FILES = timedelta(minutes=1)
 _CALM_SECONDS = 5.0
@@ -31,22 +31,22 @@ class Credential:
     expires: datetime | None = None
 
 
-class _Issued(Wire):
+class _Issued(WireStruct):
     token: str = ""
     client_certificate_data: str = ""
     client_key_data: str = ""
     expiration_timestamp: Time | None = None
 
 
-class _PluginReply(Wire):
+class _PluginReply(WireStruct):
     status: _Issued
 
 
-class Credentials:
-    def __init__(self, context: Context, terminal: Terminal | None = None) -> None:
+class CredentialProvider:
+    def __init__(self, context: KubeconfigContext, terminal: TerminalLender | None = None) -> None:
         self._context = context
         self._terminal = terminal
-        self._programs = Programs()
+        self._programs = LoginProgramRunner()
         self._lock = threading.Lock()
         self._held: Credential | None = None
         self._failure: UllageError | None = None
@@ -82,7 +82,7 @@ class Credentials:
 
     def close(self) -> None:
         self._terminal = None
-        self._programs.end_all()
+        self._programs.kill_all()
 
     def _reread(self) -> None:
         """The user may have logged in again elsewhere, which rewrites the kubeconfig."""
@@ -93,20 +93,20 @@ class Credentials:
             # Renewing spends the refresh token, and the next one must be saved. That write is kubectl's to make.
             env = {**os.environ, "KUBECONFIG": os.pathsep.join(map(str, context.files))}
             try:
-                self._programs.unattended(["kubectl", f"--context={context.name}", "get", "--raw=/api"], env)
+                self._programs.run_in_background(["kubectl", f"--context={context.name}", "get", "--raw=/api"], env)
             except OSError:
                 raise UllageError("the OIDC token has expired, and renewing it needs kubectl on the PATH") from None
-        fresh = merge(context.files).context(context.name)
+        fresh = merge_kubeconfigs(context.files).context(context.name)
         if fresh.cluster.server == context.cluster.server:
             self._context = fresh
 
     def _obtain(self) -> Credential:
         user = self._context.user
-        certificate = secret(user.client_certificate_data, user.client_certificate)
-        stored = Credential(certificate=certificate, key=secret(user.client_key_data, user.client_key))
+        certificate = read_inline_or_file(user.client_certificate_data, user.client_certificate)
+        stored = Credential(certificate=certificate, key=read_inline_or_file(user.client_key_data, user.client_key))
         if user.token_file or user.client_certificate:
             stored = replace(stored, expires=clock.now() + _REREAD_FILES)
-        token = secret("", user.token_file).decode(errors="replace") or user.token
+        token = read_inline_or_file("", user.token_file).decode(errors="replace") or user.token
         if not token and user.auth_provider:
             if user.auth_provider.name != "oidc":
                 raise UllageError(f"the {user.auth_provider.name} auth provider is gone from kubectl; use its plugin")
@@ -118,7 +118,7 @@ class Credentials:
             return replace(stored, authorization=f"Basic {pair}")
         return self._from_plugin(user.exec) if user.exec and not certificate else stored
 
-    def _from_plugin(self, plugin: Plugin) -> Credential:
+    def _from_plugin(self, plugin: ExecConfig) -> Credential:
         name = Path(plugin.command).name
         try:
             issued = msgspec.json.decode(self._run(plugin), type=_PluginReply).status
@@ -137,26 +137,26 @@ class Credentials:
             expires and max(expires, clock.now() + timedelta(seconds=1)),
         )
 
-    def _run(self, plugin: Plugin) -> bytes:
+    def _run(self, plugin: ExecConfig) -> bytes:
         """Unattended first, since most plugins never ask anything and the screen should not flash for them."""
         argv = [plugin.command, *plugin.args]
         may_prompt = self._terminal is not None and plugin.interactive_mode != "Never"
-        if plugin.interactive_mode != "Always" and not (may_prompt and self._terminal is own_terminal):
+        if plugin.interactive_mode != "Always" and not (may_prompt and self._terminal is use_own_terminal):
             try:
                 env = self._environment(plugin, interactive=False)
-                return self._programs.unattended(argv, env)
-            except ProgramFailedError:
+                return self._programs.run_in_background(argv, env)
+            except LoginProgramError:
                 if not may_prompt:
                     raise
         # The terminal is taken again only after a login that worked; failing ones would take it for ever.
         terminal, self._terminal = self._terminal, None
         if terminal is None:
             raise UllageError(f"the login program {Path(plugin.command).name} needs a terminal to prompt on")
-        output = terminal(lambda: self._programs.attended(argv, self._environment(plugin, interactive=True)))
+        output = terminal(lambda: self._programs.run_on_terminal(argv, self._environment(plugin, interactive=True)))
         self._terminal = terminal
         return output
 
-    def _environment(self, plugin: Plugin, *, interactive: bool) -> dict[str, str]:
+    def _environment(self, plugin: ExecConfig, *, interactive: bool) -> dict[str, str]:
         spec: dict[str, object] = {"interactive": interactive}
         if plugin.provide_cluster_info:
             cluster = self._context.cluster
@@ -165,7 +165,9 @@ class Credentials:
                 "server": cluster.server,
                 "tls-server-name": cluster.tls_server_name,
                 "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-                "certificate-authority-data": secret(cluster.certificate_authority_data, cluster.certificate_authority),
+                "certificate-authority-data": read_inline_or_file(
+                    cluster.certificate_authority_data, cluster.certificate_authority
+                ),
                 "proxy-url": cluster.proxy_url,
                 "config": extensions.get("client.authentication.k8s.io/exec"),
             }
@@ -174,7 +176,7 @@ class Credentials:
         return {**os.environ, **{v.name: v.value for v in plugin.env}, "KUBERNETES_EXEC_INFO": request.decode()}
 
 
-def secret(encoded: str, path: str) -> bytes:
+def read_inline_or_file(encoded: str, path: str) -> bytes:
     """A kubeconfig value that is given either inline, in base64, or as a file."""
     try:
         return base64.b64decode(encoded) if encoded else Path(path).read_bytes() if path else b""

@@ -16,8 +16,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ullage.errors import UllageError
-from ullage.sources.decode.wire import decode
-from ullage.sources.documents import MAX_SETTINGS_BYTES, at_home, documents, read_file
+from ullage.files.documents import MAX_SETTINGS_BYTES, expand_home, read_file, split_documents
+from ullage.model.wire import decode
 from ullage.sources.urls import without_login
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -31,12 +31,12 @@ class _Section(msgspec.Struct, frozen=True, rename="kebab"):
         return ()
 
 
-class Extension(_Section, frozen=True):
+class NamedExtension(_Section, frozen=True):
     name: str
     extension: Any = None
 
 
-class Cluster(_Section, frozen=True):
+class KubeconfigCluster(_Section, frozen=True):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -44,34 +44,34 @@ class Cluster(_Section, frozen=True):
     tls_server_name: str = ""
     proxy_url: str = ""
     disable_compression: bool = False
-    extensions: tuple[Extension, ...] = ()
+    extensions: tuple[NamedExtension, ...] = ()
 
     @property
     def address(self) -> str:
         return without_login(self.server if "://" in self.server else f"https://{self.server}")
 
 
-class Variable(_Section, frozen=True):
+class ExecEnvVar(_Section, frozen=True):
     name: str
     value: str = ""
 
 
-class Plugin(_Section, frozen=True, rename="camel"):
+class ExecConfig(_Section, frozen=True, rename="camel"):
     command: str
     api_version: str = "client.authentication.k8s.io/v1beta1"
     args: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
+    env: tuple[ExecEnvVar, ...] = ()
     install_hint: str = ""
     provide_cluster_info: bool = False
     interactive_mode: str = "IfAvailable"
 
 
-class AuthProvider(_Section, frozen=True):
+class AuthProviderConfig(_Section, frozen=True):
     name: str
     config: dict[str, str] = {}
 
 
-class User(_Section, frozen=True):
+class KubeconfigUser(_Section, frozen=True):
     token: str = ""
     token_file: str = msgspec.field(name="tokenFile", default="")
     username: str = ""
@@ -80,8 +80,8 @@ class User(_Section, frozen=True):
     client_certificate_data: str = ""
     client_key: str = ""
     client_key_data: str = ""
-    exec: Plugin | None = None
-    auth_provider: AuthProvider | None = None
+    exec: ExecConfig | None = None
+    auth_provider: AuthProviderConfig | None = None
     as_user: str = msgspec.field(name="as", default="")
     as_uid: str = ""
     as_groups: tuple[str, ...] = ()
@@ -96,8 +96,8 @@ class _Pairing(_Section, frozen=True):
 
 class _Entry(_Section, frozen=True):
     name: str = ""
-    cluster: Cluster = Cluster()
-    user: User = User()
+    cluster: KubeconfigCluster = KubeconfigCluster()
+    user: KubeconfigUser = KubeconfigUser()
     context: _Pairing = _Pairing()
 
 
@@ -109,10 +109,10 @@ class _File(_Section, frozen=True):
 
 
 @dataclass(frozen=True)
-class Context:
+class KubeconfigContext:
     name: str
-    cluster: Cluster
-    user: User
+    cluster: KubeconfigCluster
+    user: KubeconfigUser
     namespace: str
     files: tuple[Path, ...] = ()
 
@@ -121,41 +121,45 @@ class Context:
 class Kubeconfig:
     files: tuple[Path, ...]
     current: str = ""
-    clusters: dict[str, Cluster] = field(default_factory=dict)
-    users: dict[str, User] = field(default_factory=dict)
-    pairings: dict[str, _Pairing] = field(default_factory=dict)
+    clusters: dict[str, KubeconfigCluster] = field(default_factory=dict)
+    users: dict[str, KubeconfigUser] = field(default_factory=dict)
+    contexts: dict[str, _Pairing] = field(default_factory=dict)
 
     def servers(self) -> dict[str, str]:
         """Each context's server."""
-        return {name: self.clusters.get(pair.cluster, Cluster()).address for name, pair in self.pairings.items()}
+        return {
+            name: self.clusters.get(pair.cluster, KubeconfigCluster()).address for name, pair in self.contexts.items()
+        }
 
-    def context(self, name: str | None = None) -> Context:
+    def context(self, name: str | None = None) -> KubeconfigContext:
         name = name or self.current
         if not name and (own := _in_cluster()):
             return own
         where = os.pathsep.join(map(str, self.files))
-        if not self.pairings:
+        if not self.contexts:
             raise UllageError(f"no cluster is configured in {where}; set KUBECONFIG, or try --demo")
-        if name not in self.pairings:
+        if name not in self.contexts:
             lack = f"no context named {name!r}" if name else "no current context"
-            raise UllageError(f"{where} has {lack}; give --context one of: {', '.join(sorted(self.pairings))}")
-        pair = self.pairings[name]
+            raise UllageError(f"{where} has {lack}; give --context one of: {', '.join(sorted(self.contexts))}")
+        pair = self.contexts[name]
         cluster = self.clusters.get(pair.cluster)
         if not cluster or not cluster.server:
             raise UllageError(f"{where}: context {name!r} needs cluster {pair.cluster!r}, which has no server")
         if pair.user and pair.user not in self.users:
             raise UllageError(f"{where}: context {name!r} needs user {pair.user!r}, who is not defined")
-        return Context(name, cluster, self.users.get(pair.user, User()), pair.namespace or "default", self.files)
+        return KubeconfigContext(
+            name, cluster, self.users.get(pair.user, KubeconfigUser()), pair.namespace or "default", self.files
+        )
 
 
 def find_kubeconfig(path: str | None = None) -> Kubeconfig:
-    if path and not os.path.lexists(at_home(path)):
+    if path and not os.path.lexists(expand_home(path)):
         raise UllageError(f"{path}: no such kubeconfig")
     listed = [path] if path else os.environ.get("KUBECONFIG", "").split(os.pathsep)
-    return merge([at_home(name) for name in listed if name] or [Path.home() / ".kube/config"])
+    return merge_kubeconfigs([expand_home(name) for name in listed if name] or [Path.home() / ".kube/config"])
 
 
-def merge(files: Sequence[Path]) -> Kubeconfig:
+def merge_kubeconfigs(files: Sequence[Path]) -> Kubeconfig:
     """The first file to set a thing wins. Missing and empty files are passed over."""
     config = Kubeconfig(tuple(files))
     for path in files:
@@ -169,7 +173,7 @@ def merge(files: Sequence[Path]) -> Kubeconfig:
                 user = replace(user, exec=_anchored(user.exec, folder, "command"))
             config.users.setdefault(entry.name, user)
         for entry in file.contexts:
-            config.pairings.setdefault(entry.name, entry.context)
+            config.contexts.setdefault(entry.name, entry.context)
     return config
 
 
@@ -180,7 +184,7 @@ _read_pipe = cache(read_file)
 def _read(path: Path) -> _File:
     try:
         content = (_read_pipe if stat.S_ISFIFO(path.stat().st_mode) else read_file)(path, MAX_SETTINGS_BYTES)
-        return next((decode(document, _File) for _, document in documents(str(path), content)), _File())
+        return next((decode(document, _File) for _, document in split_documents(str(path), content)), _File())
     except FileNotFoundError:
         return _File()
     except OSError as error:
@@ -194,15 +198,15 @@ def _anchored(section: Any, folder: Path, *names: str) -> Any:
     return replace(section, **{name: str(folder / path) for name in names if (path := getattr(section, name))})
 
 
-def _in_cluster() -> Context | None:
+def _in_cluster() -> KubeconfigContext | None:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     token, namespace = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "namespace"
     if not (host and port and token.exists()):
         return None
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    return Context(
+    return KubeconfigContext(
         "in-cluster",
-        Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
-        User(token_file=str(token)),
+        KubeconfigCluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
+        KubeconfigUser(token_file=str(token)),
         namespace.read_text().strip() if namespace.exists() else "default",
     )

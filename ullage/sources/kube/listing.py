@@ -8,8 +8,8 @@ from enum import Enum, auto
 import msgspec
 
 from ullage.errors import UllageError
-from ullage.sources.decode.wire import Wire
-from ullage.sources.kube.client import ApiClient, Query
+from ullage.model.wire import WireStruct
+from ullage.sources.kube.client import ApiClient, QueryParameters
 
 PAGE_SIZE = 500
 LARGE_LIST = 5000
@@ -18,26 +18,26 @@ _BATCH_BYTES = 1 << 19
 _OPENING = re.compile(rb'"items":\[(\{"\w+":)')
 
 
-class _Metadata(Wire):
+class _Metadata(WireStruct):
     resource_version: str = ""
     token: str = msgspec.field(name="continue", default="")
     remaining_item_count: int = 0
 
 
-class _List(Wire):
+class _List(WireStruct):
     items: list[msgspec.Raw] | None
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
 @dataclass(frozen=True)
-class Batch:
+class ListBatch:
     items: list[msgspec.Raw]
     version: str
     """Of the whole list. Only the last batch is sure to have it."""
     expected: int | None = None
 
 
-class Cache(Enum):
+class WatchCachePolicy(Enum):
     """When to ask the server's watch cache, as controllers do, and not etcd.
 
     Pages from etcd are consistent, but cost the server a decode each and take four times as long. The cache
@@ -46,32 +46,35 @@ class Cache(Enum):
 
     NEVER = auto()
     IF_LARGE = auto()
-    AT_ONCE = auto()
+    ALWAYS = auto()
 
 
 def list_batches(
-    api: ApiClient, path: str, selection: Query | None = None, cache: Cache = Cache.NEVER
-) -> Iterator[Batch]:
-    position = _FROM_CACHE if cache is Cache.AT_ONCE else {}
+    api: ApiClient,
+    path: str,
+    selection: QueryParameters | None = None,
+    cache: WatchCachePolicy = WatchCachePolicy.NEVER,
+) -> Iterator[ListBatch]:
+    position = _FROM_CACHE if cache is WatchCachePolicy.ALWAYS else {}
     expected = None
     while True:
         with api.stream(path, {"limit": PAGE_SIZE, **position, **(selection or {})}, patient=True) as chunks:
-            for part in split(chunks):
+            for part in split_list(chunks):
                 remaining = part.metadata.remaining_item_count
                 expected = expected or (PAGE_SIZE + remaining if remaining else None)
-                start_over = cache is Cache.IF_LARGE and not position and remaining > LARGE_LIST
+                start_over = cache is WatchCachePolicy.IF_LARGE and not position and remaining > LARGE_LIST
                 if not start_over:
-                    yield Batch(part.items or [], part.metadata.resource_version, expected)
+                    yield ListBatch(part.items or [], part.metadata.resource_version, expected)
         if not part.metadata.token:
             return
         position = _FROM_CACHE if start_over else {"continue": part.metadata.token}
 
 
-def latest_version(api: ApiClient, path: str) -> str:
+def latest_resource_version(api: ApiClient, path: str) -> str:
     return _whole(api.get(path, {"limit": 1})).metadata.resource_version
 
 
-def split(chunks: Iterable[bytes]) -> Iterator[_List]:
+def split_list(chunks: Iterable[bytes]) -> Iterator[_List]:
     """Cut a list's JSON between items, as it arrives. Each part repeats whatever stood before the items."""
     pending, wanted = bytearray(), _BATCH_BYTES
     for chunk in chunks:

@@ -4,22 +4,21 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.model.metrics import Metrics, NodeUsage
+from ullage.model.metrics import METRICS_SERVER, Metrics, NodeUsage
 from ullage.model.resources import Amounts, total
-from ullage.model.snapshot import Input
-from ullage.sources.decode.wire import Quantities, Wire, amounts
+from ullage.model.wire import Quantities, WireStruct, parse_amounts
 from ullage.sources.kube.client import ApiClient, ApiError
 from ullage.sources.kube.listing import list_batches
 
-API = "/apis/metrics.k8s.io/v1beta1"
+METRICS_API_PATH = "/apis/metrics.k8s.io/v1beta1"
 
 
-class _Name(Wire):
+class _Name(WireStruct):
     name: str
     namespace: str = ""
 
 
-class _Container(Wire):
+class _Container(WireStruct):
     usage: Quantities = {}
 
 
@@ -37,7 +36,7 @@ def read_metrics_server(api: ApiClient, own_namespace: str) -> Metrics:
     if nodes is None and pods is None:
         raise ApiError(403, "forbidden")
     return Metrics(
-        Input.METRICS_SERVER,
+        METRICS_SERVER,
         clock.now(),
         pods={f"{s.metadata.namespace}/{s.metadata.name}": _usage(s.containers or []) for s in pods or ()},
         nodes={s.metadata.name: NodeUsage(used) for s in nodes or () if (used := _usage([s]))},
@@ -46,7 +45,7 @@ def read_metrics_server(api: ApiClient, own_namespace: str) -> Metrics:
 
 def _permitted(api: ApiClient, path: str) -> list[_Sample] | None:
     try:
-        batches = list_batches(api, f"{API}/{path}")
+        batches = list_batches(api, f"{METRICS_API_PATH}/{path}")
         return [msgspec.json.decode(item, type=_Sample) for batch in batches for item in batch.items]
     except ApiError as error:
         if error.status != 403:
@@ -58,6 +57,6 @@ def _permitted(api: ApiClient, path: str) -> list[_Sample] | None:
 
 def _usage(parts: list[_Container]) -> Amounts:
     try:
-        return total(amounts(part.usage) for part in parts)
+        return total(parse_amounts(part.usage) for part in parts)
     except ValueError:
         return {}

@@ -10,32 +10,33 @@ import msgspec
 
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.model.feed import Feed, State
-from ullage.sources.decode.wire import Wire
-from ullage.sources.kinds import Kind
-from ullage.sources.kube.client import ApiClient, ApiError, status_of
-from ullage.sources.kube.health import feed_after, feed_while_current
-from ullage.sources.kube.listing import Cache, latest_version, list_batches
-from ullage.sources.kube.scope import in_widest_scope
-from ullage.sources.pace import Pace
+from ullage.model.kind import Kind
+from ullage.model.record import Object
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.model.wire import WireStruct
+from ullage.sources.intervals import Intervals
+from ullage.sources.kube.client import ApiClient, ApiError, http_status
+from ullage.sources.kube.listing import WatchCachePolicy, latest_resource_version, list_batches
+from ullage.sources.kube.scope import read_in_widest_scope
+from ullage.sources.kube.sync_status import status_after_error, status_when_synced
 from ullage.sources.store import Store
 
 _DECODING = threading.Lock()
 """Lists take turns. Side by side they would be no faster, and a key would wait behind each."""
 
 
-class _Event(Wire):
+class _Event(WireStruct):
     type: str
     object: msgspec.Raw
 
 
-class _Identity(Wire):
+class _Identity(WireStruct):
     name: str = ""
     namespace: str = ""
     resource_version: str = ""
 
 
-class _Envelope(Wire):
+class _Envelope(WireStruct):
     """The little that even an odd object has. An error has a code and a message instead."""
 
     metadata: _Identity = msgspec.field(default_factory=_Identity)
@@ -48,13 +49,13 @@ class _EndsAtOnceError(UllageError):
 
 
 class Reflector:
-    def __init__(self, api: ApiClient, store: Store, kind: Kind, own_namespace: str, pace: Pace) -> None:
+    def __init__(self, api: ApiClient, store: Store, kind: Kind[Object], own_namespace: str, pace: Intervals) -> None:
         self._api, self._store, self._kind, self._pace = api, store, kind, pace
         self._own_namespace = own_namespace
         self._scope = ""
         self._version = ""
         """Where to resume the watch; empty when a list is needed."""
-        self._cache = Cache.IF_LARGE
+        self._cache = WatchCachePolicy.IF_LARGE
         self._heard: datetime | None = None
         """When the store was last known to be current; None while it holds no whole list."""
         self._empty_watches = 0
@@ -68,9 +69,11 @@ class Reflector:
             self._fail(error)
 
     def follow(self) -> None:
-        retries, interrupted = self._pace.retries(), False
+        retries, interrupted = self._pace.backoff(), False
         if self._kind.group:
-            self._cache = Cache.AT_ONCE  # A custom resource is far dearer to read from etcd, and a watch follows.
+            self._cache = (
+                WatchCachePolicy.ALWAYS
+            )  # A custom resource is far dearer to read from etcd, and a watch follows.
         while not self._api.closed.is_set():
             began, pause = time.monotonic(), 0.0
             try:
@@ -83,7 +86,7 @@ class Reflector:
             if interrupted or self._was_brief(began):
                 self._api.closed.wait(max(pause, next(retries)))
             else:
-                retries = self._pace.retries()
+                retries = self._pace.backoff()
 
     def _was_brief(self, began: float) -> bool:
         return time.monotonic() - began < self._pace.watch / 4
@@ -91,7 +94,7 @@ class Reflector:
     def _must_start_over(self, interrupted: bool) -> bool:
         if self._scope:
             try:
-                latest_version(self._api, self._kind.path())
+                latest_resource_version(self._api, self._kind.path())
                 return True  # Wider rights have been granted.
             except ApiError as error:
                 if error.status != 403:
@@ -99,25 +102,25 @@ class Reflector:
         if not interrupted:
             return False
         # A cluster restored from a backup would leave a watch from the future open and silent.
-        latest = latest_version(self._api, self._kind.path(self._scope))
+        latest = latest_resource_version(self._api, self._kind.path(self._scope))
         return not (latest.isdecimal() and self._version.isdecimal()) or int(latest) < int(self._version)
 
     def _list(self) -> None:
         self._version = ""
-        in_widest_scope(self._api, self._kind, self._own_namespace, self._list_in)
+        read_in_widest_scope(self._api, self._kind, self._own_namespace, self._list_in)
 
     def _list_in(self, scope: str) -> None:
         name, seen = self._kind.name, set()
         for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, self._cache):
             # The cache gets one chance: if its long reply breaks, or a watch from it expires, pages follow.
-            self._cache = Cache.NEVER
+            self._cache = WatchCachePolicy.NEVER
             with _DECODING:
                 seen.update(self._put(batch.items))
             if self._heard is None:
-                self._store.set_feed(name, Feed(State.LOADING, clock.now(), expected=batch.expected))
+                self._store.set_sync_status(name, SyncStatus(SyncState.LOADING, clock.now(), expected=batch.expected))
         if scope and not self._scope:
             # Before the other namespaces go, or for a moment their nodes would look empty.
-            self._store.set_feed(name, feed_while_current(self._kind, scope))
+            self._store.set_sync_status(name, status_when_synced(self._kind, scope))
         self._store.retain(name, seen)
         self._scope, self._version, self._heard = scope, batch.version, clock.now()
 
@@ -176,15 +179,15 @@ class Reflector:
         self._version = envelope.metadata.resource_version or self._version
 
     def _report_current(self) -> None:
-        self._store.set_feed(self._kind.name, feed_while_current(self._kind, self._scope))
+        self._store.set_sync_status(self._kind.name, status_when_synced(self._kind, self._scope))
 
     def _fail(self, error: UllageError) -> float:
         """Gives the least time to wait before trying again."""
         if self._api.closed.is_set():
             return 0  # That is our doing, and no outage.
-        status, listed = status_of(error), bool(self._version)
-        feed = feed_after(error, self._kind, self._heard, self._scope, listed=listed)
-        self._store.set_feed(self._kind.name, feed)
+        status, listed = http_status(error), bool(self._version)
+        feed = status_after_error(error, self._kind, self._heard, self._scope, listed=listed)
+        self._store.set_sync_status(self._kind.name, feed)
         if status in (403, 404, 410):
             self._version = ""
         if not isinstance(error, _EndsAtOnceError):
@@ -192,7 +195,7 @@ class Reflector:
         if not feed.has_data:
             self._store.retain(self._kind.name, ())
             self._heard = None
-        if status == 403 or feed.state is State.ABSENT:
+        if status == 403 or feed.state is SyncState.ABSENT:
             return self._pace.recheck * random.uniform(0.8, 1.2)
         return error.retry_after if isinstance(error, ApiError) else 0
 

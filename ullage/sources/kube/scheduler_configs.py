@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from ullage.errors import UllageError
 from ullage.model import clock
-from ullage.model.feed import Feed, State
-from ullage.model.snapshot import Input, Snapshot
+from ullage.model.snapshot import Snapshot
+from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.throttle import SchedulerConfig
-from ullage.sources.kinds import KINDS
 from ullage.sources.kube.client import ApiClient, ApiError
 from ullage.sources.kube.listing import list_batches
 from ullage.sources.store import Store
+from ullage.throttle.kinds import SCHEDULER_CONFIG
 
 USUAL_NAMESPACES = ("kube-throttler", "kube-system")
 _MOST_NAMESPACES = 5
-_KIND = KINDS[Input.SCHEDULER_CONFIGS]
+_KIND = SCHEDULER_CONFIG
 
 
 def read_scheduler_configs(api: ApiClient, store: Store) -> bool:
@@ -25,13 +25,18 @@ def read_scheduler_configs(api: ApiClient, store: Store) -> bool:
         found, refusing = find_scheduler_configs(api, _places(snapshot) if any(snapshot.throttles) else ())
     except UllageError as error:
         if not snapshot.index(_KIND.name):
-            store.set_feed(_KIND.name, Feed(State.ABSENT, clock.now(), f"its settings could not be read: {error}"))
+            store.set_sync_status(
+                _KIND.name, SyncStatus(SyncState.ABSENT, clock.now(), f"its settings could not be read: {error}")
+            )
         return False
     note = "no scheduler configuration with kube-throttler was found"
     note = f"finding kube-throttler's settings needs list on configmaps in {refusing[0]}" if refusing else note
     store.put(_KIND.name, found)
     store.retain(_KIND.name, {record.key for record in found})
-    store.set_feed(_KIND.name, Feed(State.CURRENT, clock.now()) if found else Feed(State.ABSENT, clock.now(), note))
+    store.set_sync_status(
+        _KIND.name,
+        SyncStatus(SyncState.CURRENT, clock.now()) if found else SyncStatus(SyncState.ABSENT, clock.now(), note),
+    )
     return True
 
 

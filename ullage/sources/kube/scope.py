@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ullage.errors import UllageError
-from ullage.sources.kinds import Kind
+from ullage.model.kind import Kind
+from ullage.model.record import Object
 from ullage.sources.kube.client import ApiClient, ApiError
 
 T = TypeVar("T")
 
 
-def in_widest_scope(api: ApiClient, kind: Kind, own_namespace: str, read: Callable[[str], T]) -> T:
+def read_in_widest_scope(api: ApiClient, kind: Kind[Object], own_namespace: str, read: Callable[[str], T]) -> T:
     """`read` takes a namespace, or nothing for all. A kind that is not installed raises a 404."""
     try:
         return read("")
@@ -27,7 +28,7 @@ def in_widest_scope(api: ApiClient, kind: Kind, own_namespace: str, read: Callab
         return read(own_namespace)
 
 
-def _is_absent(api: ApiClient, kind: Kind) -> bool:
+def _is_absent(api: ApiClient, kind: Kind[Object]) -> bool:
     """A 404 is believed only of a server that shows itself to be Kubernetes."""
     for path in (kind.api_path, "/api"):
         try:

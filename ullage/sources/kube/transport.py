@@ -10,11 +10,11 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 
 from ullage.errors import UllageError
-from ullage.sources.kube.credentials import Credential, secret
-from ullage.sources.kube.kubeconfig import Cluster
+from ullage.sources.kube.credentials import Credential, read_inline_or_file
+from ullage.sources.kube.kubeconfig import KubeconfigCluster
 
 
-def connection_pool(cluster: Cluster, server: str, credential: Credential) -> urllib3.PoolManager:
+def connection_pool(cluster: KubeconfigCluster, server: str, credential: Credential) -> urllib3.PoolManager:
     # The import takes half a second, which the first frame should not wait for.
     from kubernetes.client import Configuration
     from kubernetes.client.rest import RESTClientObject
@@ -53,14 +53,14 @@ def is_loopback(url: str) -> bool:
         return False
 
 
-def _tls(cluster: Cluster, credential: Credential) -> ssl.SSLContext:
+def _tls(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # Go's rules: any certificate in the CA file is an anchor, and older CAs need not pass the strict checks.
     context.verify_flags = (context.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
     try:
         if cluster.insecure_skip_tls_verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif authority := secret(cluster.certificate_authority_data, cluster.certificate_authority):
+        elif authority := read_inline_or_file(cluster.certificate_authority_data, cluster.certificate_authority):
             context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
         else:
             context.load_default_certs()

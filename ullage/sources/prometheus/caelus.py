@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ullage.model.metrics import RECENT, CaelusSample, Gauge, Incident
+from ullage.model.metrics import RECENT_WINDOW, CaelusIncident, CaelusSample, GaugeSample
 from ullage.model.node import Node
 from ullage.model.quantity import UNIT
 from ullage.model.record import Labels
 from ullage.model.resources import CPU, MEMORY
-from ullage.sources.prometheus.client import Answer, Prometheus
-from ullage.sources.prometheus.settings import literal
-from ullage.sources.prometheus.targets import host, node_names, own_label
+from ullage.sources.prometheus.client import PrometheusClient, QueryResult
+from ullage.sources.prometheus.settings import promql_string
+from ullage.sources.prometheus.targets import exporter_label, instance_host, nodes_by_name_or_address
 
 _TARGET = ("exported_node", "node", "instance")
 _BY = ", ".join(_TARGET)
@@ -43,18 +43,18 @@ _OWN_LABELS = [
 ]
 
 
-def room_query(prometheus: Prometheus) -> str:
+def offline_resources_query(prometheus: PrometheusClient) -> str:
     room = prometheus.select("caelus_node_resource", 'type=~"offline_capacity|offline_allocated"')
     closed = prometheus.select("caelus_node_schedule_disabled")
     return f"max by ({_BY}, resource, type) ({room}) or max by ({_BY}) ({closed})"
 
 
-def incidents_query(prometheus: Prometheus) -> str:
+def incidents_query(prometheus: PrometheusClient) -> str:
     """A counter does not exist until its first event, which `increase` therefore misses.
 
     So its first value counts too, if it is new: not there before the span, and scraped less often than its daemon.
     """
-    span, each = RECENT.seconds, f"max by ({_BY}, type, app, exported_app)"
+    span, each = RECENT_WINDOW.seconds, f"max by ({_BY}, type, app, exported_app)"
     daemon = prometheus.select("caelus_node_resource", 'type="offline_capacity"', 'resource="cpu"')
     scrapes = f"max by ({_BY}) (count_over_time({daemon}[{span + _MARGIN}s]))"
 
@@ -70,18 +70,18 @@ def incidents_query(prometheus: Prometheus) -> str:
 
 
 def caelus_by_node(
-    room: Answer, incidents: Answer | None, nodes: Mapping[str, Node]
+    room: QueryResult, incidents: QueryResult | None, nodes: Mapping[str, Node]
 ) -> tuple[dict[str, CaelusSample], int]:
     """Also gives the number of series that belong to no node."""
     samples = list(room.samples())
-    names = node_names(nodes) if samples else {}
+    names = nodes_by_name_or_address(nodes) if samples else {}
     hosts_bearing = defaultdict(set)
     for labels, _ in samples:
-        hosts_bearing[own_label(labels, "node")].add(host(labels))
+        hosts_bearing[exporter_label(labels, "node")].add(instance_host(labels))
 
     def node_of(labels: Labels) -> str | None:
-        own = own_label(labels, "node")
-        clues = [clue for clue in (own, labels.get("node")) if clue not in _DEFAULT_BINDS] + [host(labels)]
+        own = exporter_label(labels, "node")
+        clues = [clue for clue in (own, labels.get("node")) if clue not in _DEFAULT_BINDS] + [instance_host(labels)]
         if len(hosts_bearing[own]) == 1:
             clues.append(own)  # Even a default address tells the node, if only one daemon has it.
         return next((names[clue] for clue in clues if clue in names), None)
@@ -100,8 +100,8 @@ def caelus_by_node(
     happened = defaultdict(list)
     for labels, times in incidents.samples() if incidents else ():
         counter = labels.get("counter", "")
-        subject = own_label(labels, "app") if counter == "slo_not_met" else labels.get("type", "")
-        happened[node_of(labels)].append(Incident(counter, subject, int(times)))
+        subject = exporter_label(labels, "app") if counter == "slo_not_met" else labels.get("type", "")
+        happened[node_of(labels)].append(CaelusIncident(counter, subject, int(times)))
     return {
         node: CaelusSample(
             dict(types["offline_capacity"]),
@@ -115,13 +115,13 @@ def caelus_by_node(
     }, unmatched
 
 
-def gauges(prometheus: Prometheus, target: Labels) -> list[Gauge]:
+def query_gauges(prometheus: PrometheusClient, target: Labels) -> list[GaugeSample]:
     """All that one daemon exports. Perf and RDT series have no `node`, so `instance` is the better handle."""
     handles = {"instance": target["instance"]} if "instance" in target else target
-    matchers = (f"{name}={literal(value)}" for name, value in handles.items())
+    matchers = (f"{name}={promql_string(value)}" for name, value in handles.items())
     found = {}
     for labels, value in prometheus.query(prometheus.select("", '__name__=~"caelus_.+"', *matchers)).samples():
-        own = {name: text for name in _OWN_LABELS if (text := own_label(labels, name))}
+        own = {name: text for name in _OWN_LABELS if (text := exporter_label(labels, name))}
         metric = labels.get("__name__", "")
-        found[metric, *own.items()] = Gauge(metric, own, value)
+        found[metric, *own.items()] = GaugeSample(metric, own, value)
     return list(found.values())

@@ -24,13 +24,13 @@ _PROXIED = "http://service-proxy.invalid"
 """Never resolved: the session hands it to `_ServiceProxy`."""
 
 
-class Series(msgspec.Struct, gc=False):
+class PrometheusSeries(msgspec.Struct, gc=False):
     metric: dict[str, str] = {}
     value: tuple[float, str] = (0, "NaN")
     values: list[tuple[float, str]] = []
 
 
-_SERIES = msgspec.json.Decoder(Series)
+_SERIES = msgspec.json.Decoder(PrometheusSeries)
 
 
 class _Data(msgspec.Struct):
@@ -45,16 +45,16 @@ class _Reply(msgspec.Struct):
     warnings: list[str] = []
 
 
-class Answer(msgspec.Struct):
-    series: list[Series]
+class QueryResult(msgspec.Struct):
+    series: list[PrometheusSeries]
     warnings: list[str]
 
     def samples(self) -> Iterator[tuple[dict[str, str], float]]:
         """Each series' labels and value. NaN and infinity mean unknown, so they are left out."""
-        return ((s.metric, value) for s in self.series if (value := finite(s.value[1])) is not None)
+        return ((s.metric, value) for s in self.series if (value := parse_finite(s.value[1])) is not None)
 
 
-def finite(text: str) -> float | None:
+def parse_finite(text: str) -> float | None:
     try:
         value = float(text)
     except ValueError:
@@ -62,7 +62,7 @@ def finite(text: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-class Prometheus:
+class PrometheusClient:
     def __init__(self, target: str, settings: PrometheusSettings, api: ApiClient | None = None) -> None:
         self.address = without_login(target)
         self._settings = settings
@@ -85,13 +85,13 @@ class Prometheus:
         """The only way that a metric gets into a query, so that none goes without the user's matchers."""
         return f"{metric}{{{','.join([*matchers, *self._matchers])}}}"
 
-    def query(self, promql: str) -> Answer:
+    def query(self, promql: str) -> QueryResult:
         return self._ask(self._connection.custom_query, promql)
 
-    def query_range(self, promql: str, start: datetime, end: datetime, step: int) -> Answer:
+    def query_range(self, promql: str, start: datetime, end: datetime, step: int) -> QueryResult:
         return self._ask(self._connection.custom_query_range, promql, start, end, str(step))
 
-    def _ask(self, method: Callable[..., Answer], *arguments: object) -> Answer:
+    def _ask(self, method: Callable[..., QueryResult], *arguments: object) -> QueryResult:
         try:
             if self._direct:
                 self._connection.auth = self._authorize
@@ -123,7 +123,7 @@ class Prometheus:
 class _Decoded(requests.Response):
     """What the library needs of a response, with the whole answer where it looks for the result."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: QueryResult) -> None:
         super().__init__()
         self.status_code = 200
         self._answer = answer
@@ -152,7 +152,7 @@ def _read_by(deadline: float, chunks: Iterator[bytes]) -> bytearray:
     return body
 
 
-def _answer(response: requests.Response, body: bytearray) -> Answer:
+def _answer(response: requests.Response, body: bytearray) -> QueryResult:
     if response.is_redirect:
         raise UllageError(f"redirects to {without_login(response.headers['Location'])}; is a login needed?")
     try:
@@ -169,7 +169,7 @@ def _answer(response: requests.Response, body: bytearray) -> Answer:
         raise UllageError(f"answered {hints.get(response.status_code, said)}") from None
     if reply.status != "success" or reply.data is None:
         raise UllageError(f"answered {response.status_code}: {reply.error}")
-    return Answer(series, reply.warnings)
+    return QueryResult(series, reply.warnings)
 
 
 class _ServiceProxy(BaseAdapter):

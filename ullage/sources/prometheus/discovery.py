@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 
 from ullage.errors import UllageError
-from ullage.sources.decode.wire import Metadata, Wire, decode
-from ullage.sources.kube.client import ApiClient, status_of
-from ullage.sources.prometheus.client import Prometheus
+from ullage.model.wire import ObjectMeta, WireStruct, decode
+from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.prometheus.client import PrometheusClient
 from ullage.sources.prometheus.queries import has_container_metrics
 from ullage.sources.prometheus.settings import PrometheusSettings, proxy_path
 
@@ -26,29 +26,29 @@ class NoPrometheusError(UllageError):
     """As opposed to one that fails."""
 
 
-class _Port(Wire):
+class _Port(WireStruct):
     port: int
     name: str = ""
 
 
-class _Spec(Wire):
+class _Spec(WireStruct):
     ports: tuple[_Port, ...] = ()
 
 
-class _Service(Wire):
-    metadata: Metadata
+class _Service(WireStruct):
+    metadata: ObjectMeta
     spec: _Spec = msgspec.field(default_factory=_Spec)
 
 
-class _Services(Wire):
+class _Services(WireStruct):
     items: tuple[_Service, ...] = ()
 
 
-def discover(api: ApiClient, settings: PrometheusSettings) -> Prometheus:
+def discover_prometheus(api: ApiClient, settings: PrometheusSettings) -> PrometheusClient:
     """A service that is found gets the label matcher, but none of the user's Prometheus credentials."""
     unusable: UllageError = NoPrometheusError("no Prometheus was found among the Services")
     for target in list(dict.fromkeys(_candidates(api)))[:_MOST_TRIED]:
-        prometheus = Prometheus(target, settings, api)
+        prometheus = PrometheusClient(target, settings, api)
         try:
             if has_container_metrics(prometheus):
                 return prometheus
@@ -64,7 +64,7 @@ def _candidates(api: ApiClient) -> Iterator[str]:
             found = api.get("/api/v1/services", {"labelSelector": selector, "resourceVersion": "0"})
             services = decode(found, _Services).items
         except (UllageError, ValueError) as error:
-            forbidden = status_of(error) == 403
+            forbidden = http_status(error) == 403
             raise UllageError(
                 f"can't look for Prometheus: {'needs list on services' if forbidden else error}"
             ) from None

@@ -14,39 +14,39 @@ from ullage.model.metrics import RATE_WINDOW, CfsSample
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
 from ullage.sources.prometheus import caelus, katalyst
-from ullage.sources.prometheus.client import Answer, Prometheus
+from ullage.sources.prometheus.client import PrometheusClient, QueryResult
 
 # The pod's own cgroup has an empty container label and the pause container is `POD`; both would double the sum.
 _CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
 _EACH = "max by (namespace, pod, container)"
-_NOTHING = Answer([], [])
+_NOTHING = QueryResult([], [])
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reading:
+class UsageQueryResults:
     pods: dict[str, Amounts]
     cfs: list[CfsSample] | None
-    caelus: Answer
-    incidents: Answer | None
-    agents: Answer
-    kills: Answer | None
+    caelus: QueryResult
+    incidents: QueryResult | None
+    agents: QueryResult
+    kills: QueryResult | None
     warnings: list[str]
 
 
-def read(prometheus: Prometheus) -> Reading:
+def query_usage(prometheus: PrometheusClient) -> UsageQueryResults:
     """Usage must come. If one of the other queries fails, only what it was for is unknown."""
     warnings: list[str] = []
 
-    def ask(promql: str) -> Answer:
+    def ask(promql: str) -> QueryResult:
         answer = prometheus.query(promql)
         warnings.extend(answer.warnings)
         return answer
 
     pods: dict[str, dict[str, int]] = {}
-    for resource, promql in container_usage(prometheus).items():
-        for labels, value in ask(by_pod(promql)).samples():
-            pods.setdefault(pod_key(labels), {})[resource] = thousandths(resource, value)
+    for resource, promql in container_usage_queries(prometheus).items():
+        for labels, value in ask(sum_by_pod(promql)).samples():
+            pods.setdefault(pod_key(labels), {})[resource] = to_amount(resource, value)
 
     def perhaps(what: str, work: Callable[[], T]) -> T | None:
         try:
@@ -56,41 +56,41 @@ def read(prometheus: Prometheus) -> Reading:
             return None
 
     cfs = perhaps("CPU throttling", lambda: _cfs(prometheus, ask))
-    room = perhaps("room from Caelus", lambda: ask(caelus.room_query(prometheus))) or _NOTHING
+    room = perhaps("room from Caelus", lambda: ask(caelus.offline_resources_query(prometheus))) or _NOTHING
     agents = perhaps("evictions", lambda: ask(katalyst.agents_query(prometheus))) or _NOTHING
     incidents = (
         perhaps("counters from Caelus", lambda: ask(caelus.incidents_query(prometheus))) if room.series else None
     )
-    kills = perhaps("evictions", lambda: ask(katalyst.kills_query(prometheus)))
-    return Reading(dict(pods), cfs, room, incidents, agents, kills, warnings)
+    kills = perhaps("evictions", lambda: ask(katalyst.evictions_query(prometheus)))
+    return UsageQueryResults(dict(pods), cfs, room, incidents, agents, kills, warnings)
 
 
-def _cfs(prometheus: Prometheus, ask: Callable[[str], Answer]) -> list[CfsSample] | None:
+def _cfs(prometheus: PrometheusClient, ask: Callable[[str], QueryResult]) -> list[CfsSample] | None:
     periods = _rate(prometheus, "container_cpu_cfs_periods_total")
     throttled = _rate(prometheus, "container_cpu_cfs_throttled_periods_total")
     ratios = ask(f"{_EACH} ({throttled} / {periods} > 0)")
     if not ratios.series:
         return [] if ask(f"count({periods})").series else None
-    usage = ask(f"{container_usage(prometheus)[CPU]} and {_EACH} ({throttled} > 0)")
-    cpu = {_container(labels): thousandths(CPU, value) for labels, value in usage.samples()}
+    usage = ask(f"{container_usage_queries(prometheus)[CPU]} and {_EACH} ({throttled} > 0)")
+    cpu = {_container(labels): to_amount(CPU, value) for labels, value in usage.samples()}
     return [CfsSample(*_container(labels), ratio, cpu.get(_container(labels))) for labels, ratio in ratios.samples()]
 
 
-def has_container_metrics(prometheus: Prometheus) -> bool:
+def has_container_metrics(prometheus: PrometheusClient) -> bool:
     return bool(prometheus.query(f"count({prometheus.select('container_memory_working_set_bytes')})").series)
 
 
-def container_usage(prometheus: Prometheus, *matchers: str) -> dict[str, str]:
+def container_usage_queries(prometheus: PrometheusClient, *matchers: str) -> dict[str, str]:
     memory = prometheus.select("container_memory_working_set_bytes", *_CONTAINERS, *matchers)
     cpu = _rate(prometheus, "container_cpu_usage_seconds_total", *matchers)
     return {CPU: f"{_EACH} ({cpu})", MEMORY: f"{_EACH} ({memory})"}
 
 
-def _rate(prometheus: Prometheus, metric: str, *matchers: str) -> str:
+def _rate(prometheus: PrometheusClient, metric: str, *matchers: str) -> str:
     return f"rate({prometheus.select(metric, *_CONTAINERS, *matchers)}[{RATE_WINDOW.seconds}s])"
 
 
-def by_pod(promql: str) -> str:
+def sum_by_pod(promql: str) -> str:
     return f"sum by (namespace, pod) ({promql})"
 
 
@@ -102,5 +102,5 @@ def _container(labels: dict[str, str]) -> tuple[str, str, str]:
     return labels.get("namespace", ""), labels.get("pod", ""), labels.get("container", "")
 
 
-def thousandths(resource: str, value: float) -> int:
+def to_amount(resource: str, value: float) -> int:
     return round(value * UNIT) if resource == CPU else round(value) * UNIT

@@ -66,10 +66,10 @@ def parse_matchers(text: str) -> list[str]:
         if not found:
             raise UllageError(f'can\'t read the label matcher from {text[at:]!r} on; write it as cluster="prod"')
         label, operator, quoted, bare = found.groups()
-        matchers.append(f"{label}{operator}{quoted or literal(bare)}")
+        matchers.append(f"{label}{operator}{quoted or promql_string(bare)}")
         at = found.end()
     return matchers
 
 
-def literal(text: str) -> str:
+def promql_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)

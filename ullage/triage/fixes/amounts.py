@@ -22,7 +22,7 @@ def round_amounts_below(resource: str, amount: int) -> Iterator[int]:
             yield amount
 
 
-def written(resource: str, amount: int) -> str:
+def manifest_quantity(resource: str, amount: int) -> str:
     """As a person would put it in a manifest."""
     if amount > UNIT and not is_in_bytes(resource):
         return str(to_base_units(amount))

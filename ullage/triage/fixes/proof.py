@@ -9,17 +9,17 @@ from msgspec import structs
 
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import qos_class, scheduler_requests
-from ullage.model.resources import MEASURED
-from ullage.scheduling.rules.volumes import attachments
-from ullage.triage.fixes.edits import Lower, Tolerate
-from ullage.triage.fixes.step import Change, Edit, Step
+from ullage.model.resources import MEASURED_RESOURCES
+from ullage.scheduling.plugins.volumes import attachment_conflicts
+from ullage.triage.explainer import Explainer
+from ullage.triage.fixes.pod_steps import LowerRequest, Tolerate
+from ullage.triage.fixes.step import ClusterStep, FixStep, PodSpecStep
 from ullage.triage.fixes.successors import missing_daemons, successor
-from ullage.triage.fixes.target import Reach, Target
+from ullage.triage.fixes.target import Mutability, TargetWorkload
 from ullage.triage.trial import Progress, Trial
-from ullage.triage.why import Judge
 
 
-class Way(Enum):
+class ApplyMethod(Enum):
     """How a fix reaches the pods."""
 
     UNTOUCHED = auto()
@@ -39,60 +39,64 @@ class Proof:
     restarts: int
 
     @property
-    def holds(self) -> bool:
+    def succeeded(self) -> bool:
         return self.progress.stopped is None
 
 
-def edited(spec: PodSpec, steps: Sequence[Step]) -> PodSpec:
-    return reduce(lambda spec, step: step.edited(spec) if isinstance(step, Edit) else spec, steps, spec)
+def edited(spec: PodSpec, steps: Sequence[FixStep]) -> PodSpec:
+    return reduce(lambda spec, step: step.edited(spec) if isinstance(step, PodSpecStep) else spec, steps, spec)
 
 
-def way_of(target: Target, steps: Sequence[Step]) -> Way:
-    if not (edits := [step for step in steps if isinstance(step, Edit)]):
-        return Way.UNTOUCHED
-    if target.reach is not Reach.IMMUTABLE:
-        return Way.ROLLOUT if target.strategy.automatic else Way.REPLACE_WAITING
-    before, after, job = target.model.spec, edited(target.model.spec, steps), target.workload
+def apply_method(target: TargetWorkload, steps: Sequence[FixStep]) -> ApplyMethod:
+    if not (edits := [step for step in steps if isinstance(step, PodSpecStep)]):
+        return ApplyMethod.UNTOUCHED
+    if target.mutability is not Mutability.IMMUTABLE:
+        return ApplyMethod.ROLLOUT if target.strategy.automatic else ApplyMethod.REPLACE_WAITING
+    before, after, job = target.example_pod.spec, edited(target.example_pod.spec, steps), target.workload
     resizable = (qos_class(before), before.init_containers, {}) == (
         qos_class(after),
         after.init_containers,
         after.pod_requests,
     )
     cuts = [edit for edit in edits if not isinstance(edit, Tolerate)]
-    mutable = all(resizable and isinstance(cut, Lower) and cut.resource in MEASURED for cut in cuts)
+    mutable = all(resizable and isinstance(cut, LowerRequest) and cut.resource in MEASURED_RESOURCES for cut in cuts)
     # A Job's later pods would wait too, so one that has done nothing yet is better made again.
     unstarted = job and job.completions > len(target.waiting) and not (job.succeeded or target.running)
-    return Way.IN_PLACE if mutable and not (target.missing or unstarted) else Way.REMAKE
+    return ApplyMethod.IN_PLACE if mutable and not (target.missing or unstarted) else ApplyMethod.REMAKE
 
 
-def prove(judge: Judge, target: Target, steps: Sequence[Step]) -> Proof:
+def prove(judge: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
     trial = Trial(judge)
     # The scheduler doesn't mind where a volume is attached, but a pod that it can't follow never becomes ready.
-    trial.scheduler.profile = replace(trial.scheduler.profile, filters=(*trial.scheduler.profile.filters, attachments))
+    trial.scheduler.profile = replace(
+        trial.scheduler.profile, filters=(*trial.scheduler.profile.filters, attachment_conflicts)
+    )
     for step in steps:
-        if isinstance(step, Change):
+        if isinstance(step, ClusterStep):
             step.apply(trial)
-            target = step.aim(target)
-    way, spec = way_of(target, steps), edited(target.model.spec, steps)
-    if way is Way.IN_PLACE:
+            target = step.retarget(target)
+    way, spec = apply_method(target, steps), edited(target.example_pod.spec, steps)
+    if way is ApplyMethod.IN_PLACE:
         patched = [structs.replace(pod, spec=spec, requests=scheduler_requests(spec)) for pod in target.waiting]
         return Proof(trial, trial.resume(patched), 0)
     old = _replaced(target, way)
     run = _roll if target.kind == "Deployment" and old else _replace_in_turn
-    return Proof(trial, run(trial, target, spec, old, way is not Way.UNTOUCHED), sum(bool(pod.node) for pod in old))
+    return Proof(
+        trial, run(trial, target, spec, old, way is not ApplyMethod.UNTOUCHED), sum(bool(pod.node) for pod in old)
+    )
 
 
-def _replaced(target: Target, way: Way) -> list[Pod]:
+def _replaced(target: TargetWorkload, way: ApplyMethod) -> list[Pod]:
     pods = [*target.waiting, *target.running]
-    if way is not Way.UNTOUCHED:
-        return list(target.waiting) if way is Way.REPLACE_WAITING else pods
-    if not target.strategy.automatic or target.frozen:
+    if way is not ApplyMethod.UNTOUCHED:
+        return list(target.waiting) if way is ApplyMethod.REPLACE_WAITING else pods
+    if not target.strategy.automatic or target.why_frozen:
         return []
     # A rollout that was under way goes on.
     return [pod for pod in (target.running if target.outdated else pods) if not target.is_current(pod)]
 
 
-def _roll(trial: Trial, target: Target, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
+def _roll(trial: Trial, target: TargetWorkload, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
     """As the Deployment controller does. A new pod that gets a node is taken to become ready."""
     replicas, going, template = target.replicas, {pod.key for pod in old}, successor(target, spec, revised=revised)
     most, least = replicas + target.strategy.surge(replicas), replicas - target.strategy.unavailable(replicas)
@@ -114,7 +118,9 @@ def _roll(trial: Trial, target: Target, spec: PodSpec, old: Sequence[Pod], revis
             trial.remove(pod)
 
 
-def _replace_in_turn(trial: Trial, target: Target, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
+def _replace_in_turn(
+    trial: Trial, target: TargetWorkload, spec: PodSpec, old: Sequence[Pod], revised: bool
+) -> Progress:
     """The waiting pods first, then those that are missing, then the running ones one by one."""
     going, one_by_one = {pod.key for pod in old}, target.kind in ("StatefulSet", "DaemonSet")
     progress = trial.resume([pod for pod in target.waiting if pod.key not in going])

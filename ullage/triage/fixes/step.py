@@ -5,12 +5,12 @@ from typing import Self
 
 from ullage.model.pod import PodSpec
 from ullage.model.record import Record
-from ullage.triage.fixes.kubectl import Arguments
-from ullage.triage.fixes.target import Target
+from ullage.triage.fixes.kubectl import CommandLine
+from ullage.triage.fixes.target import TargetWorkload
 from ullage.triage.trial import Trial
 
 
-class Step(Record, frozen=True):
+class FixStep(Record, frozen=True):
     @property
     def identity(self) -> Hashable:
         """A fix has one step for each."""
@@ -29,38 +29,38 @@ class Step(Record, frozen=True):
     def cautions(self) -> Iterable[str]:
         return ()
 
-    def after(self, earlier: Self) -> Self:
+    def merged_with(self, earlier: Self) -> Self:
         """What to do instead of `earlier`, which was not enough."""
         return self
 
-    def milder(self) -> Sequence[Self]:
+    def smaller_steps(self) -> Sequence[Self]:
         """Smaller doses, the smallest first."""
         return ()
 
 
-class Edit(Step, frozen=True):
+class PodSpecStep(FixStep, frozen=True):
     """To the workload's pods. Its command follows from how the template differs afterwards."""
 
     def edited(self, spec: PodSpec) -> PodSpec:
         raise NotImplementedError
 
 
-class Change(Step, frozen=True):
+class ClusterStep(FixStep, frozen=True):
     """To the cluster around them, or to their rollout."""
 
     def apply(self, trial: Trial) -> None:
         """To the trial's copy of it."""
 
-    def aim(self, target: Target) -> Target:
+    def retarget(self, target: TargetWorkload) -> TargetWorkload:
         """The workload afterwards."""
         return target
 
     @property
-    def commands(self) -> Sequence[Arguments]:
+    def commands(self) -> Sequence[CommandLine]:
         """What follows `kubectl`."""
         return ()
 
 
-def managed(managers: Sequence[str], what: str) -> list[str]:
+def manager_cautions(managers: Sequence[str], what: str) -> list[str]:
     tools = " and ".join(managers)
     return [f"{tools} will undo this on {what}, unless you also change it at its source."] if tools else []

@@ -4,20 +4,20 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ullage.model.placement import Affinity, PodTerm, Spread
+from ullage.model.placement import Affinity, PodAffinityTerm, TopologySpreadConstraint
 from ullage.model.pod import Pod, PodSpec
-from ullage.scheduling.daemons import daemon_pods
-from ullage.scheduling.rules.selection import pinned_nodes
-from ullage.scheduling.state import State
-from ullage.triage.fixes.target import Target
-from ullage.triage.makers import REVISION
+from ullage.scheduling.daemonsets import daemonset_pods
+from ullage.scheduling.plugins.selection import pinned_nodes
+from ullage.scheduling.state import ClusterState
+from ullage.triage.fixes.target import TargetWorkload
+from ullage.triage.owners import REVISION
 
-_Rule = TypeVar("_Rule", Spread, PodTerm)
+_Rule = TypeVar("_Rule", TopologySpreadConstraint, PodAffinityTerm)
 
 
-def successor(target: Target, spec: PodSpec, predecessor: Pod | None = None, *, revised: bool) -> Pod:
+def successor(target: TargetWorkload, spec: PodSpec, predecessor: Pod | None = None, *, revised: bool) -> Pod:
     """It inherits its predecessor's claims and, in a DaemonSet, its node. Claims yet to be made are left out."""
-    model, spec = target.model, _unmerged(spec)
+    model, spec = target.example_pod, _unmerged(spec)
     hashes = {key: "next" for key in ("pod-template-hash", REVISION) if revised and key in model.labels}
     if predecessor:
         claims = predecessor.spec.volume_claims
@@ -33,9 +33,9 @@ def successor(target: Target, spec: PodSpec, predecessor: Pod | None = None, *, 
     return replace(model, name=name, spec=spec, labels={**model.labels, **hashes}, node="", nominated_node="")
 
 
-def missing_daemons(state: State, target: Target, template: Pod) -> list[Pod]:
+def missing_daemons(state: ClusterState, target: TargetWorkload, template: Pod) -> list[Pod]:
     served = {name for pod in (*target.waiting, *target.running) for name in pinned_nodes(pod) or [pod.node]}
-    return [pod for node, pod in daemon_pods(state, template) if node not in served][: target.missing]
+    return [pod for node, pod in daemonset_pods(state, template) if node not in served][: target.missing]
 
 
 def _unmerged(spec: PodSpec) -> PodSpec:

@@ -7,16 +7,17 @@ from enum import Enum, auto
 from msgspec.structs import replace
 
 from ullage.model.pod import Pod, PodSpec
-from ullage.model.snapshot import WORKLOAD_INPUTS, Snapshot
-from ullage.model.workload import USUAL_STRATEGIES, Strategy, Workload
-from ullage.quota.defaults import as_created
-from ullage.triage.makers import REVISION, is_of, maker_of, pods_of, workload_named
-from ullage.triage.wait import Wait
+from ullage.model.snapshot import Snapshot
+from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
+from ullage.quota.defaults import apply_defaults
+from ullage.sources.kinds import WORKLOAD_KINDS
+from ullage.triage.owners import REVISION, has_current_template, pods_of, workload_named, workload_ref_of
+from ullage.triage.pending_workload import PendingWorkload
 
 _ADDED_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
-class Reach(Enum):
+class Mutability(Enum):
     TEMPLATE = auto()
     """Its template can be patched."""
     IMMUTABLE = auto()
@@ -26,14 +27,14 @@ class Reach(Enum):
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetWorkload:
     namespace: str
     kind: str
     name: str
     workload: Workload | None
     """None for a bare pod, and where it can't be read."""
-    strategy: Strategy
-    model: Pod
+    strategy: UpdateStrategy
+    example_pod: Pod
     """Like those that it makes now, with whatever admission adds."""
     template: PodSpec
     """As written, or our best guess."""
@@ -47,10 +48,10 @@ class Target:
     """It is a StatefulSet whose waiting pods were made from an earlier template, and won't be replaced unasked."""
 
     @property
-    def reach(self) -> Reach:
+    def mutability(self) -> Mutability:
         if self.kind in ("Pod", "Job"):
-            return Reach.IMMUTABLE
-        return Reach.TEMPLATE if self.kind in WORKLOAD_INPUTS else Reach.FOREIGN
+            return Mutability.IMMUTABLE
+        return Mutability.TEMPLATE if self.kind in WORKLOAD_KINDS else Mutability.FOREIGN
 
     @property
     def replicas(self) -> int:
@@ -58,7 +59,7 @@ class Target:
         return self.workload.wanted if self.workload and self.kind == "Deployment" else counted
 
     @property
-    def frozen(self) -> str:
+    def why_frozen(self) -> str:
         """Why a change of its template would not simply roll out."""
         if self.workload and self.workload.paused:
             return "its rollout is paused"
@@ -67,33 +68,40 @@ class Target:
         return "its rollout is partitioned" if self.strategy.partition else ""
 
     def is_current(self, pod: Pod) -> bool:
-        return (pod.controller, pod.labels.get(REVISION)) == (self.model.controller, self.model.labels.get(REVISION))
+        return (pod.controller, pod.labels.get(REVISION)) == (
+            self.example_pod.controller,
+            self.example_pod.labels.get(REVISION),
+        )
 
 
-def target_of(snapshot: Snapshot, wait: Wait) -> Target:
+def target_of(snapshot: Snapshot, wait: PendingWorkload) -> TargetWorkload:
     """The wait must have a pod, or a template that was judged."""
-    namespace, witness = wait.subject.partition("/")[0], wait.refused.witness if wait.refused else None
+    namespace, witness = wait.subject.partition("/")[0], wait.failed_create.reported_by if wait.failed_create else None
     refused_by = witness if isinstance(witness, Workload) else None
-    kind, name = refused_by.known_as if refused_by else maker_of(snapshot, wait.pods[0])
+    kind, name = refused_by.known_as if refused_by else workload_ref_of(snapshot, wait.pods[0])
     workload = workload_named(snapshot, namespace, kind, name)
     pods = sorted(pods_of(snapshot, namespace, (kind, name)), key=lambda pod: pod.name)
     waiting, running = [pod for pod in pods if not pod.node], [pod for pod in pods if pod.node]
     written = next((owner.template for owner in (workload, refused_by) if owner and owner.template), None)
-    current = (pod for pod in (*wait.pods, *waiting, *running) if is_of(snapshot, pod, refused_by or workload))
-    model = next(current, None) or (as_created(written, snapshot) if written else wait.pods[0])
-    return Target(
+    current = (
+        pod for pod in (*wait.pods, *waiting, *running) if has_current_template(snapshot, pod, refused_by or workload)
+    )
+    model = next(current, None) or (apply_defaults(written, snapshot) if written else wait.pods[0])
+    return TargetWorkload(
         namespace,
         kind,
         name,
         workload,
-        workload.strategy if workload else USUAL_STRATEGIES.get(kind, Strategy()),
+        workload.strategy if workload else DEFAULT_STRATEGIES.get(kind, UpdateStrategy()),
         model,
         written.spec if written else _as_written(model.spec),
         waiting,
-        sorted(running, key=lambda pod: pod.seniority[0], reverse=True),
+        sorted(running, key=lambda pod: pod.creation_order[0], reverse=True),
         _missing(workload, refused_by, len(pods)),
         refused_by,
-        outdated=bool(written) and kind == "StatefulSet" and not all(is_of(snapshot, p, workload) for p in waiting),
+        outdated=bool(written)
+        and kind == "StatefulSet"
+        and not all(has_current_template(snapshot, p, workload) for p in waiting),
     )
 
 

@@ -1,0 +1,27 @@
+from tests.manifests import NOW
+from ullage.demo.cluster import Demo
+from ullage.headroom.availability import NodeAvailability
+from ullage.headroom.rooms import node_rooms
+
+
+def after(steps, seed=7):
+    demo = Demo(NOW, seed)
+    demo.load()
+    for _ in range(steps):
+        demo.step()
+    return demo.load()
+
+
+def test_it_is_seeded_and_it_moves():
+    assert after(5).pods == after(5).pods
+    assert after(5).pods != after(0).pods != after(0, seed=8).pods
+
+
+def test_it_has_something_of_everything_and_stays_sound():
+    snapshot = after(300)
+    rooms = node_rooms(snapshot)
+    assert {room.availability for room in rooms} == set(NodeAvailability) - {NodeAvailability.NO_SLOTS}
+    assert {room.reclaimable.source for room in rooms if room.reclaimable} == {"katalyst", "caelus"}
+    assert all(room.free[name] >= 0 for room in rooms for name in room.allocatable)
+    assert all(quota.used[key] <= most for quota in snapshot.quotas for key, most in quota.hard.items())
+    assert all(t.status.used.get(key, 0) <= most for t in snapshot.throttles for key, most in t.threshold.items())

@@ -1,0 +1,54 @@
+import time
+
+import pytest
+
+from tests.tui.driving import console
+
+
+async def test_from_the_start_to_a_copied_fix_in_four_keys():
+    async with console() as operator:
+        await operator.sees("3 pods refused: quota compute")
+        await operator.type("jj\n")
+        await operator.sees("▌raise quota compute: cpu from 96 to 106.8")
+        await operator.type("y")
+        assert operator.app.clipboard.startswith("kubectl --context=ullage-demo --namespace=payments patch resourceq")
+        assert "Copied 2 commands" in operator.screen
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("warehouse", ["of 62: 5 short of mem", r"highmem-\S+ mem: wants 200Gi", "add 2 nodes", "NotTriggerScaleUp"]),
+        ("shop/api", ["wants 2, 40 of 40 used", "▌wait 6h", "raise throttle api"]),
+        ("inference", ["Gates +✖ exceeded quota: gpus"]),
+        ("promo", ["ImagePullBackOff"]),
+    ],
+)
+async def test_each_story_has_its_page(name, shown):
+    async with console() as operator:
+        await operator.type("5")
+        await operator.sees("Pending 25 pods")
+        await operator.type(f"/{name}\n\n")
+        for pattern in shown:
+            await operator.sees(pattern, 5)
+
+
+async def test_cautions_are_pointed_out_and_then_shown():
+    async with console() as operator:
+        await operator.type("5")
+        await operator.sees("embedder")
+        await operator.type("/embedder\n\n")
+        await operator.sees("▌tolerate")
+        await operator.type("y")
+        assert "enter shows 1 caution" in operator.screen
+        await operator.type("\n")
+        assert "set aside for other work" in operator.screen and "patch deployment/embedder" in operator.screen
+
+
+async def test_keys_work_while_the_engine_is_busy(monkeypatch):
+    monkeypatch.setattr("tui.pending.diagnosis.pending_workloads", lambda *_: time.sleep(60))
+    async with console(patient=False) as operator:
+        await operator.type("5")
+        assert "Looking at what waits" in operator.screen
+        await operator.type("2")
+        assert "general-a-01" in operator.screen or "a100-a-01" in operator.screen

@@ -1,0 +1,71 @@
+import re
+import time
+
+from tests.reporter.agents import table
+from tests.tui.driving import console
+
+SCORED = r"fleet +current +\d"
+
+
+async def test_each_key_redraws_and_lints_and_one_key_takes_it_back():
+    async with console() as operator:
+        await operator.type("8")
+        await operator.sees(SCORED)
+        before = operator.screen
+        await operator.type("\n")
+        await operator.press("ctrl+u", "1", "0")
+        await operator.sees("'10' is not a duration")
+        assert "candidate" not in operator.screen
+        await operator.press("m")
+        assert "No problems" in operator.screen and re.search(r"candidate +\d", operator.screen)
+        await operator.type("\njjl")
+        await operator.sees("(?s)▌Function +percentile.*Percentile +50")
+        await operator.type("u")
+        assert "average" in operator.cursor_line and "10m" in operator.screen
+        await operator.type("Ukk")
+        await operator.sees(SCORED)
+        assert operator.screen.splitlines()[2:-1] == before.splitlines()[2:-1]
+
+
+async def test_the_search_s_best_can_be_tried_and_exported_but_not_written_to_the_demo():
+    async with console() as operator:
+        await operator.type("8")
+        await operator.sees(SCORED)
+        await operator.type("T\n")
+        await operator.sees("▌★", 60)
+        await operator.type("\n")
+        await operator.sees(r"candidate +[\d.]+↑")
+        await operator.type("A")
+        assert "only a live cluster" in operator.screen
+        await operator.type("Evalues\ny")
+        assert operator.app.clipboard.startswith("customArgs:\n  headroom-reporter-")
+
+
+async def test_the_search_is_cancelled_by_one_key(monkeypatch):
+    def endless(history, setup, accepted, progress):
+        while True:
+            progress(0.5)
+            time.sleep(0.05)
+
+    monkeypatch.setattr("tui.reporter.tuning_page.tune", endless)
+    async with console() as operator:
+        await operator.type("8")
+        await operator.sees(SCORED)
+        await operator.type("T\nX")
+        await operator.sees("Cancelled")
+
+
+async def test_history_from_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "x.csv").write_text(table(memory=[9 * 2**30] * 9))
+    async with console() as operator:
+        await operator.type("8Hy.csv\n")
+        await operator.sees("y.csv: No such file")
+        await operator.type("Hx.csv\nzzz]")
+        await operator.sees("(?s)memory on x.*x.csv: 4m of 1 node")
+
+
+async def test_a_node_s_page_leads_to_where_its_room_goes():
+    async with console() as operator:
+        await operator.type("2/mixer-c-01\n\no")
+        await operator.sees(r"(?s)total .*48\.0.*cut .*6\.00.*takes no new offline work.*interferences.*3")

@@ -1,0 +1,221 @@
+import random
+import re
+import threading
+
+import pytest
+
+from tests.manifests import NOW, decoded, node, pod, quota, refused, throttle
+from tests.tui.driving import LARGE, SMALL, console, demo
+from tui.shell.keys import ACTIONS, BY_KEY
+from tui.shell.target import fixed_target
+from ullage.model.assumptions import Assumptions
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.quota.kinds import AAQ_QUOTA
+from ullage.sources.files import Files
+from ullage.sources.kinds import NODE, POD
+from ullage.throttle.kinds import CLUSTER_THROTTLE, THROTTLE
+
+
+@pytest.fixture
+def files(dump):
+    return lambda *objects: Files([str(dump(*objects))], NOW)
+
+
+async def test_from_a_finding_to_its_evidence():
+    async with console() as operator:
+        assert "general-b-07     not ready" in operator.cursor_line
+        await operator.press("enter")
+        assert "› general-b-07" in operator.screen
+        await operator.press("escape")
+        assert "Needs attention" in operator.screen
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("COLO !colo-a", "6 of 62"),
+        ("pool in (t4,edge)", "7 of 62"),
+        ("-l !pool", "Nothing matches"),
+        ("a=b c", "not a label selector"),
+    ],
+)
+async def test_filtering_by_words_or_labels(text, shown):
+    async with console() as operator:
+        await operator.type(f"2/{text}\n")
+        assert shown in operator.screen
+        await operator.press("escape")
+        assert "Nodes 62 nodes" in operator.screen
+
+
+async def test_the_total_follows_the_filter(files):
+    async with console(fixed_target(files(node("a1"), node("a2"), node("b"), pod("x/p", "a1")))) as operator:
+        await operator.type("2/a1\n")
+        assert re.search(r"total +4\.00 +1\.00 +3\.00 +\? ", operator.screen)
+
+
+async def test_sorting_puts_the_unknown_last_either_way():
+    async with console() as operator:
+        await operator.type("2scpu used\nG")
+        assert "general-b-07" in operator.cursor_line
+        await operator.type("SG")
+        assert "general-b-07" in operator.cursor_line
+        await operator.type("g")
+        assert re.search("general-c-03|control", operator.cursor_line)
+
+
+async def test_grouping_leads_to_a_group_s_nodes():
+    async with console() as operator:
+        await operator.type("2bstanding\n")
+        assert re.match(r"▌cordoned +1 ", operator.cursor_line)
+        await operator.press("enter")
+        assert "general-c-03" in operator.cursor_line
+
+
+async def test_every_resource_can_be_reached_at_80_columns():
+    async with console() as operator:
+        await operator.press("2")
+        for title in ("Mem", "Pods", "GPU", "↺ Reclaim", "Disk", "CPU"):
+            await operator.press("r")
+            assert operator.screen.splitlines()[3].strip("│ ").startswith(title)
+
+
+async def test_the_cursor_follows_its_object(files):
+    source = files(node("b"), node("c"), pod("x/p"))
+    async with console(fixed_target(source)) as operator:
+        await operator.type("2j")
+        source.store.put(NODE, [decoded(node("a"))])
+        await operator.sees("3 nodes")
+        assert re.match(r"▌ +c ", operator.cursor_line)
+
+
+async def test_copying_a_name_and_a_table():
+    async with console() as operator:
+        await operator.type("2/t4\njy")
+        assert operator.app.clipboard == "t4-a-02"
+        await operator.type("Y")
+        header, *rows = operator.app.clipboard.splitlines()
+        assert ("GPU free" in header, len(rows)) == (True, 5)
+
+
+async def test_a_namespace_filters_what_is_shown_but_not_the_node_sums():
+    async with console() as operator:
+        room = operator.screen.splitlines()[3]
+        await operator.type(":ns payments\n")
+        assert "in payments" in operator.screen
+        assert "shop/" not in operator.screen
+        assert operator.screen.splitlines()[3] == room
+
+
+async def test_text_from_the_cluster_stays_text(files):
+    hostile = "[/data][red]x\x1b[2J"
+    source = files(
+        node("n") | {"metadata": {"name": hostile, "labels": {hostile: hostile}}},
+        refused("a/p", "[gpu] \x1b]0;title\a"),
+    )
+    async with console(fixed_target(source), LARGE) as operator:
+        assert "[gpu] \\x1b]0;title\\x07" in operator.screen
+        for keys in ("2", "b[/\n", "\n", "\n"):
+            await operator.type(keys)
+            await operator.sees(re.escape("[/data][red]x\\x1b[2J"), 2)
+            assert "\x1b" not in operator.screen
+
+
+async def test_stale_forbidden_and_absent_each_look_different_from_empty():
+    source = demo()
+    async with console(fixed_target(source)) as operator:
+        source.store.set_sync_status(
+            POD, SyncStatus(SyncState.STALE, NOW.replace(hour=11, minute=57), "can't reach it")
+        )
+        await operator.sees("api ▲ stale 3m")
+        await operator.sees("as of 3m ago: can't reach it")
+        for kind in (THROTTLE, CLUSTER_THROTTLE):
+            source.store.retain(kind, ())
+        await operator.press("3")
+        await operator.sees("No throttles")
+        source.store.set_sync_status(THROTTLE, SyncStatus(SyncState.FORBIDDEN, problem="forbidden: needs list"))
+        await operator.sees(r"\? Unknown: forbidden: needs list")
+        for kind in (THROTTLE, CLUSTER_THROTTLE):
+            source.store.set_sync_status(kind, SyncStatus(SyncState.ABSENT, problem="it is not installed"))
+        await operator.sees("No throttles: it is not installed")
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown"),
+    [
+        ("3\n", [r"shop/api-\S+ +waiting +cpu 2 short", "Pods that count 20", "Next +in 6h"]),
+        ("3\ne", ["from ConfigMap"]),
+        ("3/gpu-exp\n\n", ["can never fit +gpu 8 is over the whole limit of 6"]),
+        ("3/reports\n\n", ["an override leaves cpu unlimited"]),
+        ("4/vision\n\n", [r"vision/infer\S+ +gated +gpu 1 short"]),
+        ("4/payments\n\n", [r"payments/fraud +\d refused", "last 6h"]),
+        ("4/payments\n\n\n", ["exceeded quota: compute, requested: requests.cpu=4", "raise quota compute"]),
+        ("4/vms\n\n/erp\n\n", [r"erp-\S+ +6 +24Gi +vm \(Ded", r"erp-\S+ +2 +0 +vm \(Ded"]),
+        ("4/revenue\n\n", ["2 namespaces, largest first"]),
+    ],
+)
+async def test_the_demo_s_stories(keys, shown):
+    async with console() as operator:
+        await operator.type(keys)
+        for pattern in shown:
+            await operator.sees(pattern, 5)
+
+
+@pytest.mark.parametrize("pane", "34")
+async def test_a_status_that_disagrees_with_the_pods_is_flagged(files, pane):
+    stale = [throttle("a/t", {"cpu": "9"}, {"cpu": "5", "pods": 1}), quota("a/q", {"cpu": "9"}, {"cpu": "5"})]
+    async with console(fixed_target(files(pod("a/p", "n"), *stale))) as operator:
+        await operator.type(pane)
+        await operator.sees("cpu +5 +≠1 +9")
+
+
+async def test_a_slow_calculator_does_not_hold_up_the_keys(files):
+    answer, source = (
+        threading.Event(),
+        files(pod("a/p", "n"), quota("a/q", {"cpu": "9"}, {"cpu": "5"}, AAQ_QUOTA)),
+    )
+
+    def slow(pod, pods):
+        return answer.wait(20) and {"cpu": 7000}
+
+    slow.name, source.assumptions = "slow", Assumptions(calculators=[slow])
+    async with console(fixed_target(source)) as operator:
+        await operator.type("4\n")
+        await operator.sees("still counting")
+        answer.set()
+        await operator.sees("a/p +1 +7 +slow")
+
+
+async def test_a_hidden_pane_computes_nothing():
+    async with console() as operator:
+        await operator.press("4")
+        assert not {"rooms", "findings", "throttles"} & vars(operator.app.presenter.scene).keys()
+
+
+async def test_a_large_table_draws_only_the_rows_in_view(files):
+    async with console(fixed_target(files(*(node(f"n{number:04}") for number in range(3000)), pod("a/p")))) as operator:
+        await operator.type("2G")
+        assert "n2999" in operator.cursor_line
+        assert len(operator.app.view.active._drawn) < SMALL[1]
+
+
+async def test_help_and_the_palette_come_from_the_table_of_actions():
+    async with console(size=(120, 100)) as operator:
+        await operator.press("?")
+        assert all(action.help in operator.screen for action in ACTIONS)
+        await operator.type(":theme\nlight\n")
+        assert operator.app.theme == "light"
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_no_run_of_keys_sizes_and_changes_breaks_it(seed, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # Some keys write files.
+    rng, source = random.Random(seed), demo()
+    keys = [key for key, action in BY_KEY.items() if action.name != "quit"] + ["enter", "escape"] * 6
+    async with console(fixed_target(source)) as operator:
+        for _ in range(20):
+            await operator.pilot.press(*rng.choices(keys, k=4))
+            source.step()
+            await operator.pilot.resize_terminal(*rng.choice([SMALL, LARGE, (20, 5), (1, 1), (200, 12)]))
+        await operator.pilot.resize_terminal(*SMALL)
+        await operator.press("escape", "escape", "2", "escape")
+        assert "62 nodes" in operator.screen

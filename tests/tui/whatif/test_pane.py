@@ -1,0 +1,69 @@
+from ullage.model.feed import Feed, State
+
+from tests.tui.driving import console
+from ullage.model.snapshot import Input
+
+
+async def test_a_drain_is_tried_mended_switched_off_and_undone():
+    async with console() as operator:
+        await operator.type("2/highmem-a-01\nw\n")
+        await operator.sees("(?s)not live: forked at 12:00:00.*Does not fit: 2 pods.*drain +highmem-a-01")
+        await operator.type("wfewest\n")
+        await operator.sees(r"Fits: .* with \d nodes added")
+        await operator.press("j", "space")
+        await operator.sees("(?s)Does not fit.*off add-nodes")
+        await operator.type("u")
+        await operator.sees("Fits: ")
+        await operator.type("u")
+        await operator.sees("data/kafka")
+        await operator.press("tab", "enter")
+        await operator.sees("(?s)Why it would wait.*Fixes, for after the changes.*add 1 node like")
+
+
+async def test_a_change_is_edited_and_a_bad_one_says_why():
+    async with console() as operator:
+        await operator.type("6wscale\ndeploy/shop/cart=4x\n")
+        await operator.sees("must end in =")
+        await operator.press("enter", "backspace", "5", "enter")
+        await operator.sees("(?s)Fits: 9 pods placed.*cart=45")
+
+
+async def test_a_throttled_workload_is_offered_its_throttle_and_its_override():
+    async with console() as operator:
+        await operator.type("5/shop/api\nw")
+        assert "Set cpu of throttle api, now 40" in operator.screen
+        await operator.type("move on\n")
+        await operator.sees(r"(?s)Fits: 14 pods.*throttle shop/api +cpu.*40 of 40.*68 of 80")
+
+
+async def test_the_fork_holds_still_until_it_is_made_again_and_a_scenario_is_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with console() as operator:
+        await operator.type("2bpool\n/colo\nwlose all\n")
+        await operator.sees("(?s)Does not fit.*lose +pool=colo")
+        operator.app.presenter.scene.source.step()
+        await operator.sees("forked at 12:00:00 UTC, 2s ago")
+        await operator.type("FW\nU")
+        assert "pool=colo" not in operator.screen
+        await operator.type("Oscenario.yaml\n")
+        await operator.sees("(?s)forked at 12:00:02.*lose +pool=colo")
+
+
+async def test_a_long_question_can_be_cancelled():
+    async with console() as operator:
+        await operator.type_at_once("6wscale\ndeploy/kube-system/coredns=150000\nX")
+        await operator.sees("Cancelled")
+
+
+async def test_a_question_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
+    async with console() as operator:
+        store = operator.app.presenter.scene.source.store
+        store.set_feed(Input.JOBS, Feed(State.LOADING))
+        await operator.type_at_once("6wscale\ndeploy/shop/cart=45\n")
+        await operator.sees("Waiting for the cluster to load")
+        await operator.type("X")
+        store.set_feed(Input.JOBS, Feed(State.CURRENT))
+        await operator.type("56")
+        assert "Cancelled" in operator.screen
+        await operator.type("F")
+        await operator.sees("Fits: 9 pods placed")

@@ -1,0 +1,116 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tui.cli.report import CommandReport, not_evaluated, raise_if_failed
+from tui.pending.output import WorkloadWithFixes, pods_as_json, workload_as_text
+from ullage.errors import UllageError
+from ullage.model.sync_status import SyncState
+from ullage.model.wording import format_age
+from ullage.quota.kinds import RESOURCE_QUOTA
+from ullage.sources.kinds import EVENT, POD, REPLICA_SET, WORKLOAD_KINDS
+from ullage.sources.manifests import Manifests
+from ullage.sources.source import Source
+from ullage.sources.statuses import write_statuses
+from ullage.triage.explainer import Explainer
+from ullage.triage.explanation import Explanation
+from ullage.triage.fixes.search import find_fixes
+from ullage.triage.manifest import explain_manifest
+from ullage.triage.pending import group_pending_pods, pending_workloads, workload_of_failed_create
+from ullage.triage.pending_workload import PendingWorkload
+from ullage.triage.pods import waiting_pods
+
+_KUBECTL_KINDS = ("pod", "po", "deployment", "deploy", "statefulset", "sts", "daemonset", "ds", "job")
+
+
+def why_report(
+    source: Source, subject: str, namespace: str | None, manifests: Manifests | None, form: str
+) -> CommandReport:
+    raise_if_failed(source.load(), [POD])
+    if manifests:
+        manifests.apply_rules(source.store)
+        changed = {record.key for _, record in manifests.rules}
+        write_statuses(source.store, source.now(), source.assumptions, only=changed)
+    snapshot = source.store.snapshot()
+    judge, missing, found = Explainer(snapshot, source.now(), source.assumptions), [], list[PendingWorkload]()
+    if manifests:
+        explanations = zip(manifests.proposals, explain_manifest(judge, manifests.proposals), strict=True)
+        found = [PendingWorkload(one.subject, proposal.kind, one, (), None) for proposal, one in explanations]
+        missing += [f"{name}, which may make pods" for name in manifests.unknown]
+        missing += (
+            [snapshot.sync_status(RESOURCE_QUOTA).problem]
+            if snapshot.sync_status(RESOURCE_QUOTA).state is SyncState.ABSENT
+            else []
+        )
+        missing.append("admission webhooks and policies")
+    elif subject:
+        found = _named(judge, subject, namespace or source.namespace)
+    else:
+        found = pending_workloads(judge, namespace)
+        missing += not_evaluated(snapshot, (POD, EVENT, REPLICA_SET))
+    in_full = bool(subject) or (bool(manifests) and len(found) == 1)
+    answers = [WorkloadWithFixes(wait) for wait in found]
+    if not manifests and (in_full or form in ("json", "yaml")):
+        answers = [replace(one, fixes=find_fixes(judge, one.workload, source.kubectl)) for one in answers]
+    missing += dict.fromkeys(text for wait in found for text in wait.explanation.not_evaluated)
+    assumed, prose = judge.throttles.assumptions, {}
+    notes = [*assumed, *(f"not evaluated: {text}" for text in missing)]
+    if in_full and form == "table":
+        prose["table"] = "\n".join(workload_as_text(one, source) for one in answers)
+    else:
+        notes = [*(f"{wait.subject}: {caveat}" for wait in found for caveat in wait.explanation.cautions), *notes]
+    if not found:
+        notes.append(f"nothing {f'of {subject} ' * bool(subject)}waits{f' in {namespace}' if namespace else ''}")
+    verdicts = {wait.explanation.schedulable for wait in found}
+    decided = None not in verdicts and bool(found or subject or snapshot.sync_status(POD).covers(namespace or ""))
+    refused = False in verdicts or any(wait.explanation.crowded_out for wait in found)
+    rows = pods_as_json(judge, answers) if form in ("json", "yaml") else []
+    rows = rows if manifests else sorted(rows, key=lambda row: row["pod"])
+    document = {"pods": rows, "assumed": assumed, "not_evaluated": missing}
+    return CommandReport(document, list(_table(found, judge)), list(_records(found)), notes, decided, refused, prose)
+
+
+def namespace_of_subject(subject: str) -> str | None:
+    namespace = subject.rpartition("/")[0]
+    return None if namespace in ("", *_KUBECTL_KINDS) else namespace
+
+
+def _named(judge: Explainer, subject: str, own_namespace: str) -> list[PendingWorkload]:
+    """A pod, or else a workload's pods that wait or are refused."""
+    snapshot, (namespace, _, name) = judge.snapshot, subject.rpartition("/")
+    if not namespace or (namespace in _KUBECTL_KINDS and namespace not in snapshot.pods.groups):
+        namespace = own_namespace
+    if pod := snapshot.pods.get(namespace, name):
+        return group_pending_pods(judge, [pod])
+    key = f"{namespace}/{name}"
+    refused = [workload_of_failed_create(judge, one) for one in judge.failed_creates if one.key == key]
+    if not (refused or any(pod.workload == name for pod in snapshot.pods.by_name(namespace))):
+        feed = snapshot.sync_status(POD)
+        if idle := next(filter(None, (snapshot.index(kind).get(namespace, name) for kind in WORKLOAD_KINDS)), None):
+            why = "is paused" if idle.paused else "has made none yet" if idle.wanted else "wants none"
+            raise UllageError(f"{idle.kind} {key} has no pods: it {why}")
+        raise UllageError(f"there is no pod or workload {key}" if feed.covers(namespace) else feed.problem)
+    return refused + group_pending_pods(
+        judge, (pod for pod in waiting_pods(snapshot, namespace) if pod.workload == name)
+    )
+
+
+def _table(found: Sequence[PendingWorkload], judge: Explainer) -> Iterator[list[str]]:
+    yield ["WORKLOAD", "PODS", "FOR", "STATE", "WHY"]
+    for wait in found:
+        one, lasted = wait.explanation, format_age(judge.now - wait.since) if wait.since else "-"
+        cause = f"{one.passing:,} pass, then {one.cause}" if one.passing and one.blocked else one.cause
+        if one.crowded_out:
+            cause += f"; but with the objects before it: {one.crowded_out}"
+        yield [wait.subject, f"{wait.count:,}", lasted, one.obstacle, cause]
+
+
+def _records(found: Sequence[PendingWorkload]) -> Iterator[list[object]]:
+    yield ["workload", "pods", "since", "schedulable", "state", "admission", "throttles", "passing", "cause"]
+    for wait in found:
+        one, since = wait.explanation, wait.since and wait.since.isoformat()
+        standing = [one.schedulable, one.obstacle, one.admission, _throttles(one), one.passing, one.cause]
+        yield [wait.subject, wait.count, since, *standing]
+
+
+def _throttles(explanation: Explanation) -> str:
+    return " ".join(f"{check.throttle.key}={check.verdict}" for check in explanation.checks)

@@ -1,0 +1,109 @@
+"""What runs in the demo: a shop, its data and ML teams, and batch work on reclaimed room."""
+
+from typing import NamedTuple
+
+from ullage.demo.fleet import GPU, POOL, POOLS, Manifest
+from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU, KATALYST_MEMORY
+
+THROTTLER_SCHEDULER = "throttler-scheduler"
+_THROTTLED = ("shop/api", "search/indexer", "ci/runner", "ml/notebook", "ml/sweep", "data/report")
+
+
+class DemoWorkload(NamedTuple):
+    key: str
+    pool: str
+    """Empty for a DaemonSet."""
+    replicas: int
+    cpu: float
+    gibibytes: float
+    busy: float = 0.5
+    """The share of its CPU request that a pod uses."""
+    swing: int = 0
+    """How many replicas come and go."""
+    cpu_limit: float = 0
+    gpus: int = 0
+    kind: str = "Deployment"
+    meshed: bool = False
+    offline: bool = False
+    untolerating: bool = False
+    bad_image: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+
+WORKLOADS = (
+    DemoWorkload("kube-system/kube-proxy", "", 0, 0.1, 0.125, 0.2, kind="DaemonSet"),
+    DemoWorkload("kube-system/cilium", "", 0, 0.25, 0.5, 0.4, kind="DaemonSet"),
+    DemoWorkload("monitoring/node-exporter", "", 0, 0.05, 0.0625, 0.3, kind="DaemonSet"),
+    DemoWorkload("monitoring/fluent-bit", "", 0, 0.1, 0.25, 0.6, kind="DaemonSet"),
+    DemoWorkload("kube-system/kube-apiserver", "control", 3, 2, 8, 0.7, kind="StatefulSet"),
+    DemoWorkload("kube-system/etcd", "control", 3, 1, 4, 0.5, kind="StatefulSet"),
+    DemoWorkload("ingress/envoy", "edge", 9, 3, 4, 0.65, swing=2, cpu_limit=4),
+    DemoWorkload("data/postgres", "highmem", 6, 8, 96, 0.55, kind="StatefulSet"),
+    DemoWorkload("data/kafka", "highmem", 9, 4, 40, 0.6, kind="StatefulSet"),
+    DemoWorkload("monitoring/prometheus", "highmem", 2, 6, 64, 0.5, kind="StatefulSet"),
+    DemoWorkload("shop/redis", "highmem", 12, 1, 16, 0.35, kind="StatefulSet"),
+    DemoWorkload("data/warehouse", "highmem", 2, 24, 200, kind="StatefulSet"),
+    DemoWorkload("ml/train", "a100", 6, 40, 400, 0.7, gpus=4, kind="Job"),
+    DemoWorkload("ml/sweep", "a100", 1, 80, 800, gpus=8, kind="Job"),
+    DemoWorkload("ml/notebook", "t4", 3, 4, 24, 0.15, gpus=1, kind="StatefulSet"),
+    DemoWorkload("vision/inference", "t4", 9, 8, 28, 0.6, gpus=1),
+    DemoWorkload("ml/embedder", "t4", 2, 4, 16, gpus=1, untolerating=True),
+    DemoWorkload("search/elasticsearch", "general", 12, 6, 32, 0.55, kind="StatefulSet"),
+    DemoWorkload("shop/api", "general", 34, 2, 4, 0.8, cpu_limit=2.5),
+    DemoWorkload("shop/storefront", "general", 60, 1, 2, 0.55, swing=6, meshed=True),
+    DemoWorkload("shop/cart", "general", 36, 0.5, 1, 0.5, swing=3, meshed=True),
+    DemoWorkload("shop/catalog", "general", 30, 1.5, 6, 0.45, swing=2, meshed=True),
+    DemoWorkload("payments/gateway", "general", 12, 1, 2, 0.93, cpu_limit=1, meshed=True),
+    DemoWorkload("payments/ledger", "general", 16, 2, 8, 0.4, cpu_limit=4, meshed=True),
+    DemoWorkload("payments/fraud", "general", 15, 4, 12, 0.5, cpu_limit=6),
+    DemoWorkload("search/query", "general", 28, 2, 6, 0.6, swing=3, cpu_limit=3),
+    DemoWorkload("search/indexer", "general", 10, 3, 8, 0.7, swing=2),
+    DemoWorkload("identity/login", "general", 18, 0.5, 1, 0.3, swing=2, cpu_limit=1, meshed=True),
+    DemoWorkload("identity/webhook", "general", 3, 0.1, 0.125, 0.12, cpu_limit=0.1),
+    DemoWorkload("ci/runner", "general", 22, 2, 6, 0.85, swing=6, cpu_limit=4, kind="Job"),
+    DemoWorkload("data/report", "general", 6, 2, 8, 0.6, swing=2, kind="Job"),
+    DemoWorkload("vms/erp", "general", 2, 3, 24, 0.6, kind="VirtualMachineInstance"),
+    DemoWorkload("vms/directory", "general", 1, 1, 8, 0.4, kind="VirtualMachineInstance"),
+    DemoWorkload("vms/build-windows", "general", 1, 4, 32, 0.7, kind="VirtualMachineInstance"),
+    DemoWorkload("kube-system/coredns", "general", 6, 0.25, 0.25, 0.4),
+    DemoWorkload("monitoring/grafana", "general", 2, 0.5, 1, 0.2),
+    DemoWorkload("shop/promo", "general", 2, 0.25, 0.5, bad_image=True),
+    DemoWorkload("media/transcode-api", "colo", 44, 6, 20, 0.3, swing=3),
+    DemoWorkload("ads/bidder", "colo", 50, 4, 12, 0.38, swing=4),
+    DemoWorkload("ads/ranker", "mixer", 52, 4, 14, 0.35, swing=3),
+    DemoWorkload("batch/spark-exec", "colo", 34, 4, 12, 0.8, swing=5, kind="Job", offline=True),
+    DemoWorkload("batch/backfill", "mixer", 24, 2, 8, 0.8, swing=4, kind="Job", offline=True),
+    DemoWorkload("katalyst-system/katalyst-agent", "colo", 9, 0.2, 0.25, 0.6, kind="DaemonSet"),
+)
+
+
+def pod_spec(workload: DemoWorkload) -> Manifest:
+    memory, millicores = f"{round(workload.gibibytes * 1024)}Mi", round(workload.cpu * 1000)
+    requests = {"cpu": f"{millicores}m", "memory": memory}
+    limits = {"memory": memory} | ({"cpu": f"{workload.cpu_limit:g}"} if workload.cpu_limit else {})
+    scheduler = THROTTLER_SCHEDULER if workload.key in _THROTTLED else "default-scheduler"
+    if workload.offline:
+        katalyst = workload.pool == "colo"
+        names = (KATALYST_CPU, KATALYST_MEMORY) if katalyst else (CAELUS_CPU, CAELUS_MEMORY)
+        requests = limits = dict(zip(names, (str(millicores), memory), strict=True))
+        scheduler = "katalyst-scheduler" if katalyst else scheduler
+    gpus = {GPU: str(workload.gpus)} if workload.gpus else {}
+    resources = {"requests": requests | gpus, "limits": limits | gpus}
+    sidecar = {"name": "mesh", "image": "registry.example/mesh", "restartPolicy": "Always"}
+    taints = [pool.taint for pool in POOLS if pool.name == workload.pool and pool.taint] if workload.pool else [""]
+    return {
+        "containers": [{"name": workload.name, "image": f"registry.example/{workload.key}", "resources": resources}],
+        "initContainers": [sidecar | {"resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}]
+        if workload.meshed
+        else [],
+        "schedulerName": scheduler,
+        "nodeSelector": {POOL: workload.pool} if workload.pool else {},
+        "tolerations": [{"key": key, "operator": "Exists"} for key in taints if not workload.untolerating],
+    }

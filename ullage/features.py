@@ -1,0 +1,14 @@
+"""The one list of the library's features. To add a feature, write its folder and add it here."""
+
+from ullage.katalyst.feature import KATALYST
+from ullage.quota.feature import QUOTAS
+from ullage.registry import Feature
+from ullage.sources.kinds import CORE_KINDS
+from ullage.throttle.feature import THROTTLES
+
+FEATURES = [
+    Feature("Kubernetes", kinds=CORE_KINDS),
+    THROTTLES,
+    QUOTAS,
+    KATALYST,
+]

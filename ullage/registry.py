@@ -1,0 +1,60 @@
+"""What a feature can give the library, and how the layers below the features find it.
+
+Sources and the framework never import a feature. They ask `features()` at the time of use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ullage.model.kind import Kind
+from ullage.model.metrics import METRICS_INPUTS
+from ullage.model.record import Object
+
+if TYPE_CHECKING:
+    from ullage.model.assumptions import Assumptions
+    from ullage.sources.store import Store
+
+NeedsStatus = Callable[[Object, bool], bool]
+"""Is given an object and whether it has a status, and says whether to compute one."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What one folder adds to the library. `ullage/features.py` lists them all."""
+
+    name: str
+    kinds: Sequence[Kind[Object]] = ()
+    """The kinds to watch, to read from files and to record."""
+    write_statuses: Callable[[Store, datetime, Assumptions, NeedsStatus], None] | None = None
+    """Stands in for the feature's controller, for objects from files that have no status."""
+
+
+def features() -> Sequence[Feature]:
+    """Return the registered features."""
+    # The only import that points upwards. It is late because the features import the layers that call this.
+    from ullage.features import FEATURES
+
+    return FEATURES
+
+
+def all_kinds() -> list[Kind[Object]]:
+    """Return every kind that Ullage reads."""
+    return [kind for feature in features() for kind in feature.kinds]
+
+
+def kinds_by_key() -> Mapping[str, Kind[Object]]:
+    return {kind: kind for kind in all_kinds()}
+
+
+def first_kinds() -> list[Kind[Object]]:
+    """Return the kinds that the console's first picture needs."""
+    return [kind for kind in all_kinds() if kind.load_first]
+
+
+def all_inputs() -> list[str]:
+    """Return everything that a snapshot is made from: the kinds, and the sources of metrics."""
+    return [*all_kinds(), *METRICS_INPUTS]
