@@ -1,7 +1,6 @@
-from ullage.model.feed import Feed, State
-
 from tests.tui.driving import console
-from ullage.model.snapshot import Input
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.sources.kinds import JOB
 
 
 async def test_a_drain_is_tried_mended_switched_off_and_undone():
@@ -58,11 +57,11 @@ async def test_a_long_question_can_be_cancelled():
 async def test_a_question_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
     async with console() as operator:
         store = operator.app.presenter.scene.source.store
-        store.set_feed(Input.JOBS, Feed(State.LOADING))
+        store.set_sync_status(JOB, SyncStatus(SyncState.LOADING))
         await operator.type_at_once("6wscale\ndeploy/shop/cart=45\n")
         await operator.sees("Waiting for the cluster to load")
         await operator.type("X")
-        store.set_feed(Input.JOBS, Feed(State.CURRENT))
+        store.set_sync_status(JOB, SyncStatus(SyncState.CURRENT))
         await operator.type("56")
         assert "Cancelled" in operator.screen
         await operator.type("F")
