@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ullage import compat
 from ullage.model.placement import Affinity, ContainerPort, Taint, Toleration, TopologySpreadConstraint
-from ullage.model.record import Condition, Labels, Object, OwnerReference, Record
+from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.resources import Amounts
 
 
@@ -120,16 +120,18 @@ class Pod(Object, frozen=True):
         return next((owner for owner in self.owners if owner.controller), None)
 
     @property
-    def workload_ref(self) -> tuple[str, str]:
+    def workload_ref(self) -> WorkloadRef:
         """The kind and name of what made it: the Deployment behind a ReplicaSet, else the controller, else the pod."""
         if (owner := self.controller) is None:
-            return "Pod", self.name
+            return WorkloadRef("Pod", self.name)
         name = owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
-        return "Deployment" if owner.kind == "ReplicaSet" and name != owner.name else owner.full_kind, name
+        if owner.kind == "ReplicaSet" and name != owner.name:
+            return WorkloadRef("Deployment", name)
+        return WorkloadRef(owner.full_kind, name)
 
     @property
     def workload(self) -> str:
-        return self.workload_ref[1]
+        return self.workload_ref.name
 
     def without_claims(self) -> "Pod":
         return replace(self, spec=replace(self.spec, volume_claims=(), ephemeral_volumes=())) if self.claims else self

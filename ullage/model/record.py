@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -38,6 +38,13 @@ class OwnerReference(Record, frozen=True):
         """With its group, where another project has a kind of a built-in one's name."""
         group = self.api_version.rpartition("/")[0]
         return f"{self.kind}.{group}" if "." in group and self.kind in _BUILT_IN else self.kind
+
+
+class WorkloadRef(NamedTuple):
+    """The kind and name of a workload, such as `("Deployment", "web")`. The namespace is known from the context."""
+
+    kind: str
+    name: str
 
 
 class Condition(Record, frozen=True):

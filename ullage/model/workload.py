@@ -6,7 +6,7 @@ from datetime import datetime
 from ullage import compat
 from ullage.model.katalyst import KatalystAgent
 from ullage.model.pod import Pod
-from ullage.model.record import Condition, Labels, Object, OwnerReference, Record
+from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.selector import Selector
 
 
@@ -73,10 +73,10 @@ class Workload(Object, frozen=True):
     claim_templates: tuple[str, ...] = ()
 
     @property
-    def known_as(self) -> tuple[str, str]:
+    def known_as(self) -> WorkloadRef:
         """The kind and name that people know it by: for a ReplicaSet, its Deployment's."""
         owner = self.owner if self.kind == "ReplicaSet" else None
-        return (owner.full_kind, owner.name) if owner else (self.kind, self.name)
+        return WorkloadRef(owner.full_kind, owner.name) if owner else WorkloadRef(self.kind, self.name)
 
 
 class Service(Object, frozen=True):
@@ -98,7 +98,7 @@ class PodDisruptionBudget(Object, frozen=True):
 class PodAutoscaler(Object, frozen=True):
     """A horizontal or a vertical one."""
 
-    target: tuple[str, str]
+    target: WorkloadRef
     resources: frozenset[str]
     """Those whose requests it scales by, or sets."""
 

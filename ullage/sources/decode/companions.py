@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from ullage.model.record import Time
+from ullage.model.record import Time, WorkloadRef
 from ullage.model.resources import MEASURED_RESOURCES
 from ullage.model.selector import Selector
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, interned_labels, object_fields
@@ -89,14 +89,14 @@ def decode_horizontal_autoscaler(wire: WireAutoscaler) -> PodAutoscaler:
     measured = filter(None, (metric.resource or metric.container_resource for metric in metrics))
     resources = [one.name for one in measured if one.target.type == "Utilization"] if metrics else ["cpu"]
     return PodAutoscaler(
-        *object_fields(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources)
+        *object_fields(wire.metadata, namespaced=True), WorkloadRef(target.kind, target.name), frozenset(resources)
     )
 
 
 def decode_vertical_autoscaler(wire: WireAutoscaler) -> PodAutoscaler:
     target, resources = wire.spec.target_ref, () if wire.spec.update_policy.update_mode == "Off" else MEASURED_RESOURCES
     return PodAutoscaler(
-        *object_fields(wire.metadata, namespaced=True), (target.kind, target.name), frozenset(resources)
+        *object_fields(wire.metadata, namespaced=True), WorkloadRef(target.kind, target.name), frozenset(resources)
     )
 
 
