@@ -1,0 +1,25 @@
+"""How a pane is registered, before its code is imported. Commands import this module, so it does not import Textual."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class PaneEntry(NamedTuple):
+    """A tab of the console: what the header and the palette show for it, and where its class is."""
+
+    key: str
+    """The key that shows the pane."""
+    label: str
+    view: str
+    """The pane's subclass of `View`, as `module:Class`."""
+    help: str
+    short_label: str = ""
+    """The label to use when the header is too narrow for the full one."""
+    aliases: str = ""
+    """Other names that the palette accepts, separated by spaces."""
+
+
+def import_class(path: str) -> Any:
+    """Import and return the class that `module:Class` names."""
+    module, _, name = path.partition(":")
+    return getattr(import_module(module), name)
