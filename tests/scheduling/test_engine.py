@@ -26,8 +26,9 @@ from ullage.model.resources import CAELUS_CPU, KATALYST_CPU
 from ullage.scheduling.columns import column
 from ullage.scheduling.cycle import total_scores
 from ullage.scheduling.node_table import NodeTable
-from ullage.scheduling.plugins import images, resources, taints
-from ullage.scheduling.plugins.resources import REQUESTED
+from ullage.scheduling.plugin import SchedulerPlugin
+from ullage.scheduling.plugins import image_locality, node_resources_balanced_allocation, taint_toleration
+from ullage.scheduling.plugins.node_resources_fit import REQUESTED, ScoringStrategy
 from ullage.scheduling.preemption import simulate_preemption
 from ullage.scheduling.profile import DEFAULT_PROFILE, Profile
 from ullage.scheduling.ranking import NodeRanking
@@ -141,18 +142,19 @@ def test_a_provisioner_keeps_to_its_topologies():
 @pytest.mark.parametrize(
     ("score", "expected"),
     [
-        (resources.ScoringStrategy(), [56, 81]),
-        (resources.ScoringStrategy(most_allocated=True), [43, 18]),
-        (resources.balance, [68, 93]),
-        (taints.score, [0, 100]),
-        (images.score, [23, 0]),
+        (ScoringStrategy(), [56, 81]),
+        (ScoringStrategy(most_allocated=True), [43, 18]),
+        (node_resources_balanced_allocation.score_nodes, [68, 93]),
+        (taint_toleration.score_nodes, [0, 100]),
+        (image_locality.score_nodes, [23, 0]),
     ],
 )
 def test_each_score(score, expected):
     busy = node("m", taints=[taint("spot", effect="PreferNoSchedule")])
     busy["status"]["images"] = [{"names": ["pause:latest"], "sizeBytes": 500 << 20}]
     state = ClusterState(snapshot_of(busy, node("n"), pod("a/p", "m", cpu="2", memory="0")))
-    assert total_scores(state, decoded(pod("a/x")), Profile((), (), [(score, 1)]), column([0, 1])).tolist() == expected
+    profile = Profile([SchedulerPlugin("OnlyScore", score=score)])
+    assert total_scores(state, decoded(pod("a/x")), profile, column([0, 1])).tolist() == expected
 
 
 def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():

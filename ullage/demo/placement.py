@@ -9,7 +9,7 @@ from ullage.model.pod import Pod
 from ullage.model.resources import CAELUS_CPU, KATALYST_CPU, MEASURED_RESOURCES
 from ullage.model.snapshot import Snapshot
 from ullage.scheduling.columns import positions
-from ullage.scheduling.plugins.resources import fit
+from ullage.scheduling.plugins import node_resources_fit
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import ClusterState
 
@@ -28,6 +28,8 @@ def choose_node(scheduler: Scheduler, workload: DemoWorkload, pod: Pod, chance: 
     if workload.kind != "StatefulSet" and not workload.offline:
         return chance.choice(positions(attempt.feasible))
     rooms = [
-        one for one in fit(scheduler.state, pod) if one.resource in (*MEASURED_RESOURCES, KATALYST_CPU, CAELUS_CPU)
+        one
+        for one in node_resources_fit.filter_nodes(scheduler.state, pod)
+        if one.resource in (*MEASURED_RESOURCES, KATALYST_CPU, CAELUS_CPU)
     ]
     return max(positions(attempt.feasible), key=lambda at: min(r.free[at] / r.allocatable[at] for r in rooms))

@@ -1,1 +1,5 @@
-"""The scheduling engine: a cluster as columns over its nodes, and kube-scheduler's rules on them."""
+"""The scheduling engine: kube-scheduler's filters, scores and preemption, evaluated on all nodes at once.
+
+Start with `cycle.py`, which schedules one pod. `state.py` holds the cluster that the pod is scheduled on, and
+`plugins/` has a file for each of kube-scheduler's plugins.
+"""

@@ -1,42 +1,56 @@
-"""What a filter has to say."""
+"""The base class of what a scheduler filter returns: a reason why some nodes cannot take a pod."""
 
 from typing import ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ullage.model.record import Record
-from ullage.scheduling.columns import Mask
+from ullage.scheduling.columns import Floats, Mask
 
 
 class FilterFailure(Record, frozen=True, eq=False):
-    """One reason why some nodes can't take a pod. Each rule has its own kinds, which carry the figures."""
+    """One reason why some nodes cannot take a pod. Each plugin has its own subclasses, which carry the details.
+
+    A subclass may override any property with a plain class attribute. A `node` argument is a node's position.
+    """
 
     nodes: Mask
+    """The nodes that fail for this reason. It may be empty."""
 
     report_group: ClassVar[str] = ""
-    """The scheduler reports only a node's first objection, and those that share this with it."""
+    """kube-scheduler reports only the first plugin that fails on a node.
+
+    Failures in one group, such as low CPU and low memory, are reported together.
+    """
 
     @property
     def reason(self) -> str:
-        """In kube-scheduler's words."""
+        """kube-scheduler's message for this failure, word for word."""
         raise NotImplementedError
 
     @property
     def label(self) -> str:
-        """In ours: what these nodes have in common, to follow their number."""
+        """Ullage's short phrase for these nodes. It follows their number, as in "12 short of cpu"."""
         raise NotImplementedError
 
     def describe(self, node: int) -> str:
-        """The same for one node, with its figures."""
+        """Return why this one node fails, with its own figures."""
         return self.label
 
     @property
-    def distance(self) -> float | NDArray[np.float64]:
-        """How far it puts a node from fitting. Being short of some of a request is below 1."""
+    def distance(self) -> float | Floats:
+        """How far this failure puts a node from fitting, which is used to list the nearest misses first.
+
+        Lacking part of a request is below 1. A node that the pod is not meant for at all is 100.
+        """
         return 1.0
 
     @property
     def unresolvable(self) -> Mask | bool:
-        """Where it would stand even if pods were evicted."""
+        """Whether evicting pods could not fix this failure: one answer for all nodes, or one for each.
+
+        kube-scheduler calls this UnschedulableAndUnresolvable, and does not try preemption on such nodes.
+        """
         return True
+
+    def avoided_by_new_node(self, node: int) -> bool:
+        """Return whether a new, empty node of the same kind as this one would not have this failure."""
+        return False

@@ -1,4 +1,4 @@
-"""What doesn't change as pods come and go. Each column is worked out when a rule first asks for it."""
+"""The nodes as columns: their labels, taints, sizes and images, none of which change as pods come and go."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,45 +17,59 @@ T = TypeVar("T")
 
 
 class TopologyDomains(NamedTuple):
-    """The nodes, grouped by one label."""
+    """The nodes, grouped by their value of one label, such as the zone. Each group is a topology domain."""
 
     codes: Column
-    """Each node's place in `values`. Zero is for nodes without the label."""
+    """For each node, the index of its label's value in `values`. Nodes without the label have index 0."""
     values: list[str | None]
+    """The distinct values of the label, starting with None for "no label"."""
 
     @property
     def labelled(self) -> Mask:
+        """The nodes that have the label."""
         return self.codes > 0
 
     def sums(self, counts: Column) -> Column:
-        """For each node, the sum over its domain; zero without the label."""
+        """Return, for each node, the sum of `counts` over its domain. A node without the label gets zero."""
         sums = np.bincount(self.codes, counts, len(self.values)).astype(np.int64)
         sums[0] = 0
         return sums[self.codes]
 
     def value_of(self, node: int) -> str:
+        """Return the label's value on the node at this position, or "" if the node lacks the label."""
         return self.values[self.codes[node]] or ""
 
 
-def _remembered(method: Callable[["NodeTable", Key], T]) -> Callable[["NodeTable", Key], T]:
-    """A cache of a bound method would be a cycle, and keep each fleet in memory until a full collection."""
+def _memoized(method: Callable[["NodeTable", Key], T]) -> Callable[["NodeTable", Key], T]:
+    """Cache a one-argument method's results in the table itself.
 
-    def recall(fleet: "NodeTable", key: Key) -> T:
-        if (found := fleet.answers.get((method, key))) is None:
-            found = fleet.answers[method, key] = method(fleet, key)
-        return cast(T, found)
+    `functools.cache` on a bound method would make a reference cycle, which would keep every table in memory until
+    the next full garbage collection.
+    """
 
-    return recall
+    def cached_method(table: "NodeTable", key: Key) -> T:
+        result = table._cache.get((method, key))
+        if result is None:
+            result = method(table, key)
+            table._cache[method, key] = result
+        return cast(T, result)
+
+    return cached_method
 
 
 class NodeTable:
+    """A fixed list of nodes, with columns of their properties. Each column is computed when it is first needed.
+
+    Throughout the engine, a node is identified by its position in `nodes`.
+    """
+
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes: Sequence[Node] = tuple(nodes)
-        self.positions = {node.name: at for at, node in enumerate(self.nodes)}
+        self.positions = {node.name: position for position, node in enumerate(self.nodes)}
         self.all: Mask = np.ones(len(self.nodes), dtype=np.bool_)
         self.none: Mask = ~self.all
         self.zeros: Column = np.zeros(len(self.nodes), dtype=np.int64)
-        self.answers: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -66,50 +80,58 @@ class NodeTable:
 
     @cached_property
     def taints(self) -> dict[Taint, Mask]:
-        bearers = defaultdict(list)
+        """Every taint in the cluster, with the nodes that have it."""
+        names_by_taint = defaultdict(list)
         for node in self.nodes:
             for taint in node.taints:
-                bearers[taint].append(node.name)
-        return {taint: self.with_names(names) for taint, names in bearers.items()}
+                names_by_taint[taint].append(node.name)
+        return {taint: self.with_names(names) for taint, names in names_by_taint.items()}
 
     def with_names(self, names: Iterable[str]) -> Mask:
-        chosen = self.none.copy()
-        chosen[[self.positions[name] for name in names if name in self.positions]] = True
-        return chosen
+        """Return the nodes that have one of these names. Unknown names are ignored."""
+        nodes = self.none.copy()
+        nodes[[self.positions[name] for name in names if name in self.positions]] = True
+        return nodes
 
-    def matching_terms(self, terms: NodeSelector | None) -> Mask:
-        """Those that match any of the terms; without terms, all."""
-        if terms is None:
+    def matching_terms(self, selector: NodeSelector | None) -> Mask:
+        """Return the nodes that match any of the selector's terms, or all nodes if there is no selector."""
+        if selector is None:
             return self.all
-        return reduce(np.logical_or, map(self.matching_term, terms.node_selector_terms), self.none)
+        return reduce(np.logical_or, map(self.matching_term, selector.node_selector_terms), self.none)
 
     def matching_term(self, term: NodeSelectorTerm) -> Mask:
-        """An empty term matches nothing."""
-        masks = [*map(self.matching_requirement, term.match_expressions)]
-        masks += [self.with_names(field.values) == (field.operator == "In") for field in term.match_fields]
+        """Return the nodes that meet all of the term's requirements. An empty term matches no node."""
+        masks = [self.matching_requirement(expression) for expression in term.match_expressions]
+        for field in term.match_fields:  # Kubernetes allows only metadata.name here, with In or NotIn.
+            named = self.with_names(field.values)
+            masks.append(named if field.operator == "In" else ~named)
         return reduce(np.logical_and, masks) if masks else self.none
 
-    @_remembered
+    @_memoized
+    def matching_requirement(self, requirement: Requirement) -> Mask:
+        """Return the nodes whose labels meet the requirement. Each distinct label value is tested only once."""
+        codes, values = self.domains(requirement.key)
+        label_sets = ({} if value is None else {requirement.key: value} for value in values)
+        return mask(requirement.matches(labels) for labels in label_sets)[codes]
+
+    @_memoized
     def allocatable(self, resource: str) -> Column:
         return column(node.allocatable.get(resource, 0) for node in self.nodes)
 
-    @_remembered
+    @_memoized
     def domains(self, key: str) -> TopologyDomains:
-        codes: dict[str | None, int] = {None: 0}
-        return TopologyDomains(
-            column(codes.setdefault(node.labels.get(key), len(codes)) for node in self.nodes), list(codes)
-        )
+        """Return the nodes grouped by their value of the label `key`."""
+        code_by_value: dict[str | None, int] = {None: 0}
+        codes = column(code_by_value.setdefault(node.labels.get(key), len(code_by_value)) for node in self.nodes)
+        return TopologyDomains(codes, list(code_by_value))
 
-    @_remembered
-    def matching_requirement(self, requirement: Requirement) -> Mask:
-        codes, values = self.domains(requirement.key)
-        return mask(requirement.matches({} if value is None else {requirement.key: value}) for value in values)[codes]
-
-    @_remembered
+    @_memoized
     def image_sizes(self, name: str) -> Column:
-        """Its size in bytes on each node that has it."""
-        return column(node.images.get(name, 0) for node in self.nodes) if name in self._images else self.zeros
+        """Return the image's size in bytes on each node, or zero on a node that has not pulled it."""
+        if name not in self._image_names:
+            return self.zeros
+        return column(node.images.get(name, 0) for node in self.nodes)
 
     @cached_property
-    def _images(self) -> set[str]:
+    def _image_names(self) -> set[str]:
         return set().union(*(node.images for node in self.nodes))

@@ -1,7 +1,8 @@
-"""DefaultPreemption: which pods of lower priority would have to go."""
+"""kube-scheduler's DefaultPreemption plugin: which pods of lower priority would be evicted to make room for a pod."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
@@ -10,126 +11,209 @@ from ullage.model.record import Record
 from ullage.model.workload import PodDisruptionBudget
 from ullage.scheduling.columns import Mask, positions
 from ullage.scheduling.cycle import ScheduleResult, run_filters
-from ullage.scheduling.plugins.resources import REQUESTED, InsufficientResource
+from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.plugins.node_resources_fit import REQUESTED, InsufficientResource
 from ullage.scheduling.profile import Profile
 from ullage.scheduling.state import ClusterState
 from ullage.sources.kinds import POD_DISRUPTION_BUDGET
 
+# kube-scheduler stops searching once it has this many candidates, or this percentage of the nodes if that is more.
+_MIN_CANDIDATE_NODES = 100
+_MIN_CANDIDATE_NODES_PERCENTAGE = 10
+
+_PRIORITY_OFFSET = 2**31
+"""Added to each priority before summing, so that one more victim is always worse, even with a negative priority."""
+
 
 class PreemptionCandidate(Record, frozen=True):
+    """A node on which a pod would fit, with the pods that would have to be evicted from it first."""
+
     node: str
     victims: tuple[Pod, ...]
-    """The most important first."""
+    """The pods to evict, the most important first."""
     over_budget: int
-    """How many of them a PodDisruptionBudget protects, which the scheduler overrides if it must."""
+    """How many of the evictions violate a PodDisruptionBudget. The scheduler does so if it has no other choice."""
 
 
 class PreemptionResult(Record, frozen=True):
+    """What preemption would do for a pod that fits no node. One of `choices`, `why_not` and `under_way` is set."""
+
     choices: tuple[PreemptionCandidate, ...] = ()
-    """Those that the scheduler likes equally well."""
+    """The best candidates. They are equally good, so the scheduler may pick any of them."""
     why_not: str = ""
+    """Why preemption cannot help."""
     sampled: bool = False
-    """So many nodes would do that the scheduler looks at a random part of them."""
+    """Whether there are so many candidates that the scheduler looks at a random sample, and so may pick another."""
     under_way: tuple[Pod, ...] = ()
-    """Earlier victims that are still terminating. Until they have gone it evicts no more."""
+    """Victims of an earlier preemption that are still terminating. The scheduler evicts no more until they are gone."""
 
 
 def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> PreemptionResult:
+    """Return what preemption would do for the pod after its scheduling cycle `failed`. The state does not change."""
     if pod.spec.preemption_policy == "Never":
         return PreemptionResult(why_not="its preemptionPolicy is Never")
-    hopeful = _hopeful(failed)
-    if failed.pre_filter_message or not hopeful.any():
+    potential_nodes = _nodes_where_preemption_might_help(failed)
+    if failed.pre_filter_message or not potential_nodes.any():
         return PreemptionResult(why_not="what bars it is not something that an eviction lifts")
-    own = state.node_table.positions.get(pod.nominated_node)
-    neighbours = state.pods_on(own) if own is not None and hopeful[own] else ()
-    if leaving := tuple(one for one in neighbours if one.deleted and one.priority < pod.priority):
-        return PreemptionResult(under_way=leaving)
-    search, enough = _Search(state, pod, profile, failed), max(100, int(hopeful.sum()) // 10)
-    found = list(islice(filter(None, map(search.eviction, positions(hopeful))), enough + 1))
-    if not (found or search.met_lower):
+    if terminating := _terminating_victims(state, pod, potential_nodes):
+        return PreemptionResult(under_way=terminating)
+
+    search = _VictimSearch(state, pod, profile, failed)
+    sample_size = max(_MIN_CANDIDATE_NODES, int(potential_nodes.sum()) * _MIN_CANDIDATE_NODES_PERCENTAGE // 100)
+    all_candidates = filter(None, map(search.candidate_on, positions(potential_nodes)))
+    candidates = list(islice(all_candidates, sample_size + 1))  # One more shows whether the scheduler would sample.
+    if not candidates:
+        if search.saw_lower_priority:
+            return PreemptionResult(why_not="evicting every pod of lower priority would free no node enough")
         return PreemptionResult(why_not=f"no pod in its way has a lower priority than {pod.priority:,}")
-    if not found:
-        return PreemptionResult(why_not="evicting every pod of lower priority would free no node enough")
-    least = min(map(_harm, found))
-    return PreemptionResult(tuple(one for one in found if _harm(one) == least), sampled=len(found) > enough)
+
+    lowest_cost = min(map(_cost, candidates))
+    best = tuple(candidate for candidate in candidates if _cost(candidate) == lowest_cost)
+    return PreemptionResult(best, sampled=len(candidates) > sample_size)
 
 
-def _hopeful(failed: ScheduleResult) -> Mask:
-    hopeful = failed.node_table.all
-    for objection, first in failed.reported_failures():
-        hopeful = hopeful & ~(first & objection.unresolvable)
-    return hopeful
+def _nodes_where_preemption_might_help(failed: ScheduleResult) -> Mask:
+    nodes = failed.node_table.all
+    for failure, reported_on in failed.reported_failures():
+        nodes = nodes & ~(reported_on & failure.unresolvable)
+    return nodes
 
 
-def _harm(eviction: PreemptionCandidate) -> tuple[float, ...]:
-    priorities = [victim.priority for victim in eviction.victims]
-    weight = sum(priority + 2**31 for priority in priorities)
-    return eviction.over_budget, priorities[0], weight, len(priorities), -_importance(eviction.victims[0])[1]
+def _terminating_victims(state: ClusterState, pod: Pod, potential_nodes: Mask) -> tuple[Pod, ...]:
+    """Return the pods of lower priority that are terminating on the pod's nominated node, if it has one."""
+    node = state.node_table.positions.get(pod.nominated_node)
+    if node is None or not potential_nodes[node]:
+        return ()
+    return tuple(other for other in state.pods_on(node) if other.deleted and other.priority < pod.priority)
 
 
-def _importance(pod: Pod) -> tuple[int, float]:
-    """Sorts the most important first."""
-    return -pod.priority, pod.started.timestamp() if pod.started else float("inf")
+def _cost(candidate: PreemptionCandidate) -> tuple[float, ...]:
+    """Return a sort key with kube-scheduler's criteria for choosing between candidates. The lowest is the best."""
+    most_important = candidate.victims[0]
+    return (
+        candidate.over_budget,
+        most_important.priority,
+        sum(victim.priority + _PRIORITY_OFFSET for victim in candidate.victims),
+        len(candidate.victims),
+        -_start_time(most_important),
+    )
 
 
-class _Search:
-    """Most victims only give back resources, which is arithmetic. The filters run again for the few that do more."""
+def _most_important_first(pod: Pod) -> tuple[int, float]:
+    """Return a sort key that puts higher priorities first, and among equals the pod that started earlier."""
+    return -pod.priority, _start_time(pod)
+
+
+def _start_time(pod: Pod) -> float:
+    return pod.started.timestamp() if pod.started else math.inf
+
+
+class _VictimSearch:
+    """Chooses the victims on one node at a time, as kube-scheduler's SelectVictimsOnNode does.
+
+    It takes away every pod of lower priority, and then puts back as many as it can. Most of these pods affect only the
+    node's free resources, which is simple arithmetic. The filters run again only for pods that another plugin counts,
+    such as one that holds a host port.
+    """
 
     def __init__(self, state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> None:
-        self._state, self._pod, self._profile, self._failed = state, pod, profile, failed
-        self.met_lower = False
+        self._state = state
+        self._pod = pod
+        self._profile = profile
+        self._failed = failed
+        self.saw_lower_priority = False
+        """Whether any node searched so far had a pod of lower priority."""
         probe = state.fork()
         run_filters(probe, pod, profile)
-        self._censuses = probe.counters_used - {REQUESTED}
+        self._other_counters = probe.counters_used - {REQUESTED}
+        """What the filters count for this pod, apart from resource requests."""
 
-    def eviction(self, node: int) -> PreemptionCandidate | None:
-        state, priority = self._state, self._pod.priority
-        if not (lower := [one for one in state.pods_on(node) if (one.spec.priority or 0) < priority]):
+    def candidate_on(self, node: int) -> PreemptionCandidate | None:
+        """Return the victims on the node at this position, or None if evicting pods there would not help."""
+        priority = self._pod.priority
+        evictable = [other for other in self._state.pods_on(node) if (other.spec.priority or 0) < priority]
+        if not evictable:
             return None
-        self.met_lower, against = True, [one for one in self._failed.failures if one.nodes[node]]
-        needed = {
-            one.resource: one.wanted - int(one.free[node]) for one in against if isinstance(one, InsufficientResource)
-        }
-        spare = {name: sum(one.requests.get(name, 0) for one in lower) - amount for name, amount in needed.items()}
-        if min(spare.values(), default=0) < 0:
+        self.saw_lower_priority = True
+        failures = [failure for failure in self._failed.failures if failure.nodes[node]]
+        surplus = _surplus_without(evictable, failures, node)
+        if _any_negative(surplus):
             return None
-        lower.sort(key=_importance)
-        notable = {one.key: one for one in lower if any(census.weigh(one) for census in self._censuses)}
+
+        evictable.sort(key=_most_important_first)
+        counted = {other.key: other for other in evictable if self._is_counted_by_other_plugins(other)}
 
         @cache
         def passes_without(keys: frozenset[str]) -> bool:
-            left = against
-            if keys:
-                fork = state.fork()
-                for key in keys:
-                    fork.remove(notable[key])
-                left = run_filters(fork, self._pod, self._profile)
-            return not any(one.nodes[node] and not isinstance(one, InsufficientResource) for one in left)
+            """Return whether the node passes all filters other than resources, once these counted pods are gone."""
+            remaining = self._failures_without([counted[key] for key in keys]) if keys else failures
+            return all(isinstance(failure, InsufficientResource) for failure in remaining if failure.nodes[node])
 
-        gone = frozenset(notable)
-        if not passes_without(gone):
+        removed = frozenset(counted)
+        if not passes_without(removed):
             return None
-        protected, victims = {one.key for one in self._protected(lower)}, []
-        for one in sorted(lower, key=lambda one: one.key not in protected):
-            after = {resource: amount - one.requests.get(resource, 0) for resource, amount in spare.items()}
-            if min(after.values(), default=0) >= 0 and passes_without(gone - {one.key}):
-                spare, gone = after, gone - {one.key}
-            else:
-                victims.append(one)
-        over_budget = sum(one.key in protected for one in victims)
-        name = state.node_table.nodes[node].name
-        return PreemptionCandidate(name, tuple(sorted(victims, key=_importance)), over_budget) if victims else None
 
-    def _protected(self, pods: Sequence[Pod]) -> Iterator[Pod]:
-        """Those that a budget would have no disruption left for, if all of them went in this order."""
-        spent: Counter[str] = Counter()
-        for pod in pods if self._state.snapshot.index(POD_DISRUPTION_BUDGET).groups else ():
-            budgets: list[PodDisruptionBudget] = [
-                budget
-                for budget in self._state.snapshot.index(POD_DISRUPTION_BUDGET).group(pod.namespace).values()
-                if pod.labels and budget.selector and str(budget.selector) and budget.selector.matches(pod.labels)
-                if pod.name not in budget.disrupted
-            ]
-            spent.update(budget.key for budget in budgets)
-            if any(spent[budget.key] > budget.allowed for budget in budgets):
-                yield pod
+        # Pods that a budget protects are put back first, so that they have the best chance to stay.
+        protected = self._keys_violating_budgets(evictable)
+        victims = []
+        for other in sorted(evictable, key=lambda other: other.key not in protected):
+            surplus_with_it = {name: amount - other.requests.get(name, 0) for name, amount in surplus.items()}
+            if not _any_negative(surplus_with_it) and passes_without(removed - {other.key}):
+                surplus = surplus_with_it
+                removed -= {other.key}
+            else:
+                victims.append(other)
+        if not victims:
+            return None
+        return PreemptionCandidate(
+            node=self._state.node_table.nodes[node].name,
+            victims=tuple(sorted(victims, key=_most_important_first)),
+            over_budget=sum(victim.key in protected for victim in victims),
+        )
+
+    def _is_counted_by_other_plugins(self, pod: Pod) -> bool:
+        return any(counter.contribution(pod) for counter in self._other_counters)
+
+    def _failures_without(self, pods: Iterable[Pod]) -> list[FilterFailure]:
+        fork = self._state.fork()
+        for pod in pods:
+            fork.remove(pod)
+        return run_filters(fork, self._pod, self._profile)
+
+    def _keys_violating_budgets(self, pods: Sequence[Pod]) -> set[str]:
+        """Return the keys of the pods that would exceed a PodDisruptionBudget, if all were evicted in this order."""
+        all_budgets = self._state.snapshot.index(POD_DISRUPTION_BUDGET)
+        violating: set[str] = set()
+        if not all_budgets.groups:
+            return violating
+        disruptions: Counter[str] = Counter()
+        for pod in pods:
+            budgets = [budget for budget in all_budgets.group(pod.namespace).values() if _counts_against(budget, pod)]
+            disruptions.update(budget.key for budget in budgets)
+            if any(disruptions[budget.key] > budget.allowed for budget in budgets):
+                violating.add(pod.key)
+        return violating
+
+
+def _counts_against(budget: PodDisruptionBudget, pod: Pod) -> bool:
+    """Return whether evicting the pod uses up one of the budget's allowed disruptions.
+
+    To the scheduler an empty selector matches no pod, and a pod in `status.disruptedPods` is already counted.
+    """
+    if not pod.labels or budget.selector is None or not str(budget.selector):
+        return False
+    return budget.selector.matches(pod.labels) and pod.name not in budget.disrupted
+
+
+def _surplus_without(evicted: Sequence[Pod], failures: Iterable[FilterFailure], node: int) -> dict[str, int]:
+    """Return, for each resource that the node is short of, what would be left over if these pods made room."""
+    surplus = {}
+    for failure in failures:
+        if isinstance(failure, InsufficientResource):
+            freed = sum(pod.requests.get(failure.resource, 0) for pod in evicted)
+            surplus[failure.resource] = int(failure.free[node]) + freed - failure.wanted
+    return surplus
+
+
+def _any_negative(amounts: Mapping[str, int]) -> bool:
+    return min(amounts.values(), default=0) < 0

@@ -1,61 +1,112 @@
-"""Which rules a scheduler runs, in which order and with which weights."""
+"""Scheduler profiles: which plugins run, and in which order."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 
 from ullage.model.pod import Pod
-from ullage.scheduling.columns import Column
-from ullage.scheduling.filter_failure import FilterFailure
-from ullage.scheduling.plugins import affinity, images, ports, resources, selection, spread, taints, volumes
-from ullage.scheduling.state import ClusterState
+from ullage.model.snapshot import Snapshot
+from ullage.scheduling.plugin import SchedulerPlugin
+from ullage.scheduling.plugins import (
+    image_locality,
+    inter_pod_affinity,
+    node_affinity,
+    node_name,
+    node_ports,
+    node_resources_balanced_allocation,
+    node_resources_fit,
+    node_unschedulable,
+    pod_topology_spread,
+    taint_toleration,
+    volume_binding,
+    volume_restrictions,
+    volume_zone,
+)
+from ullage.scheduling.plugins.node_resources_fit import LEAST_ALLOCATED, ScoringStrategy
 
-PreFilter = Callable[[ClusterState, Pod], str]
-"""Why no node need be looked at, in the scheduler's words; or nothing."""
-Filter = Callable[[ClusterState, Pod], Iterable[FilterFailure]]
-Score = Callable[[ClusterState, Pod, Column], Column | None]
-"""From 0 to 100 for the nodes at the given positions; None where they would all score the same."""
+_NO_NODES_REASON = r"no nodes available.*"
+_SLOW_SCORES = {
+    pod_topology_spread.PLUGIN.name,
+    inter_pod_affinity.PLUGIN.name,
+    image_locality.PLUGIN.name,
+    node_resources_balanced_allocation.PLUGIN.name,
+}
 
 
-@dataclass(frozen=True)
 class Profile:
-    pre_filters: Sequence[PreFilter]
-    filters: Sequence[Filter]
-    scores: Sequence[tuple[Score, int]]
+    """An ordered list of scheduler plugins, with their functions sorted by extension point for the scheduling cycle."""
+
+    def __init__(self, plugins: Iterable[SchedulerPlugin]) -> None:
+        self.plugins = tuple(plugins)
+        self.pre_filters = [plugin.pre_filter for plugin in self.plugins if plugin.pre_filter]
+        self.filters = [plugin.filter for plugin in self.plugins if plugin.filter]
+        self.scores = [(plugin.score, plugin.weight) for plugin in self.plugins if plugin.score]
+        self.reserves = [plugin.reserve for plugin in self.plugins if plugin.reserve]
+
+    def with_plugins(self, *plugins: SchedulerPlugin) -> "Profile":
+        """Return a profile that runs these plugins after this profile's own."""
+        return Profile([*self.plugins, *plugins])
+
+    def missing_inputs(self, snapshot: Snapshot, pod: Pod) -> Iterator[str]:
+        """Yield each reason why the filters may be wrong about this pod, whether they pass it or fail it."""
+        for plugin in self.plugins:
+            if plugin.missing_inputs:
+                yield from plugin.missing_inputs(snapshot, pod)
+
+    def not_evaluated(self, snapshot: Snapshot, pod: Pod) -> Iterator[str]:
+        """Yield everything that the plugins could not know about this pod, starting with the `missing_inputs`."""
+        yield from self.missing_inputs(snapshot, pod)
+        for plugin in self.plugins:
+            if plugin.not_evaluated:
+                yield from plugin.not_evaluated(snapshot, pod)
+
+    def models_reason(self, reason: str) -> bool:
+        """Return whether a plugin here models this reason from a FailedScheduling message, such as "Too many pods"."""
+        return self._reason_pattern.fullmatch(reason) is not None
+
+    @cached_property
+    def _reason_pattern(self) -> re.Pattern[str]:
+        patterns = [pattern for plugin in self.plugins for pattern in plugin.reasons]
+        return re.compile("|".join([_NO_NODES_REASON, *patterns]))
 
 
-def default_profile(allocation: resources.ScoringStrategy) -> Profile:
-    """kube-scheduler 1.34's."""
+def default_profile(
+    scoring_strategy: ScoringStrategy = LEAST_ALLOCATED, extra_plugins: Iterable[SchedulerPlugin] = ()
+) -> Profile:
+    """Return the default profile of kube-scheduler 1.34, followed by the plugins that features have registered.
+
+    The order is kube-scheduler's. It matters because only the first plugin that fails on a node is reported.
+    """
     return Profile(
-        pre_filters=(selection.conflicting_terms, volumes.unusable_claim),
-        filters=(
-            selection.node_name,
-            taints.cordon,
-            taints.taints,
-            selection.affinity,
-            ports.ports,
-            resources.fit,
-            volumes.volumes,
-            spread.spread,
-            affinity.affinity,
-        ),
-        scores=(
-            (taints.score, 3),
-            (selection.score, 2),
-            (spread.score, 2),
-            (affinity.score, 2),
-            (allocation, 1),
-            (resources.balance, 1),
-            (images.score, 1),
-        ),
+        [
+            node_name.PLUGIN,
+            node_unschedulable.PLUGIN,
+            taint_toleration.PLUGIN,
+            node_affinity.PLUGIN,
+            node_ports.PLUGIN,
+            replace(node_resources_fit.PLUGIN, score=scoring_strategy),
+            volume_restrictions.PLUGIN,
+            volume_binding.PLUGIN,
+            volume_zone.PLUGIN,
+            pod_topology_spread.PLUGIN,
+            inter_pod_affinity.PLUGIN,
+            node_resources_balanced_allocation.PLUGIN,
+            image_locality.PLUGIN,
+            *extra_plugins,
+        ]
     )
 
 
 def without_slow_scores(profile: Profile) -> Profile:
-    """Every filter, and only those scores that need no count of a pod's peers. It takes a third of the time."""
-    costly = (spread.score, affinity.score, images.score, resources.balance)
-    return replace(profile, scores=[pair for pair in profile.scores if pair[0] not in costly])
+    """Return the profile with every filter, but without the four slowest scores. It takes a third of the time."""
+    return Profile(replace(plugin, score=None) if plugin.name in _SLOW_SCORES else plugin for plugin in profile.plugins)
 
 
-DEFAULT_PROFILE = default_profile(resources.ScoringStrategy())
-KUBELET_PROFILE = Profile((), (selection.node_name, selection.affinity, ports.ports, resources.fit), ())
-"""A pod that names its node never meets the scheduler, but the kubelet checks this much."""
+DEFAULT_PROFILE = default_profile()
+
+KUBELET_PROFILE = Profile(
+    plugin.filter_only()
+    for plugin in (node_name.PLUGIN, node_affinity.PLUGIN, node_ports.PLUGIN, node_resources_fit.PLUGIN)
+)
+"""What the kubelet checks. A pod that sets `spec.nodeName` skips the scheduler, and meets only these filters."""

@@ -1,4 +1,4 @@
-"""An attempt as a person wants to read it: the nearest nodes first, and every node accounted for."""
+"""A scheduling result arranged for people: the nodes that come nearest to fitting first, each with its reasons."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,43 +8,59 @@ import numpy as np
 
 from ullage.scheduling.cycle import ScheduleResult
 from ullage.scheduling.filter_failure import FilterFailure
-from ullage.scheduling.plugins.selection import NodeNameMismatch
+from ullage.scheduling.plugins.node_name import NodeNameMismatch
 
 FITS_LABEL = "with room"
 
+# Real distances are zero or more. These two are ordered so that the largest entry in a node's column is its worst
+# failure, or the "fits" row if it has no failure.
+_NOT_FAILED = -1.0
+_FITS = -0.5
+
 
 class NodeRanking:
-    def __init__(self, attempt: ScheduleResult) -> None:
-        self.result = attempt
-        # -1 marks a node that an objection doesn't concern.
-        rows = [np.where(one.nodes, one.distance, -1) for one in attempt.failures]
-        self._distances = np.array([np.full(len(attempt.node_table), -0.5), *rows])
+    """The nodes of a `ScheduleResult`, ordered by how near each comes to fitting the pod.
+
+    Nodes are given by their position in the result's node table.
+    """
+
+    def __init__(self, result: ScheduleResult) -> None:
+        self.result = result
+        rows = [np.where(failure.nodes, failure.distance, _NOT_FAILED) for failure in result.failures]
+        self._distances = np.array([np.full(len(result.node_table), _FITS), *rows])
+        """A column for each node. The first row stands for "fits", and then there is a row for each failure."""
 
     @cached_property
     def order(self) -> list[int]:
-        """The best nodes, the others that fit, and then by how far they are from fitting."""
-        distance = np.maximum(0, self._distances).sum(axis=0) + ~self.result.feasible
-        distance[list(self.result.best)] = -1
+        """The best nodes, then the other nodes that fit, then the rest by their distance from fitting."""
+        distance = np.maximum(0, self._distances).sum(axis=0)
+        distance[~self.result.feasible] += 1
+        distance[self.result.best] = -1
         order: list[int] = np.argsort(distance, kind="stable").tolist()
         return order
 
     @cached_property
     def group_keys(self) -> list[bytes]:
-        """Equal for nodes that have the same objections against them, and are equally too small."""
-        sizes = np.digitize(self._distances.T, [0, 1]).astype(np.uint8)
-        return [row.tobytes() for row in sizes]
+        """A key for each node. Nodes have equal keys if they have the same failures, to about the same degree.
+
+        A node that is only busy (distance below 1) and a node that is too small even when empty get different keys.
+        """
+        degrees = np.digitize(self._distances.T, [0, 1]).astype(np.uint8)
+        return [row.tobytes() for row in degrees]
 
     def failures_on(self, node: int) -> Sequence[FilterFailure]:
-        """For a node that the pod isn't meant for, nothing more is worth saying."""
-        found = [objection for objection in self.result.failures if objection.nodes[node]]
-        return [objection for objection in found if isinstance(objection, NodeNameMismatch)] or found
+        """Return the node's failures. If the pod is pinned to other nodes by name, return only that failure."""
+        failures = [failure for failure in self.result.failures if failure.nodes[node]]
+        name_mismatches = [failure for failure in failures if isinstance(failure, NodeNameMismatch)]
+        return name_mismatches or failures
 
     def reasons(self, node: int) -> list[str]:
-        return [objection.describe(node) for objection in self.failures_on(node)]
+        """Return a description of each of the node's failures."""
+        return [failure.describe(node) for failure in self.failures_on(node)]
 
     @cached_property
     def node_counts(self) -> list[tuple[str, int]]:
-        """Each node once, under the objection that weighs most against it; the nearest first."""
-        labels = [FITS_LABEL, *(objection.label for objection in self.result.failures)]
-        weightiest = self._distances.argmax(axis=0)[self.order].tolist()
-        return list(Counter(labels[at] for at in weightiest).items())
+        """Pairs such as ("short of cpu", 12), nearest first. Each node is counted once, under its worst failure."""
+        labels = [FITS_LABEL, *(failure.label for failure in self.result.failures)]
+        worst_rows = self._distances.argmax(axis=0)[self.order].tolist()
+        return list(Counter(labels[row] for row in worst_rows).items())

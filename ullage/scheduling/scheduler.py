@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ullage.model.pod import Pod
 from ullage.scheduling.columns import Column
 from ullage.scheduling.cycle import ScheduleResult, schedule_pod, total_scores
-from ullage.scheduling.plugins.volumes import bind_claims
 from ullage.scheduling.profile import DEFAULT_PROFILE, KUBELET_PROFILE, Profile
 from ullage.scheduling.state import ClusterState
 from ullage.throttle.plugin import KubeThrottler, ThrottleDecision
@@ -62,8 +61,8 @@ class Scheduler:
         bound = replace(pod, node=self.state.node_table.nodes[node].name, nominated_node="")
         self.state.add(bound)
         self.state.no_longer_pending.add(pod.key)
-        if pod.claims:
-            bind_claims(self.state, bound)
+        for reserve in self.profile.reserves:
+            reserve(self.state, bound)
         return bound
 
     def reserve(self, pod: Pod) -> None:

@@ -12,7 +12,7 @@ from ullage.model.wording import format_amount
 from ullage.scheduling.columns import Mask, clamp, column, mask, positions
 from ullage.scheduling.cycle import feasible_nodes
 from ullage.scheduling.filter_failure import FilterFailure
-from ullage.scheduling.plugins import selection
+from ullage.scheduling.plugins import node_affinity
 from ullage.scheduling.state import ClusterState
 from ullage.simon.node_state import GpuNodeState, device_count, empty_node_state
 from ullage.simon.task import MILLI_PER_GPU, GpuRequest
@@ -105,7 +105,7 @@ class ClusterGpus:
     def _lacking(self, ask: GpuRequest, state: ClusterState, pod: Pod) -> Mask:
         lacking: Mask = self._ranked[ask.count - 1] < (1 if ask.memory else ask.milli)
         if ask.memory or ask.devices:  # These go node by node, so only where the pod may run at all.
-            for node in positions(~lacking & feasible_nodes(state.node_table, selection.affinity(state, pod))):
+            for node in positions(~lacking & feasible_nodes(state.node_table, node_affinity.filter_nodes(state, pod))):
                 lacking[node] = len(self.fitting(node, ask)) < ask.count
         return lacking
 

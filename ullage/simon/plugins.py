@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from ullage.model.pod import Pod
 from ullage.model.resources import PODS
 from ullage.scheduling.columns import Column
-from ullage.scheduling.profile import Profile, Score
+from ullage.scheduling.plugin import SchedulerPlugin, Score
+from ullage.scheduling.profile import Profile
 from ullage.scheduling.state import ClusterState
 from ullage.simon import kubernetes_plugins, scores
 from ullage.simon.fragmentation import Fragmentation
 from ullage.simon.go_random import GoRandom
 from ullage.simon.gpu_share import ClusterGpus, kind_bit
 from ullage.simon.node_state import GpuNodeState
-from ullage.simon.policy import KUBERNETES_FILTERS, SimonPolicy
+from ullage.simon.policy import GPU_SHARE, KUBERNETES_FILTERS, SimonPolicy
 from ullage.simon.task import GpuRequest
 
 _UNSCORED = np.iinfo(np.int16).min
@@ -84,9 +85,14 @@ class PolicyPlugins:
     def _profile(self, ask: GpuRequest, plain: bool) -> Profile:
         """`plain` says that only resources can keep the pod off a node, which spares asking the other rules."""
         names = [name for name in KUBERNETES_FILTERS if name == "NodeResourcesFit" or not plain]
-        rules = [kubernetes_plugins.FILTERS[name] for name in names if name not in self._policy.disabled_filters]
-        weighted = [(self._score(name, ask), weight) for name, weight in self._policy.weights.items()]
-        return Profile((), (*rules, partial(self._devices.objections, ask)), weighted)
+        plugins = []
+        for name in names:
+            if name not in self._policy.disabled_filters:
+                plugins += [plugin.filter_only() for plugin in kubernetes_plugins.FILTERS[name]]
+        plugins.append(SchedulerPlugin(GPU_SHARE, filter=partial(self._devices.objections, ask)))
+        for name, weight in self._policy.weights.items():
+            plugins.append(SchedulerPlugin(name, score=self._score(name, ask), weight=weight))
+        return Profile(plugins)
 
     def _score(self, name: str, ask: GpuRequest) -> Score:
         if name == "FGDScore":

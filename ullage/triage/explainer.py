@@ -18,7 +18,7 @@ from ullage.quota.admission import AdmissionResult, AdmissionVerdict, NamespaceA
 from ullage.quota.checks import AdmissionRefusal
 from ullage.quota.failed_creates import FailedCreate, failed_creates
 from ullage.scheduling.cycle import nominated_pods
-from ullage.scheduling.plugins.resources import KATALYST_SCHEDULER, ScoringStrategy
+from ullage.scheduling.plugins.node_resources_fit import KATALYST_SCHEDULER, ScoringStrategy
 from ullage.scheduling.profile import DEFAULT_PROFILE, default_profile
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import ClusterState

@@ -10,7 +10,7 @@ from ullage.model.pod import Pod
 from ullage.model.selector import Selector, parse_selector
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import did_you_mean, join_some, pluralize
-from ullage.scheduling.plugins.selection import pinned_nodes
+from ullage.scheduling.plugins.node_affinity import pinned_nodes
 from ullage.sources.kinds import NODE, WORKLOAD_KINDS
 from ullage.whatif.plan import Caution, QueueReason, WhatIfPlan, is_node_bound, replacements
 

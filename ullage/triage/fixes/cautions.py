@@ -5,8 +5,8 @@ from datetime import datetime
 
 from ullage.model.requests import qos_class
 from ullage.model.wording import pluralize
-from ullage.scheduling.plugins.taints import NodeCordoned
-from ullage.scheduling.plugins.volumes import pod_claims
+from ullage.scheduling.plugins.node_unschedulable import NodeCordoned
+from ullage.scheduling.plugins.volume_claims import pod_claims
 from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, VERTICAL_POD_AUTOSCALER
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation

@@ -1,7 +1,7 @@
 """Runs a workload's waiting pods, and whatever rollout a fix sets off, through the whole chain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
 
@@ -10,7 +10,7 @@ from msgspec import structs
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import qos_class, scheduler_requests
 from ullage.model.resources import MEASURED_RESOURCES
-from ullage.scheduling.plugins.volumes import attachment_conflicts
+from ullage.scheduling.plugins.volume_restrictions import ATTACHMENT_PLUGIN
 from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.pod_steps import LowerRequest, Tolerate
 from ullage.triage.fixes.step import ClusterStep, FixStep, PodSpecStep
@@ -68,9 +68,7 @@ def apply_method(target: TargetWorkload, steps: Sequence[FixStep]) -> ApplyMetho
 def prove(judge: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
     trial = Trial(judge)
     # The scheduler doesn't mind where a volume is attached, but a pod that it can't follow never becomes ready.
-    trial.scheduler.profile = replace(
-        trial.scheduler.profile, filters=(*trial.scheduler.profile.filters, attachment_conflicts)
-    )
+    trial.scheduler.profile = trial.scheduler.profile.with_plugins(ATTACHMENT_PLUGIN)
     for step in steps:
         if isinstance(step, ClusterStep):
             step.apply(trial)

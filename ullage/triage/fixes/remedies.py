@@ -19,12 +19,17 @@ from ullage.model.wording import pluralize
 from ullage.quota.aaq.setup import managed_quota_name
 from ullage.quota.kinds import AAQ_APPLIED_QUOTA, AAQ_CLUSTER_QUOTA, AAQ_QUOTA
 from ullage.scheduling.filter_failure import FilterFailure
-from ullage.scheduling.plugins.affinity import AntiAffinityViolated, ExistingPodsAntiAffinity, PodAffinityUnmet
-from ullage.scheduling.plugins.ports import HostPortInUse
-from ullage.scheduling.plugins.resources import InsufficientResource
-from ullage.scheduling.plugins.selection import NodeAffinityMismatch, NodeSelectorMismatch, unmet_requirements
-from ullage.scheduling.plugins.spread import MaxSkewExceeded, MissingTopologyLabel
-from ullage.scheduling.plugins.taints import NodeCordoned, UntoleratedTaint
+from ullage.scheduling.plugins.inter_pod_affinity import (
+    AntiAffinityViolated,
+    ExistingPodsAntiAffinity,
+    PodAffinityUnmet,
+)
+from ullage.scheduling.plugins.node_affinity import NodeAffinityMismatch, NodeSelectorMismatch, unmet_requirements
+from ullage.scheduling.plugins.node_ports import HostPortInUse
+from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
+from ullage.scheduling.plugins.node_unschedulable import NodeCordoned
+from ullage.scheduling.plugins.pod_topology_spread import MaxSkewExceeded, MissingTopologyLabel
+from ullage.scheduling.plugins.taint_toleration import UntoleratedTaint
 from ullage.throttle.threshold import threshold_timeline
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation, NodeVerdict
@@ -178,7 +183,7 @@ class Remedies:
             case AntiAffinityViolated():
                 return [pod_steps.RelaxPodAffinity("pod_anti_affinity", objection.term.topology_key)]
             case PodAffinityUnmet():
-                return [pod_steps.RelaxPodAffinity("pod_affinity", objection.key)]
+                return [pod_steps.RelaxPodAffinity("pod_affinity", objection.topology_key)]
             case ExistingPodsAntiAffinity():
                 return []  # If it is its own replicas that shun it, a rollout takes them away.
         return None
@@ -237,5 +242,5 @@ def spares_a_twin(objection: FilterFailure, node: int) -> bool:
         case AntiAffinityViolated():
             return objection.term.topology_key == HOSTNAME
         case ExistingPodsAntiAffinity():
-            return objection.key == HOSTNAME
+            return objection.topology_key == HOSTNAME
     return isinstance(objection, NodeCordoned | HostPortInUse)

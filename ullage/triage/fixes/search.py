@@ -9,7 +9,7 @@ from itertools import count
 
 from ullage.model.resources import MEMORY
 from ullage.model.wording import format_amount
-from ullage.scheduling.plugins.resources import InsufficientResource
+from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.cautions import cautions

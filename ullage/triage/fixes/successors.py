@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ullage.model.placement import Affinity, PodAffinityTerm, TopologySpreadConstraint
 from ullage.model.pod import Pod, PodSpec
 from ullage.scheduling.daemonsets import daemonset_pods
-from ullage.scheduling.plugins.selection import pinned_nodes
+from ullage.scheduling.plugins.node_affinity import pinned_nodes
 from ullage.scheduling.state import ClusterState
 from ullage.triage.fixes.target import TargetWorkload
 from ullage.triage.owners import REVISION

@@ -1,0 +1,47 @@
+"""The interface between the scheduling engine and its plugins."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ullage.model.pod import Pod
+from ullage.model.snapshot import Snapshot
+from ullage.scheduling.columns import Column
+from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.state import ClusterState
+
+MAX_NODE_SCORE = 100
+
+PreFilter = Callable[[ClusterState, Pod], str]
+"""Returns kube-scheduler's message if the pod must be rejected before any node is looked at, and otherwise ""."""
+Filter = Callable[[ClusterState, Pod], Iterable[FilterFailure]]
+"""Returns the reasons why nodes cannot take the pod. One call covers all nodes."""
+Score = Callable[[ClusterState, Pod, Column], Column | None]
+"""Returns a score from 0 to 100 for each of the given node positions, or None if all would score the same."""
+Reserve = Callable[[ClusterState, Pod], None]
+"""Records in `state.data[plugin name]` what a pod has taken. The pod has just been bound, so `pod.node` is set."""
+NotEvaluated = Callable[[Snapshot, Pod], Iterable[str]]
+"""Returns a sentence for each thing that matters for the pod, and that the plugin could not know."""
+
+
+@dataclass(frozen=True)
+class SchedulerPlugin:
+    """One of kube-scheduler's plugins: its function for each extension point that it implements."""
+
+    name: str
+    """kube-scheduler's name for the plugin, such as "NodePorts"."""
+    pre_filter: PreFilter | None = None
+    filter: Filter | None = None
+    score: Score | None = None
+    weight: int = 1
+    """The plugin's score is multiplied by this before the scores are added up."""
+    reserve: Reserve | None = None
+    not_evaluated: NotEvaluated | None = None
+    """What the filter left out. A node that passes may still refuse the pod, but a node that fails does fail."""
+    missing_inputs: NotEvaluated | None = None
+    """Why the filter may be wrong either way: even a node that fails it may be able to take the pod."""
+    reasons: tuple[str, ...] = ()
+    """Regular expressions for the reasons that the real plugin gives in a FailedScheduling message, and this models."""
+
+    def filter_only(self) -> "SchedulerPlugin":
+        """Return this plugin with nothing but its filter."""
+        return SchedulerPlugin(self.name, filter=self.filter)

@@ -1,0 +1,209 @@
+"""The NodeResourcesFit plugin: a node must have enough of each resource left for the pod's requests.
+
+Its score prefers the emptiest node (LeastAllocated) or the fullest (MostAllocated). Amounts are in thousandths of a
+core, byte or piece, so `UNIT` is one whole.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from ullage.model.pod import Pod
+from ullage.model.quantity import UNIT
+from ullage.model.record import Record
+from ullage.model.requests import scheduler_requests
+from ullage.model.resources import CPU, KATALYST_RESOURCES, MEASURED_RESOURCES, MEMORY, PODS, Amounts
+from ullage.model.snapshot import Snapshot
+from ullage.model.unread import why_unread
+from ullage.model.wording import format_amount, short_resource_name
+from ullage.scheduling.columns import Column, Floats, Mask, clamp, column
+from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
+from ullage.scheduling.pod_counter import ALL_PODS
+from ullage.scheduling.state import ClusterState
+
+KATALYST_SCHEDULER = "katalyst-scheduler"
+_CUSTOM_NODE_RESOURCE_KIND = "CustomNodeResource"
+
+_DEFAULT_REQUESTS = {CPU: 100, MEMORY: 200 * 2**20 * UNIT}
+"""For scoring only, kube-scheduler assumes 100m of CPU and 200Mi of memory for a container that requests none."""
+_ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
+"""Any other resource counts in the score only if the pod requests it."""
+_MAX_SHORTAGE_DISTANCE = 0.99
+"""Keeps a node that is merely full nearer to fitting than a node with any other failure."""
+
+
+class _Requested(Record, frozen=True):
+    """A `PodCounter` of the pods' requests, with a column for each resource."""
+
+    index_keys = (ALL_PODS,)
+
+    def contribution(self, pod: Pod) -> Mapping[str, int]:
+        return pod.requests
+
+
+class _AssumedRequests(Record, frozen=True):
+    """A `PodCounter` of what `_DEFAULT_REQUESTS` adds to the pods' real requests."""
+
+    index_keys = (ALL_PODS,)
+
+    def contribution(self, pod: Pod) -> Mapping[str, int]:
+        spec = pod.spec
+        for container in spec.containers + spec.init_containers:
+            if CPU not in container.requests or MEMORY not in container.requests:
+                return _added_by_defaults(pod)
+        return {}
+
+
+REQUESTED = _Requested()
+_ASSUMED_REQUESTS = _AssumedRequests()
+
+
+def _added_by_defaults(pod: Pod) -> Amounts:
+    pod_level = pod.spec.pod_requests
+    # A pod with pod-level requests gets no default for a resource that it requests anywhere.
+    defaults = {name: amount for name, amount in _DEFAULT_REQUESTS.items() if not (pod_level and name in pod.requests)}
+    requests = _requests_with_defaults(pod, defaults, pod_level)
+    return {name: requests[name] - pod.requests.get(name, 0) for name in defaults}
+
+
+def _requests_with_defaults(pod: Pod, defaults: Amounts, pod_level: Amounts) -> Amounts:
+    """Return the pod's total requests if every container had these defaults, and the pod these pod-level requests."""
+    spec = pod.spec.with_containers(lambda container: replace(container, requests={**defaults, **container.requests}))
+    return scheduler_requests(replace(spec, pod_requests=pod_level), pod.resizes, infeasible=pod.resize_infeasible)
+
+
+class InsufficientResource(FilterFailure, frozen=True):
+    """The nodes have less of one resource free than the pod requests."""
+
+    resource: str
+    wanted: int
+    free: Column
+    allocatable: Column
+
+    report_group = "resources"
+
+    @property
+    def reason(self) -> str:
+        return "Too many pods" if self.resource == PODS else f"Insufficient {self.resource}"
+
+    @property
+    def label(self) -> str:
+        return "out of pod slots" if self.resource == PODS else f"short of {short_resource_name(self.resource)}"
+
+    def describe(self, node: int) -> str:
+        return _describe_shortage(self.resource, self.wanted, int(self.free[node]), int(self.allocatable[node]))
+
+    @property
+    def distance(self) -> Floats:
+        """The share of the request that is missing, plus 1 on a node that would be too small even when empty."""
+        missing_share: Floats = _MAX_SHORTAGE_DISTANCE * np.minimum(1, 1 - self.free / self.wanted)
+        return missing_share + self.unresolvable
+
+    @property
+    def unresolvable(self) -> Mask:
+        """The nodes that would be too small even when empty. To kube-scheduler, "Too many pods" never means that."""
+        return self.allocatable < (0 if self.resource == PODS else clamp(self.wanted))
+
+    def avoided_by_new_node(self, node: int) -> bool:
+        return not self.unresolvable[node]
+
+
+@lru_cache(maxsize=4096)
+def _describe_shortage(resource: str, wanted: int, free: int, allocatable: int) -> str:
+    if resource == PODS:
+        return f"pod slots: {(allocatable - free) // UNIT} of {allocatable // UNIT} taken"
+    digits = _digits_to_tell_apart(resource, wanted, free)
+    request = f"{short_resource_name(resource)}: wants {format_amount(resource, wanted, digits)}"
+    if not allocatable:
+        return f"{request}, it has none"
+    shortage = f"{request}, {format_amount(resource, free, digits)} free"
+    if wanted > allocatable:
+        return f"{shortage} of only {format_amount(resource, allocatable)}"
+    return shortage
+
+
+def _digits_to_tell_apart(resource: str, first: int, second: int) -> int:
+    """Return the fewest significant digits, from 3 to 6, with which the two amounts are printed differently."""
+    for digits in (3, 4, 5):
+        if format_amount(resource, first, digits) != format_amount(resource, second, digits):
+            return digits
+    return 6
+
+
+def allocatable_for(state: ClusterState, pod: Pod, resource: str) -> Column:
+    """Return how much of the resource each node has, as the pod's scheduler sees it.
+
+    Katalyst publishes reclaimed resources in a CustomNodeResource for each node, which only its own scheduler reads.
+    """
+    node_table = state.node_table
+    if resource not in KATALYST_RESOURCES or pod.spec.scheduler != KATALYST_SCHEDULER:
+        return node_table.allocatable(resource)
+
+    def read_custom_node_resources() -> Column:
+        by_name = state.snapshot.katalyst
+        return column(by_name.get(node.name, node).allocatable.get(resource, 0) for node in node_table.nodes)
+
+    return state.memoize((resource, node_table), read_custom_node_resources)
+
+
+def missing_inputs(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
+    """Report that Katalyst's CustomNodeResources were not read, if the pod requests a reclaimed resource."""
+    if pod.requests.keys() & KATALYST_RESOURCES:
+        yield from why_unread(snapshot, [_CUSTOM_NODE_RESOURCE_KIND])
+
+
+def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[InsufficientResource]:
+    requested = state.counts(REQUESTED)
+    for resource, wanted in pod.requests.items():
+        if wanted > 0:
+            allocatable = allocatable_for(state, pod, resource)
+            free = allocatable - requested.get(resource, state.node_table.zeros)
+            yield InsufficientResource(free < clamp(wanted), resource, wanted, free, allocatable)
+
+
+def in_scheduler_units(resource: str, amounts: Column) -> Column:
+    """Return the amounts in millicores for CPU, and otherwise in whole units, so scores round as kube-scheduler's."""
+    return amounts if resource == CPU else amounts // UNIT
+
+
+@dataclass(frozen=True)
+class ScoringStrategy:
+    """The score of NodeResourcesFit: a weighted mean of how free, or how full, each resource would be with the pod."""
+
+    most_allocated: bool = False
+    """True for MostAllocated, which packs pods together. False for LeastAllocated, which spreads them out."""
+    weights: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(MEASURED_RESOURCES, 1))
+    """The resources to score, each with its weight."""
+
+    def __call__(self, state: ClusterState, pod: Pod, nodes: Column) -> Column:
+        requests = pod.requests
+        if pod.spec.pod_requests or _ASSUMED_REQUESTS.contribution(pod):
+            requests = _requests_with_defaults(pod, _DEFAULT_REQUESTS, pod_level={})
+        weighted_scores = np.zeros_like(nodes)
+        total_weights = np.zeros_like(nodes)
+        for resource, weight in self.weights.items():
+            if not requests.get(resource) and resource not in _ALWAYS_SCORED:
+                continue
+            by_other_pods = state.count(REQUESTED, resource) + state.count(_ASSUMED_REQUESTS, resource)
+            requested = in_scheduler_units(resource, by_other_pods[nodes] + clamp(requests.get(resource, 0)))
+            allocatable = in_scheduler_units(resource, allocatable_for(state, pod, resource)[nodes])
+            requested = np.minimum(requested, allocatable)
+            preferred = requested if self.most_allocated else allocatable - requested
+            weighted_scores += weight * (preferred * MAX_NODE_SCORE // np.maximum(1, allocatable))
+            total_weights += weight * (allocatable > 0)  # A node is not scored on a resource that it does not have.
+        return weighted_scores // np.maximum(1, total_weights)
+
+
+LEAST_ALLOCATED = ScoringStrategy()
+
+PLUGIN = SchedulerPlugin(
+    "NodeResourcesFit",
+    filter=filter_nodes,
+    score=LEAST_ALLOCATED,
+    missing_inputs=missing_inputs,
+    reasons=(r"Insufficient \S+", r"Too many pods"),
+)

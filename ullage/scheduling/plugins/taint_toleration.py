@@ -1,0 +1,72 @@
+"""The TaintToleration plugin: a pod must tolerate a node's taints, and avoids `PreferNoSchedule` taints if it can."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ullage.model.placement import CORDON_TAINT, Taint
+from ullage.model.pod import Pod
+from ullage.scheduling.columns import Column
+from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
+from ullage.scheduling.state import ClusterState
+
+
+class UntoleratedTaint(FilterFailure, frozen=True):
+    """The nodes have a `NoSchedule` or `NoExecute` taint that the pod does not tolerate."""
+
+    taint: Taint
+
+    reason = "node(s) had untolerated taint(s)"
+
+    @property
+    def label(self) -> str:
+        if not self.taint.is_unsafe_to_tolerate:
+            return f"tainted {self.taint.key}"
+        if self.taint.marks_removal:
+            return "leaving"
+        return "unhealthy" if self.taint.is_transient else "control plane"
+
+    def describe(self, node: int) -> str:
+        return f"taint {self.taint} is not tolerated"
+
+    @property
+    def distance(self) -> float:
+        if self.taint == CORDON_TAINT:
+            return 0.0  # The node has just been uncordoned, and the taint is about to be removed.
+        return 4.0 if self.taint.is_unsafe_to_tolerate else 2.0
+
+    def avoided_by_new_node(self, node: int) -> bool:
+        return self.taint.is_transient
+
+
+def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[UntoleratedTaint]:
+    for taint, nodes in state.node_table.taints.items():
+        if not taint.blocks_scheduling or pod.spec.tolerates(taint):
+            continue
+        if taint == CORDON_TAINT:
+            # NodeUnschedulable already reports the cordoned nodes, and this taint would only repeat that.
+            nodes = nodes & ~state.node_table.cordoned
+        yield UntoleratedTaint(nodes, taint)
+
+
+def score_nodes(state: ClusterState, pod: Pod, nodes: Column) -> Column | None:
+    """Score a node higher the fewer `PreferNoSchedule` taints it has that the pod does not tolerate."""
+    untolerated = [
+        tainted[nodes]
+        for taint, tainted in state.node_table.taints.items()
+        if taint.effect == "PreferNoSchedule" and not pod.spec.tolerates(taint)
+    ]
+    if not untolerated:
+        return None
+    counts: Column = np.sum(untolerated, axis=0)
+    return MAX_NODE_SCORE - MAX_NODE_SCORE * counts // max(1, int(counts.max()))
+
+
+PLUGIN = SchedulerPlugin(
+    "TaintToleration",
+    filter=filter_nodes,
+    score=score_nodes,
+    weight=3,
+    reasons=(r"node\(s\) had untolerated taint.*",),
+)
