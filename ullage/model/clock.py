@@ -1,3 +1,5 @@
+"""The current time, and timestamps as Kubernetes writes them."""
+
 import re
 from datetime import UTC, datetime
 
@@ -5,11 +7,15 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:\d\
 
 
 def now() -> datetime:
+    """Return the current time in UTC."""
     return datetime.now(UTC)
 
 
 def parse_time(text: str) -> datetime:
-    """RFC 3339 as Go reads it: a bare date, a space for the `T` or a missing zone is refused."""
+    """Return the time that an RFC 3339 timestamp gives, or raise ValueError.
+
+    This is as strict as Go: it refuses a bare date, a space in place of the `T`, and a missing time zone.
+    """
     try:
         if _RFC_3339.fullmatch(text):
             return datetime.fromisoformat(text)

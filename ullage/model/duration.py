@@ -1,35 +1,51 @@
-"""Durations as Go writes them."""
+"""Durations in Go's notation, such as `1m30s`. Like Go, this module counts them in nanoseconds."""
 
 import re
 from datetime import timedelta
 from fractions import Fraction
 
 SECOND = 10**9
-_UNITS = {"ns": 1, "us": 10**3, "\xb5s": 10**3, "\u03bcs": 10**3, "ms": 10**6}
-_UNITS |= {"s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
-_LONGEST = 1000
-_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|\xb5s|\u03bcs|ms|s|m|h)")
+_NANOSECONDS_BY_UNIT = {
+    "ns": 1,
+    "us": 10**3,
+    "\N{MICRO SIGN}s": 10**3,
+    "\N{GREEK SMALL LETTER MU}s": 10**3,
+    "ms": 10**6,
+    "s": SECOND,
+    "m": 60 * SECOND,
+    "h": 3600 * SECOND,
+}
+_MAX_NANOSECONDS = 2**63 - 1
+_MAX_TEXT_LENGTH = 1000
+_MAX_QUOTED_LENGTH = 100
+_NUMBER_AND_UNIT = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_NANOSECONDS_BY_UNIT)})")
 
 
 def parse_duration(text: str) -> int:
-    """In nanoseconds."""
-    body = text[1:] if text.startswith(("+", "-")) else text
-    parts = _PART.findall(body) if len(body) <= _LONGEST else []
-    size = sum(int(Fraction(number) * _UNITS[unit]) for number, unit in parts)
-    if body != "0" and (not parts or "".join(map("".join, parts)) != body or size >= 2**63):
-        raise ValueError(
-            f"{text[:100]!r} is not a duration such as 30s or 1m30s: it needs a unit, and h is the largest"
-        )
-    return -size if text.startswith("-") else size
-
-
-def format_duration(nanoseconds: int) -> str:
-    rest, text = abs(nanoseconds), "-" * (nanoseconds < 0)
-    for unit in ("h", "m", "s", "ms", "us", "ns"):
-        number, rest = divmod(rest, _UNITS[unit])
-        text += f"{number}{unit}" if number else ""
-    return text or "0s"
+    """Return the number of nanoseconds in a duration, or raise ValueError."""
+    unsigned = text[1:] if text.startswith(("+", "-")) else text
+    if unsigned == "0":
+        return 0
+    parts = _NUMBER_AND_UNIT.findall(unsigned) if len(unsigned) <= _MAX_TEXT_LENGTH else []
+    recognized = "".join(number + unit for number, unit in parts)
+    nanoseconds = sum(int(Fraction(number) * _NANOSECONDS_BY_UNIT[unit]) for number, unit in parts)
+    if not parts or recognized != unsigned or nanoseconds > _MAX_NANOSECONDS:
+        quoted = repr(text[:_MAX_QUOTED_LENGTH])
+        raise ValueError(f"{quoted} is not a duration such as 30s or 1m30s: it needs a unit, and h is the largest")
+    return -nanoseconds if text.startswith("-") else nanoseconds
 
 
 def parse_timedelta(text: str) -> timedelta:
+    """Return a duration as a timedelta, rounded down to a microsecond, or raise ValueError."""
     return timedelta(microseconds=parse_duration(text) // 1000)
+
+
+def format_duration(nanoseconds: int) -> str:
+    """Return a duration in Go's notation, without the units that are zero."""
+    text = "-" if nanoseconds < 0 else ""
+    remainder = abs(nanoseconds)
+    for unit in ("h", "m", "s", "ms", "us", "ns"):
+        number, remainder = divmod(remainder, _NANOSECONDS_BY_UNIT[unit])
+        if number:
+            text += f"{number}{unit}"
+    return text or "0s"

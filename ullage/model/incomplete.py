@@ -1,49 +1,74 @@
-"""What an answer could not take into account."""
+"""Reports the inputs that are missing from a snapshot or out of date, so that an answer can say what it lacked."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
-from ullage.model import wording
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.record import Record
 from ullage.model.snapshot import Snapshot
-from ullage.model.sync_status import SyncState
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.model.wording import pluralize
 
 
 class IncompleteInput(Record, frozen=True):
+    """One reason why a snapshot is incomplete, such as a forbidden kind or a lost connection."""
+
     state: SyncState
     text: str
+    """The message for the user."""
     since: datetime | None = None
 
 
+def incomplete_inputs(snapshot: Snapshot, inputs: Iterable[str]) -> list[IncompleteInput]:
+    """Return what is wrong with the given kinds and sources of metrics.
+
+    Each cause is reported once, even if it affects several inputs, as an outage does.
+    """
+    by_text: dict[str, IncompleteInput] = {}
+    for source in inputs:
+        status = snapshot.sync_status(source)
+        if status.problem and status.state is not SyncState.ABSENT:
+            by_text[status.problem] = _merge(status, by_text.get(status.problem))
+        if snapshot.skipped.get(source):
+            text = _describe_unreadable_objects(snapshot, source)
+            by_text[text] = IncompleteInput(SyncState.CURRENT, text)
+    return list(by_text.values())
+
+
 def why_no_usage(snapshot: Snapshot) -> str:
-    return "; ".join(dict.fromkeys(filter(None, (snapshot.sync_status(source).problem for source in METRICS_INPUTS))))
+    """Return the problems of all sources of metrics as one message, which is empty if there are none."""
+    problems = [snapshot.sync_status(source).problem for source in METRICS_INPUTS]
+    return "; ".join(problem for problem in dict.fromkeys(problems) if problem)
 
 
 def why_pods_incomplete(snapshot: Snapshot) -> tuple[str, ...]:
-    """Why a count of the pods may be off even where all may be read: they are stale, unreadable or not in the files."""
-    scoped = snapshot.sync_status("Pod").namespace and snapshot.sync_status("Pod").state is SyncState.CURRENT
-    return () if scoped else tuple(gap.text for gap in incomplete_inputs(snapshot, ["Pod"]))
+    """Return the reasons why a count of pods may be wrong: pods are stale, unreadable or missing from the files.
+
+    Being limited to one namespace is not among the reasons. Callers check that with `SyncStatus.covers`.
+    """
+    status = snapshot.sync_status("Pod")
+    if status.namespace and status.state is SyncState.CURRENT:
+        return ()
+    return tuple(incomplete.text for incomplete in incomplete_inputs(snapshot, ["Pod"]))
 
 
-def incomplete_inputs(snapshot: Snapshot, inputs: Iterable[str]) -> list[IncompleteInput]:
-    """One gap per cause: an outage that every kind shares is told once."""
-    found: dict[str, IncompleteInput] = {}
-    for source in inputs:
-        feed = snapshot.sync_status(source)
-        if feed.problem and feed.state is not SyncState.ABSENT:
-            moments = [moment for moment in (feed.since, getattr(found.get(feed.problem), "since", None)) if moment]
-            # A kind that had nothing to lose must not hide that the others' figures are old.
-            was_stale = feed.problem in found and found[feed.problem].state is SyncState.STALE
-            found[feed.problem] = IncompleteInput(
-                SyncState.STALE if was_stale else feed.state, feed.problem, min(moments, default=None)
-            )
-        if skipped := snapshot.skipped.get(source):
-            key, reason = next(iter(skipped.items()))
-            effect = ", so free room may be overstated" if source == "Pod" else ""
-            text = f"{wording.pluralize(len(skipped), f'unreadable {source}')} left out{effect}: {key.lstrip('/')}: {reason}"  # noqa: E501
-            found[text] = IncompleteInput(SyncState.CURRENT, text)
-    return list(found.values())
+def _merge(status: SyncStatus, same_cause: IncompleteInput | None) -> IncompleteInput:
+    """Return the report of an input's problem, combined with an earlier report of the same problem."""
+    if same_cause is None:
+        return IncompleteInput(status.state, status.problem, status.since)
+    # A kind that never loaded must not hide that the figures of the other kinds are old.
+    state = SyncState.STALE if same_cause.state is SyncState.STALE else status.state
+    start_times = [time for time in (status.since, same_cause.since) if time]
+    return IncompleteInput(state, status.problem, min(start_times, default=None))
+
+
+def _describe_unreadable_objects(snapshot: Snapshot, kind: str) -> str:
+    """Return how many objects of a kind could not be decoded, with the first as an example."""
+    reasons = snapshot.skipped[kind]
+    key, reason = next(iter(reasons.items()))
+    objects = pluralize(len(reasons), f"unreadable {kind}")
+    effect = ", so free room may be overstated" if kind == "Pod" else ""
+    return f"{objects} left out{effect}: {key.lstrip('/')}: {reason}"
 
 
 # Names from the first release.

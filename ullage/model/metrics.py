@@ -1,4 +1,4 @@
-"""One reading of a metrics source, already matched to the cluster's pods and nodes."""
+"""Measurements from Prometheus or metrics-server, already matched to the cluster's pods and nodes."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -13,28 +13,34 @@ METRICS_INPUTS = (PROMETHEUS, METRICS_SERVER)
 """The sources of metrics. Like each kind, each of them has a sync status in a snapshot."""
 
 RATE_WINDOW = timedelta(minutes=5)
+"""The period over which rates, such as CPU usage, are averaged."""
 RECENT_WINDOW = timedelta(hours=1)
-"""How far back evictions and Caelus's counters are looked at."""
+"""The period over which Katalyst's evictions and Caelus's incidents are counted."""
 
 
 class NodeUsage(Record, frozen=True):
+    """The CPU and memory that the pods of one node really use."""
+
     used: Amounts
-    """CPU and memory; one that nothing reported is left out."""
+    """A resource that was not measured is left out."""
     unmeasured_pods: int = 0
-    """Running pods without a series, which make `used` a lower bound."""
+    """The number of running pods that have no measurement. If there are any, `used` is a lower bound."""
 
 
 class CfsSample(Record, frozen=True):
+    """How often the kernel's CPU scheduler (CFS) paused one container for reaching its CPU limit."""
+
     namespace: str
     pod: str
     container: str
     ratio: float
-    """Throttled periods over all periods, in the last RATE_WINDOW."""
+    """The fraction of CFS periods in which the container was throttled, during the last RATE_WINDOW."""
     cpu: Amount | None
+    """The container's CPU usage, if it was measured."""
 
 
 class GaugeSample(Record, frozen=True):
-    """One series' value, in the unit that its exporter gives."""
+    """The value of one Prometheus series, in the unit that its exporter uses."""
 
     metric: str
     labels: Labels
@@ -42,53 +48,68 @@ class GaugeSample(Record, frozen=True):
 
 
 class CaelusIncident(Record, frozen=True):
+    """How many times one of Caelus's counters went up during the last RECENT_WINDOW."""
+
     counter: str
-    """`interference`, `kill`, `slo_not_met` or `alarm`."""
+    """One of `interference`, `kill`, `slo_not_met` and `alarm`."""
     subject: str
+    """What the counter is about, taken from its labels."""
     times: int
 
 
 class KatalystEviction(Record, frozen=True):
+    """One attempt by Katalyst's agent to evict a pod."""
+
     time: datetime
     pod: str
     plugin: str
+    """The agent's plugin that asked for the eviction."""
     succeeded: bool
 
 
 class CaelusSample(Record, frozen=True):
+    """What Caelus reports for one node. Caelus offers a node's unused resources to low-priority ("offline") work."""
+
     offered: Amounts
     requested: Amounts
+    """The part of the offer that offline work has taken."""
     closed: bool
-    """Caelus takes no new offline work on the node."""
+    """Whether Caelus has stopped accepting new offline work on the node."""
     incidents: Sequence[CaelusIncident] | None = None
+    """None if the counters could not be read."""
     target: Labels = {}
-    """The labels that tell this daemon's series from others'."""
+    """The labels that distinguish this node's series from those of other nodes."""
 
 
 class Metrics(Record, frozen=True):
+    """One reading of a metrics source. All mappings but `pods` are by node name."""
+
     source: str
     taken: datetime
     pods: Mapping[str, Amounts]
-    """By `namespace/name`."""
+    """Each pod's usage, by `namespace/name`."""
     nodes: Mapping[str, NodeUsage]
     cfs: Sequence[CfsSample] | None = None
-    """The containers that were throttled at all; None if the source can't tell."""
+    """The containers that were throttled at all. None if the source does not measure CPU throttling."""
     caelus: Mapping[str, CaelusSample] = {}
     unmatched: int = 0
-    """Series that name a pod or node which the cluster doesn't have. They are left out."""
+    """The number of series that were left out because the cluster has no such pod or node."""
     address: str = ""
+    """Where the source was reached."""
     evictions: Mapping[str, Sequence[KatalystEviction]] = {}
-    """By Katalyst, the latest first. A node whose agent is not scraped is left out."""
+    """Katalyst's evictions, latest first. A node whose agent Prometheus does not scrape is left out."""
     earlier: tuple[tuple[datetime, Mapping[str, NodeUsage]], ...] = ()
-    """The readings of nodes before this one, oldest first."""
+    """The time and the nodes' usage of earlier readings, oldest first."""
 
 
 class UsageHistory(Record, frozen=True):
-    """Usage at even steps. None is a gap."""
+    """Usage over a period of time, for charts and trends."""
 
     source: str
     span: timedelta
+    """The length of the period."""
     series: Mapping[str, Sequence[Amount | None]]
+    """Each resource's values at even steps, oldest first. None stands for a step with no measurement."""
 
 
 # Names from the first release.

@@ -1,3 +1,5 @@
+"""The record of a node."""
+
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -16,22 +18,25 @@ _POOL_LABELS = (
     "node-pool",
     "node.kubernetes.io/instance-type",
 )
+"""The labels that may name a node's pool. The first one that a node has is used."""
 
 
 class Node(Object, frozen=True):
+    """A node, with the fields that decide which pods can run on it."""
+
     allocatable: Amounts
     cordoned: bool
     taints: tuple[Taint, ...]
     conditions: tuple[Condition, ...]
     addresses: tuple[str, ...]
     images: Mapping[str, int]
-    """Image name to its size in bytes."""
+    """The size in bytes of each image that the node has pulled, by image name."""
     leaving: bool
-    """It is marked for removal, or is being drained for a reboot."""
+    """Whether the node is marked for removal, or is being drained for a reboot."""
 
     @property
     def pool(self) -> str:
-        """The group of like nodes that it was made in, or failing that its type of machine."""
+        """The name of the node's pool, or else its instance type, or else the empty string."""
         return next((self.labels[key] for key in _POOL_LABELS if key in self.labels), "")
 
     @property
@@ -40,16 +45,24 @@ class Node(Object, frozen=True):
 
     @property
     def not_ready(self) -> Condition | None:
-        """The Ready condition, if it is false or unknown. A node written without one takes pods."""
-        return next((c for c in self.conditions if c.type == "Ready" and c.status != "True"), None)
+        """The Ready condition if it is false or unknown, else None. A node with no Ready condition counts as ready."""
+        for condition in self.conditions:
+            if condition.type == "Ready" and condition.status != "True":
+                return condition
+        return None
 
     @property
     def pressures(self) -> list[Condition]:
-        return [c for c in self.conditions if c.type.endswith("Pressure") and c.status == "True"]
+        """The pressure conditions that are true, such as MemoryPressure."""
+        return [
+            condition
+            for condition in self.conditions
+            if condition.type.endswith("Pressure") and condition.status == "True"
+        ]
 
 
 def node_from_template(node: Node, name: str) -> Node:
-    """A new one from the same mould: healthy, and with no images yet."""
+    """Return a new node with the same size, labels and permanent taints as `node`. It is healthy and has no images."""
     taints = tuple(taint for taint in node.taints if not taint.is_transient)
     labels = {**node.labels, HOSTNAME: name}
     return replace(

@@ -1,4 +1,7 @@
-"""The constraints on where a pod may run, in the API's own shape."""
+"""The constraints on where a pod may run: taints, tolerations, affinity, topology spread and host ports.
+
+These records have the same fields as the Kubernetes API, so they are decoded from its JSON directly.
+"""
 
 import re
 
@@ -14,53 +17,61 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 
-_OF_CONTROL_PLANE = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)|CriticalAddonsOnly")
-_OF_CONDITION = re.compile(
+_CONTROL_PLANE_TAINTS = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)|CriticalAddonsOnly")
+_CONDITION_TAINTS = re.compile(
     r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered|uninitialized|reboot)"
 )
-_OF_PLATFORM = re.compile(r"(beta\.)?(kubernetes\.io/)?(os|arch)|.*/compute-type|virtual-kubelet\.io/.*")
-_OF_REMOVAL = re.compile(
+_PLATFORM_TAINTS = re.compile(r"(beta\.)?(kubernetes\.io/)?(os|arch)|.*/compute-type|virtual-kubelet\.io/.*")
+_REMOVAL_TAINTS = re.compile(
     r"(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler|karpenter\.sh/disrupt.*|aws-node-termination-handler/.*"
     r"|.*/(out-of-service|shutdown|impending-node-termination|outdated-revision)"
 )
 
 
 class Taint(Record, frozen=True):
+    """A node's taint. Its properties recognize the well-known taints by their keys."""
+
     key: str
     effect: str
     value: str = ""
 
     @property
     def blocks_scheduling(self) -> bool:
+        """Whether a pod must tolerate the taint to be scheduled. PreferNoSchedule only lowers the node's score."""
         return self.effect in ("NoSchedule", "NoExecute")
 
     @property
     def marks_removal(self) -> bool:
-        return bool(_OF_REMOVAL.fullmatch(self.key))
+        """Whether the taint says that the node is about to be removed, for example by an autoscaler."""
+        return bool(_REMOVAL_TAINTS.fullmatch(self.key))
 
     @property
     def is_transient(self) -> bool:
-        """It tells of the node's state, and not of what the node is for."""
-        return self.marks_removal or bool(_OF_CONDITION.fullmatch(self.key))
+        """Whether the taint describes the node's present state, and not what the node is for."""
+        return self.marks_removal or bool(_CONDITION_TAINTS.fullmatch(self.key))
 
     @property
     def marks_platform(self) -> bool:
-        """Most pods can't run behind it."""
-        return bool(_OF_PLATFORM.fullmatch(self.key))
+        """Whether the taint marks an operating system, architecture or virtual node that most pods can't run on."""
+        return bool(_PLATFORM_TAINTS.fullmatch(self.key))
 
     @property
     def is_unsafe_to_tolerate(self) -> bool:
-        """Tolerating it would put a pod on the control plane, or on a node that is unwell or leaving."""
-        return self.is_transient or bool(_OF_CONTROL_PLANE.fullmatch(self.key))
+        """Whether tolerating the taint would put a pod on the control plane, or on an unhealthy or departing node."""
+        return self.is_transient or bool(_CONTROL_PLANE_TAINTS.fullmatch(self.key))
 
     def __str__(self) -> str:
-        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+        if self.value:
+            return f"{self.key}={self.value}:{self.effect}"
+        return f"{self.key}:{self.effect}"
 
 
 CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
 class Toleration(Record, frozen=True):
+    """A pod's toleration. An empty key matches every key, and an empty effect matches every effect."""
+
     key: str = ""
     operator: str = "Equal"
     value: str = ""
@@ -68,30 +79,40 @@ class Toleration(Record, frozen=True):
     toleration_seconds: int | None = None
 
     def tolerates(self, taint: Taint) -> bool:
-        value = self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
-        return value and self.key in ("", taint.key) and self.effect in ("", taint.effect)
+        value_matches = self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+        return value_matches and self.key in ("", taint.key) and self.effect in ("", taint.effect)
 
 
 class NodeSelectorTerm(Record, frozen=True):
+    """Requirements on a node's labels and fields. A node must meet all of them."""
+
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
 
 class NodeSelector(Record, frozen=True):
+    """A choice of terms. A node must match at least one of them."""
+
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
 class PreferredSchedulingTerm(Record, frozen=True):
+    """A term that adds its weight to the score of the nodes that match it."""
+
     weight: int
     preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
 class NodeAffinity(Record, frozen=True):
+    """The nodes that a pod requires, and those that it prefers."""
+
     required: NodeSelector | None = field(name=_REQUIRED, default=None)
     preferred: tuple[PreferredSchedulingTerm, ...] = field(name=_PREFERRED, default=())
 
 
 class PodAffinityTerm(Record, frozen=True):
+    """A set of pods, and the node label (`topology_key`) that defines what it means to be near them."""
+
     topology_key: str = ""
     label_selector: Selector | None = None
     namespaces: tuple[str, ...] = ()
@@ -101,30 +122,44 @@ class PodAffinityTerm(Record, frozen=True):
 
 
 class WeightedPodAffinityTerm(Record, frozen=True):
+    """A pod affinity term that affects a node's score, and never rules the node out."""
+
     weight: int
     pod_affinity_term: PodAffinityTerm
 
 
 class PodAffinity(Record, frozen=True):
+    """The pods that a pod must be near or prefers to be near. Anti-affinity uses the same record for the opposite."""
+
     required: tuple[PodAffinityTerm, ...] = field(name=_REQUIRED, default=())
     preferred: tuple[WeightedPodAffinityTerm, ...] = field(name=_PREFERRED, default=())
 
 
 class Affinity(Record, frozen=True):
+    """A pod's `spec.affinity`."""
+
     node_affinity: NodeAffinity = NodeAffinity()
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()
 
     @property
     def pod_terms(self) -> list[PodAffinityTerm]:
-        sides = () if self is NO_AFFINITY else (self.pod_affinity, self.pod_anti_affinity)
-        return [term for side in sides for term in (*side.required, *(t.pod_affinity_term for t in side.preferred))]
+        """All terms of pod affinity and anti-affinity, both required and preferred."""
+        terms: list[PodAffinityTerm] = []
+        if self is NO_AFFINITY:
+            return terms
+        for rules in (self.pod_affinity, self.pod_anti_affinity):
+            terms += rules.required
+            terms += [weighted.pod_affinity_term for weighted in rules.preferred]
+        return terms
 
 
 NO_AFFINITY = Affinity()
 
 
 class TopologySpreadConstraint(Record, frozen=True):
+    """A rule that spreads matching pods evenly over the values of a node label, such as the zones."""
+
     topology_key: str
     max_skew: int = 1
     when_unsatisfiable: str = "DoNotSchedule"
@@ -136,10 +171,13 @@ class TopologySpreadConstraint(Record, frozen=True):
 
     @property
     def is_hard(self) -> bool:
+        """Whether the constraint rules nodes out. Otherwise it only affects their scores."""
         return self.when_unsatisfiable == "DoNotSchedule"
 
 
 class ContainerPort(Record, frozen=True):
+    """A container's port. Only a port that is also opened on the host affects scheduling."""
+
     container_port: int = 0
     host_port: int = 0
     protocol: str = "TCP"

@@ -1,3 +1,5 @@
+"""The records of a pod, its spec and its containers."""
+
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
@@ -10,30 +12,35 @@ from ullage.model.resources import Amounts
 
 
 class Container(Record, frozen=True):
+    """A container or an init container."""
+
     name: str
     image: str
     requests: Amounts
     limits: Amounts
     host_ports: tuple[ContainerPort, ...]
     sidecar: bool
-    """An init container that keeps running beside the others."""
+    """Whether this is an init container that keeps running beside the main containers."""
 
 
 class ContainerResize(Record, frozen=True):
-    """What the kubelet gives a container, where that is not what its spec asks."""
+    """The resources that a container really has during an in-place resize, while they differ from its spec."""
 
     requests: Amounts
     limits: Amounts
     allocated: Amounts
+    """The requests that the kubelet has accepted, and may not have applied yet."""
 
 
 class PodSpec(Record, frozen=True):
-    """What the replicas of a workload have in common; they share one."""
+    """The part of a pod that its replicas have in common. They share one instance, which saves memory and work."""
 
     containers: tuple[Container, ...]
     init_containers: tuple[Container, ...]
     pod_requests: Amounts
+    """The pod-level requests, from `spec.resources`."""
     pod_limits: Amounts
+    """The pod-level limits, from `spec.resources`."""
     overhead: Amounts
     node_selector: Labels
     affinity: Affinity
@@ -45,52 +52,65 @@ class PodSpec(Record, frozen=True):
     priority_class: str
     preemption_policy: str
     gates: tuple[str, ...]
+    """The names of the pod's scheduling gates."""
     volume_claims: tuple[str, ...]
+    """The names of the PersistentVolumeClaims that the pod's volumes refer to."""
     ephemeral_volumes: tuple[str, ...]
+    """The names of the generic ephemeral volumes. Kubernetes creates a claim for each."""
     resource_claims: tuple[str, ...]
+    """The pod's claims for dynamic resource allocation."""
     has_local_data: bool
+    """Whether the pod has an emptyDir volume, whose data is lost when the pod leaves its node."""
     active_deadline_seconds: int | None
 
     @property
     def host_ports(self) -> list[ContainerPort]:
-        """Those that stay open: an init container's don't, unless it is a sidecar."""
-        running = self.containers + tuple([c for c in self.init_containers if c.sidecar])
-        return [port for container in running for port in container.host_ports]
+        """The host ports that stay open while the pod runs: those of its main containers and sidecars."""
+        sidecars = [container for container in self.init_containers if container.sidecar]
+        return [port for container in (*self.containers, *sidecars) for port in container.host_ports]
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)
 
     def with_containers(self, change: Callable[[Container], Container]) -> "PodSpec":
-        containers, init_containers = (tuple(map(change, group)) for group in (self.containers, self.init_containers))
+        """Return a copy with `change` applied to every container and init container."""
+        containers = tuple(map(change, self.containers))
+        init_containers = tuple(map(change, self.init_containers))
         return replace(self, containers=containers, init_containers=init_containers)
 
 
 class ContainerWaiting(Record, frozen=True):
+    """Why a container is not running, such as ImagePullBackOff."""
+
     container: str
     reason: str
     message: str
 
 
 class Pod(Object, frozen=True):
+    """A pod, with the fields that scheduling, quotas and throttles depend on."""
+
     uid: str
     annotations: Labels
     owners: tuple[OwnerReference, ...]
     spec: PodSpec
     node: str
-    """Empty until the pod is bound."""
+    """The name of the pod's node. It is empty until the pod is bound."""
     nominated_node: str
     phase: str
     qos_class: str
     conditions: tuple[Condition, ...]
-    """Those with something to say: not true, or giving a reason."""
+    """Only the conditions that are not true, or that give a reason."""
     waiting: tuple[ContainerWaiting, ...]
     resizes: Mapping[str, ContainerResize]
+    """The containers that are being resized in place, by name."""
     resize_infeasible: bool
-    """The kubelet has refused the resize that the spec asks for."""
+    """Whether the kubelet has refused the resize that the spec asks for."""
     requests: Amounts
-    """What the scheduler reserves for the pod, its slot included."""
+    """What the scheduler reserves for the pod on its node. This includes one of the node's `pods`."""
     started: datetime | None
     deleted: datetime | None
+    """The pod's `deletionTimestamp`. It is set while the pod is terminating."""
     deletion_grace_seconds: int | None
 
     @property
@@ -99,12 +119,14 @@ class Pod(Object, frozen=True):
 
     @property
     def unready(self) -> bool:
+        """Whether the Ready condition is false or unknown. A pod with no Ready condition does not count."""
         return any(condition.type == "Ready" and condition.status != "True" for condition in self.conditions)
 
     @property
     def creation_order(self) -> tuple[float, str, str]:
-        """Sorts the oldest first."""
-        return self.created.timestamp() if self.created else 0, self.namespace, self.name
+        """A sort key that puts the oldest pod first."""
+        created = self.created.timestamp() if self.created else 0
+        return created, self.namespace, self.name
 
     @property
     def priority(self) -> int:
@@ -112,7 +134,7 @@ class Pod(Object, frozen=True):
 
     @property
     def claims(self) -> tuple[str, ...]:
-        """The names of its PersistentVolumeClaims."""
+        """The names of the pod's PersistentVolumeClaims, including those of its ephemeral volumes."""
         return self.spec.volume_claims + tuple([f"{self.name}-{volume}" for volume in self.spec.ephemeral_volumes])
 
     @property
@@ -121,9 +143,11 @@ class Pod(Object, frozen=True):
 
     @property
     def workload_ref(self) -> WorkloadRef:
-        """The kind and name of what made it: the Deployment behind a ReplicaSet, else the controller, else the pod."""
-        if (owner := self.controller) is None:
+        """The workload that the pod belongs to: its Deployment, or else its controller, or else the pod itself."""
+        owner = self.controller
+        if owner is None:
             return WorkloadRef("Pod", self.name)
+        # A Deployment names each of its ReplicaSets after itself, followed by the hash of the pod template.
         name = owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
         if owner.kind == "ReplicaSet" and name != owner.name:
             return WorkloadRef("Deployment", name)
@@ -131,12 +155,17 @@ class Pod(Object, frozen=True):
 
     @property
     def workload(self) -> str:
+        """The name of the workload that the pod belongs to."""
         return self.workload_ref.name
 
     def without_claims(self) -> "Pod":
-        return replace(self, spec=replace(self.spec, volume_claims=(), ephemeral_volumes=())) if self.claims else self
+        """Return a copy of the pod that uses no PersistentVolumeClaim."""
+        if not self.claims:
+            return self
+        return replace(self, spec=replace(self.spec, volume_claims=(), ephemeral_volumes=()))
 
     def condition(self, kind: str) -> Condition | None:
+        """Return the condition of the given type, if it is among `conditions`."""
         return next((condition for condition in self.conditions if condition.type == kind), None)
 
 

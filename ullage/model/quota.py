@@ -1,3 +1,5 @@
+"""The record of a quota: Kubernetes' ResourceQuota, or a quota of KubeVirt's application-aware-quota (AAQ)."""
+
 from collections.abc import Mapping
 
 from ullage.model.record import Labels, Object, Record
@@ -10,32 +12,38 @@ QUOTA_SHORT_NAMES = {
     "ApplicationAwareClusterResourceQuota": "acrq",
     "ApplicationAwareAppliedClusterResourceQuota": "aacrq",
 }
+"""The kinds of quota, each with its short name in kubectl."""
 
 
 class NamespaceSelector(Record, frozen=True):
+    """The labels and annotations that a namespace must have for a cluster-wide quota to cover it."""
+
     labels: Selector | None = None
     annotations: Labels = {}
 
 
 class Quota(Object, frozen=True):
-    """A ResourceQuota, or one of application-aware-quota's three kinds."""
+    """A ResourceQuota, or one of AAQ's three kinds of quota. Its amounts are by quota key, such as `requests.cpu`."""
 
     kind: str
     scopes: tuple[Requirement, ...]
+    """The entries of both `scopes` and `scopeSelector`. A pod must match all of them to be charged."""
     namespaces: NamespaceSelector | None
-    """What a cluster-wide quota covers."""
+    """The namespaces that a cluster-wide quota covers. None for other quotas."""
     hard: Amounts
-    """As the spec asks."""
+    """The limits in the spec."""
     enforced: Amounts
-    """The hard limits in the status, which are what admission reads."""
+    """The limits in the status. Admission reads these, and not the spec's."""
     used: Amounts
-    """As the status has it: a key that is missing has not been counted yet."""
+    """The usage in the status. A key that is missing has not been counted yet."""
     shares: Mapping[str, Amounts]
-    """A cluster-wide quota's usage by namespace."""
+    """A cluster-wide quota's usage, by namespace."""
     managers: tuple[str, ...] = ()
+    """The deployment tools, such as Helm, that would undo a change made by hand."""
 
     @property
     def identity(self) -> tuple[str, str]:
+        """The kind and the key, which together are unique among all quotas."""
         return self.kind, self.key
 
     @property
@@ -44,7 +52,7 @@ class Quota(Object, frozen=True):
 
     @property
     def is_wide(self) -> bool:
-        """Cluster-wide, or a namespace's copy of one that is."""
+        """Whether this is a cluster-wide quota, or the copy of one that AAQ puts in a namespace."""
         return "Cluster" in self.kind
 
     @property

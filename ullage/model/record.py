@@ -1,3 +1,5 @@
+"""The base classes of all records, and the small records that many kinds of object contain."""
+
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, NamedTuple
@@ -6,11 +8,15 @@ from msgspec import Meta, Struct
 
 Labels = Mapping[str, str]
 Time = Annotated[datetime, Meta(tz=True)]
-_BUILT_IN = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+"""A time that must have a time zone when it is decoded."""
+_BUILT_IN_WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 
 
 class Record(Struct, frozen=True, gc=False, rename="camel"):
-    """An immutable value. Records hold no cycles, so the garbage collector need not visit a cluster's worth."""
+    """An immutable value. In JSON, such as a recording, its field names are written in camel case.
+
+    Records never form reference cycles, so the garbage collector is told to skip them. A cluster has very many.
+    """
 
 
 class Object(Record, frozen=True):
@@ -23,10 +29,13 @@ class Object(Record, frozen=True):
 
     @property
     def key(self) -> str:
+        """`namespace/name`. The key of a cluster-scoped object starts with the slash."""
         return f"{self.namespace}/{self.name}"
 
 
 class OwnerReference(Record, frozen=True):
+    """An entry of an object's `metadata.ownerReferences`."""
+
     kind: str
     name: str
     uid: str = ""
@@ -35,9 +44,14 @@ class OwnerReference(Record, frozen=True):
 
     @property
     def full_kind(self) -> str:
-        """With its group, where another project has a kind of a built-in one's name."""
-        group = self.api_version.rpartition("/")[0]
-        return f"{self.kind}.{group}" if "." in group and self.kind in _BUILT_IN else self.kind
+        """The owner's kind, followed by its API group if it is a custom kind with the name of a built-in one.
+
+        This keeps `StatefulSet.apps.kruise.io`, for example, apart from Kubernetes' own `StatefulSet`.
+        """
+        group, _, _ = self.api_version.rpartition("/")
+        if "." in group and self.kind in _BUILT_IN_WORKLOAD_KINDS:
+            return f"{self.kind}.{group}"
+        return self.kind
 
 
 class WorkloadRef(NamedTuple):
@@ -48,6 +62,8 @@ class WorkloadRef(NamedTuple):
 
 
 class Condition(Record, frozen=True):
+    """An entry of an object's `status.conditions`."""
+
     type: str
     status: str = "Unknown"
     reason: str = ""

@@ -1,19 +1,20 @@
-"""Resource names, and arithmetic on lists of amounts."""
+"""Resource names, and arithmetic on resource lists such as a pod's requests."""
 
 from collections.abc import Iterable, Mapping
 
 from ullage.model.quantity import UNIT, Amount
 
 Amounts = Mapping[str, Amount]
-"""Resource name to thousandths of its base unit."""
+"""A resource list: the amount of each resource, in thousandths of its base unit."""
 
 CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
 MEASURED_RESOURCES = (CPU, MEMORY)
-"""Those whose usage is known, and that can be reclaimed."""
+"""The resources whose real usage is measured. They are also the ones that can be reclaimed."""
 
-# Offline pods ask for these instead of cpu and memory. The CPU ones count millicores as whole pieces.
+# Katalyst and Caelus offer unused CPU and memory to low-priority pods, which request it under these names.
+# One unit of either CPU resource is one millicore.
 KATALYST_CPU = "resource.katalyst.kubewharf.io/reclaimed_millicpu"
 KATALYST_MEMORY = "resource.katalyst.kubewharf.io/reclaimed_memory"
 CAELUS_CPU = "mixer.kubernetes.io/ext-cpu"
@@ -21,8 +22,13 @@ CAELUS_MEMORY = "mixer.kubernetes.io/ext-memory"
 KATALYST_RESOURCES = frozenset({KATALYST_CPU, KATALYST_MEMORY})
 RECLAIMED_RESOURCES = KATALYST_RESOURCES | frozenset({CAELUS_CPU, CAELUS_MEMORY})
 
+_READING_RANKS = {CPU: 0, MEMORY: 1, PODS: 2}
+_GPU_RANK = 3
+_OTHER_RANK = 4
+
 
 def total(lists: Iterable[Amounts]) -> dict[str, int]:
+    """Return the sum of each resource over the lists."""
     sums: dict[str, int] = {}
     for amounts in lists:
         for resource, amount in amounts.items():
@@ -31,27 +37,12 @@ def total(lists: Iterable[Amounts]) -> dict[str, int]:
 
 
 def subtract(amounts: Amounts, taken: Amounts) -> dict[str, int]:
-    """Never below zero."""
+    """Return what is left of `amounts` without `taken`. No result goes below zero."""
     return {name: max(0, amount - taken[name]) if name in taken else amount for name, amount in amounts.items()}
 
 
-class RunningTotal:
-    """A sum that terms join and leave. A resource that no term has is left out, not zero."""
-
-    def __init__(self) -> None:
-        self._sums: dict[str, int] = {}
-        self._terms: dict[str, int] = {}
-
-    def add(self, amounts: Amounts, sign: int = 1) -> None:
-        for name, amount in amounts.items():
-            self._sums[name] = self._sums.get(name, 0) + (amount if sign > 0 else -amount)
-            self._terms[name] = self._terms.get(name, 0) + sign
-
-    def amounts(self) -> dict[str, int]:
-        return {name: amount for name, amount in self._sums.items() if self._terms[name]}
-
-
 def max_amounts(lists: Iterable[Amounts]) -> dict[str, int]:
+    """Return the largest amount of each resource in any of the lists."""
     peaks: dict[str, int] = {}
     for amounts in lists:
         for resource, amount in amounts.items():
@@ -59,24 +50,54 @@ def max_amounts(lists: Iterable[Amounts]) -> dict[str, int]:
     return peaks
 
 
+class RunningTotal:
+    """A sum of resource lists, to which lists can be added and from which they can be removed again."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, int] = {}
+        self._list_counts: dict[str, int] = {}
+        """For each resource, how many of the lists in the sum have it."""
+
+    def add(self, amounts: Amounts, sign: int = 1) -> None:
+        """Add a list to the sum. With a `sign` of -1, remove a list that was added before."""
+        for name, amount in amounts.items():
+            self._sums[name] = self._sums.get(name, 0) + (amount if sign > 0 else -amount)
+            self._list_counts[name] = self._list_counts.get(name, 0) + sign
+
+    def amounts(self) -> dict[str, int]:
+        """Return the sum. A resource that none of the remaining lists has is left out, and not given as zero."""
+        return {name: amount for name, amount in self._sums.items() if self._list_counts[name]}
+
+
 def round_like_scheduler(amounts: Amounts) -> dict[str, int]:
-    """The scheduler counts CPU in millicores and all else in whole units, rounded up."""
-    return {name: amount if name == CPU else -(-amount // UNIT) * UNIT for name, amount in amounts.items()}
+    """Return the amounts as the scheduler counts them: CPU in millicores, and all else rounded up to whole units."""
+    return {name: amount if name == CPU else divide_up(amount, UNIT) * UNIT for name, amount in amounts.items()}
+
+
+def divide_up(amount: int, divisor: int) -> int:
+    """Return the quotient, rounded up. Unlike `math.ceil` of a float, it is exact for large amounts."""
+    return -(-amount // divisor)
 
 
 def share(part: int, whole: int) -> float:
-    """How full something is. Any amount of nothing is infinitely much; none of nothing is empty."""
+    """Return `part` as a fraction of `whole`. If `whole` is zero, that is infinity, unless `part` is zero too."""
     if whole > 0:
         return part / whole
     return float("inf") if part > 0 else 0.0
 
 
 def is_gpu(resource: str) -> bool:
+    """Return whether a resource is named like a GPU, such as `nvidia.com/gpu` or `gpu.intel.com/i915`."""
     vendor, _, device = resource.partition("/")
     return device == "gpu" or vendor.startswith("gpu.")
 
 
 def in_reading_order(resources: Iterable[str]) -> list[str]:
-    """CPU, memory, pod slots, GPUs, then the rest by name."""
-    first = {CPU: 0, MEMORY: 1, PODS: 2}
-    return sorted(resources, key=lambda name: (first.get(name, 3 if is_gpu(name) else 4), name))
+    """Return resource names in the order in which they are shown: CPU, memory, pods, GPUs, then the rest by name."""
+    return sorted(resources, key=_reading_order)
+
+
+def _reading_order(resource: str) -> tuple[int, str]:
+    if resource in _READING_RANKS:
+        return _READING_RANKS[resource], resource
+    return (_GPU_RANK if is_gpu(resource) else _OTHER_RANK), resource

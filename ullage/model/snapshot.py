@@ -1,4 +1,7 @@
-"""The cluster at one moment. Successive snapshots share every part that did not change."""
+"""The records of a whole cluster at one moment.
+
+A snapshot never changes. The next one shares every part that stayed the same, so `is` tells cheaply what changed.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,23 +26,29 @@ R = TypeVar("R", bound=Object)
 
 @dataclass(frozen=True)
 class Index(Generic[T]):
-    """Records in groups, so that a change copies one group and not the cluster."""
+    """Records by group and name. The group is usually the namespace.
+
+    When a record changes, the next snapshot copies only that record's group, and shares the others.
+    """
 
     groups: Mapping[str, Mapping[str, T]] = field(default_factory=dict)
 
     def group(self, name: str) -> Mapping[str, T]:
-        return self.groups.get(name, _NOTHING)
+        """Return the records of one group by name. An unknown group is empty."""
+        return self.groups.get(name, _EMPTY_GROUP)
 
     def by_name(self, group: str) -> list[T]:
+        """Return the records of one group, sorted by name."""
         return [record for _, record in sorted(self.group(group).items())]
 
     def get(self, group: str, name: str) -> T | None:
         return self.group(group).get(name)
 
     def changes_since(self, before: "Index[T]") -> Iterator[tuple[T | None, T | None]]:
-        """Each record that differs, as it was and as it is. Groups that are shared are not looked into."""
+        """Yield `(old, new)` for each record that changed. `old` is None if it was added, and `new` if removed."""
         for group in self.groups.keys() | before.groups.keys():
-            old, new = before.group(group), self.group(group)
+            old = before.group(group)
+            new = self.group(group)
             if old is not new:
                 yield from ((old.get(name), record) for name, record in new.items() if old.get(name) is not record)
                 yield from ((record, None) for name, record in old.items() if name not in new)
@@ -51,23 +60,27 @@ class Index(Generic[T]):
         return sum(map(len, self.groups.values()))
 
 
-_NOTHING: Mapping[str, Any] = {}
-_EMPTY: Index[Any] = Index()
+_EMPTY_GROUP: Mapping[str, Any] = {}
+_EMPTY_INDEX: Index[Any] = Index()
 _LOADING = SyncStatus(SyncState.LOADING)
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Everything that Ullage knows about a cluster at one moment: objects, metrics, and how complete they are."""
+
     objects: Mapping[str, Index[Any]] = field(default_factory=dict)
     """Each kind's records, by namespace and name."""
     by_node: Index[Pod] = field(default_factory=Index)
-    """Unfinished pods, by node and `namespace/name`. Unbound ones are under the empty name."""
+    """The pods that have not finished, by node and `namespace/name`. Unbound pods have the empty node name."""
     sync_statuses: Mapping[str, SyncStatus] = field(default_factory=dict)
+    """The status of each kind and each source of metrics."""
     skipped: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """The objects that could not be read, each with the reason."""
+    """For each kind, the keys of the objects that could not be decoded, each with the reason."""
     metrics: Metrics | None = None
 
     def sync_status(self, source: str) -> SyncStatus:
+        """Return the status of a kind or a source of metrics. One that has not reported yet is loading."""
         return self.sync_statuses.get(source, _LOADING)
 
     @overload
@@ -78,12 +91,13 @@ class Snapshot:
 
     def index(self, kind: str) -> Index[Any]:
         """Return the records of a kind, by namespace and name."""
-        return self.objects.get(kind, _EMPTY)
+        return self.objects.get(kind, _EMPTY_INDEX)
 
     def with_record(self, kind: str, record: Object) -> "Snapshot":
-        """With that record put in. Not for pods, which are also kept by node."""
+        """Return a copy with the record added or replaced. Don't use it for pods: it does not update `by_node`."""
         index = self.index(kind)
-        groups = {**index.groups, record.namespace: {**index.group(record.namespace), record.name: record}}
+        group = {**index.group(record.namespace), record.name: record}
+        groups = {**index.groups, record.namespace: group}
         return replace(self, objects={**self.objects, kind: Index(groups)})
 
     @property
@@ -96,6 +110,7 @@ class Snapshot:
 
     @property
     def katalyst(self) -> Mapping[str, CustomNodeResource]:
+        """What Katalyst offers to low-priority pods, by node name."""
         return self.index("CustomNodeResource").group("")
 
     @property
@@ -104,14 +119,17 @@ class Snapshot:
 
     @property
     def unbound(self) -> Mapping[str, Pod]:
+        """The pods that wait for a node, by `namespace/name`."""
         return self.by_node.group("")
 
     @property
     def throttles(self) -> Iterator[Throttle]:
+        """All Throttles and ClusterThrottles."""
         return chain.from_iterable(map(self.index, ("Throttle", "ClusterThrottle")))
 
     @property
     def quotas(self) -> Iterator[Quota]:
+        """The quotas of all kinds, ResourceQuotas first."""
         return chain.from_iterable(map(self.index, QUOTA_SHORT_NAMES))
 
 

@@ -1,4 +1,4 @@
-"""Claims, volumes and classes, as far as they decide where a pod may run."""
+"""Records of claims, volumes and storage classes, with the fields that decide where a pod may run."""
 
 from ullage.model.placement import NodeSelector
 from ullage.model.quantity import Amount
@@ -7,40 +7,57 @@ from ullage.model.selector import Selector
 
 
 class PersistentVolumeClaim(Object, frozen=True):
+    """A request for storage, which a pod refers to by name."""
+
     storage_class: str
     access_modes: frozenset[str]
     mode: str
+    """The `volumeMode`: Filesystem or Block."""
     size: Amount
     selector: Selector | None
     volume: str
+    """The name of the claim's PersistentVolume, if it has one."""
     bound: bool
-    """The binder has finished; a claim may name its volume before that."""
+    """Whether binding is complete. A claim may name its volume before that."""
     lost: bool
+    """Whether the volume that the claim was bound to no longer exists."""
     deleted: bool
+    """Whether the claim is being deleted."""
     selected_node: str
-    """Where a volume is being provisioned for it."""
+    """The node for which a volume is being provisioned, if any."""
 
 
 class PersistentVolume(Object, frozen=True):
+    """A piece of storage, which may be reachable from only some nodes."""
+
     storage_class: str
     access_modes: frozenset[str]
     mode: str
+    """The `volumeMode`: Filesystem or Block."""
     size: Amount
     node_affinity: NodeSelector | None
+    """The nodes that can reach the volume. None means all."""
     claim: str
-    """The key of the claim that it is bound to or reserved for."""
+    """The `namespace/name` of the claim that the volume is bound to or reserved for."""
     available: bool
 
 
 class StorageClass(Object, frozen=True):
+    """A class of storage, which says when and where new volumes are provisioned."""
+
     waits_for_consumer: bool
+    """Whether a claim is bound only once a pod that uses it is scheduled (WaitForFirstConsumer)."""
     provisioner: str
-    """Empty if it makes no volumes."""
+    """The provisioner's name. It is empty if the class can't create volumes."""
     topologies: NodeSelector | None
+    """The nodes for which volumes can be created (`allowedTopologies`). None means all."""
 
 
 class CSIDriver(Object, frozen=True):
+    """A storage driver."""
+
     tracks_capacity: bool
+    """Whether the scheduler checks the free capacity that the driver reports (`storageCapacity`)."""
 
 
 # Names from the first release.

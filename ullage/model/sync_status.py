@@ -1,4 +1,4 @@
-"""How far each input can be trusted."""
+"""How complete and how recent Ullage's copy of an input is. An input is a kind of object or a source of metrics."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -8,36 +8,41 @@ from ullage.model.record import Record
 
 
 class SyncState(StrEnum):
+    """Whether an input has been read, and if not, why."""
+
     LOADING = "loading"
     CURRENT = "current"
     STALE = "stale"
-    """It was whole once, but changes no longer arrive."""
+    """The input was read completely once, but changes no longer arrive."""
     FORBIDDEN = "forbidden"
     ABSENT = "absent"
-    """Not installed, so there is nothing to know."""
+    """The input is not installed in the cluster, so there is nothing to read."""
     FAILED = "failed"
 
 
 class SyncStatus(Record, frozen=True):
+    """The state of one input, with the details that a user needs when it is not current."""
+
     state: SyncState
     since: datetime | None = None
     problem: str = ""
-    """What is wrong or missing, and what would mend it. A current feed with a problem is partial."""
+    """What is wrong or missing, and how to fix it. A current input that has a problem is incomplete."""
     namespace: str = ""
-    """The only namespace that may be read, if the rest is forbidden."""
+    """The only namespace that could be read, if the others are forbidden."""
     expected: int | None = None
-    """How many objects are coming, while they load."""
+    """The total number of objects, while they are still loading."""
 
     @property
     def has_data(self) -> bool:
         return self.state in (SyncState.CURRENT, SyncState.STALE)
 
     def covers(self, namespace: str) -> bool:
-        """Whether all that there is in the namespace is known. The empty one stands for the cluster."""
+        """Return whether every object in the namespace is known. Pass the empty string to ask about the cluster."""
         return self.state is SyncState.ABSENT or (self.has_data and self.namespace in ("", namespace))
 
     @property
     def is_cluster_wide(self) -> bool:
+        """Whether the objects of all namespaces have been read."""
         return self.has_data and not self.namespace
 
 

@@ -1,4 +1,8 @@
-"""kube-throttler's objects. In their amounts the pod count has the key `pods`."""
+"""Records of kube-throttler's objects and of its configuration.
+
+kube-throttler is a scheduler plugin. It keeps a pod pending while the pods that a throttle selects have reached the
+throttle's threshold. In the amounts of these records, the number of pods has the key `pods`.
+"""
 
 from collections.abc import Mapping
 
@@ -8,12 +12,17 @@ from ullage.model.selector import Selector
 
 
 class ThrottleSelectorTerm(Record, frozen=True):
+    """One way for a throttle to select a pod. Only a ClusterThrottle uses the namespace selector."""
+
     pod_selector: Selector | None = None
     namespace_selector: Selector | None = None
 
 
 class ThresholdOverride(Record, frozen=True):
-    """The times are kept as written, since the CRD accepts text that the throttler can't parse."""
+    """A threshold that replaces a throttle's usual one for a period of time.
+
+    The times are kept as written, because the CRD accepts text that kube-throttler can't parse.
+    """
 
     begin: str
     end: str
@@ -21,36 +30,46 @@ class ThresholdOverride(Record, frozen=True):
 
 
 class SchedulerProfile(Record, frozen=True):
-    """A profile that enables kube-throttler."""
+    """A profile of a KubeSchedulerConfiguration that enables kube-throttler."""
 
     scheduler: str
+    """The profile's `schedulerName`."""
     arguments: Mapping[str, object]
-    """The plugin's, as written."""
+    """The arguments of the kube-throttler plugin, as written."""
 
 
 class SchedulerConfig(Object, frozen=True):
-    """All that is kept of a ConfigMap."""
+    """A ConfigMap, reduced to the scheduler profiles in it that enable kube-throttler."""
 
     profiles: tuple[SchedulerProfile, ...]
 
 
 class ThrottleStatus(Record, frozen=True):
+    """The status that kube-throttler's controller writes to a throttle."""
+
     used: Amounts
     throttled: frozenset[str]
+    """The resources whose threshold has been reached."""
     threshold: Amounts | None
-    """The threshold that the controller last calculated, if it has."""
+    """The threshold that the controller last calculated, with overrides applied. None if it has not done so yet."""
     messages: tuple[str, ...]
 
 
 class Throttle(Object, frozen=True):
-    """A Throttle or, with an empty namespace, a ClusterThrottle."""
+    """A limit on the total requests of the running pods that it selects.
+
+    The record is a Throttle if it has a namespace, and a ClusterThrottle if the namespace is empty.
+    """
 
     throttler: str
+    """The name of the kube-throttler instance that should enforce the throttle."""
     terms: tuple[ThrottleSelectorTerm, ...]
+    """A pod is selected if it matches any of these."""
     threshold: Amounts
     overrides: tuple[ThresholdOverride, ...]
     status: ThrottleStatus | None
     managers: tuple[str, ...] = ()
+    """The deployment tools, such as Helm, that would undo a change made by hand."""
 
     @property
     def kind(self) -> str:

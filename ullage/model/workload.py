@@ -1,4 +1,4 @@
-"""What makes pods, and the objects that refer to them."""
+"""Records of workloads, such as Deployments and Jobs, and of the objects that refer to them or to their pods."""
 
 import math
 from datetime import datetime
@@ -11,122 +11,147 @@ from ullage.model.selector import Selector
 
 
 class UpdateStrategy(Record, frozen=True):
-    """How a change of template reaches the pods that exist."""
+    """How a workload replaces its pods after its template has changed."""
 
     automatic: bool = False
-    """False where they stay as they are until someone deletes them."""
+    """False if the existing pods stay as they are until someone deletes them."""
     max_surge: str = "0"
+    """A number of pods or a percentage."""
     max_unavailable: str = "100%"
-    """Each a number of pods or a percentage."""
+    """A number of pods or a percentage."""
     partition: int = 0
+    """A StatefulSet updates only the pods whose ordinal is at least this."""
     keeps_revisions: bool = False
-    """A StatefulSet without a `rollingUpdate` makes a deleted pod from its old template again."""
+    """Whether a deleted pod comes back with its old template, as in a StatefulSet that has no `rollingUpdate`."""
 
     def surge(self, replicas: int) -> int:
-        """How many new pods a rollout starts before it stops any."""
-        return min(replicas, math.ceil(_pods(self.max_surge, replicas)))
-
-    def daemon_set_batch_size(self, nodes: int) -> int:
-        """Unlike a Deployment's, a DaemonSet's percentage is rounded up."""
-        return min(nodes, max(1, self.surge(nodes) or math.ceil(_pods(self.max_unavailable, nodes))))
+        """Return how many new pods a rollout starts before it stops any old one."""
+        return min(replicas, math.ceil(_number_of_pods(self.max_surge, replicas)))
 
     def unavailable(self, replicas: int) -> int:
-        """Where both round to zero, the controller lets one pod stop."""
-        return math.floor(_pods(self.max_unavailable, replicas)) or int(not self.surge(replicas))
+        """Return how many pods a rollout may stop before their replacements are ready."""
+        unavailable = math.floor(_number_of_pods(self.max_unavailable, replicas))
+        if unavailable == 0 and self.surge(replicas) == 0:
+            return 1  # The controller allows this, because the rollout could not start otherwise.
+        return unavailable
+
+    def daemon_set_batch_size(self, nodes: int) -> int:
+        """Return how many pods a DaemonSet replaces at once. Unlike a Deployment, it rounds `maxUnavailable` up."""
+        batch_size = self.surge(nodes) or math.ceil(_number_of_pods(self.max_unavailable, nodes))
+        return min(nodes, max(1, batch_size))
 
 
 DEFAULT_STRATEGIES = {
-    "Deployment": UpdateStrategy(True, "25%", "25%"),
-    "StatefulSet": UpdateStrategy(True, "0", "1"),
-    "DaemonSet": UpdateStrategy(True, "0", "1"),
+    "Deployment": UpdateStrategy(automatic=True, max_surge="25%", max_unavailable="25%"),
+    "StatefulSet": UpdateStrategy(automatic=True, max_surge="0", max_unavailable="1"),
+    "DaemonSet": UpdateStrategy(automatic=True, max_surge="0", max_unavailable="1"),
 }
 
 
-def _pods(text: str, replicas: int) -> float:
-    return int(text.removesuffix("%")) * replicas / 100 if text.endswith("%") else int(text)
+def _number_of_pods(number_or_percentage: str, replicas: int) -> float:
+    if number_or_percentage.endswith("%"):
+        return int(number_or_percentage.removesuffix("%")) * replicas / 100
+    return int(number_or_percentage)
 
 
 class Workload(Object, frozen=True):
-    """Something that makes pods."""
+    """An object that creates pods: a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job."""
 
     kind: str
     owner: OwnerReference | None = None
     selector: Selector | None = None
     wanted: int = 0
+    """The number of pods that the workload should have."""
     missing: int = 0
-    """How many of those don't exist."""
+    """How many of the wanted pods have not been created."""
     template: Pod | None = None
-    """Kept only where no ready pod shows what it is; a DaemonSet's always, for nodes yet to come."""
+    """The pod template. To save memory, it is kept only if the workload has no ready pod to show what it is.
+
+    A DaemonSet's template is always kept, because new nodes get their pods from it.
+    """
     revision: str = ""
-    """Of the template. A ReplicaSet has its Deployment's while it is the newest."""
+    """The revision of the template. A Deployment and its newest ReplicaSet have the same one."""
     strategy: UpdateStrategy = UpdateStrategy()
     paused: bool = False
     completions: int = 0
+    """For a Job, the number of pods that must succeed."""
     succeeded: int = 0
-    """Both a Job's."""
+    """For a Job, the number of pods that have succeeded."""
     failure: Condition | None = None
-    """Its ReplicaFailure condition, while true."""
+    """The ReplicaFailure condition, while it is true."""
     managers: tuple[str, ...] = ()
-    """The tools that would undo a change made by hand."""
+    """The deployment tools, such as Helm, that would undo a change made by hand."""
     agent: KatalystAgent | None = None
-    """If it is the DaemonSet of Katalyst's agent."""
+    """The container of Katalyst's agent, if this is the DaemonSet that runs it."""
     claim_templates: tuple[str, ...] = ()
+    """The names of a StatefulSet's `volumeClaimTemplates`."""
 
     @property
     def known_as(self) -> WorkloadRef:
-        """The kind and name that people know it by: for a ReplicaSet, its Deployment's."""
-        owner = self.owner if self.kind == "ReplicaSet" else None
-        return WorkloadRef(owner.full_kind, owner.name) if owner else WorkloadRef(self.kind, self.name)
+        """The kind and name that people know the workload by. For a ReplicaSet, these are its Deployment's."""
+        if self.kind == "ReplicaSet" and self.owner:
+            return WorkloadRef(self.owner.full_kind, self.owner.name)
+        return WorkloadRef(self.kind, self.name)
 
 
 class Service(Object, frozen=True):
+    """A Service. By default, the scheduler spreads the pods of a Service over nodes and zones."""
+
     selector: Labels
 
 
 class PodDisruptionBudget(Object, frozen=True):
-    """A PodDisruptionBudget."""
+    """A limit on how many of the selected pods may be evicted at the same time."""
 
     selector: Selector | None
     allowed: int
+    """The number of evictions that are allowed now (`disruptionsAllowed`)."""
     disrupted: frozenset[str]
-    """The pods that it has been charged for already."""
+    """The names of the pods whose eviction has already been subtracted from `allowed`."""
     has_status: bool = True
     frees_unready: bool = False
-    """A pod that is not ready may go without using up a disruption."""
+    """Whether a pod that is not ready may be evicted without using the budget (the policy AlwaysAllow)."""
 
 
 class PodAutoscaler(Object, frozen=True):
-    """A horizontal or a vertical one."""
+    """A HorizontalPodAutoscaler or a VerticalPodAutoscaler."""
 
     target: WorkloadRef
     resources: frozenset[str]
-    """Those whose requests it scales by, or sets."""
+    """The resources whose requests the autoscaler measures usage against (horizontal) or changes (vertical)."""
 
 
 class Event(Object, frozen=True):
+    """A Kubernetes event about one object, which is called its subject."""
+
     reason: str
     message: str
     subject_kind: str
     subject: str
+    """The subject's name."""
     first_seen: datetime | None
     last_seen: datetime | None
     warning: bool
+    """Whether the event's type is Warning."""
     reporter: str
+    """The component that reported the event."""
 
 
 class ManifestWorkload(Record, frozen=True):
-    """Pods that a manifest would make. The pod bears the object's name."""
+    """A workload or a bare pod that was read from a manifest, and may not exist in the cluster yet."""
 
     kind: str
     pod: Pod
+    """The pod template. It has the workload's name."""
     replicas: int | None
-    """None where the manifest doesn't say."""
+    """None if the manifest doesn't say."""
     suspended: bool
     strategy: UpdateStrategy
     new_claims: tuple[str, ...] = ()
-    """Those of its claims that are yet to be made."""
+    """The names of the pod's PersistentVolumeClaims that do not exist yet, and would be created with it."""
 
     def replaces(self, pod: Pod) -> bool:
+        """Return whether applying the manifest would replace this existing pod."""
         if self.kind == "Pod":
             return pod.name == self.pod.name
         return pod.workload_ref == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)
