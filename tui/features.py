@@ -6,6 +6,7 @@ Textual, and would make the console's first frame wait for most of the library.
 
 from typing import NamedTuple
 
+from tui.cli.command_entry import CommandEntry
 from tui.shell.pane_entry import PaneEntry
 
 
@@ -13,6 +14,7 @@ class TuiFeature(NamedTuple):
     """What one folder of `tui/` adds to the console and to the command line."""
 
     pane: PaneEntry | None = None
+    command: CommandEntry | None = None
     controls: tuple[str, ...] = ()
     """Subclasses of `GlobalControls`, for keys that work in every view."""
 
@@ -22,11 +24,13 @@ FEATURES = (
         pane=PaneEntry(
             "1", "Overview", "tui.overview.pane:OverviewPane", "Room, limits and what needs attention", "All"
         ),
+        command=CommandEntry("triage", "tui.overview.command:triage", "List what needs attention, worst first."),
     ),
     TuiFeature(
         pane=PaneEntry(
             "2", "Nodes", "tui.nodes.pane:NodesPane", "Allocatable, requested, free and used on each node", aliases="no"
         ),
+        command=CommandEntry("nodes", "tui.nodes.command:nodes", "Show each node's free and used resources."),
     ),
     TuiFeature(
         pane=PaneEntry(
@@ -37,31 +41,48 @@ FEATURES = (
             "Thr",
             "thr",
         ),
+        command=CommandEntry(
+            "throttles", "tui.throttles.command:throttles", "Show how full kube-throttler's throttles are."
+        ),
     ),
     TuiFeature(
         pane=PaneEntry("4", "Quotas", "tui.quotas.pane:QuotasPane", "Quotas, fullest first"),
+        command=CommandEntry("quotas", "tui.quotas.command:quotas", "Show how full each quota is."),
     ),
     TuiFeature(
         pane=PaneEntry(
             "5", "Pending", "tui.pending.pane:PendingPane", "Pending pods: why they wait, and the fixes", "Why", "why"
         ),
+        command=CommandEntry("why", "tui.pending.command:why", "Explain why a pod is pending, and how to fix it."),
     ),
     TuiFeature(
         pane=PaneEntry(
             "6", "What-if", "tui.whatif.pane:WhatIfPane", "Try changes on a copy of the cluster", "If", "whatif"
         ),
         controls=("tui.whatif.controls:WhatIfControls",),
+        command=CommandEntry("whatif", "tui.whatif.command:whatif", "Try changes on a copy of the cluster."),
     ),
     TuiFeature(
         pane=PaneEntry("7", "Simon", "tui.simon.pane:SimonPane", "Simulate GPU scheduling policies", "Sim"),
+        command=CommandEntry("simon", "tui.simon.command:app", "Simulate GPU scheduling policies, as Simon does."),
     ),
     TuiFeature(
         pane=PaneEntry(
             "8", "Reporter", "tui.reporter.pane:ReporterPane", "Tune Katalyst's headroom reporter", "Rep", "katalyst"
         ),
+        command=CommandEntry("reporter", "tui.reporter.command:app", "Check and tune Katalyst's headroom reporter."),
     ),
     TuiFeature(
         controls=("tui.recording.controls:ReplayControls", "tui.recording.controls:RecordingControls"),
+        command=CommandEntry("record", "tui.recording.command:record", "Save what Ullage sees, to replay with --from."),
+    ),
+    TuiFeature(
+        command=CommandEntry(
+            "colocation", "tui.colocation.command:colocation", "Show how Katalyst or Caelus divides a node."
+        ),
+    ),
+    TuiFeature(
+        command=CommandEntry("doctor", "tui.doctor.command:doctor", "Check what Ullage can reach and read."),
     ),
 )
 
@@ -69,6 +90,10 @@ FEATURES = (
 def pane_entries() -> list[PaneEntry]:
     """Return the panes in the order of their tabs."""
     return [feature.pane for feature in FEATURES if feature.pane]
+
+
+def command_entries() -> list[CommandEntry]:
+    return [feature.command for feature in FEATURES if feature.command]
 
 
 def global_controls() -> list[str]:

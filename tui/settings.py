@@ -1,4 +1,4 @@
-"""The user's settings file. Flags and the environment stand above it."""
+"""The user's settings file, `config.yaml`. Flags and environment variables override it."""
 
 import locale
 import os
@@ -19,15 +19,20 @@ VERSION = 1
 
 
 class ColumnSettings(Record, frozen=True):
+    """The user's changes to the columns of one of the console's tables."""
+
     hide: tuple[str, ...] = ()
+    """The columns to hide. Each is named by its title, by its group, or by both."""
     labels: tuple[str, ...] = ()
-    """Each gets a column on Nodes."""
+    """Node labels that each get a column in the Nodes pane."""
 
 
 ColumnsByTable = Mapping[Literal["nodes", "pods", "throttles", "quotas", "pending"], ColumnSettings]
 
 
 class SavedPrometheusSettings(Record, frozen=True):
+    """One context's Prometheus, as the file describes it. The keys mean what the `--prometheus` flags do."""
+
     url: str | None = None
     matcher: str = ""
     token_file: str = ""
@@ -36,24 +41,32 @@ class SavedPrometheusSettings(Record, frozen=True):
     timeout: float = 15
 
     def settings(self) -> "PrometheusSettings":
-        from ullage.files.documents import expand_home
+        """Return these settings in the form that the library takes. Raise UllageError if they are not valid."""
         from ullage.sources.prometheus.settings import PrometheusSettings
 
         if (self.token_file or self.headers) and not self.url:
-            raise UllageError("tokenFile and headers need the url that they are for")
-        token_file, ca = (
-            name and str(settings_path().parent / expand_home(name)) for name in (self.token_file, self.ca)
+            raise UllageError("tokenFile and headers need the url of the server that they may be sent to; add `url`")
+        return PrometheusSettings(
+            target=self.url,
+            matcher=self.matcher,
+            token_file=_resolve_path(self.token_file),
+            headers=self.headers,
+            ca_file=_resolve_path(self.ca),
+            timeout=self.timeout,
         )
-        return PrometheusSettings(self.url, self.matcher, "", token_file, None, self.headers, ca, self.timeout)
 
 
 class ContextSettings(Record, frozen=True):
+    """The settings for one kubeconfig context."""
+
     theme: ThemeName | None = None
     columns: ColumnsByTable = {}
     prometheus: SavedPrometheusSettings = SavedPrometheusSettings()
 
 
 class UserSettings(Record, frozen=True):
+    """The whole settings file."""
+
     version: int = VERSION
     theme: ThemeName | None = None
     columns: ColumnsByTable = {}
@@ -62,6 +75,7 @@ class UserSettings(Record, frozen=True):
     contexts: dict[str, ContextSettings] = {}
 
     def for_context(self, context: str) -> ContextSettings:
+        """Return a context's own settings, with the general ones filled in where it has none."""
         own = self.contexts.get(context, ContextSettings())
         return replace(own, theme=own.theme or self.theme, columns={**self.columns, **own.columns})
 
@@ -70,32 +84,48 @@ DEFAULT_SETTINGS = UserSettings()
 
 
 def settings_path() -> Path:
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "ullage", "config.yaml")
-    return Path(os.environ.get("ULLAGE_CONFIG") or usual)
+    """Return where the settings file is, whether or not it exists."""
+    if named_path := os.environ.get("ULLAGE_CONFIG"):
+        return Path(named_path)
+    config_home = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(config_home, "ullage", "config.yaml")
+
+
+def _resolve_path(path: str) -> str:
+    """Return a path from the settings file in full. A relative one starts from the file's folder."""
+    from ullage.files.documents import expand_home
+
+    return str(settings_path().parent / expand_home(path)) if path else ""
 
 
 def wants_ascii(settings: UserSettings) -> bool:
-    """Python would write UTF-8 even where the locale says that the terminal has none."""
-    if asked := os.environ.get("ULLAGE_ASCII"):
-        return asked.lower() not in ("0", "false", "no")
-    return settings.ascii or locale.getencoding().upper().replace("-", "") != "UTF8"
+    """Return whether to draw with ASCII only: because the user asked, or because the locale is not UTF-8."""
+    if requested := os.environ.get("ULLAGE_ASCII"):
+        return requested.lower() not in ("0", "false", "no")
+    # Python would write UTF-8 even where the locale says that the terminal can't show it.
+    is_utf8 = locale.getencoding().upper().replace("-", "") == "UTF8"
+    return settings.ascii or not is_utf8
 
 
 def read_settings() -> UserSettings:
-    if not (os.environ.get("ULLAGE_CONFIG") or os.path.lexists(settings_path())):
+    """Return the settings in the file, or the defaults if there is no file. Raise UllageError for any mistake in it."""
+    path = settings_path()
+    if not (os.environ.get("ULLAGE_CONFIG") or os.path.lexists(path)):
         return DEFAULT_SETTINGS
     from ullage.files import go_config
 
-    settings, unknown = go_config.read_go_config(str(settings_path()), UserSettings, may_be_empty=True)
+    settings, unknown_keys = go_config.read_go_config(str(path), UserSettings, may_be_empty=True)
     if settings.version != VERSION:
-        raise UllageError(f"{settings_path()}: is of version {settings.version}, and this release reads {VERSION}")
-    # A slip in `matcher` would mix clusters, and a warning would be gone behind the console's screen.
-    for key in unknown[:1]:
+        raise UllageError(f"{path}: the file is of version {settings.version}, but this Ullage reads version {VERSION}")
+    # An unknown key is an error. A mistyped `matcher` would mix the metrics of several clusters, and the console's
+    # screen would cover a warning.
+    if unknown_keys:
+        key = unknown_keys[0]
         hint = "; it belongs under a name in `contexts`" if key.name.lower() == "prometheus" else key.suggestion
-        raise UllageError(f"{settings_path()}: unknown key {key.name}{hint}")
+        raise UllageError(f"{path}: unknown key {key.name}{hint}")
     for name, context in settings.contexts.items():
         try:
             context.prometheus.settings()
         except UllageError as error:
-            raise UllageError(f"{settings_path()}: contexts.{name}: {error}") from None
+            raise UllageError(f"{path}: contexts.{name}: {error}") from None
     return settings

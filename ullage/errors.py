@@ -16,8 +16,15 @@ def safe_message(error: Exception) -> str:
     """Return a message that is safe to show. A bug is named by its place, since its text might quote a credential."""
     if isinstance(error, UllageError):
         return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"a bug ({type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}); please report it"
+    return f"a bug ({bug_location(error)}); please report it"
+
+
+def bug_location(error: Exception) -> str:
+    """Return an exception's type and where it was raised, such as `KeyError at store.py:12`."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames:
+        return type(error).__name__
+    return f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
 
 
 def log_exception(doing: str, error: Exception) -> None:

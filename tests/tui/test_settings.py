@@ -6,6 +6,7 @@ import yaml
 from tests.tui.driving import LARGE, console
 from tui import settings
 from tui.cli.options import CommonOptions
+from tui.cli.sources import cluster_access
 from ullage.errors import UllageError
 
 PROD = {"url": "http://127.0.0.1:1/prom", "matcher": 'cluster="prod"', "tokenFile": "token", "headers": {"X-Org": "a"}}
@@ -54,10 +55,10 @@ def test_flags_and_the_environment_stand_above_the_file_whose_credentials_stay_w
     (config := tmp_path / "kube").write_text(
         yaml.dump({"current-context": "prod", "contexts": contexts, "clusters": clusters})
     )
-    saved(yaml.dump({"contexts": {"prod": {"prometheus": PROD}}}))
+    user_settings = saved(yaml.dump({"contexts": {"prod": {"prometheus": PROD}}}))
 
     def chosen(**flags):
-        found = CommonOptions(kubeconfig=str(config), **flags).access().prometheus
+        found = cluster_access(CommonOptions(kubeconfig=str(config), settings=user_settings, **flags)).prometheus
         return found.target, found.matcher, found.token_file, found.headers
 
     token_file = str(settings.settings_path().with_name("token"))

@@ -1,25 +1,26 @@
-"""The command line. Only opening the console imports Textual."""
+"""The `ullage` program: it sets up the process and runs one command. Only opening the console imports Textual."""
 
 import gc
 import io
 import os
 import signal
 import sys
+import threading
+
+_OBJECTS_PER_COLLECTION = 200_000
+_KILLED_BY_SIGNAL = 128
+"""By convention, a process that a signal ends exits with this plus the signal's number."""
 
 
 def main() -> None:
-    # Start-up makes many objects and no garbage, so collecting then only costs time.
-    gc.set_threshold(200_000)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread a core, for algebra we never do.
-    os.environ.setdefault("TEXTUAL_FPS", "240")  # A key waits for the next frame. None is drawn while nothing changes.
-    from tui.cli.commands import run
+    """Run the command that the program's arguments name, and exit with its status."""
+    _tune_for_fast_start()
+    from tui.cli.commands import report_thread_error, run
 
+    threading.excepthook = report_thread_error
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # For a locale that lacks a name's letters.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            # By an exception, so that a login program or a worker is ended on the way out.
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack some letters of an object's name.
+    _exit_cleanly_on_signals()
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
@@ -27,4 +28,26 @@ def main() -> None:
         # `ullage nodes | head` should end as other tools do: quietly.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.raise_signal(signal.SIGPIPE)
+    except OSError:
+        # Standard output is full. Python would try to flush it again on exit, and print a traceback.
+        from tui.cli.exit_status import ExitStatus
+
+        os._exit(ExitStatus.ERROR)
     sys.exit(status)
+
+
+def _tune_for_fast_start() -> None:
+    """Set what must be set before numpy and Textual are imported."""
+    # Start-up makes many objects and no garbage, so collecting then only costs time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # numpy would start a thread for each core, for linear algebra that Ullage never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The effect of a key waits for the next frame. No frame is drawn while nothing changes.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+
+
+def _exit_cleanly_on_signals() -> None:
+    """Turn SIGTERM and SIGHUP into SystemExit, so that login programs and workers are stopped on the way out."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda received, _frame: sys.exit(_KILLED_BY_SIGNAL + received))

@@ -1,5 +1,11 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport, amounts_as_json, in_base_units, not_evaluated, raise_if_failed
-from ullage.errors import UllageError
+from tui.cli.runner import run_report
+from ullage.errors import UllageError, log_exception
 from ullage.headroom.colocation import colocation_breakdown
 from ullage.headroom.rooms import node_rooms
 from ullage.katalyst.kinds import AGENT_KINDS, ROOM_KINDS
@@ -9,6 +15,17 @@ from ullage.model.wording import did_you_mean, format_amount
 from ullage.sources.kinds import NODE
 from ullage.sources.source import Source
 from widgets.text import align_columns
+
+
+def colocation(
+    node: Annotated[str, Parameter(help="The node's name.")],
+    /,
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
+) -> int:
+    """Show how Katalyst or Caelus divides a node's CPU and memory, and how much it offers to low-priority pods."""
+    return run_report(options, output, lambda source: colocation_report(source, node))
 
 
 def colocation_report(source: Source, node: str) -> CommandReport:
@@ -22,6 +39,7 @@ def colocation_report(source: Source, node: str) -> CommandReport:
     try:
         gauges = source.caelus_gauges(node)
     except UllageError as error:
+        log_exception(f"reading Caelus's gauges for {node}", error)
         gauges, missing = [], [*missing, str(error)]
     if not (found := colocation_breakdown(snapshot, room, gauges, source.now())):
         raise UllageError("; ".join([f"neither Katalyst nor Caelus is seen to offer room on {node}", *missing]))

@@ -2,8 +2,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import fill
 
-from tui import settings
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport
+from tui.cli.runner import run_report
+from tui.settings import UserSettings, settings_path
 from ullage.model.wording import join_some, pluralize
 from ullage.sources.doctor.checks import CONNECTION, OBJECTS, DoctorCheck
 from ullage.sources.source import Source
@@ -13,9 +15,17 @@ _SYMBOLS = {"ok": "●", "partial": "▲", "forbidden": "⊘", "absent": "○", 
 _WIDTH = 79
 
 
-def doctor_report(source: Source) -> CommandReport:
-    file = settings.settings_path()
-    named = settings.read_settings().contexts
+def doctor(*, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "table") -> int:
+    """Check what Ullage can reach and read, and say which answers are affected by what it can't.
+
+    Exits 1 if something is forbidden, partly readable or failing, and 2 if the API server can't be reached.
+    """
+    return run_report(options, output, lambda source: doctor_report(source, options.settings))
+
+
+def doctor_report(source: Source, settings: UserSettings) -> CommandReport:
+    file = settings_path()
+    named = settings.contexts
     unused = f"; it has nothing for {source.name}, but for {join_some(named)}" * bool(
         named and source.name not in named
     )

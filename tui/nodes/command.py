@@ -1,6 +1,11 @@
 from collections.abc import Sequence
+from typing import Annotated
 
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport, Json, amounts_as_json, in_base_units, not_evaluated, raise_if_failed
+from tui.cli.runner import run_report
 from ullage.errors import UllageError
 from ullage.headroom.groups import UNLABELLED, AnyRoom, group_rooms, total_room
 from ullage.headroom.rooms import NodeRoom, Room, displayed_resources, node_rooms
@@ -13,6 +18,19 @@ from ullage.model.snapshot import Snapshot
 from ullage.model.wording import format_amount, percent, pluralize, short_resource_name
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.source import Source
+
+
+def nodes(
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
+    selector: Annotated[str, Parameter(alias="-l", help="Show only the nodes that match this label selector.")] = "",
+    group_by: Annotated[
+        str, Parameter(help="Add up the nodes by this label, or by `standing` (usable, cordoned and so on).")
+    ] = "",
+) -> int:
+    """Show the allocatable, requested, free and used resources of each node."""
+    return run_report(options, output, lambda source: nodes_report(source, selector, group_by))
 
 
 def nodes_report(source: Source, selector: str, group_by: str) -> CommandReport:

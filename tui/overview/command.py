@@ -1,7 +1,12 @@
 import re
 from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions
 from tui.cli.report import CommandReport, any_readable, not_evaluated, raise_if_failed
+from tui.cli.runner import run_report
 from ullage.headroom.rooms import node_rooms
 from ullage.model.incomplete import why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
@@ -20,6 +25,18 @@ from ullage.triage.pending_workload import PendingWorkload
 from widgets.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$]|:(?=//)")
+
+
+def triage(
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: Annotated[
+        Literal["table", "json", "yaml", "csv", "markdown"],
+        Parameter(name=["--output", "-o"], help="The output format. Use markdown to paste into a ticket."),
+    ] = "table",
+) -> int:
+    """List what needs attention in the cluster, worst first."""
+    return run_report(options, output, lambda source: triage_report(source, options.namespace))
 
 
 def triage_report(source: Source, namespace: str | None) -> CommandReport:

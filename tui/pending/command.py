@@ -1,14 +1,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Annotated
 
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport, not_evaluated, raise_if_failed
+from tui.cli.runner import print_report
+from tui.cli.sources import apply_assumptions, open_source
 from tui.pending.output import WorkloadWithFixes, pods_as_json, workload_as_text
 from ullage.errors import UllageError
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import format_age
 from ullage.quota.kinds import RESOURCE_QUOTA
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET, WORKLOAD_KINDS
-from ullage.sources.manifests import Manifests
+from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
 from ullage.triage.explainer import Explainer
@@ -20,6 +26,40 @@ from ullage.triage.pending_workload import PendingWorkload
 from ullage.triage.pods import waiting_pods
 
 _KUBECTL_KINDS = ("pod", "po", "deployment", "deploy", "statefulset", "sts", "daemonset", "ds", "job")
+
+
+def why(
+    pod: Annotated[
+        str, Parameter(help="NAMESPACE/NAME of a pod or a workload. Without it, every pending pod is explained.")
+    ] = "",
+    /,
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
+    manifest: Annotated[
+        tuple[str, ...],
+        Parameter(
+            alias="-f",
+            allow_leading_hyphen=True,
+            help="Check whether the workloads in this file would run if you applied it. - is standard input.",
+        ),
+    ] = (),
+) -> int:
+    """Explain why a pod is pending, and what would let it run.
+
+    Exits 1 if something stops a pod, and 3 if Ullage can't tell.
+    """
+    if pod and manifest:
+        raise UllageError("give a pod or --manifest, not both")
+    # The user may have rights in the pod's own namespace only.
+    source = open_source(replace(options, namespace=namespace_of_subject(pod) or options.namespace))
+    try:
+        manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
+        apply_assumptions(options, source, manifests.documents if manifests else None)
+        report = why_report(source, pod, options.namespace, manifests, output)
+    finally:
+        source.stop()
+    return print_report(report, output, options.settings)
 
 
 def why_report(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from tui.cli.report import Json, in_base_units
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.model.limits import Shortfall
 from ullage.model.wording import format_age, format_restarts, pluralize
 from ullage.scheduling.preemption import PreemptionResult
@@ -135,6 +135,7 @@ def _events(wait: PendingWorkload, source: Source) -> str:
     try:
         events, now = recent_events(wait, source.events)[:_EVENTS_SHOWN], source.now()
     except UllageError as error:
+        log_exception("reading events", error)
         return printable(f"Events are not known: {error}") + "\n"
     rows = [["", format_age(now - (one.last_seen or now)), one.reporter, one.reason, one.message] for one in events]
     return "Events\n" + align_columns(rows) if rows else ""

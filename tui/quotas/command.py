@@ -1,5 +1,9 @@
 from collections.abc import Iterable
+from typing import Annotated
 
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import (
     CommandReport,
     Json,
@@ -9,6 +13,7 @@ from tui.cli.report import (
     not_evaluated,
     raise_if_failed,
 )
+from tui.cli.runner import run_report
 from tui.limits.output import limit_csv_cells, limit_table_cells
 from ullage.model.resources import Amounts, in_reading_order
 from ullage.model.wording import format_amounts
@@ -21,6 +26,19 @@ from ullage.sources.kinds import NAMESPACE, POD
 from ullage.sources.source import Source
 
 _Rows = tuple[list[list[str]], list[list[object]]]
+
+
+def quotas(
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
+    charges: Annotated[
+        bool,
+        Parameter(help="Instead, list what Kubernetes and application-aware-quota (AAQ) each charge for every pod."),
+    ] = False,
+) -> int:
+    """Show how much of each quota is used, fullest first."""
+    return run_report(options, output, lambda source: quotas_report(source, options.namespace, with_charges=charges))
 
 
 def quotas_report(source: Source, namespace: str | None, *, with_charges: bool) -> CommandReport:

@@ -6,9 +6,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from tui.cli.options import CommonOptions, parse_duration_option
+from tui.cli.exit_status import ExitStatus
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, parse_duration_option
+from tui.cli.output import print_note
 from tui.cli.report import not_evaluated, raise_if_failed
-from tui.cli.runner import DEFAULT_OPTIONS, ExitStatus, open_source, print_note
+from tui.cli.sources import apply_assumptions, open_source
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
 from ullage.model.wording import pluralize
@@ -26,10 +28,11 @@ def record(
     period: Annotated[str, Parameter(name="--for", help="How long, such as 10m. Without it, one moment.")] = "0",
     every: Annotated[str, Parameter(show_default=True, help="The time between frames.")] = "5s",
 ) -> int:
+    """Save what Ullage sees to a file, once or over a period. Replay the file with --from."""
     span, step = parse_duration_option("--for", period), parse_duration_option("--every", every)
     if not timedelta(0) <= span <= MAX_DURATION or step < timedelta(seconds=1):
         raise UllageError("a recording spans at most 24h, with frames at least 1s apart")
-    source = options.apply_assumptions(open_source(options))
+    source = apply_assumptions(options, open_source(options))
     if span and not source.moves:
         raise UllageError("--for needs a live cluster, or the demo")
     recorder = Recorder(source, expand_home(file) if file else default_recording_path(source))

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from tui.cli import runner
-from tui.cli.options import CommonOptions
-from tui.cli.runner import DEFAULT_OPTIONS, ExitStatus, OutputFormat
+from tui.cli.exit_status import ExitStatus
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
+from tui.cli.output import print_note
+from tui.cli.runner import print_report
 from tui.reporter import replay_reports, settings_reports
 from tui.reporter.options import AgentSettingsOptions, HistoryOptions, load_setup
 from ullage.errors import UllageError
@@ -36,7 +37,7 @@ def show(
 ) -> int:
     """The settings in force, and where each comes from."""
     with load_setup(options, given) as found:
-        return runner.print_report(settings_reports.settings_report(found, node), output)
+        return print_report(settings_reports.settings_report(found, node), output, options.settings)
 
 
 @app.command
@@ -45,7 +46,7 @@ def lint(
 ) -> int:
     """What would crash the agent, or silently mean something else."""
     with load_setup(options, given) as found:
-        return runner.print_report(settings_reports.lint_report(found), output)
+        return print_report(settings_reports.lint_report(found), output, options.settings)
 
 
 @app.command
@@ -58,8 +59,8 @@ def replay(
 ) -> int:
     """What the agent would have reported. The table has the scores; the other forms have every tick."""
     with load_setup(options, given, past) as found:
-        return runner.print_report(
-            replay_reports.replay_report(found, past.read(found.source, found.setup), output), output
+        return print_report(
+            replay_reports.replay_report(found, past.read(found.source, found.setup), output), output, options.settings
         )
 
 
@@ -76,8 +77,8 @@ def tune(
 ) -> int:
     """Search for the settings that offer most within an over-promise."""
     with load_setup(options, given, past) as found:
-        return runner.print_report(
-            replay_reports.tune_report(found, past.read(found.source, found.setup), accept), output
+        return print_report(
+            replay_reports.tune_report(found, past.read(found.source, found.setup), accept), output, options.settings
         )
 
 
@@ -94,7 +95,7 @@ def export(
         _say(*EXPORTS[form][0](found.setup).splitlines())
         problems = problems_of(found.setup)
     for problem in problems:
-        runner.print_note(f"{problem.severity}: {problem}")
+        print_note(f"{problem.severity}: {problem}")
     return ExitStatus.NO if any(problem.level <= LintLevel.ERROR for problem in problems) else ExitStatus.OK
 
 

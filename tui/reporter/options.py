@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 from tui.cli.options import CommonOptions, parse_duration_option
 from tui.cli.report import not_evaluated, raise_if_failed
-from tui.cli.runner import open_source
+from tui.cli.sources import open_source
 from ullage.errors import UllageError
 from ullage.katalyst.kinds import AGENT_KINDS
 from ullage.katalyst.qos_configs import QosConfigResolver

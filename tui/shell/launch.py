@@ -30,7 +30,8 @@ def launch(console: ConsoleApp) -> int:
     # What the imports made lives for ever; a collection that walked it all would be felt as a pause.
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    logging.disable()  # The HTTP libraries would write addresses over the screen.
+    # Without a handler, Python would write the HTTP libraries' warnings over the screen.
+    logging.root.handlers = [logging.NullHandler()]
     # Textual would crash on a key that is not UTF-8, such as an accented one on a Latin-1 terminal.
     vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "ignore")
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -39,6 +40,8 @@ def launch(console: ConsoleApp) -> int:
     console.run(mouse=console.settings.mouse)
     for outcome in console.deck.finish():
         print(f"ullage: {printable(outcome)}", file=sys.stderr)  # noqa: T201
+    if console.crash:
+        raise console.crash
     if console.failure:
         raise console.failure
     return 2 if console.return_code else 0

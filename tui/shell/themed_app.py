@@ -1,20 +1,18 @@
 """What reaches the terminal: which colours, which glyphs, and how much of a crash."""
 
 import os
-import sys
-import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 from rich.segment import Segment
-from rich.text import Text
 from rich.theme import Theme as RichTheme
 from textual.app import App
 from textual.color import Color
 from textual.filter import LineFilter
 from textual.theme import Theme
+from textual.worker import WorkerFailed
 
 from tui.settings import UserSettings
 from tui.shell.picker import PickerChoice, PickerRequest
@@ -29,6 +27,8 @@ class ThemedApp(App[None], inherit_bindings=False):
             os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
         super().__init__(ansi_color=colourless or None)
         self.settings = settings
+        self.crash: Exception | None = None
+        """The bug that ended the app. It is reported once the terminal is restored."""
         self._chosen_theme = "terminal" if colourless else theme
         self._own_filters = [_AsciiOnly()] * settings.ascii
 
@@ -64,11 +64,16 @@ class ThemedApp(App[None], inherit_bindings=False):
         self.register_theme(replace(base, variables=base.variables | variables))
         self.theme = name
 
+    def _handle_exception(self, error: Exception) -> None:
+        """Keep the first unhandled exception in `crash`, and let Textual shut down."""
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        if self.crash is None and isinstance(cause, Exception):
+            self.crash = cause
+        super()._handle_exception(error)
+
     def _fatal_error(self) -> None:
-        """Textual's own report shows the message and every local variable, and one may hold a credential."""
-        kind, _, trace = sys.exc_info()
-        name = kind.__name__ if kind else "an error"
-        self.panic(Text("".join([*traceback.format_tb(trace), f"Ullage stopped on a bug ({name}); please report it"])))
+        """Shut down without Textual's crash report. That shows every local variable, and one may hold a credential."""
+        self.panic()
 
 
 class _AsciiOnly(LineFilter):

@@ -4,10 +4,15 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 import msgspec
+from cyclopts import App, Parameter
 
+from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions, OutputFormat
 from tui.cli.report import CommandReport, Json
+from tui.cli.runner import print_report
+from tui.simon.sweep_command import sweep
 from ullage.model import clock
 from ullage.model.wording import pluralize
 from ullage.simon.capacity import run_until_it_fits
@@ -19,6 +24,29 @@ from ullage.simon.policy import PUBLISHED_POLICIES, read_policy
 from ullage.simon.result import ExperimentResult
 from ullage.simon.run import Experiment
 from widgets.text import align_columns, printable
+
+app = App(name="simon", help="Run the scheduling simulations of Simon (open-simulator). They need no cluster.")
+app.command(sweep)
+
+
+@app.command
+def apply(
+    *,
+    config: Annotated[str, Parameter(name=["--simon-config", "-f"], help="Simon's config file.")],
+    scheduler_config: Annotated[
+        str, Parameter(name=["--default-scheduler-config", "-s"], help="Its scheduler config. Without it, FGD.")
+    ] = "",
+    output: OutputFormat = "table",
+    repack: Annotated[bool, Parameter(help="Schedule the pods that are bound too, and not only the others.")] = False,
+    log: Annotated[bool, Parameter(help="Write Simon's [Report] and [Alloc] lines and analyses to stderr.")] = False,
+    interactive: Annotated[bool, Parameter(alias="-i", help="Ask which apps to schedule.")] = False,
+    extended_resources: Annotated[tuple[str, ...], Parameter(alias="-e", help="No effect, as in Simon.")] = (),
+    use_greed: Annotated[bool, Parameter(help="No effect, as in Simon.")] = False,
+    options: BaseOptions = DEFAULT_BASE_OPTIONS,
+) -> int:
+    """Run a config. The last line is Success! or Failed!, and both exit 0."""
+    report = apply_report(config, scheduler_config, repack=repack, interactive=interactive, log=log)
+    return print_report(report, output, options.settings)
 
 
 def apply_report(config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool) -> CommandReport:

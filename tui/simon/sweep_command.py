@@ -5,19 +5,40 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 import msgspec
+from cyclopts import Parameter
 
+from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions, OutputFormat
 from tui.cli.report import CommandReport
+from tui.cli.runner import print_report
 from ullage.errors import UllageError
 from ullage.model.wording import did_you_mean
 from ullage.simon.config import PUBLISHED, WorkloadScaling
 from ullage.simon.policy import PUBLISHED_POLICIES
-from ullage.simon.sweep import SweepResult, sweep
+from ullage.simon.sweep import SweepResult
+from ullage.simon.sweep import sweep as run_sweep
 
+_POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
 _MOST_SEEDS = 10_000
 _LOADS_SHOWN = (80, 90, 100, 110, 130)
 _SEEDS = re.compile(r"\s*([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?\s*")
+
+
+def sweep(
+    *,
+    nodes: Annotated[str, Parameter(help="The trace's CSV of nodes.")],
+    pods: Annotated[str, Parameter(help="Its CSV of pods.")],
+    policy: Annotated[str, Parameter(show_default=True, help="Names, joined by commas.")] = _POLICIES,
+    seeds: Annotated[str, Parameter(show_default=True, help="One, a range, or several of those.")] = "42-51",
+    ratio: Annotated[float, Parameter(show_default=True, help="The load to tune to; 0 leaves it as it is.")] = 1.3,
+    jobs: Annotated[int | None, Parameter(help="Runs at once. Without it, one for each core.")] = None,
+    output: OutputFormat = "table",
+    options: BaseOptions = DEFAULT_BASE_OPTIONS,
+) -> int:
+    """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
+    return print_report(sweep_report(nodes, pods, policy, seeds, ratio, jobs), output, options.settings)
 
 
 def sweep_report(nodes: str, pods: str, policies: str, seeds: str, ratio: float, jobs: int | None) -> CommandReport:
@@ -30,7 +51,7 @@ def sweep_report(nodes: str, pods: str, policies: str, seeds: str, ratio: float,
         raise UllageError("--ratio is the load to tune to, as a multiple of all GPUs, from 0 to 100")
     wanted = [(name, seed) for name in names for seed in _seeds(seeds)]
     settings = msgspec.structs.replace(PUBLISHED, workload_tuning_config=WorkloadScaling(ratio))
-    runs = list(_with_progress(sweep(nodes, pods, settings, wanted, jobs), len(wanted)))
+    runs = list(_with_progress(run_sweep(nodes, pods, settings, wanted, jobs), len(wanted)))
     header = ["policy", "seed", "arrived", "allocation", "fragmentation", "fragmentation_ratio"]
     records = [
         [one.policy, one.seed, load, *point]

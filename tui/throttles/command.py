@@ -1,3 +1,8 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import (
     CommandReport,
     Json,
@@ -7,6 +12,7 @@ from tui.cli.report import (
     not_evaluated,
     raise_if_failed,
 )
+from tui.cli.runner import run_report
 from tui.limits.output import limit_csv_cells, limit_table_cells
 from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, RATE_WINDOW
 from ullage.model.resources import CPU
@@ -18,6 +24,19 @@ from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.cfs import cpu_throttling, why_unmeasured
 from ullage.throttle.kinds import SCHEDULER_CONFIG, THROTTLE, THROTTLE_KINDS
 from ullage.throttle.status import ThrottleState, throttle_states
+
+
+def throttles(
+    *,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
+    cpu: Annotated[
+        bool, Parameter(help="Instead, list the containers that their CPU limit slows down. This needs Prometheus.")
+    ] = False,
+) -> int:
+    """Show kube-throttler's Throttles and ClusterThrottles, and how much of each threshold is used."""
+    build_report = cpu_throttling_report if cpu else throttles_report
+    return run_report(options, output, lambda source: build_report(source, options.namespace))
 
 
 def throttles_report(source: Source, namespace: str | None) -> CommandReport:

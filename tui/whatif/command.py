@@ -7,9 +7,9 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from tui.cli.options import CommonOptions
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport, Json, in_base_units, raise_if_failed
-from tui.cli.runner import DEFAULT_OPTIONS, OutputFormat, run_report
+from tui.cli.runner import run_report
 from tui.pending.output import WorkloadWithFixes, fix_as_json, workload_as_text
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home

@@ -2,11 +2,13 @@ import csv
 import io
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
 from tests.manifests import GI, node, pod, quota, throttle, throttle_amount
+from ullage.files import go_config
 
 DEMO = ("--demo", "--at", "2026-01-15T12:00:00Z")
 
@@ -56,6 +58,23 @@ def test_options_may_stand_on_either_side_of_the_command(ullage, dump):
     assert list(ullage("-n", "nodes", "--from", path, "quotas", "-ojson").rows("quotas")) == ["q"]
 
 
+@pytest.mark.parametrize("words", ["--charges quotas", "-A quotas", "--defaults reporter lint", "--help nodes"])
+def test_a_flag_without_a_value_may_come_just_before_the_command(ullage, words):
+    flag, *command = words.split()
+    assert ullage(*DEMO, flag, *command) == ullage(*command, flag, *DEMO)
+
+
+@pytest.mark.parametrize("command", ["nodes", "doctor"])
+def test_the_settings_file_is_read_once(ullage, dump, tmp_path, monkeypatch, command):
+    settings = tmp_path / "settings.yaml"
+    settings.write_text("ascii: true")
+    monkeypatch.setenv("ULLAGE_CONFIG", str(settings))
+    read = Mock(wraps=go_config.read_go_config)
+    monkeypatch.setattr(go_config, "read_go_config", read)
+    assert ullage(command, "--from", dump(node("n"))).out.isascii()
+    assert read.call_count == 1
+
+
 def test_text_from_objects_stays_text(ullage, dump):
     path = dump(node("=cmd()\x1b[2J"), pod("a/p", "=cmd()\x1b[2J", cpu="5"))
     table, as_csv = (ullage("nodes", "--from", path, "-o", form).out for form in ("table", "csv"))
@@ -66,7 +85,7 @@ def test_text_from_objects_stays_text(ullage, dump):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["nodes", "--demo", "--from", "x"], "give one"),
+        (["nodes", "--demo", "--from", "x"], "give one of them"),
         (["nodes", "--demo", "--at", "yesterday"], "not an RFC 3339 time"),
         (["nodes", "--at", "2026-01-15T12:00:00Z"], "a live cluster has its own"),
         (["nodes", "--demo", "-l", "a b"], "label selector"),

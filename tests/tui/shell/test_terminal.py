@@ -112,16 +112,26 @@ def test_it_outlives_a_tiny_window_and_stray_bytes_and_quits_during_a_simulation
         assert terminal.echoes
 
 
-def test_a_crash_shows_no_variables():
+def test_a_crash_shows_one_line_and_logs_the_traceback_without_variables(tmp_path):
+    log = tmp_path / "ullage.log"
     program = "from tui.shell.app import ConsoleApp; from tui.cli import main\n"
     program += "def fault(self):\n    token = 'hunter' + '2'\n    raise KeyError(f'[/x]{token}')\n"
     program += "ConsoleApp.action_help = fault; main()"
-    with Terminal([sys.executable, "-c", program, "--demo"]) as terminal:
+    with Terminal([sys.executable, "-c", program, "--demo", "--log-file", str(log)]) as terminal:
         terminal.wait_for("62 nodes")
         terminal.type("?")
         assert terminal.exit_status() == 2
         assert "KeyError" in terminal.text and "hunter2" not in terminal.text
+        assert "Traceback" not in terminal.text
         assert terminal.echoes
+    assert "in fault" in log.read_text()
+    assert "hunter2" not in log.read_text()
+
+
+def test_the_console_refuses_to_log_to_its_own_screen():
+    with Terminal([ULLAGE, "--demo", "--log-file", "/dev/stderr"]) as terminal:
+        assert terminal.exit_status() == 2
+        assert "the log would be written over" in terminal.text
 
 
 def test_a_recording_is_kept_and_named_whichever_way_it_ends(tmp_path, monkeypatch):
