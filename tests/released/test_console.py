@@ -29,6 +29,7 @@ HIDDEN_BY_SETTINGS = {
 @pytest.fixture
 def console():
     with Terminal(COMMAND, WIDE) as terminal:
+        terminal.wait_for("62 nodes")
         terminal.wait_for("ImagePullBackOff")
         yield terminal
 
@@ -64,6 +65,7 @@ def test_the_help_lists_every_key_and_the_main_ones_do_what_they_did(console):
 
 def test_the_settings_file_still_names_the_tables_and_columns(console):
     with Terminal(COMMAND, WIDE, {"ULLAGE_CONFIG": str(FILES / "settings.yaml")}) as configured:
+        configured.wait_for("62 nodes")
         configured.wait_for("ImagePullBackOff")
         assert configured.text.isascii()
         assert b"\x1b[?1000h" not in configured.output, "it asks for the mouse"
