@@ -142,9 +142,12 @@ class ControlPlane:
             "profiles": [{"schedulerName": "default-scheduler"}, packer],
         }
         (self.home / "scheduler.json").write_text(json.dumps(config))
+        # Two optimisations make the result of a preemption depend on timing, so they are off.
         # Evicting in the background, it may retry a pod before the last victim has gone, and then evict others too.
-        in_turn = "--feature-gates=SchedulerAsyncPreemption=false"
-        self.processes.start("kube-scheduler", f"--config={self.home}/scheduler.json", "--secure-port=0", in_turn)
+        # Skipping the backoff, it may retry a pod before it has seen the pod's nominated node, and then choose
+        # another node that the same eviction freed.
+        gates = "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
+        self.processes.start("kube-scheduler", f"--config={self.home}/scheduler.json", "--secure-port=0", gates)
 
     def start_controllers(self):
         shared = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
