@@ -6,7 +6,8 @@ import pytest
 
 from tests.manifests import deployment, host, manifest, peers, pod, requiring, taint, workload
 from tests.simon.experiments import KEY, gpu_node, gpu_pod, placements, write
-from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy, read_policy, scheduler_configuration
+from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
+from ullage.simon.scheduler_config import read_policy, scheduler_configuration
 
 
 def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):

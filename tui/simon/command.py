@@ -20,9 +20,10 @@ from ullage.simon.exports import export_snapshots
 from ullage.simon.loading import load_scenario, read_ceilings, read_config
 from ullage.simon.log import log_messages
 from ullage.simon.measures import ClusterAnalysis, analyse, phase_series
-from ullage.simon.policy import PUBLISHED_POLICIES, read_policy
+from ullage.simon.policy import PUBLISHED_POLICIES
 from ullage.simon.result import ExperimentResult
 from ullage.simon.run import Experiment
+from ullage.simon.scheduler_config import read_policy
 from widgets.text import align_columns, printable
 
 app = App(name="simon", help="Run the scheduling simulations of Simon (open-simulator). They need no cluster.")

@@ -17,7 +17,8 @@ from ullage.simon.config import (
     TypicalPodsConfig,
     WorkloadScaling,
 )
-from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy, read_policy
+from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
+from ullage.simon.scheduler_config import read_policy
 
 
 class SimonForm:

@@ -1,4 +1,4 @@
-"""Which pods the three policies evict: at most one from each node."""
+"""Simon's descheduling policies, which choose pods to evict so that they can be scheduled again more tightly."""
 
 import math
 from collections import defaultdict
@@ -10,44 +10,63 @@ from ullage.simon.node_state import GpuNodeState
 from ullage.simon.simulation import PlacedTask, SimonSimulation
 from ullage.simon.task import GpuRequest
 
-_SHORT_OF_CPU, _AMPLE_GPU = 2000, 500
+_PodsByNode = Mapping[int, Sequence[PlacedTask]]
+
+# cosSim looks only at nodes with fewer free millicores than the first, and a GPU with more free than the second.
+_LOW_CPU = 2000
+_AMPLE_GPU_MILLI = 500
 
 
-def pods_to_evict(simulation: SimonSimulation, settings: DescheduleConfig) -> list[PlacedTask]:
-    """fragMultiPod tests a second victim against the node's first state, so in Simon it equals fragOnePod."""
+def pods_to_evict(simulation: SimonSimulation, config: DescheduleConfig) -> list[PlacedTask]:
+    """Return the pods that the policy evicts: at most one from each node, and at most `config.ratio` of all pods.
+
+    fragMultiPod is treated as fragOnePod. Simon tests a second pod against the node's state before the first eviction,
+    so the two policies give the same result there too.
+    """
     movable = defaultdict(list)
     for placed in sorted(simulation.placed.values(), key=lambda placed: placed.pod.key):
         if not placed.task.is_node_bound:
             movable[placed.node].append(placed)
-    choose = _least_aligned if settings.policy == "cosSim" else _most_fragmenting
-    return list(islice(choose(simulation, movable), max(0, math.ceil(settings.ratio * len(simulation.placed)))))
+    choose = _by_cosine_similarity if config.policy == "cosSim" else _by_fragmentation
+    limit = max(0, math.ceil(config.ratio * len(simulation.placed)))
+    return list(islice(choose(simulation, movable), limit))
 
 
-def _least_aligned(simulation: SimonSimulation, movable: Mapping[int, Sequence[PlacedTask]]) -> Iterator[PlacedTask]:
-    for node in sorted(movable, key=lambda node: (-simulation.gpus.idle[node], node)):
-        room = simulation.gpus.node_states[node]
-        if room.cpu < _SHORT_OF_CPU and any(free > _AMPLE_GPU for free in room.free):
-            cosines = [_cosine(placed.task.request, _without(room, placed)) for placed in movable[node]]
-            if min(cosines) < 1:
-                yield movable[node][cosines.index(min(cosines))]
+def _by_cosine_similarity(simulation: SimonSimulation, movable: _PodsByNode) -> Iterator[PlacedTask]:
+    """Yield, for each node that has GPU left but no CPU, the pod whose mix of CPU and GPU suits the node least."""
+    most_idle_first = sorted(movable, key=lambda node: (-simulation.gpus.free_milli[node], node))
+    for node in most_idle_first:
+        state = simulation.gpus.node_states[node]
+        if state.cpu >= _LOW_CPU or all(free <= _AMPLE_GPU_MILLI for free in state.free):
+            continue
+        similarities = [_cosine(placed.task.request, _state_without(state, placed)) for placed in movable[node]]
+        lowest = min(similarities)
+        if lowest < 1:
+            yield movable[node][similarities.index(lowest)]
 
 
-def _cosine(ask: GpuRequest, room: GpuNodeState) -> float:
-    cpu, gpu = room.cpu, sum(room.free)
-    lengths = math.sqrt(ask.cpu**2 + ask.total**2) * math.sqrt(cpu**2 + gpu**2)
-    return (ask.cpu * cpu + ask.total * gpu) / lengths if lengths else 1
+def _cosine(request: GpuRequest, state: GpuNodeState) -> float:
+    """Return the cosine similarity of the (CPU, GPU) that is requested and the (CPU, GPU) that is free."""
+    free_gpu = sum(state.free)
+    lengths = math.sqrt(request.cpu**2 + request.total**2) * math.sqrt(state.cpu**2 + free_gpu**2)
+    return (request.cpu * state.cpu + request.total * free_gpu) / lengths if lengths else 1
 
 
-def _most_fragmenting(simulation: SimonSimulation, movable: Mapping[int, Sequence[PlacedTask]]) -> Iterator[PlacedTask]:
-    def fragments(room: GpuNodeState) -> float:
-        return simulation.fragmentation(room.cpu, room.free, room.model)
+def _by_fragmentation(simulation: SimonSimulation, movable: _PodsByNode) -> Iterator[PlacedTask]:
+    """Yield, from the most fragmented node down, the pod whose eviction would lower its node's fragmentation most."""
 
-    rooms = simulation.gpus.node_states
-    for node in sorted(movable, key=lambda node: (-fragments(rooms[node]), node)):
-        gains = [int(fragments(rooms[node]) - fragments(_without(rooms[node], one))) for one in movable[node]]
-        if max(gains) > 0:
-            yield movable[node][gains.index(max(gains))]
+    def fragmented(state: GpuNodeState) -> float:
+        return simulation.fragmentation(state.cpu, state.free, state.model)
+
+    states = simulation.gpus.node_states
+    for node in sorted(movable, key=lambda node: (-fragmented(states[node]), node)):
+        before = fragmented(states[node])
+        gains = [int(before - fragmented(_state_without(states[node], placed))) for placed in movable[node]]
+        highest = max(gains)
+        if highest > 0:
+            yield movable[node][gains.index(highest)]
 
 
-def _without(room: GpuNodeState, placed: PlacedTask) -> GpuNodeState:
-    return room.changed(placed.task.request.cpu, placed.devices, room.share(placed.task.request))
+def _state_without(state: GpuNodeState, placed: PlacedTask) -> GpuNodeState:
+    request = placed.task.request
+    return state.plus(request.cpu, placed.devices, state.share(request))

@@ -1,49 +1,75 @@
-"""Go's `math/rand`, draw for draw, so that a seed means here what it means to Simon."""
+"""Go's `math/rand` generator, reproduced exactly, so that a seed gives the same run here as in Simon."""
 
 from collections.abc import MutableSequence
 from pathlib import Path
 from typing import Any
 
-_LENGTH, _LAG = 607, 273
-_PRIME = 2**31 - 1
+_LENGTH = 607
+_LAG = 273
+
+# Go fills the generator's state from a simpler (Lehmer) generator, and discards that one's first 20 values.
+_SEED_MODULUS = 2**31 - 1
+_SEED_MULTIPLIER = 48271
+_FIRST_SEED_STEP = 21
+_REPLACEMENT_FOR_ZERO_SEED = 89482311
 
 
 class GoRandom:
-    """A lagged Fibonacci generator, seeded by a Lehmer one."""
+    """Go's `rand.New(rand.NewSource(seed))`, which is a lagged Fibonacci generator."""
 
     def __init__(self, seed: int) -> None:
-        constants = Path(__file__).with_name("go_seeds.txt").read_text().partition("\n")[2].split()
-        first = seed % _PRIME or 89482311
-        steps = [first * pow(48271, power, _PRIME) % _PRIME for power in range(21, 21 + 3 * _LENGTH)]
+        start = seed % _SEED_MODULUS or _REPLACEMENT_FOR_ZERO_SEED
+        steps = [
+            start * pow(_SEED_MULTIPLIER, step, _SEED_MODULUS) % _SEED_MODULUS
+            for step in range(_FIRST_SEED_STEP, _FIRST_SEED_STEP + 3 * _LENGTH)
+        ]
         self._values = [
-            (high << 40 ^ middle << 20 ^ low ^ int(constant, 16)) % 2**64
-            for high, middle, low, constant in zip(steps[::3], steps[1::3], steps[2::3], constants, strict=True)
+            (high << 40 ^ middle << 20 ^ low ^ constant) % 2**64
+            for high, middle, low, constant in zip(steps[::3], steps[1::3], steps[2::3], _go_constants(), strict=True)
         ]
         self._tap = 0
 
     def draw(self) -> int:
-        """63 bits."""
-        self._tap = tap = (self._tap - 1) % _LENGTH
-        values, feed = self._values, (tap - _LAG) % _LENGTH
-        values[feed] = value = (values[feed] + values[tap]) % 2**64
+        """Return a number of 63 bits, like `rand.Int63`."""
+        tap = (self._tap - 1) % _LENGTH
+        feed = (tap - _LAG) % _LENGTH
+        value = (self._values[feed] + self._values[tap]) % 2**64
+        self._values[feed] = value
+        self._tap = tap
         return value % 2**63
 
     def below(self, bound: int) -> int:
-        """`Intn`."""
-        while (value := self.draw() >> 32) >= 2**31 - 2**31 % bound:
-            pass
-        return value % bound
+        """Return a number from 0 to `bound - 1`, like `rand.Intn`."""
+        unbiased_limit = 2**31 - 2**31 % bound
+        while True:
+            value = self.draw() >> 32
+            if value < unbiased_limit:
+                return value % bound
 
     def shuffle(self, items: MutableSequence[Any]) -> None:
-        for at in range(len(items) - 1, 0, -1):
-            while (scaled := (self.draw() >> 31) * (at + 1)) % 2**32 < 2**32 % (at + 1):
-                pass
-            other = scaled >> 32
-            items[at], items[other] = items[other], items[at]
+        """Shuffle the items in place, like `rand.Shuffle`."""
+        for index in range(len(items) - 1, 0, -1):
+            other = self._below_by_multiplying(index + 1)
+            items[index], items[other] = items[other], items[index]
 
     def permutation(self, length: int) -> list[int]:
+        """Return the numbers from 0 to `length - 1` in a random order, like `rand.Perm`."""
         numbers = [0] * length
-        for at in range(length):
-            other = self.below(at + 1)
-            numbers[at], numbers[other] = numbers[other], at
+        for index in range(length):
+            other = self.below(index + 1)
+            numbers[index] = numbers[other]
+            numbers[other] = index
         return numbers
+
+    def _below_by_multiplying(self, bound: int) -> int:
+        """Return a number from 0 to `bound - 1`, like Go's `int31n`, which only `rand.Shuffle` uses."""
+        while True:
+            product = (self.draw() >> 31) * bound
+            if product % 2**32 >= 2**32 % bound:
+                return product >> 32
+
+
+def _go_constants() -> list[int]:
+    """Return the table that Go mixes into every seed (`rngCooked`)."""
+    _, _, table = Path(__file__).with_name("go_seeds.txt").read_text().partition("\n")  # The first line is a comment.
+    return [int(constant, 16) for constant in table.split()]

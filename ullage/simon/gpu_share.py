@@ -1,4 +1,4 @@
-"""Open-Gpu-Share: each node's devices, and the engine's filter on them."""
+"""Simon's Open-Gpu-Share plugin: it tracks what is free on every GPU, and filters nodes by that."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from ullage.model.node import Node
 from ullage.model.pod import Pod
+from ullage.model.resources import MEMORY
 from ullage.model.wording import format_amount
 from ullage.scheduling.columns import Mask, clamp, column, mask, positions
 from ullage.scheduling.cycle import feasible_nodes
@@ -17,98 +18,129 @@ from ullage.scheduling.state import ClusterState
 from ullage.simon.node_state import GpuNodeState, device_count, empty_node_state
 from ullage.simon.task import MILLI_PER_GPU, GpuRequest
 
+_HIGHEST_BIT = 62
+
 
 class GpuModelMismatch(FilterFailure, frozen=True):
-    ask: GpuRequest
+    """The nodes' GPUs are not of a model that the pod accepts."""
+
+    request: GpuRequest
 
     unresolvable = False
 
     @property
     def reason(self) -> str:
-        return f"node(s) had no {self.ask.models.replace('|', ' or ')}"
+        return f"node(s) had no {self.request.models.replace('|', ' or ')}"
 
 
 class InsufficientGpu(FilterFailure, frozen=True):
-    ask: GpuRequest
+    """The nodes have too few GPUs on which the pod's share is free."""
+
+    request: GpuRequest
 
     unresolvable = False
 
     @property
     def reason(self) -> str:
-        ask = self.ask
-        if not ask.count:
-            return "node(s) can't serve a share of no GPUs: gpu-count is missing"
-        size = format_amount("memory", ask.memory) if ask.memory else f"{ask.milli}m"
-        which = f"GPU {'-'.join(map(str, ask.devices))}" if ask.devices else f"{ask.count} GPU{'s' * (ask.count > 1)}"
-        return f"node(s) lacked {which} with {size} free"
+        request = self.request
+        if not request.count:
+            return "node(s) can't give the pod a GPU share, because its gpu-count annotation is missing"
+        if request.devices:
+            gpus = f"GPU {'-'.join(map(str, request.devices))}"
+        else:
+            gpus = "1 GPU" if request.count == 1 else f"{request.count} GPUs"
+        share = format_amount(MEMORY, request.memory) if request.memory else f"{request.milli}m"
+        return f"node(s) lacked {gpus} with {share} free"
 
 
 class ClusterGpus:
+    """The free CPU and GPU of every node in a simulation. Nodes are given by position, and GPUs by index on the node.
+
+    The same facts are also kept as arrays over the nodes, so that filters and scores can look at all nodes at once.
+    """
+
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.node_states = [empty_node_state(node) for node in nodes]
-        """Each node's, as it is now."""
-        self.distinct: list[GpuNodeState] = []
-        """Every room that a node has had, so that nodes in equal states can share a score."""
-        self._numbers: dict[GpuNodeState, int] = {}
-        self.numbers = column(map(self._number, self.node_states))
-        """Each node's place in `distinct`."""
-        self.cpu, self.idle = (
-            column(room.cpu for room in self.node_states),
-            column(sum(room.free) for room in self.node_states),
-        )
-        self.kinds = np.zeros_like(self.numbers)
-        """A bit for each kind of GPU pod on the node: sharing ones, and those of each number of devices."""
-        self._tenants: list[Counter[int]] = [Counter() for _ in nodes]
-        self._ranked = MILLI_PER_GPU * (
-            np.arange(max(map(device_count, nodes), default=0))[:, None] < self.idle // MILLI_PER_GPU
-        )
-        """What each node's emptiest device has free, what its second emptiest has, and so on."""
-        self._memory_taken: Counter[tuple[int, int]] = Counter()
-        """By node and device, since thousandths are too coarse to tell if memory fits exactly."""
-        self._of_model = cache(
-            lambda models: mask(GpuRequest(0, models=models).accepts(room.model) for room in self.node_states)
-        )
+        self.distinct_states: list[GpuNodeState] = []
+        """Every state that any node has been in. Scores are cached by position in this list, the state's id."""
+        self._id_by_state: dict[GpuNodeState, int] = {}
+        self.state_ids = column(map(self._state_id, self.node_states))
+        self.free_cpu = column(state.cpu for state in self.node_states)
+        self.free_milli = column(sum(state.free) for state in self.node_states)
+        """The free thousandths on all of each node's GPUs together."""
+        self.request_types = np.zeros_like(self.state_ids)
+        """For each node, the `request_type_bit` of every GPU pod on it, combined."""
+        self._pods_by_request_type: list[Counter[int]] = [Counter() for _ in nodes]
 
-    def objections(self, ask: GpuRequest, state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
-        if ask.milli:
-            if ask.models:
-                yield GpuModelMismatch(~self._of_model(ask.models), ask)
-            possible = 0 < ask.count <= len(self._ranked)
-            yield InsufficientGpu(self._lacking(ask, state, pod) if possible else state.node_table.all, ask)
+        gpu_counts = column(map(device_count, nodes))
+        ranks = np.arange(gpu_counts.max(initial=0))[:, np.newaxis]
+        self._free_by_rank = np.where(ranks < gpu_counts, MILLI_PER_GPU, 0)
+        """Row 0 holds what is free on each node's emptiest GPU, row 1 on its second emptiest, and so on."""
+        self._requested_memory: Counter[tuple[int, int]] = Counter()
+        """GPU memory by (node, GPU). Thousandths are too coarse to tell whether a memory request fits exactly."""
+        self._nodes_with_model = cache(self._find_nodes_with_model)
 
-    def fitting(self, node: int, ask: GpuRequest) -> list[int]:
-        room = self.node_states[node]
-        share, allowed = room.share(ask), ask.devices or range(len(room.free))
-        found = [at for at, free in enumerate(room.free) if free >= share and at in allowed]
-        spare = room.device_memory - ask.memory
-        return [at for at in found if self._memory_taken[node, at] <= spare] if ask.memory else found
+    def filter_nodes(self, request: GpuRequest, state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
+        """Fail the nodes that have the wrong GPU model, or too little GPU free, for the pod's request."""
+        if not request.milli:
+            return
+        if request.models:
+            yield GpuModelMismatch(~self._nodes_with_model(request.models), request)
+        if 0 < request.count <= len(self._free_by_rank):
+            yield InsufficientGpu(self._nodes_lacking_gpu(request, state, pod), request)
+        else:
+            yield InsufficientGpu(state.node_table.all, request)
 
-    def move(self, node: int, ask: GpuRequest, cpu: int, devices: Sequence[int], sign: int) -> None:
-        """A pod comes, or with a negative sign goes."""
-        room = self.node_states[node]
-        room = self.node_states[node] = room.changed(-sign * cpu, devices, -sign * room.share(ask))
-        self.numbers[node], self.cpu[node] = self._number(room), clamp(room.cpu)
-        if devices:
-            self._ranked[: len(room.free), node] = sorted(room.free, reverse=True)
-            self.idle[node] = sum(room.free)
-            tenants = self._tenants[node]
-            tenants[kind_bit(ask)] += sign
-            self.kinds[node] = sum([bit for bit, pods in tenants.items() if pods])
-            for device in devices if ask.memory else ():
-                self._memory_taken[node, device] += sign * ask.memory
+    def fitting_devices(self, node: int, request: GpuRequest) -> list[int]:
+        """Return the node's GPUs on which the request's share is free."""
+        state = self.node_states[node]
+        share = state.share(request)
+        allowed = request.devices or range(len(state.free))
+        devices = [device for device, free in enumerate(state.free) if free >= share and device in allowed]
+        if not request.memory:
+            return devices
+        memory_for_others = state.device_memory - request.memory
+        return [device for device in devices if self._requested_memory[node, device] <= memory_for_others]
 
-    def _number(self, room: GpuNodeState) -> int:
-        if (number := self._numbers.setdefault(room, len(self.distinct))) == len(self.distinct):
-            self.distinct.append(room)
-        return number
+    def update(self, node: int, request: GpuRequest, cpu: int, devices: Sequence[int], sign: int) -> None:
+        """Record that a pod takes these millicores and GPUs on the node (`sign` is 1), or gives them back (-1)."""
+        before = self.node_states[node]
+        state = before.plus(-sign * cpu, devices, -sign * before.share(request))
+        self.node_states[node] = state
+        self.state_ids[node] = self._state_id(state)
+        self.free_cpu[node] = clamp(state.cpu)
+        if not devices:
+            return
+        self._free_by_rank[: len(state.free), node] = sorted(state.free, reverse=True)
+        self.free_milli[node] = sum(state.free)
+        pods_by_type = self._pods_by_request_type[node]
+        pods_by_type[request_type_bit(request)] += sign
+        self.request_types[node] = sum([bit for bit, pods in pods_by_type.items() if pods])
+        if request.memory:
+            for device in devices:
+                self._requested_memory[node, device] += sign * request.memory
 
-    def _lacking(self, ask: GpuRequest, state: ClusterState, pod: Pod) -> Mask:
-        lacking: Mask = self._ranked[ask.count - 1] < (1 if ask.memory else ask.milli)
-        if ask.memory or ask.devices:  # These go node by node, so only where the pod may run at all.
-            for node in positions(~lacking & feasible_nodes(state.node_table, node_affinity.filter_nodes(state, pod))):
-                lacking[node] = len(self.fitting(node, ask)) < ask.count
+    def _state_id(self, state: GpuNodeState) -> int:
+        state_id = self._id_by_state.setdefault(state, len(self.distinct_states))
+        if state_id == len(self.distinct_states):
+            self.distinct_states.append(state)
+        return state_id
+
+    def _find_nodes_with_model(self, models: str) -> Mask:
+        request = GpuRequest(cpu=0, models=models)
+        return mask(request.accepts(state.model) for state in self.node_states)
+
+    def _nodes_lacking_gpu(self, request: GpuRequest, state: ClusterState, pod: Pod) -> Mask:
+        smallest_share = 1 if request.memory else request.milli
+        lacking: Mask = self._free_by_rank[request.count - 1] < smallest_share
+        if request.memory or request.devices:
+            # These requests must be tested one node at a time, so skip the nodes that the pod does not select.
+            selected = feasible_nodes(state.node_table, node_affinity.filter_nodes(state, pod))
+            for node in positions(selected & ~lacking):
+                lacking[node] = len(self.fitting_devices(node, request)) < request.count
         return lacking
 
 
-def kind_bit(ask: GpuRequest) -> int:
-    return 1 if ask.is_sharing else 1 << min(ask.count, 62)
+def request_type_bit(request: GpuRequest) -> int:
+    """Return a bit for the request's type. All requests for part of a GPU are one type, as is each number of GPUs."""
+    return 1 if request.is_sharing else 1 << min(request.count, _HIGHEST_BIT)

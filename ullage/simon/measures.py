@@ -1,120 +1,169 @@
-"""Allocation and fragmentation: after each event of a phase, and of the cluster as it stands."""
+"""Measuring a simulation's GPU allocation and fragmentation: after each event of a phase, and for the cluster now."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY
 from ullage.scheduling.columns import Floats
-from ullage.simon.fragmentation import FRAGMENT_CLASSES
+from ullage.simon.fragmentation import FRAGMENT_CLASSES, USABLE_CLASS, Fragmentation
 from ullage.simon.node_state import GpuNodeState
 from ullage.simon.simulation import SimonSimulation, SimulationPhase
 from ullage.simon.task import MILLI_PER_GPU
 
 LOAD_PERCENTAGES = range(131)
-"""The percentages of arrived load that the paper's curves have a point for."""
-_NO_ROOM = GpuNodeState(0, 0, "", 0, ())
-_CLASSES_AS_PRINTED = (*FRAGMENT_CLASSES[:2], "q3_satisfied", *FRAGMENT_CLASSES[2:])
+"""The x axis of the curves in Simon's paper: the GPU requested so far, as a percentage of the cluster's GPUs."""
+
+_NO_NODE = GpuNodeState(0, 0, "", 0, ())
+_PRINTED_CLASSES = (
+    "q1_lack_both",
+    "q2_lack_gpu",
+    USABLE_CLASS,
+    "q4_lack_cpu",
+    "xl_satisfied",
+    "xr_lack_cpu",
+    "no_access",
+)
 
 
 @dataclass(frozen=True)
 class PhaseSeries:
-    """One entry for each event. Amounts are thousandths of a device."""
+    """The cluster's totals after each event of a phase. GPU amounts are in thousandths of a GPU."""
 
     capacity: int
     arrived: Floats
+    """The GPU that the pods created so far have requested, whether or not they were placed."""
     used: Floats
     fragments: Floats
     q124: Floats
+    """The part of `fragments` in Simon's classes q1, q2 and q4: a typical GPU pod lacks GPU, CPU or both."""
     used_nodes: Floats
+    """The number of nodes on which any CPU or GPU is requested."""
     used_gpus: Floats
+    """The number of GPUs that those nodes have, idle ones included."""
 
     def percent_of_idle(self, amounts: Floats) -> Floats:
-        """In percent."""
         return 100 * amounts / np.maximum(1, self.capacity - self.used)
 
     def percent_of_capacity(self, amounts: Floats) -> Floats:
         return 100 * amounts / max(1, self.capacity)
 
     def by_load(self, percentages: Floats) -> list[float | None]:
-        """Averaged over the events at each load, or else over those at its neighbours; rounded as in the paper."""
+        """Turn a value for each event into a value for each of `LOAD_PERCENTAGES`, rounded as in the paper.
+
+        A load's value is the mean over the events at that load, or else at the loads next to it, or else None.
+        """
         if not self.capacity:
             return [None] * len(LOAD_PERCENTAGES)
-        at = np.minimum(np.rint(self.percent_of_capacity(self.arrived)), len(LOAD_PERCENTAGES) + 1).astype(np.int64)
-        sums, counts = (np.bincount(at, weights, len(LOAD_PERCENTAGES) + 2) for weights in (percentages.round(2), None))
-        spans = (
-            slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2) for load in LOAD_PERCENTAGES
-        )
-        return [round(float(sums[s].sum() / counts[s].sum()), 2) if counts[s].any() else None for s in spans]
+        overflow_bin = len(LOAD_PERCENTAGES) + 1
+        loads = np.minimum(np.rint(self.percent_of_capacity(self.arrived)), overflow_bin).astype(np.int64)
+        sums = np.bincount(loads, percentages.round(2), minlength=overflow_bin + 1)
+        counts = np.bincount(loads, minlength=overflow_bin + 1)
+        means: list[float | None] = []
+        for load in LOAD_PERCENTAGES:
+            window = slice(load, load + 1) if counts[load] else slice(max(0, load - 1), load + 2)
+            events = counts[window].sum()
+            means.append(round(float(sums[window].sum() / events), 2) if events else None)
+        return means
 
 
 @dataclass(frozen=True)
 class ClusterAnalysis:
+    """The whole cluster's allocation and fragmentation at one moment: Simon's "Cluster Analysis Results"."""
+
     tag: str
+    """The name of the phase after which the cluster was measured."""
     allocation: Mapping[str, tuple[int, int]]
-    """Taken and total: `cpu` in millicores, `memory` in bytes, `gpus` that are touched, and `gpu_milli`."""
+    """(allocated, total) for `cpu` in millicores, `memory` in bytes, `gpus` even partly in use, and `gpu_milli`."""
     classes: Mapping[str, float]
+    """The idle GPU in each of Simon's classes. Like `idle` and `fragments`, it is in thousandths of a GPU."""
     idle: int
     fragments: float
     is_measured: bool
-    """Without typical pods, fragmentation reads zero and means nothing."""
+    """False if there are no typical pods. Then `fragments` is zero, and means nothing."""
 
     @property
     def allocated(self) -> float | None:
-        """In percent of all GPUs, if there are any."""
-        taken, total = self.allocation["gpu_milli"]
-        return 100 * taken / total if total else None
+        """The allocated percentage of all GPUs, or None if there are none."""
+        allocated, total = self.allocation["gpu_milli"]
+        return 100 * allocated / total if total else None
 
     @property
     def fragmented(self) -> float | None:
-        total = self.allocation["gpu_milli"][1]
+        """The fragmented percentage of all GPUs, or None if there are none or it was not measured."""
+        _, total = self.allocation["gpu_milli"]
         return 100 * self.fragments / total if total and self.is_measured else None
 
 
-def phase_series(phase: SimulationPhase) -> PhaseSeries:
-    @cache
-    def figures(room: GpuNodeState) -> tuple[float, ...]:
-        classes, used = phase.fragmentation.by_class(room), MILLI_PER_GPU * len(room.free) - sum(room.free)
-        busy = used > 0 or room.cpu < room.cpu_capacity
-        return used, sum(classes), sum(classes[:3]), busy, busy * len(room.free)
+class _NodeFigures(NamedTuple):
+    """What one node adds to each of the `PhaseSeries` fields of the same name."""
 
-    def table(rooms: Iterable[GpuNodeState]) -> Floats:
-        return np.array(list(map(figures, rooms)), dtype=np.float64).reshape(-1, 5)
+    used: int
+    fragments: float
+    q124: float
+    used_nodes: int
+    used_gpus: int
+
+
+def phase_series(phase: SimulationPhase) -> PhaseSeries:
+    """Return the cluster's totals after each event. An event changes one node, so the totals are running sums."""
+
+    @cache
+    def figures(state: GpuNodeState) -> _NodeFigures:
+        return _node_figures(state, phase.fragmentation)
+
+    def table(states: Iterable[GpuNodeState]) -> Floats:
+        return np.array(list(map(figures, states)), dtype=np.float64).reshape(-1, len(_NodeFigures._fields))
 
     events = list(phase.events)
-    before, after = (
-        table(event.node_states[side] if event.node_states else _NO_ROOM for event in events) for side in (0, 1)
-    )
-    totals = table(phase.start).sum(axis=0) + (after - before).cumsum(axis=0)
+    changes = [event.node_states or (_NO_NODE, _NO_NODE) for event in events]
+    differences = table(after for _, after in changes) - table(before for before, _ in changes)
+    totals = table(phase.start).sum(axis=0) + differences.cumsum(axis=0)
+    used, fragments, q124, used_nodes, used_gpus = np.maximum(0, totals.T)  # Rounding can leave a sum just below zero.
     arrived = np.cumsum([0 if event.leaves else event.task.request.total for event in events], dtype=np.float64)
-    return PhaseSeries(MILLI_PER_GPU * sum(len(room.free) for room in phase.start), arrived, *np.maximum(0, totals.T))
+    capacity = MILLI_PER_GPU * sum(len(state.free) for state in phase.start)
+    return PhaseSeries(capacity, arrived, used, fragments, q124, used_nodes, used_gpus)
+
+
+def _node_figures(state: GpuNodeState, fragmentation: Fragmentation) -> _NodeFigures:
+    by_class = fragmentation.by_class(state)
+    q1_q2_q4 = by_class[:3]
+    used = MILLI_PER_GPU * len(state.free) - sum(state.free)
+    is_used = used > 0 or state.cpu < state.cpu_capacity
+    return _NodeFigures(used, sum(by_class), sum(q1_q2_q4), int(is_used), len(state.free) if is_used else 0)
 
 
 def analyse(simulation: SimonSimulation, tag: str) -> ClusterAnalysis:
-    rooms, pods = simulation.gpus.node_states, [placed.pod for placed in simulation.placed.values()]
-    sums = np.sum([[0.0] * len(FRAGMENT_CLASSES), *map(simulation.fragmentation.by_class, rooms)], axis=0)
-    devices = [free for room in rooms for free in room.free]
-    idle, count, fragments = sum(devices), len(devices), float(sums.sum())
-    classes = dict(zip(FRAGMENT_CLASSES, sums.tolist(), strict=True))
-    measured = bool(simulation.fragmentation.typical)
-    classes["q3_satisfied"] = max(0.0, idle - fragments) if measured else 0.0
-
-    def share(resource: str, unit: int) -> tuple[int, int]:
-        taken = sum(pod.requests.get(resource, 0) for pod in pods)
-        return taken // unit, sum(node.allocatable.get(resource, 0) for node in simulation.nodes) // unit
-
+    """Return the allocation and fragmentation of the cluster as it is now."""
+    states = simulation.gpus.node_states
+    free_per_gpu = [free for state in states for free in state.free]
+    gpus = len(free_per_gpu)
+    idle = sum(free_per_gpu)
     allocation = {
-        "cpu": share(CPU, 1),
-        "memory": share(MEMORY, UNIT),
-        "gpus": (count - devices.count(MILLI_PER_GPU), count),
-        "gpu_milli": (count * MILLI_PER_GPU - idle, count * MILLI_PER_GPU),
+        "cpu": _allocation(simulation, CPU, unit=1),
+        "memory": _allocation(simulation, MEMORY, unit=UNIT),
+        "gpus": (gpus - free_per_gpu.count(MILLI_PER_GPU), gpus),
+        "gpu_milli": (gpus * MILLI_PER_GPU - idle, gpus * MILLI_PER_GPU),
     }
-    return ClusterAnalysis(
-        tag, allocation, {name: classes[name] for name in _CLASSES_AS_PRINTED}, idle, fragments, measured
-    )
+
+    zeros = [0.0] * len(FRAGMENT_CLASSES)  # Gives the sum its shape even if there are no nodes.
+    class_totals = np.sum([zeros, *map(simulation.fragmentation.by_class, states)], axis=0)
+    fragments = float(class_totals.sum())
+    is_measured = bool(simulation.fragmentation.typical)
+    by_class = dict(zip(FRAGMENT_CLASSES, class_totals.tolist(), strict=True))
+    by_class[USABLE_CLASS] = max(0.0, idle - fragments) if is_measured else 0.0
+    classes = {name: by_class[name] for name in _PRINTED_CLASSES}
+    return ClusterAnalysis(tag, allocation, classes, idle, fragments, is_measured)
+
+
+def _allocation(simulation: SimonSimulation, resource: str, unit: int) -> tuple[int, int]:
+    requested = sum(placed.pod.requests.get(resource, 0) for placed in simulation.placed.values())
+    allocatable = sum(node.allocatable.get(resource, 0) for node in simulation.nodes)
+    return requested // unit, allocatable // unit
 
 
 # Names from the first release.

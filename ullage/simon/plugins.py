@@ -1,4 +1,4 @@
-"""Simon's seven score plugins and its choice of device, as a profile for the engine."""
+"""A Simon policy as scheduler plugins: the profile that chooses a pod's node, and then the choice of its GPUs."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -9,140 +9,187 @@ from numpy.typing import NDArray
 from ullage.model.pod import Pod
 from ullage.model.resources import PODS
 from ullage.scheduling.columns import Column
-from ullage.scheduling.plugin import SchedulerPlugin, Score
+from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin, Score
 from ullage.scheduling.profile import Profile
 from ullage.scheduling.state import ClusterState
-from ullage.simon import kubernetes_plugins, scores
+from ullage.simon import kubernetes_plugins
 from ullage.simon.fragmentation import Fragmentation
 from ullage.simon.go_random import GoRandom
-from ullage.simon.gpu_share import ClusterGpus, kind_bit
-from ullage.simon.node_state import GpuNodeState
+from ullage.simon.gpu_share import ClusterGpus, request_type_bit
 from ullage.simon.policy import GPU_SHARE, KUBERNETES_FILTERS, SimonPolicy
+from ullage.simon.scores import MAX_NODE_CPU, MAX_NODE_GPU, DotProductScore, FgdScore, NodeStateScore, packing_score
 from ullage.simon.task import GpuRequest
 
-_UNSCORED = np.iinfo(np.int16).min
-_NO_SCORES = np.zeros(0, np.int16)
-_ASKS_REMEMBERED = 1024
+_NOT_SCORED = np.iinfo(np.int16).min
+_EMPTY_TABLE = np.zeros(0, np.int16)
+_CACHED_REQUESTS = 1024
+_CLUSTERING_STEP = 25
+"""GpuClusteringScore sorts nodes into four bands, each this many points wide."""
 
 
-class _Remembered:
-    """A score for each ask and room, worked out once. A placement makes one new room, so only that is scored."""
+class _CachedScore:
+    """Scores many nodes at once with a `NodeStateScore`, which it calls only once for each request and node state.
 
-    def __init__(
-        self, score: Callable[[GpuNodeState, GpuRequest], scores.ScoreAndDevice], devices: ClusterGpus
-    ) -> None:
-        self._score, self._devices = score, devices
-        self._known: dict[GpuRequest, NDArray[np.int16]] = {}
+    Placing a pod changes the state of one node, so nearly every score comes from the cache.
+    """
 
-    def __call__(self, ask: GpuRequest, nodes: Column) -> Column:
-        table, numbers = self._table(ask), self._devices.numbers.take(nodes)
-        for number in {*numbers[table.take(numbers) == _UNSCORED].tolist()}:
-            table[number] = self._score(self._devices.distinct[number], ask)[0]
-        return table.take(numbers).astype(np.int64)
+    def __init__(self, score: NodeStateScore, gpus: ClusterGpus) -> None:
+        self._score = score
+        self._gpus = gpus
+        self._tables: dict[GpuRequest, NDArray[np.int16]] = {}
+        """For each request, its scores by state id."""
 
-    def _table(self, ask: GpuRequest) -> NDArray[np.int16]:
-        table, rooms = self._known.get(ask, _NO_SCORES), len(self._devices.distinct)
-        if len(table) < rooms:
-            if ask not in self._known and len(self._known) == _ASKS_REMEMBERED:
-                del self._known[next(iter(self._known))]
-            table = self._known[ask] = np.concatenate([table, np.full(2 * rooms - len(table), _UNSCORED, np.int16)])
+    def __call__(self, request: GpuRequest, nodes: Column) -> Column:
+        table = self._table(request)
+        state_ids = self._gpus.state_ids.take(nodes)
+        for state_id in set(state_ids[table.take(state_ids) == _NOT_SCORED].tolist()):
+            score, _ = self._score(self._gpus.distinct_states[state_id], request)
+            table[state_id] = score
+        return table.take(state_ids).astype(np.int64)
+
+    def _table(self, request: GpuRequest) -> NDArray[np.int16]:
+        """Return the request's table, after growing it if there are new node states."""
+        table = self._tables.get(request, _EMPTY_TABLE)
+        states = len(self._gpus.distinct_states)
+        if len(table) >= states:
+            return table
+        if request not in self._tables and len(self._tables) == _CACHED_REQUESTS:
+            oldest = next(iter(self._tables))
+            del self._tables[oldest]
+        table = np.concatenate([table, np.full(2 * states - len(table), _NOT_SCORED, np.int16)])
+        self._tables[request] = table
         return table
 
 
 class PolicyPlugins:
-    def __init__(
-        self, policy: SimonPolicy, devices: ClusterGpus, fragmentation: Fragmentation, chance: GoRandom
-    ) -> None:
-        self._policy, self._devices, self._random = policy, devices, chance
-        descent = scores.FgdScore(fragmentation)
-        self._scores: dict[str, Callable[[GpuRequest, Column], Column]] = {
-            "FGDScore": _Remembered(descent, devices),
-            "BestFitScore": self._best_fit,
-            "DotProductScore": _Remembered(scores.DotProductScore(policy.dimensions, policy.norm), devices),
-            "GpuPackingScore": _Remembered(scores.packing_score, devices),
-            "GpuClusteringScore": self._clustering,
-            "RandomScore": self._at_random,
-        }
-        aligned = scores.DotProductScore(policy.device_dimensions, policy.device_norm)
-        choosers: dict[str, Callable[[GpuNodeState, GpuRequest], scores.ScoreAndDevice]] = {
-            "FGDScore": descent,
-            "DotProductScore": aligned,
-        }
-        self._chooser = choosers.get(policy.device)
-        self.profile = lru_cache(_ASKS_REMEMBERED)(self._profile)
+    """The filters, scores and GPU selection of one policy, working on one simulated cluster."""
 
-    def choose_devices(self, ask: GpuRequest, node: int) -> tuple[int, ...]:
-        if not ask.milli:
+    def __init__(self, policy: SimonPolicy, gpus: ClusterGpus, fragmentation: Fragmentation, rng: GoRandom) -> None:
+        self._policy = policy
+        self._gpus = gpus
+        self._rng = rng
+        fgd = FgdScore(fragmentation)
+        self._gpu_scores: dict[str, Callable[[GpuRequest, Column], Column]] = {
+            "FGDScore": _CachedScore(fgd, gpus),
+            "BestFitScore": self._best_fit_score,
+            "DotProductScore": _CachedScore(DotProductScore(policy.dimensions, policy.norm), gpus),
+            "GpuPackingScore": _CachedScore(packing_score, gpus),
+            "GpuClusteringScore": self._clustering_score,
+            "RandomScore": self._random_score,
+        }
+        device_scores: dict[str, NodeStateScore] = {
+            "FGDScore": fgd,
+            "DotProductScore": DotProductScore(policy.device_dimensions, policy.device_norm),
+        }
+        self._device_score = device_scores.get(policy.device)
+        self.profile = lru_cache(_CACHED_REQUESTS)(self._build_profile)
+        """`_build_profile`, with its results cached."""
+
+    def choose_devices(self, request: GpuRequest, node: int) -> tuple[int, ...]:
+        """Return the GPUs that the request gets on a node that has passed the filters."""
+        if not request.milli:
             return ()
-        fitting, room = self._devices.fitting(node, ask), self._devices.node_states[node]
-        if ask.is_sharing and not ask.devices:
+        fitting = self._gpus.fitting_devices(node, request)
+        state = self._gpus.node_states[node]
+        if request.is_sharing and not request.devices:
             if self._policy.device == "random":
-                return ([at for rank, at in enumerate(fitting, start=1) if not self._random.below(rank)][-1],)
-            if self._chooser and fitting[1:] and (named := self._chooser(room, ask)[1]) in fitting:
-                return (named,)
-        return fullest_devices(fitting, room.free, ask.count, emptiest=self._policy.device == "worst")
+                return (self._random_device(fitting),)
+            if self._device_score and len(fitting) > 1:
+                _, device = self._device_score(state, request)
+                if device in fitting:
+                    return (device,)
+        return fullest_devices(fitting, state.free, request.count, emptiest=self._policy.device == "worst")
 
-    def _profile(self, ask: GpuRequest, plain: bool) -> Profile:
-        """`plain` says that only resources can keep the pod off a node, which spares asking the other rules."""
-        names = [name for name in KUBERNETES_FILTERS if name == "NodeResourcesFit" or not plain]
+    def _random_device(self, devices: Sequence[int]) -> int:
+        """Return one of the devices. Like Simon, draw once for each of them (reservoir sampling)."""
+        chosen = devices[0]
+        for seen, device in enumerate(devices, start=1):
+            if self._rng.below(seen) == 0:
+                chosen = device
+        return chosen
+
+    def _build_profile(self, request: GpuRequest, resources_only: bool) -> Profile:
+        """Return the profile for a pod with this request.
+
+        Pass `resources_only` if nothing but resources can keep the pod off a node, to skip the other filters.
+        """
         plugins = []
-        for name in names:
+        for name in ["NodeResourcesFit"] if resources_only else KUBERNETES_FILTERS:
             if name not in self._policy.disabled_filters:
                 plugins += [plugin.filter_only() for plugin in kubernetes_plugins.FILTERS[name]]
-        plugins.append(SchedulerPlugin(GPU_SHARE, filter=partial(self._devices.objections, ask)))
+        plugins.append(SchedulerPlugin(GPU_SHARE, filter=partial(self._gpus.filter_nodes, request)))
         for name, weight in self._policy.weights.items():
-            plugins.append(SchedulerPlugin(name, score=self._score(name, ask), weight=weight))
+            plugins.append(SchedulerPlugin(name, score=self._score_function(name, request), weight=weight))
         return Profile(plugins)
 
-    def _score(self, name: str, ask: GpuRequest) -> Score:
-        if name == "FGDScore":
-            return lambda state, pod, nodes: self._scores[name](ask, nodes) if _requests(pod) else np.zeros_like(nodes)
-        if own := self._scores.get(name):
-            return lambda state, pod, nodes: own(ask, nodes)
-        return _dominant_share if name == "Simon" else kubernetes_plugins.SCORES[name]
+    def _score_function(self, name: str, request: GpuRequest) -> Score:
+        if name == "Simon":
+            return _dominant_share_score
+        if name not in self._gpu_scores:
+            return kubernetes_plugins.SCORES[name]
+        gpu_score = self._gpu_scores[name]
 
-    def _best_fit(self, ask: GpuRequest, nodes: Column) -> Column:
-        cpu, gpu = self._devices.cpu[nodes] - ask.cpu, self._devices.idle[nodes] - ask.total
-        left = cpu / (2 * scores.LARGEST_CPU) + gpu / (2 * scores.LARGEST_GPU)
-        return _min_max(((1 - left) * 100).astype(np.int64))
+        def score_nodes(state: ClusterState, pod: Pod, nodes: Column) -> Column | None:
+            # FGD gives all nodes the same score for a pod with no resource requests, even if it asks for GPUs.
+            if name == "FGDScore" and not _has_requests(pod):
+                return None
+            return gpu_score(request, nodes)
 
-    def _clustering(self, ask: GpuRequest, nodes: Column) -> Column:
-        if not ask.count:
+        return score_nodes
+
+    def _best_fit_score(self, request: GpuRequest, nodes: Column) -> Column:
+        """Score a node higher the less CPU and GPU it would have left."""
+        cpu_left = self._gpus.free_cpu[nodes] - request.cpu
+        gpu_left = self._gpus.free_milli[nodes] - request.total
+        mean_share_left = cpu_left / (2 * MAX_NODE_CPU) + gpu_left / (2 * MAX_NODE_GPU)
+        return _normalized(((1 - mean_share_left) * MAX_NODE_SCORE).astype(np.int64))
+
+    def _clustering_score(self, request: GpuRequest, nodes: Column) -> Column:
+        """Prefer a node that runs requests of the same type and, within each band, a fuller node.
+
+        The bands, from the best: only this type, this type among others, no GPU pods, only other types.
+        """
+        if not request.count:
             return np.zeros_like(nodes)
-        kinds, own = self._devices.kinds[nodes], kind_bit(ask)
-        company = np.where(kinds & own, 50 + 25 * (kinds == own), 25 * (kinds == 0))
-        marks: Column = company + 25 * (scores.LARGEST_GPU - self._devices.idle[nodes]) // scores.LARGEST_GPU
-        return marks
+        types = self._gpus.request_types[nodes]
+        own_type = request_type_bit(request)
+        band = np.where(types & own_type, 2 + (types == own_type), types == 0)
+        fullness = _CLUSTERING_STEP * (MAX_NODE_GPU - self._gpus.free_milli[nodes]) // MAX_NODE_GPU
+        scores: Column = _CLUSTERING_STEP * band + fullness
+        return scores
 
-    def _at_random(self, ask: GpuRequest, nodes: Column) -> Column:
-        marks = np.zeros_like(nodes)
-        marks[self._random.below(len(nodes))] = 100
-        return marks
+    def _random_score(self, request: GpuRequest, nodes: Column) -> Column:
+        """Give one random node the highest score, and all others zero."""
+        scores = np.zeros_like(nodes)
+        scores[self._rng.below(len(nodes))] = MAX_NODE_SCORE
+        return scores
 
 
 def fullest_devices(
-    fitting: Sequence[int], free: Sequence[int], count: int, *, emptiest: bool = False
+    devices: Sequence[int], free: Sequence[int], count: int, *, emptiest: bool = False
 ) -> tuple[int, ...]:
-    """The lowest index wins a tie."""
-    return tuple(sorted(sorted(fitting, key=lambda at: -free[at] if emptiest else free[at])[:count]))
+    """Return the `count` fullest (or emptiest) of these GPUs, in order of index. The lower index wins a tie."""
+    best_first = sorted(devices, key=lambda device: free[device], reverse=emptiest)
+    return tuple(sorted(best_first[:count]))
 
 
-def _requests(pod: Pod) -> bool:
-    """To FGD all nodes are alike for a pod that requests nothing, whatever GPUs its annotations ask for."""
+def _has_requests(pod: Pod) -> bool:
     return any(resource != PODS for resource in pod.requests)
 
 
-def _dominant_share(state: ClusterState, pod: Pod, nodes: Column) -> Column:
-    """The plugin named Simon."""
-    share = np.zeros(len(nodes))
-    for resource, wanted in pod.requests.items():
-        if resource != PODS and wanted:
-            left = state.node_table.allocatable(resource)[nodes] - wanted
-            share = np.maximum(share, wanted / np.where(left, left, wanted))
-    return _min_max(np.floor(100 * share + 0.5).astype(np.int64))
+def _dominant_share_score(state: ClusterState, pod: Pod, nodes: Column) -> Column:
+    """The score plugin named "Simon": the pod's largest request, relative to the rest of the node's allocatable."""
+    dominant_share = np.zeros(len(nodes))
+    for resource, requested in pod.requests.items():
+        if resource != PODS and requested:
+            rest = state.node_table.allocatable(resource)[nodes] - requested
+            share = requested / np.where(rest == 0, requested, rest)
+            dominant_share = np.maximum(dominant_share, share)
+    return _normalized(np.floor(MAX_NODE_SCORE * dominant_share + 0.5).astype(np.int64))
 
 
-def _min_max(marks: Column) -> Column:
-    lowest = marks.min()
-    scaled: Column = (marks - lowest) * 100 // max(1, marks.max() - lowest)
-    return scaled
+def _normalized(scores: Column) -> Column:
+    """Return the scores stretched so that the lowest is 0 and the highest is 100."""
+    lowest = scores.min()
+    normalized: Column = (scores - lowest) * MAX_NODE_SCORE // max(1, scores.max() - lowest)
+    return normalized

@@ -1,4 +1,4 @@
-"""A run as it stands, for another thread to draw."""
+"""An immutable summary of a running simulation, which the console can draw from another thread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,49 +7,66 @@ import numpy as np
 
 from ullage.model.node import Node
 from ullage.scheduling.columns import Floats
-from ullage.simon.measures import LOAD_PERCENTAGES, ClusterAnalysis, analyse, phase_series
+from ullage.simon.measures import LOAD_PERCENTAGES, ClusterAnalysis, PhaseSeries, analyse, phase_series
 from ullage.simon.node_state import GpuNodeState
-from ullage.simon.simulation import SimonSimulation, SimulationEvent
+from ullage.simon.simulation import APPS, INIT_SCHEDULE, SimonSimulation, SimulationEvent
 
-_MOST_LOAD = 1000
+_MAX_CURVE_POINTS = 1000
 
 
 @dataclass(frozen=True)
 class RunProgress:
+    """How far a simulation has come, and what its cluster looks like at that point."""
+
     phase: str
+    """The name of the current phase. `done` and `planned` count its events."""
     done: int
     planned: int
     allocation: Sequence[float | None]
+    """The allocated percentage of all GPUs, at each percent of arrived load. None for loads not yet reached."""
     fragmentation: Sequence[float | None]
-    """Both in percent of all GPUs, for each percent of arrived load."""
+    """The fragmented percentage of all GPUs, in the same form."""
     analysis: ClusterAnalysis
     nodes: Sequence[tuple[Node, GpuNodeState]]
-    """By name."""
+    """Each node with its state, in order of name."""
     failures: Sequence[tuple[str, SimulationEvent]]
-    """Each with its phase."""
+    """Each pod that could not be scheduled, after the name of its phase."""
 
 
 def run_progress(simulation: SimonSimulation) -> RunProgress:
-    latest, devices = simulation.phases[-1], simulation.gpus
-    # The apps go on where the cluster's own pods left off; the other phases are asides.
-    filling = [phase for phase in simulation.phases if phase.tag in ("InitSchedule", "Apps")]
-    figures = phase_series(replace(filling[0], events=[event for phase in filling for event in phase.events]))
-    loads = figures.percent_of_capacity(figures.arrived)
-    steps = np.arange(min(_MOST_LOAD, max(len(LOAD_PERCENTAGES), int(loads.max(initial=0)) + 1)))
-
-    def curve(amounts: Floats) -> list[float | None]:
-        if not len(loads):
-            return [None] * len(steps)
-        points = np.interp(steps, loads, figures.percent_of_capacity(amounts)).tolist()
-        return [point if step <= loads[-1] + 0.5 else None for step, point in enumerate(points)]
-
+    """Return the simulation's progress. Call this from the thread that runs the simulation."""
+    current = simulation.phases[-1]
+    series = _filling_series(simulation)
+    nodes = simulation.nodes
+    by_name = sorted(range(len(nodes)), key=lambda position: nodes[position].name)
     return RunProgress(
-        latest.tag,
-        len(latest.events),
-        latest.planned,
-        curve(figures.used),
-        curve(figures.fragments),
-        analyse(simulation, latest.tag),
-        sorted(zip(simulation.nodes, devices.node_states, strict=True), key=lambda pair: pair[0].name),
-        [(phase.tag, event) for phase in simulation.phases for event in phase.failures],
+        phase=current.tag,
+        done=len(current.events),
+        planned=current.planned,
+        allocation=_curve(series, series.used),
+        fragmentation=_curve(series, series.fragments),
+        analysis=analyse(simulation, current.tag),
+        nodes=[(nodes[position], simulation.gpus.node_states[position]) for position in by_name],
+        failures=[(phase.tag, event) for phase in simulation.phases for event in phase.failures],
     )
+
+
+def _filling_series(simulation: SimonSimulation) -> PhaseSeries:
+    """Return one series over the phases that fill the cluster: its own pods, and then the applications.
+
+    Inflation and descheduling are left out, because they add no lasting load.
+    """
+    phases = [phase for phase in simulation.phases if phase.tag in (INIT_SCHEDULE, APPS)]
+    events = [event for phase in phases for event in phase.events]
+    return phase_series(replace(phases[0], events=events))
+
+
+def _curve(series: PhaseSeries, amounts: Floats) -> list[float | None]:
+    """Return the amounts as percentages of all GPUs, interpolated at each whole percent of arrived load."""
+    loads = series.percent_of_capacity(series.arrived)
+    length = min(_MAX_CURVE_POINTS, max(len(LOAD_PERCENTAGES), int(loads.max(initial=0)) + 1))
+    if not len(loads):
+        return [None] * length
+    points = np.interp(np.arange(length), loads, series.percent_of_capacity(amounts)).tolist()
+    last_load = loads[-1] + 0.5
+    return [point if load <= last_load else None for load, point in enumerate(points)]

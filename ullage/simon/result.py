@@ -1,4 +1,4 @@
-"""What a run leaves."""
+"""The result of one Simon run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +11,10 @@ from ullage.simon.simulation import PlacedTask, SimonSimulation, SimulationEvent
 
 @dataclass(frozen=True)
 class PhaseSnapshot:
-    """The cluster at the end of a phase, for the exports."""
+    """The simulated cluster at the end of a phase. The export files are written from it."""
 
     tag: str
+    """The name of the phase."""
     node_states: Sequence[GpuNodeState]
     placed: Sequence[PlacedTask]
     failures: Sequence[SimulationEvent]
@@ -21,26 +22,35 @@ class PhaseSnapshot:
 
 @dataclass(frozen=True)
 class ExperimentResult:
+    """A finished simulation, with the measurements that were taken between its phases."""
+
     simulation: SimonSimulation
     ceilings: Mapping[str, int]
+    """The highest percentage of the cluster's `cpu` and `memory` that may be requested, for the run to succeed."""
     nodes_added: int
     notes: list[str]
+    """Messages for the user about settings that had no effect, and similar things."""
     analyses: list[ClusterAnalysis] = field(default_factory=list)
     layouts: list[PhaseSnapshot] = field(default_factory=list)
 
     @property
     def unscheduled(self) -> list[SimulationEvent]:
-        return [one for phase in self.simulation.phases if not phase.probing for one in phase.failures]
+        """The pods that could not be scheduled, apart from the temporary copies of the inflation phases."""
+        return [event for phase in self.simulation.phases if not phase.probing for event in phase.failures]
 
     @property
     def failure_message(self) -> str:
-        """Empty on success."""
-        if failed := len(self.unscheduled):
-            return f"there are {failed} unscheduled pods"
-        allocation = analyse(self.simulation, "").allocation if self.ceilings else {}
+        """Why the run did not succeed, in Simon's words. It is empty if every pod fits within the ceilings."""
+        if unscheduled := self.unscheduled:
+            return f"there are {len(unscheduled)} unscheduled pods"
+        if not self.ceilings:
+            return ""
+        allocation = analyse(self.simulation, "").allocation
         for resource, ceiling in self.ceilings.items():
-            if (rate := 100 * allocation[resource][0] // max(1, allocation[resource][1])) > ceiling:
-                return f"the average occupancy rate({rate}%) of {resource} goes beyond the env setting({ceiling}%)"
+            allocated, total = allocation[resource]
+            percent = 100 * allocated // max(1, total)
+            if percent > ceiling:
+                return f"the average occupancy rate({percent}%) of {resource} goes beyond the env setting({ceiling}%)"
         return ""
 
 

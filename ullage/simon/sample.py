@@ -1,34 +1,62 @@
-"""A small GPU cluster and its workload, made up for the demo."""
+"""A small made-up GPU cluster and workload, for the demo."""
 
 import random
+from typing import NamedTuple
 
 from ullage.simon.scenario import SimonScenario, TaskSet
 from ullage.simon.trace import trace_node, trace_task
 
-# Nodes, model, GPUs, cores and gibibytes.
-_POOLS = ((18, "V100M32", 8, 96, 768), (14, "T4", 4, 64, 256), (20, "P100", 2, 32, 256), (8, "A100", 8, 64, 1024))
-# Weight, then cores, gibibytes, GPUs, the share of each, and the models that will do.
-_SHAPES = (
-    (24, (8, 32, 1, 1000, "")),
-    (12, (12, 48, 1, 1000, "V100M32|A100")),
-    (14, (4, 16, 1, 470, "")),
-    (12, (3, 8, 1, 810, "")),
-    (9, (6, 24, 1, 320, "")),
-    (7, (2, 8, 1, 160, "T4|P100")),
-    (6, (10, 32, 1, 650, "")),
-    (3, (16, 64, 2, 1000, "")),
-    (1, (32, 128, 4, 1000, "")),
-    (1, (60, 320, 8, 1000, "")),
-    (11, (12, 32, 0, 0, "")),
+
+class _NodePool(NamedTuple):
+    size: int
+    model: str
+    gpus: int
+    cores: int
+    gibibytes: int
+
+
+class _JobType(NamedTuple):
+    frequency: int
+    cores: int
+    gibibytes: int
+    gpus: int
+    gpu_milli: int
+    models: str = ""
+
+
+_NODE_POOLS = (
+    _NodePool(size=18, model="V100M32", gpus=8, cores=96, gibibytes=768),
+    _NodePool(size=14, model="T4", gpus=4, cores=64, gibibytes=256),
+    _NodePool(size=20, model="P100", gpus=2, cores=32, gibibytes=256),
+    _NodePool(size=8, model="A100", gpus=8, cores=64, gibibytes=1024),
 )
+_JOB_TYPES = (
+    _JobType(frequency=24, cores=8, gibibytes=32, gpus=1, gpu_milli=1000),
+    _JobType(frequency=12, cores=12, gibibytes=48, gpus=1, gpu_milli=1000, models="V100M32|A100"),
+    _JobType(frequency=14, cores=4, gibibytes=16, gpus=1, gpu_milli=470),
+    _JobType(frequency=12, cores=3, gibibytes=8, gpus=1, gpu_milli=810),
+    _JobType(frequency=9, cores=6, gibibytes=24, gpus=1, gpu_milli=320),
+    _JobType(frequency=7, cores=2, gibibytes=8, gpus=1, gpu_milli=160, models="T4|P100"),
+    _JobType(frequency=6, cores=10, gibibytes=32, gpus=1, gpu_milli=650),
+    _JobType(frequency=3, cores=16, gibibytes=64, gpus=2, gpu_milli=1000),
+    _JobType(frequency=1, cores=32, gibibytes=128, gpus=4, gpu_milli=1000),
+    _JobType(frequency=1, cores=60, gibibytes=320, gpus=8, gpu_milli=1000),
+    _JobType(frequency=11, cores=12, gibibytes=32, gpus=0, gpu_milli=0),
+)
+_NUMBER_OF_JOBS = 380
+_SEED = 7
 
 
 def sample_scenario() -> SimonScenario:
+    """Return the sample cluster and its jobs. They are the same on every call."""
     nodes = [
-        trace_node(f"{model.lower()}-{at:02}", cores * 1000, gibibytes * 1024, gpus, model)
-        for number, model, gpus, cores, gibibytes in _POOLS
-        for at in range(number)
+        trace_node(f"{pool.model.lower()}-{number:02}", pool.cores * 1000, pool.gibibytes * 1024, pool.gpus, pool.model)
+        for pool in _NODE_POOLS
+        for number in range(pool.size)
     ]
-    shapes = random.Random(7).choices([shape for _, shape in _SHAPES], [weight for weight, _ in _SHAPES], k=380)
-    tasks = [trace_task(f"job-{at:03}", s[0] * 1000, s[1] * 1024, s[2], s[3], s[4]) for at, s in enumerate(shapes)]
+    jobs = random.Random(_SEED).choices(_JOB_TYPES, [job.frequency for job in _JOB_TYPES], k=_NUMBER_OF_JOBS)
+    tasks = [
+        trace_task(f"job-{number:03}", job.cores * 1000, job.gibibytes * 1024, job.gpus, job.gpu_milli, job.models)
+        for number, job in enumerate(jobs)
+    ]
     return SimonScenario(nodes, TaskSet(tasks))

@@ -1,90 +1,134 @@
-"""The score plugins that look only at a node's room. Each gives a score, and the device that earns it."""
+"""Simon's score plugins that depend only on a request and on one node's free CPU and GPUs.
+
+Each returns the node's score from 0 to 100, and the GPU that earns it. The arithmetic is Simon's, rounding included.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
+from ullage.scheduling.plugin import MAX_NODE_SCORE
 from ullage.simon.config import DimensionMethod, NormMethod
 from ullage.simon.fragmentation import Fragmentation
 from ullage.simon.node_state import GpuNodeState
 from ullage.simon.task import MILLI_PER_GPU, GpuRequest
 
-LARGEST_CPU, LARGEST_GPU = 128_000, 8_000
-"""The node that Simon's scores are scaled to."""
+# Simon scales its scores to a node of 128 cores and 8 GPUs.
+MAX_NODE_CPU = 128_000
+MAX_NODE_GPU = 8_000
+
 ANY_DEVICE = -1
+"""Returned instead of a GPU index when the score does not depend on which GPU is used."""
 
 ScoreAndDevice = tuple[int, int]
+NodeStateScore = Callable[[GpuNodeState, GpuRequest], ScoreAndDevice]
+
+_ONE_THIRD = MAX_NODE_SCORE // 3
+_ONE_HALF = MAX_NODE_SCORE // 2
+_MAX_EXPONENT = 700
+"""`math.exp` overflows a little above this."""
 
 
-def packing_score(room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
-    if not ask.milli:
+def packing_score(state: GpuNodeState, request: GpuRequest) -> ScoreAndDevice:
+    """GpuPackingScore: prefer GPUs that are in use, then idle GPUs on a node that is in use, and last an idle node."""
+    if not request.milli:
         return 0, ANY_DEVICE
-    if (idle := room.free.count(MILLI_PER_GPU)) == len(room.free):
-        return max(33 - idle, idle), ANY_DEVICE
-    share = room.share(ask)
-    taken = sorted([free for free in room.free if free >= share])[: ask.count]
-    if opened := taken.count(MILLI_PER_GPU):
-        return max(50 - opened, 33), ANY_DEVICE
-    return max(100 - sum([free // 10 for free in taken]) // 10, 50), ANY_DEVICE
+    idle_gpus = state.free.count(MILLI_PER_GPU)
+    if idle_gpus == len(state.free):
+        return max(_ONE_THIRD - idle_gpus, idle_gpus), ANY_DEVICE
+    share = state.share(request)
+    free_on_chosen = sorted([free for free in state.free if free >= share])[: request.count]
+    if newly_used := free_on_chosen.count(MILLI_PER_GPU):
+        return max(_ONE_HALF - newly_used, _ONE_THIRD), ANY_DEVICE
+    percent_free = sum([100 * free // MILLI_PER_GPU for free in free_on_chosen])
+    return max(MAX_NODE_SCORE - percent_free // 10, _ONE_HALF), ANY_DEVICE
 
 
 @dataclass(frozen=True)
 class FgdScore:
-    """FGD: the more a placement lowers the node's fragmentation, the better."""
+    """Fragmentation Gradient Descent (FGD): the more a placement lowers the node's fragmentation, the better."""
 
     fragmentation: Fragmentation
 
-    def __call__(self, room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
-        if not (ask.cpu or ask.milli):
-            return 100, ANY_DEVICE
-        share, before = room.share(ask), self.fragmentation(room.cpu, room.free, room.model)
-        fitting = [at for at, free in enumerate(room.free) if free >= share]
+    def __call__(self, state: GpuNodeState, request: GpuRequest) -> ScoreAndDevice:
+        if not request.cpu and not request.milli:
+            return MAX_NODE_SCORE, ANY_DEVICE
+        share = state.share(request)
+        before = self.fragmentation(state.cpu, state.free, state.model)
+        fitting = [device for device, free in enumerate(state.free) if free >= share]
 
-        def score(devices: Sequence[int]) -> int:
-            left = list(room.free)
+        def score_using(devices: Sequence[int]) -> int:
+            free_after = list(state.free)
             for device in devices:
-                left[device] -= share
-            gain = before - self.fragmentation(room.cpu - ask.cpu, left, room.model)
-            return int(1 / (1 + math.exp(min(700, -gain / 1000))) * 100)
+                free_after[device] -= share
+            gain = before - self.fragmentation(state.cpu - request.cpu, free_after, state.model)
+            sigmoid = 1 / (1 + math.exp(min(_MAX_EXPONENT, -gain / MILLI_PER_GPU)))
+            return int(sigmoid * MAX_NODE_SCORE)
 
-        if not ask.is_sharing:
-            return score(fitting[: ask.count]), ANY_DEVICE
-        # Of devices with the same left, the first stands for all.
-        firsts = [at for at in fitting if room.free.index(room.free[at]) == at]
-        return max([(score([at]), at) for at in firsts], key=lambda scored: scored[0])
+        if not request.is_sharing:
+            return score_using(fitting[: request.count]), ANY_DEVICE
+        # GPUs with the same amount free get the same score, so only the first of them is tried.
+        distinct = [device for device in fitting if state.free.index(state.free[device]) == device]
+        return max([(score_using([device]), device) for device in distinct], key=itemgetter(0))
 
 
 @dataclass(frozen=True)
 class DotProductScore:
-    """The less a node's room points the way of the pod's request, the better."""
+    """The smaller the dot product of the pod's (CPU, GPU) request and the node's free (CPU, GPU), the better."""
 
     dimensions: DimensionMethod
     norm: NormMethod
 
-    def __call__(self, room: GpuNodeState, ask: GpuRequest) -> ScoreAndDevice:
-        wanted, idle, slots = room.share(ask) * ask.count, sum(room.free), list(self._slots(room))
-        scales = {"max": (LARGEST_CPU, LARGEST_GPU), "node": (room.cpu_capacity, MILLI_PER_GPU * len(room.free))}
-        by_cpu, by_gpu = scales.get(self.norm, (ask.cpu, wanted))
-        best, chosen = -1.0, ANY_DEVICE
-        for free, device in slots if room.cpu >= ask.cpu and (idle or self.dimensions != "divide") else ():
-            if free >= wanted:
-                cpu = room.cpu * free / idle if self.dimensions == "divide" else room.cpu
-                product = _scaled(cpu, ask.cpu, by_cpu) + _scaled(free, wanted, by_gpu)
-                product /= 1 + len(slots) if self.dimensions == "extend" else 2
-                if (mark := 1 - (math.tanh(product / 10) if self.norm == "pod" else product)) > best:
-                    best, chosen = mark, device
-        return int(100 * best) if best > -1 else 0, chosen
+    def __call__(self, state: GpuNodeState, request: GpuRequest) -> ScoreAndDevice:
+        idle = sum(state.free)
+        if state.cpu < request.cpu or (self.dimensions == "divide" and not idle):
+            return 0, ANY_DEVICE
+        wanted_gpu = state.share(request) * request.count
+        cpu_scale, gpu_scale = self._scales(state, request.cpu, wanted_gpu)
+        options = self._gpu_options(state)
+        vector_length = 1 + len(options) if self.dimensions == "extend" else 2
 
-    def _slots(self, room: GpuNodeState) -> Iterator[tuple[int, int]]:
-        """The GPU room on offer, and the device for each: those in use, and last all the idle ones as one."""
+        best_score = -1.0
+        best_device = ANY_DEVICE
+        for free, device in options:
+            if free < wanted_gpu:
+                continue
+            cpu = state.cpu * free / idle if self.dimensions == "divide" else state.cpu
+            product = _scaled_product(cpu, request.cpu, cpu_scale) + _scaled_product(free, wanted_gpu, gpu_scale)
+            product /= vector_length
+            if self.norm == "pod":  # Scaled by the request, the product has no upper limit.
+                product = math.tanh(product / 10)
+            if 1 - product > best_score:
+                best_score = 1 - product
+                best_device = device
+        if best_score == -1:
+            return 0, ANY_DEVICE
+        return int(MAX_NODE_SCORE * best_score), best_device
+
+    def _scales(self, state: GpuNodeState, wanted_cpu: int, wanted_gpu: int) -> tuple[int, int]:
+        """Return the amounts of CPU and of GPU that count as 1 in the vectors."""
+        if self.norm == "max":
+            return MAX_NODE_CPU, MAX_NODE_GPU
+        if self.norm == "node":
+            return state.cpu_capacity, MILLI_PER_GPU * len(state.free)
+        return wanted_cpu, wanted_gpu
+
+    def _gpu_options(self, state: GpuNodeState) -> list[tuple[int, int]]:
+        """Return (free thousandths, GPU index) for each GPU that is in use, and last for all idle GPUs as one.
+
+        With the method "merge", all of the node's GPUs count as one.
+        """
         if self.dimensions == "merge":
-            yield sum(room.free), ANY_DEVICE
-            return
-        idle = room.free.count(MILLI_PER_GPU)
-        slots = [(free, at) for at, free in enumerate(room.free) if free < MILLI_PER_GPU]
-        slots.append((MILLI_PER_GPU * idle, room.free.index(MILLI_PER_GPU) if idle else ANY_DEVICE))
-        yield from (slot for slot in slots if slot[0] or self.dimensions != "extend")
+            return [(sum(state.free), ANY_DEVICE)]
+        options = [(free, device) for device, free in enumerate(state.free) if free < MILLI_PER_GPU]
+        idle_gpus = state.free.count(MILLI_PER_GPU)
+        first_idle = state.free.index(MILLI_PER_GPU) if idle_gpus else ANY_DEVICE
+        options.append((MILLI_PER_GPU * idle_gpus, first_idle))
+        if self.dimensions == "extend":
+            return [(free, device) for free, device in options if free]
+        return options
 
 
-def _scaled(offered: float, wanted: float, scale: float) -> float:
-    return offered / scale * (wanted / scale) if scale else 0
+def _scaled_product(free: float, wanted: float, scale: float) -> float:
+    return free / scale * (wanted / scale) if scale else 0

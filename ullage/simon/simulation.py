@@ -1,4 +1,4 @@
-"""Pods coming to and going from a simulated cluster, one at a time."""
+"""A simulated cluster on which pods are created and deleted one at a time, with a record of what happened to each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,44 +15,66 @@ from ullage.model.resources import CPU
 from ullage.model.snapshot import Snapshot
 from ullage.scheduling.cycle import ScheduleResult, feasible_nodes, schedule_pod
 from ullage.scheduling.state import ClusterState
-from ullage.simon.fragmentation import Fragmentation
+from ullage.simon.fragmentation import Fragmentation, WeightedRequests
 from ullage.simon.go_random import GoRandom
 from ullage.simon.gpu_share import ClusterGpus
 from ullage.simon.node_state import GpuNodeState
 from ullage.simon.plugins import PolicyPlugins, fullest_devices
 from ullage.simon.policy import SimonPolicy
 from ullage.simon.queue import QueueEntry
-from ullage.simon.task import UNSCHEDULED_ANNOTATION, GpuRequest, SimonTask
+from ullage.simon.task import UNSCHEDULED_ANNOTATION, SimonTask
 
-_EVENTS_BETWEEN_REPORTS = 64
+# The names ("tags") of a run's phases, in order. All but the last are Simon's, and appear in its logs and exports.
+INIT_SCHEDULE = "InitSchedule"
+SCHEDULE_INFLATION = "ScheduleInflation"
+POST_EVICTION = "PostEviction"
+POST_DESCHEDULE = "PostDeschedule"
+DESCHEDULE_INFLATION = "DescheduleInflation"
+APPS = "Apps"
+
+_EVENTS_BETWEEN_CALLBACKS = 64
 
 
 class PlacedTask(NamedTuple):
+    """A task that is running on a node of the simulation."""
+
     task: SimonTask
     pod: Pod
-    """Bound."""
+    """The task's pod, with its node name set."""
     node: int
+    """The node's position in the simulation's nodes."""
     devices: tuple[int, ...]
+    """The indexes of the GPUs that the task uses."""
 
 
 class SimulationEvent(NamedTuple):
+    """What happened when one pod was created or deleted."""
+
     task: SimonTask
     placed: PlacedTask | None
+    """Where the pod was placed or removed from, or None if it never got a node."""
     reason: str = ""
-    """Why it failed."""
+    """Why the pod could not be scheduled."""
     leaves: bool = False
+    """True for a deletion, and false for a creation."""
     node_states: tuple[GpuNodeState, ...] = ()
-    """Its node's, before and after."""
+    """The state of the pod's node before and after the event. It is empty if the pod has no node."""
 
 
 @dataclass(frozen=True)
 class SimulationPhase:
+    """One queue of pods that was run through the simulation, such as the initial scheduling, with its events."""
+
     tag: str
+    """The name of the phase."""
     planned: int
+    """The number of events that the phase has once it is finished."""
     start: Sequence[GpuNodeState]
+    """The state of each node when the phase began."""
     fragmentation: Fragmentation
+    """The measure of fragmentation that applied during the phase."""
     probing: bool
-    """Its pods are taken away again, and its failures don't count."""
+    """Whether the phase only tests how much more would fit. Its pods are removed again, and failures don't count."""
     events: list[SimulationEvent] = field(default_factory=list)
 
     @property
@@ -61,98 +83,117 @@ class SimulationPhase:
 
 
 SimulationCallback = Callable[["SimonSimulation"], None]
-"""Called every few pods. It may raise an exception to end the run."""
+"""Called every few pods, to show progress. It may raise an exception to cancel the run."""
 
 
 class SimonSimulation:
+    """A cluster that schedules pods by one Simon policy. A pod that does not fit is dropped, and never tried again."""
+
     def __init__(
         self,
         nodes: Sequence[Node],
-        surroundings: Snapshot,
+        other_objects: Snapshot,
         policy: SimonPolicy,
-        typical: Sequence[tuple[GpuRequest, float]],
-        chance: GoRandom,
-        watcher: SimulationCallback | None = None,
+        typical: WeightedRequests,
+        rng: GoRandom,
+        callback: SimulationCallback | None = None,
     ) -> None:
-        """A tie goes to the first of `nodes`."""
-        self.nodes, self.gpus = nodes, ClusterGpus(nodes)
+        """Start with empty nodes. When nodes get the same score, the one that comes first in `nodes` is chosen."""
+        self.nodes = nodes
+        self.gpus = ClusterGpus(nodes)
         self.phases: list[SimulationPhase] = []
         self.placed: dict[int, PlacedTask] = {}
-        """By the identity of the task, since names need not be unique."""
-        self._state = ClusterState(surroundings, nodes)
-        self._policy, self._random, self._watcher = policy, chance, watcher
-        self._open = not any(node.cordoned or node.taints for node in nodes)
-        """No node, and no pod on one, turns any pod away."""
+        """The running tasks, keyed by `id(task)` because pod names need not be unique."""
+        self._state = ClusterState(other_objects, nodes)
+        self._policy = policy
+        self._rng = rng
+        self._callback = callback
+        self._nodes_may_repel = any(node.cordoned or node.taints for node in nodes)
+        """Whether a cordon, a taint or a running pod's anti-affinity may keep even an unconstrained pod off a node."""
         self.set_typical_pods(typical)
 
-    def set_typical_pods(self, typical: Sequence[tuple[GpuRequest, float]]) -> None:
-        """The pods that fragmentation is measured against from now on."""
+    def set_typical_pods(self, typical: WeightedRequests) -> None:
+        """Measure fragmentation against these pods from now on. That also changes FGD's scores."""
         self.fragmentation = Fragmentation(typical)
-        self._plugins = PolicyPlugins(self._policy, self.gpus, self.fragmentation, self._random)
+        self._plugins = PolicyPlugins(self._policy, self.gpus, self.fragmentation, self._rng)
 
-    def run_phase(self, tag: str, arrivals: Sequence[QueueEntry], *, probing: bool = False) -> SimulationPhase:
-        """A pod that doesn't fit is dropped."""
-        phase = SimulationPhase(tag, len(arrivals), list(self.gpus.node_states), self.fragmentation, probing)
+    def run_phase(self, tag: str, queue: Sequence[QueueEntry], *, probing: bool = False) -> SimulationPhase:
+        """Create or delete each pod of the queue in turn, and return the record of that."""
+        phase = SimulationPhase(tag, len(queue), list(self.gpus.node_states), self.fragmentation, probing)
         self.phases.append(phase)
-        for number, (task, leaves) in enumerate(arrivals):
-            if self._watcher and not number % _EVENTS_BETWEEN_REPORTS:
-                self._watcher(self)
+        for number, (task, leaves) in enumerate(queue):
+            if self._callback and number % _EVENTS_BETWEEN_CALLBACKS == 0:
+                self._callback(self)
             phase.events.append(self.remove(task) if leaves else self._create(task))
         return phase
 
     def remove(self, task: SimonTask) -> SimulationEvent:
+        """Take the task off its node, if it has one."""
         placed = self.placed.pop(id(task), None)
-        return self._move(placed, -1) if placed else SimulationEvent(task, None, leaves=True)
+        if not placed:
+            return SimulationEvent(task, None, leaves=True)
+        self._state.remove(placed.pod)
+        return self._update_gpus(placed, leaves=True)
 
     def _create(self, task: SimonTask) -> SimulationEvent:
-        pod, ask = task.pod, task.request
         if task.is_marked_unscheduled:
-            return SimulationEvent(task, None, f"it is marked {UNSCHEDULED_ANNOTATION}")
-        if pod.node:
-            return self._settle(task)
-        self._random.below(100)  # Simon's scheduler draws whether to record its metrics.
-        tried = schedule_pod(self._state, pod, self._plugins.profile(ask, self._open and _is_plain(pod)))
-        if not len(tried.top_scored):
-            self._draw_for_preemption(tried)
-            return SimulationEvent(task, None, tried.message or "")
-        node = tried.top_scored.item(0)
-        return self._bind(task, node, self._plugins.choose_devices(ask, node))
+            return SimulationEvent(task, None, f"the pod has the annotation {UNSCHEDULED_ANNOTATION}")
+        if task.pod.node:
+            return self._create_on_named_node(task)
+        self._rng.below(100)  # Simon's scheduler draws a number here, to decide whether to record its metrics.
+        resources_only = not self._nodes_may_repel and not _has_constraints(task.pod)
+        result = schedule_pod(self._state, task.pod, self._plugins.profile(task.request, resources_only))
+        if not len(result.top_scored):
+            self._draw_as_preemption_would(result)
+            return SimulationEvent(task, None, result.message or "")
+        node = result.top_scored.item(0)
+        return self._bind(task, node, self._plugins.choose_devices(task.request, node))
 
-    def _settle(self, task: SimonTask) -> SimulationEvent:
-        """One that names its node is there already, whether or not it fits."""
-        ask, node = task.request, self._state.node_table.positions.get(task.pod.node)
+    def _create_on_named_node(self, task: SimonTask) -> SimulationEvent:
+        """Place a pod that names its node on that node, whether or not it fits.
+
+        If no GPU is free for it, the pod still takes its CPU and memory.
+        """
+        node = self._state.node_table.positions.get(task.pod.node)
         if node is None:
             return SimulationEvent(task, None, f"there is no node {task.pod.node}")
-        wanted = ask.count if ask.milli else 0
-        # If its devices are taken it still holds its CPU and memory.
-        return self._bind(
-            task, node, fullest_devices(self.gpus.fitting(node, ask), self.gpus.node_states[node].free, wanted)
-        )
+        request = task.request
+        gpus_wanted = request.count if request.milli else 0
+        fitting = self.gpus.fitting_devices(node, request)
+        return self._bind(task, node, fullest_devices(fitting, self.gpus.node_states[node].free, gpus_wanted))
 
     def _bind(self, task: SimonTask, node: int, devices: tuple[int, ...]) -> SimulationEvent:
-        placed = self.placed[id(task)] = PlacedTask(task, replace(task.pod, node=self.nodes[node].name), node, devices)
-        self._open = self._open and not task.pod.spec.affinity.pod_anti_affinity.required
-        return self._move(placed, 1)
+        placed = PlacedTask(task, replace(task.pod, node=self.nodes[node].name), node, devices)
+        self.placed[id(task)] = placed
+        self._state.add(placed.pod)
+        if task.pod.spec.affinity.pod_anti_affinity.required:
+            self._nodes_may_repel = True
+        return self._update_gpus(placed, leaves=False)
 
-    def _move(self, placed: PlacedTask, sign: int) -> SimulationEvent:
+    def _update_gpus(self, placed: PlacedTask, *, leaves: bool) -> SimulationEvent:
+        """Take the task's CPU and GPUs from its node, or give them back, and return that as an event."""
         task, pod, node, devices = placed
         before = self.gpus.node_states[node]
-        (self._state.add if sign > 0 else self._state.remove)(pod)
-        self.gpus.move(node, task.request, pod.requests.get(CPU, 0), devices, sign)
-        return SimulationEvent(task, placed, "", sign < 0, (before, self.gpus.node_states[node]))
+        self.gpus.update(node, task.request, pod.requests.get(CPU, 0), devices, sign=-1 if leaves else 1)
+        return SimulationEvent(task, placed, "", leaves, (before, self.gpus.node_states[node]))
 
-    def _draw_for_preemption(self, failed: ScheduleResult) -> None:
-        """Nothing is preempted here, but Simon's draw of where to start looking moves all later ones."""
-        hopeful = feasible_nodes(failed.node_table, (one for one in failed.failures if one.unresolvable is True))
-        if nodes := int(np.count_nonzero(hopeful)):
-            self._random.below(nodes)
+    def _draw_as_preemption_would(self, failed: ScheduleResult) -> None:
+        """Draw the random number with which Simon's preemption picks the first node to look at.
+
+        No pod is ever preempted, but without this draw all later random numbers would differ from Simon's.
+        """
+        # In Simon's version of Kubernetes a lack of resources is always resolvable, so per-node answers are ignored.
+        unresolvable = (failure for failure in failed.failures if failure.unresolvable is True)
+        if potential_nodes := int(np.count_nonzero(feasible_nodes(failed.node_table, unresolvable))):
+            self._rng.below(potential_nodes)
 
 
-def _is_plain(pod: Pod) -> bool:
+def _has_constraints(pod: Pod) -> bool:
+    """Return whether the pod's spec limits its choice of node by anything but its resource requests."""
     spec = pod.spec
-    return spec.affinity is NO_AFFINITY and not (
-        spec.node_selector or spec.spread or spec.volume_claims or spec.host_ports
-    )
+    if spec.affinity is not NO_AFFINITY:
+        return True
+    return bool(spec.node_selector or spec.spread or spec.volume_claims or spec.host_ports)
 
 
 # Names from the first release.

@@ -1,4 +1,4 @@
-"""Policies × seeds on one trace, on every core."""
+"""A sweep: running one trace with many policies and seeds, in parallel on all cores."""
 
 import multiprocessing
 import os
@@ -21,67 +21,78 @@ from ullage.simon.run import Experiment, run
 from ullage.simon.trace import read_trace
 
 Curve = list[float | None]
-"""For each percentage of arrived load from 0 to 130. None where the run had no such load."""
+"""A value for each percent of arrived load from 0 to 130. It is None where the run never had that load."""
+PolicyAndSeed = tuple[str, int]
+"""One run of a sweep. The policy is a name in `PUBLISHED_POLICIES`."""
 
 
 class SweepResult(Record, frozen=True, rename=None):
+    """The result of one run of a sweep."""
+
     policy: str
     seed: int
     allocation: Curve
+    """The allocated GPU, as a percentage of all GPUs."""
     fragmentation: Curve
-    """Both in percent of all GPUs."""
+    """The fragmented GPU, as a percentage of all GPUs."""
     fragmentation_ratio: Curve
-    """In percent of the idle ones."""
+    """The fragmented GPU, as a percentage of the idle GPU."""
     pods: int
     failed: int
 
 
-_trace = lru_cache(1)(read_trace)
+_cached_trace = lru_cache(1)(read_trace)
+"""Each process reads the trace once, however many runs it does."""
 
 
 def sweep(
-    nodes: str, pods: str, settings: SimonSettings, runs: Sequence[tuple[str, int]], jobs: int | None = None
+    nodes: str, pods: str, settings: SimonSettings, runs: Sequence[PolicyAndSeed], jobs: int | None = None
 ) -> Iterator[SweepResult]:
-    """Each run is a published policy's name and a seed. They are given in order, as they finish."""
-    _trace.cache_clear()
-    _trace(nodes, pods)  # A fault in the files is told once, and before any worker starts.
-    work, workers = partial(_run, nodes, pods, settings), min(len(runs), jobs or os.cpu_count() or 1)
-    if workers < 2:
-        yield from map(work, runs)
+    """Yield the result of each run, in the order of `runs`. `nodes` and `pods` are the paths of the trace's files."""
+    _cached_trace.cache_clear()
+    _cached_trace(nodes, pods)  # An error in the files is then reported once, before any worker starts.
+    run_one = partial(_run_one, nodes, pods, settings)
+    workers = min(len(runs), jobs or os.cpu_count() or 1)
+    if workers <= 1:
+        yield from map(run_one, runs)
         return
-    theirs, ours = multiprocessing.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _hold, (theirs,))
+
+    worker_end, parent_end = multiprocessing.Pipe(duplex=False)
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, initializer=_exit_with_parent, initargs=(worker_end,))
     try:
-        yield from pool.map(work, runs)
+        yield from pool.map(run_one, runs)
     except BrokenProcessPool:
         raise UllageError("a worker of the sweep died, perhaps for lack of memory; try fewer --jobs") from None
     finally:
-        ours.close()
+        parent_end.close()
         pool.shutdown(cancel_futures=True)
-        theirs.close()
+        worker_end.close()
 
 
-def _hold(lifeline: Connection) -> None:
-    """A worker leaves as soon as the parent lets go of the other end, be it done, interrupted or killed."""
+def _exit_with_parent(pipe: Connection) -> None:
+    """Make this worker exit as soon as the parent's end of the pipe closes, even if the parent was killed."""
 
-    def leave() -> None:
-        lifeline.poll(None)
+    def wait_and_exit() -> None:
+        pipe.poll(None)
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=leave, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and then closes the pipe.
+    threading.Thread(target=wait_and_exit, daemon=True).start()
 
 
-def _run(nodes: str, pods: str, settings: SimonSettings, which: tuple[str, int]) -> SweepResult:
-    policy, seed = which
+def _run_one(nodes: str, pods: str, settings: SimonSettings, policy_and_seed: PolicyAndSeed) -> SweepResult:
+    policy, seed = policy_and_seed
     settings = replace(settings, workload_tuning_config=replace(settings.workload_tuning_config, seed=seed))
-    simulation = run(Experiment(_trace(nodes, pods), settings, PUBLISHED_POLICIES[policy])).simulation
-    phase = simulation.phases[0]
-    figures = phase_series(phase)
-    curves = (
-        figures.percent_of_capacity(figures.used),
-        figures.percent_of_capacity(figures.fragments),
-        figures.percent_of_idle(figures.fragments),
+    result = run(Experiment(_cached_trace(nodes, pods), settings, PUBLISHED_POLICIES[policy]))
+    first_phase = result.simulation.phases[0]
+    series = phase_series(first_phase)
+    return SweepResult(
+        policy=policy,
+        seed=seed,
+        allocation=series.by_load(series.percent_of_capacity(series.used)),
+        fragmentation=series.by_load(series.percent_of_capacity(series.fragments)),
+        fragmentation_ratio=series.by_load(series.percent_of_idle(series.fragments)),
+        pods=len(first_phase.events),
+        failed=len(first_phase.failures),
     )
-    allocation, fragmentation, ratio = map(figures.by_load, curves)
-    return SweepResult(policy, seed, allocation, fragmentation, ratio, len(phase.events), len(phase.failures))

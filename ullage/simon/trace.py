@@ -1,4 +1,4 @@
-"""A scenario from the two CSV files of a trace."""
+"""Reading a GPU cluster trace in Alibaba's "openb" format: one CSV file of nodes, and one of pods."""
 
 from functools import cache
 
@@ -23,52 +23,72 @@ from ullage.simon.task import (
 )
 from ullage.sources.decode.workloads import decode_pod_document
 
-_NAMESPACE, _POD_SLOTS = "paib-gpu", 1001
+_NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
+_POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
+_OPTIONAL_POD_COLUMNS = ("gpu_spec",)
+
+# A trace has no namespaces or pod limits. These are the values in the manifests that Simon's scripts make from it.
+_NAMESPACE = "paib-gpu"
+_PODS_PER_NODE = 1001
 
 
 def read_trace(nodes: str, pods: str) -> SimonScenario:
-    node_rows = read_csv(nodes, ("sn", "cpu_milli", "memory_mib", "gpu", "model"), unique="sn")
-    pod_rows = read_csv(pods, ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"), ("gpu_spec",), "name")
-    return SimonScenario(list(map(_node, node_rows)), TaskSet(list(map(_task, pod_rows))))
+    """Return the scenario in the two CSV files at these paths."""
+    node_rows = read_csv(nodes, _NODE_COLUMNS, unique="sn")
+    pod_rows = read_csv(pods, _POD_COLUMNS, _OPTIONAL_POD_COLUMNS, unique="name")
+    return SimonScenario([_node_from_row(row) for row in node_rows], TaskSet([_task_from_row(row) for row in pod_rows]))
 
 
-def trace_node(name: str, cpu: int, mebibytes: int, gpus: int, model: str) -> Node:
-    labels, size = {HOSTNAME: name}, {CPU: cpu, MEMORY: mebibytes * MEBIBYTE, PODS: _POD_SLOTS * UNIT}
+def trace_node(name: str, millicores: int, mebibytes: int, gpus: int, model: str) -> Node:
+    """Return a ready node of this size, with Simon's GPU label and resources."""
+    labels = {HOSTNAME: name}
+    allocatable = {CPU: millicores, MEMORY: mebibytes * MEBIBYTE, PODS: _PODS_PER_NODE * UNIT}
     if gpus:
-        labels, size = (
-            labels | {GPU_MODEL: model},
-            size | {GPU_COUNT: gpus * UNIT, GPU_MILLI: gpus * MILLI_PER_GPU * UNIT},
-        )
-    return Node("", name, labels, None, size, False, (), (), (), {}, False)
+        labels[GPU_MODEL] = model
+        allocatable[GPU_COUNT] = gpus * UNIT
+        allocatable[GPU_MILLI] = gpus * MILLI_PER_GPU * UNIT
+    return Node("", name, labels, None, allocatable, False, (), (), (), {}, False)
 
 
-def trace_task(name: str, cpu: int, mebibytes: int, gpus: int, milli: int, models: str) -> SimonTask:
-    model = _shape(cpu, mebibytes, gpus, min(milli, MILLI_PER_GPU), models)
-    return SimonTask(replace(model.pod, name=name), model.request)
+def trace_task(name: str, millicores: int, mebibytes: int, gpus: int, gpu_milli: int, models: str) -> SimonTask:
+    """Return a task with one container of this size, and Simon's GPU annotations."""
+    template = _task_template(millicores, mebibytes, gpus, min(gpu_milli, MILLI_PER_GPU), models)
+    return SimonTask(replace(template.pod, name=name), template.request)
 
 
 @cache
-def _shape(cpu: int, mebibytes: int, gpus: int, milli: int, models: str) -> SimonTask:
-    size = {CPU: f"{cpu}m", MEMORY: f"{mebibytes}Mi"}
-    notes = {GPU_COUNT: str(gpus), GPU_MILLI: str(milli), **({GPU_MODEL: models} if models else {})} if gpus else {}
-    container = {"name": "main", "image": "main", "resources": {"requests": size, "limits": size}}
-    metadata = {"name": "shape", "namespace": _NAMESPACE, "annotations": notes}
-    return task_from_pod(
-        decode_pod_document(msgspec.json.encode({"metadata": metadata, "spec": {"containers": [container]}}))
+def _task_template(millicores: int, mebibytes: int, gpus: int, gpu_milli: int, models: str) -> SimonTask:
+    """Return a task of this size. A trace has thousands of pods but few sizes, so each size is decoded only once."""
+    annotations = {}
+    if gpus:
+        annotations = {GPU_COUNT: str(gpus), GPU_MILLI: str(gpu_milli)}
+        if models:
+            annotations[GPU_MODEL] = models
+    size = {CPU: f"{millicores}m", MEMORY: f"{mebibytes}Mi"}
+    manifest = {
+        "metadata": {"name": "template", "namespace": _NAMESPACE, "annotations": annotations},
+        "spec": {"containers": [{"name": "main", "image": "main", "resources": {"requests": size, "limits": size}}]},
+    }
+    return task_from_pod(decode_pod_document(msgspec.json.encode(manifest)))
+
+
+def _node_from_row(row: CsvRow) -> Node:
+    return trace_node(
+        name=row["sn"],
+        millicores=row.whole_number("cpu_milli"),
+        mebibytes=row.whole_number("memory_mib"),
+        gpus=row.whole_number("gpu", MAX_GPUS_PER_NODE),
+        model=row["model"],
     )
 
 
-def _node(row: CsvRow) -> Node:
-    size = row.whole_number("cpu_milli"), row.whole_number("memory_mib"), row.whole_number("gpu", MAX_GPUS_PER_NODE)
-    return trace_node(row["sn"], *size, row["model"])
-
-
-def _task(row: CsvRow) -> SimonTask:
+def _task_from_row(row: CsvRow) -> SimonTask:
     gpus = row.whole_number("num_gpu", MAX_GPUS_PER_NODE)
-    size = (
-        row.whole_number("cpu_milli"),
-        row.whole_number("memory_mib"),
-        gpus,
-        row.whole_number("gpu_milli") if gpus else 0,
+    return trace_task(
+        name=row["name"],
+        millicores=row.whole_number("cpu_milli"),
+        mebibytes=row.whole_number("memory_mib"),
+        gpus=gpus,
+        gpu_milli=row.whole_number("gpu_milli") if gpus else 0,
+        models=row["gpu_spec"],
     )
-    return trace_task(row["name"], *size, row["gpu_spec"])

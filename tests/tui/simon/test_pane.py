@@ -88,7 +88,7 @@ async def test_saved_settings_give_the_same_run(ullage):
         await operator.type("W")
         await operator.press("ctrl+u")
         await operator.type("simon\n")
-        await operator.sees("simon exists already")
+        await operator.sees("simon already exists")
         await operator.type("x")
         await operator.sees("Failed: ")
         shown = re.search(r"([\d.]+%) of GPUs allocated", operator.screen)[1]
