@@ -1,30 +1,39 @@
-"""Bars and sparklines. Each part has its own glyph, so they read without colour."""
+"""Gauges and sparklines. Each part has its own character, so that they can be read without colour."""
 
 from collections.abc import Sequence
 
 from widgets.text import Line
 
-SOLID, HOLLOW, TRACK = "■", "□", "·"
+SOLID = "■"
+HOLLOW = "□"
+TRACK = "·"
 EIGHTHS = " ▁▂▃▄▅▆▇█"
+"""Bars from zero to eight eighths of a cell high."""
 
 
 def gauge(width: int, solid: float | None, hollow: float | None = None, tone: str = "accent") -> Line:
-    """Two shares of one whole, both from the left, the solid one in front. With neither known there is no track."""
+    """Return a bar of two shares from 0 to 1, such as used and requested. Both start at the left, solid in front."""
     if solid is None and hollow is None:
-        return [("unknown" if width >= 7 else "?", "dim")]
-    front = _cells(solid or 0, width)
-    back = max(front, _cells(hollow or 0, width))
-    return [(SOLID * front, tone), (HOLLOW * (back - front), tone), (TRACK * (width - back), "faint")]
-
-
-def _cells(share: float, width: int) -> int:
-    """Only nothing looks empty, and only everything looks full."""
-    if share <= 0 or share >= 1:
-        return width if share >= 1 else 0
-    return max(1, min(width - 1, round(share * width)))
+        return [("unknown" if width >= len("unknown") else "?", "dim")]
+    solid_end = _filled_steps(solid or 0, width)
+    hollow_end = max(solid_end, _filled_steps(hollow or 0, width))
+    return [
+        (SOLID * solid_end, tone),
+        (HOLLOW * (hollow_end - solid_end), tone),
+        (TRACK * (width - hollow_end), "faint"),
+    ]
 
 
 def sparkline(width: int, shares: Sequence[float | None], tone: str = "accent") -> Line:
-    """The latest shares, at the right. None is a gap."""
-    bars = (" " if share is None else EIGHTHS[_cells(share, 8) or 1] for share in shares[-width:])
+    """Return a bar for each of the last shares, with the latest at the right. None leaves a blank."""
+    bars = (" " if share is None else EIGHTHS[max(1, _filled_steps(share, 8))] for share in shares[-width:])
     return [("".join(bars).rjust(width), tone)]
+
+
+def _filled_steps(share: float, steps: int) -> int:
+    """Return how many of the steps a share fills. Rounding never makes a share look empty or full when it is not."""
+    if share <= 0:
+        return 0
+    if share >= 1:
+        return steps
+    return max(1, min(steps - 1, round(share * steps)))

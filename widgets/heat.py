@@ -1,5 +1,6 @@
-"""A heat map in which height as well as tone tells how full a cell is, so that it reads without colour."""
+"""A heat map. A cell shows how full it is by its height as well as its colour, so it can be read without colour."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -15,20 +16,25 @@ LEGEND: Line = [
     ("▇", "area"),
     (" full", "dim"),
 ]
+_PARTIAL_BARS = EIGHTHS[1:7]
 
 
 def heat_cell(share: float) -> Span:
-    if 0 < share < 1:
-        return EIGHTHS[1 + int(share * 6)], "warn"
-    return ("▇", "area") if share >= 1 else (TRACK, "dim")
+    """Return the cell for something that is this full, from 0 to 1."""
+    if share >= 1:
+        return "▇", "area"
+    if share > 0:
+        return _PARTIAL_BARS[int(share * len(_PARTIAL_BARS))], "warn"
+    return TRACK, "dim"
 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """Groups of shares. Where they don't all fit, a cell is a group's mean, or that of several groups."""
+    """A drawing with a cell for each share, in groups. If they do not all fit, a cell is the mean of whole groups."""
 
     groups: Sequence[Sequence[float]]
     group_name: str
+    """What a group is, such as "node", for the line that gives the scale."""
 
     def __call__(self, width: int, height: int) -> list[Line]:
         lines: list[Line] = [[]]
@@ -37,12 +43,15 @@ class HeatMap:
                 lines.append([])
             lines[-1] += [(" ", ""), *map(heat_cell, group)]
             if len(lines) > height or len(lines[-1]) > width:
-                return self._coarse(max(1, width - 2), max(1, height - 1))
+                return self._draw_means(max(1, width - 2), max(1, height - 1))
         return lines
 
-    def _coarse(self, width: int, height: int) -> list[Line]:
-        each = -(-len(self.groups) // (width * height))
-        starts = range(0, len(self.groups), each)
-        cells = [heat_cell(fmean(share for group in self.groups[at : at + each] for share in group)) for at in starts]
-        scale = f" a cell is {f'{each} {self.group_name}s' if each > 1 else f'a {self.group_name}'}"
-        return [*([(" ", ""), *cells[at : at + width]] for at in range(0, len(cells), width)), [(scale, "dim")]]
+    def _draw_means(self, width: int, height: int) -> list[Line]:
+        groups_per_cell = math.ceil(len(self.groups) / (width * height))
+        cells = []
+        for start in range(0, len(self.groups), groups_per_cell):
+            shares = (share for group in self.groups[start : start + groups_per_cell] for share in group)
+            cells.append(heat_cell(fmean(shares)))
+        lines = [[(" ", ""), *cells[start : start + width]] for start in range(0, len(cells), width)]
+        scale = f"{groups_per_cell} {self.group_name}s" if groups_per_cell > 1 else f"a {self.group_name}"
+        return [*lines, [(f" a cell is {scale}", "dim")]]

@@ -1,4 +1,4 @@
-"""A table that costs the same with ten rows or a hundred thousand: it draws only those in view."""
+"""A table with a cursor. It draws only the visible rows, so a hundred thousand rows cost no more than ten."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,12 +8,13 @@ from textual import events
 
 from widgets.canvas import Canvas
 from widgets.columns import Column, PlacedColumn, Row, header_lines, lay_out, row_line
-from widgets.text import Line, align_columns, plain_text, with_tone, wrapped
+from widgets.text import Line, Span, align_columns, plain_text, with_tone, wrapped
 
-_MARGIN = 2
-"""The cursor's mark on the left, and the scroll mark on the right."""
-_WHEEL_ROWS = 3
-_AMPLE = 200
+_MARGINS = 2
+"""One cell on the left for the cursor, and one on the right for the scroll position."""
+_ROWS_PER_WHEEL_STEP = 3
+_CELL_WIDTH_IN_TEXT = 200
+"""The width given to a stretching cell when the table is copied as text."""
 
 
 @dataclass(frozen=True)
@@ -21,70 +22,88 @@ class TableContent(Generic[Row]):
     """What a table shows, already filtered and sorted."""
 
     columns: Sequence[Column[Row]] = ()
-    """Where these and a row are the very same objects as before, that row is not drawn again."""
+    """If this and a row are the very same objects as last time, that row is not drawn again."""
     rows: Sequence[Row] = ()
     keys: Sequence[str] = ()
-    """One for each row, by which the cursor follows it."""
+    """A unique key for each row. When the rows change, the cursor stays on the row with the same key."""
     total: Row | None = None
-    notice: tuple[str, str] = ("", "")
-    """Why there are no rows, and its tone."""
+    """A row that stays at the bottom."""
+    notice: Span = ("", "")
+    """The text and tone to show when there are no rows."""
     sorted_by: str = ""
     descending: bool = False
     positions: dict[str, int] = field(init=False)
+    """The index of each key. It is built here, so that the UI thread does not have to."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "positions", {key: at for at, key in enumerate(self.keys)})
+        object.__setattr__(self, "positions", {key: index for index, key in enumerate(self.keys)})
 
     def as_text(self) -> str:
-        """Every row and every column that is not a picture, whatever fits on the screen."""
-        rows = [*self.rows, *([] if self.total is None else [self.total])]
+        """Return all rows and columns as plain text, even those that are off screen. Graphics are left out."""
+        rows = list(self.rows)
+        if self.total is not None:
+            rows.append(self.total)
         columns = [column for column in self.columns if not column.graphic]
-        cells = ([column.cell(row) for column in columns] for row in rows)
-        body = [[plain_text(cell(_AMPLE) if callable(cell) else cell).strip() for cell in row] for row in cells]
+        body = [[_cell_text(column, row) for column in columns] for row in rows]
         return align_columns([[column.name for column in columns], *body])
 
 
 class Table(Canvas, Generic[Row]):
+    """A widget that shows a `TableContent`, and scrolls to keep the cursor in view."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.sheet: TableContent[Row] = TableContent()
+        self.content: TableContent[Row] = TableContent()
         self.cursor = 0
         self.active = True
+        """Whether the cursor is drawn."""
         self.header = True
-        self._top = 0
-        self._first_row_y = 0
-        self._page = 1
-        self._moved = False
-        self._layout: tuple[int, list[PlacedColumn[Row]]] | None = None
-        self._drawn: dict[int, tuple[Row, Line]] = {}
+        """Whether the columns' titles are drawn."""
+        self._first_visible_row = 0
+        self._header_height = 0
+        self._rows_per_page = 1
+        self._cursor_was_moved = False
+        self._layout: list[PlacedColumn[Row]] = []
+        self._layout_width: int | None = None
+        self._drawn_rows: dict[int, tuple[Row, Line]] = {}
+        """The visible rows and their lines, by the row's `id`. Holding the row keeps its `id` from being reused."""
 
     @property
     def selected(self) -> Row | None:
-        return self.sheet.rows[self.cursor] if self.sheet.rows else None
+        """The row under the cursor."""
+        return self.content.rows[self.cursor] if self.content.rows else None
 
     @property
     def full_height(self) -> int:
-        sheet = self.sheet
-        return len(sheet.rows) + (sheet.total is not None) + self.header * (1 + any(c.group for c in sheet.columns))
+        """The number of lines needed to show every row."""
+        height = len(self.content.rows)
+        if self.content.total is not None:
+            height += 1
+        if self.header:
+            height += 2 if any(column.group for column in self.content.columns) else 1
+        return height
 
-    def show(self, sheet: TableContent[Row]) -> None:
-        """Until the cursor is moved it stays on the first row, so that a ranking keeps showing its top."""
-        at = self.cursor
-        if self._moved and self.sheet.rows:
-            at = sheet.positions.get(self.sheet.keys[at], at)
-        if sheet.columns is not self.sheet.columns:
-            self._layout = None
-        self.sheet = sheet
-        self._top += at - self.cursor
-        self.cursor = max(0, min(at, len(sheet.rows) - 1))
+    def show(self, content: TableContent[Row]) -> None:
+        """Replace the content. The cursor stays at the top until it is moved, and then follows its row."""
+        cursor = self.cursor
+        if self._cursor_was_moved and self.content.rows:
+            cursor = content.positions.get(self.content.keys[cursor], cursor)
+        if content.columns is not self.content.columns:
+            self._layout_width = None
+        self.content = content
+        self._first_visible_row += cursor - self.cursor
+        self.cursor = max(0, min(cursor, len(content.rows) - 1))
         self.redraw()
 
     def move_to(self, row: int) -> None:
-        self.cursor, self._moved = max(0, min(row, len(self.sheet.rows) - 1)), True
+        self.cursor = max(0, min(row, len(self.content.rows) - 1))
+        self._cursor_was_moved = True
         self.redraw()
 
     def reset_cursor(self) -> None:
-        self.cursor, self._moved = 0, False
+        """Put the cursor on the first row, and keep it there when the rows change."""
+        self.cursor = 0
+        self._cursor_was_moved = False
 
     def action_down(self) -> None:
         self.move_to(self.cursor + 1)
@@ -93,57 +112,78 @@ class Table(Canvas, Generic[Row]):
         self.move_to(self.cursor - 1)
 
     def action_page_down(self) -> None:
-        self.move_to(self.cursor + self._page)
+        self.move_to(self.cursor + self._rows_per_page)
 
     def action_page_up(self) -> None:
-        self.move_to(self.cursor - self._page)
+        self.move_to(self.cursor - self._rows_per_page)
 
     def action_first(self) -> None:
         self.reset_cursor()
         self.redraw()
 
     def action_last(self) -> None:
-        self.move_to(len(self.sheet.rows))
+        self.move_to(len(self.content.rows))
 
     def on_mouse_scroll_down(self) -> None:
-        self.move_to(self.cursor + _WHEEL_ROWS)
+        self.move_to(self.cursor + _ROWS_PER_WHEEL_STEP)
 
     def on_mouse_scroll_up(self) -> None:
-        self.move_to(self.cursor - _WHEEL_ROWS)
+        self.move_to(self.cursor - _ROWS_PER_WHEEL_STEP)
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y >= self._first_row_y:
-            self.move_to(self._top + offset.y - self._first_row_y)
+        offset = event.get_content_offset(self)
+        if offset and offset.y >= self._header_height:
+            self.move_to(self._first_visible_row + offset.y - self._header_height)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        sheet, inner = self.sheet, width - _MARGIN
-        if not sheet.rows:
-            return [[(" ", ""), *line] for line in wrapped(*sheet.notice, inner)]
-        if self._layout is None or self._layout[0] != inner:
-            self._layout, self._drawn = (inner, lay_out(sheet.columns, inner)), {}
-        layout = self._layout[1]
-        head = header_lines(layout, sheet.sorted_by, descending=sheet.descending) if self.header else []
-        foot = [] if sheet.total is None else [with_tone(row_line(layout, sheet.total, inner), "total")]
-        if height <= len(head) + len(foot):
-            head = foot = []
-        self._first_row_y, self._page = len(head), height - len(head) - len(foot)
-        lowest = max(0, len(sheet.rows) - self._page)
-        self._top = max(0, self.cursor - self._page + 1, min(self._top, self.cursor, lowest))
-        in_view = range(self._top, min(len(sheet.rows), self._top + self._page))
-        known, self._drawn, body = self._drawn, {}, []
-        for at in in_view:
-            row = sheet.rows[at]
-            # Keeping the row beside its line keeps its id from being used again.
-            self._drawn[id(row)] = _, line = known.get(id(row)) or (row, row_line(layout, row, inner))
-            body.append(self._marked(at, line))
-        return [*map(_indented, head), *body, *map(_indented, foot)]
+        content = self.content
+        row_width = width - _MARGINS
+        if not content.rows:
+            return [_indented(line) for line in wrapped(*content.notice, row_width)]
+        if self._layout_width != row_width:
+            self._layout = lay_out(content.columns, row_width)
+            self._layout_width = row_width
+            self._drawn_rows = {}
+        header = header_lines(self._layout, content.sorted_by, descending=content.descending) if self.header else []
+        total = [] if content.total is None else [with_tone(row_line(self._layout, content.total, row_width), "total")]
+        if height <= len(header) + len(total):
+            header = []
+            total = []
+        self._header_height = len(header)
+        self._rows_per_page = height - len(header) - len(total)
+        self._scroll_to_cursor()
+        return [*map(_indented, header), *self._draw_visible_rows(row_width), *map(_indented, total)]
 
-    def _marked(self, at: int, line: Line) -> Line:
-        rows = len(self.sheet.rows)
-        thumb = self._top + self.cursor * self._page // rows if rows > self._page else None
-        here = at == self.cursor and self.active
-        line = [("▌" if here else " ", "accent"), *line, ("▐" if at == thumb else " ", "faint")]
-        return with_tone(line, "cursor") if here else line
+    def _scroll_to_cursor(self) -> None:
+        """Scroll as little as possible to show the cursor, and leave no blank lines below the last row."""
+        last_page_start = len(self.content.rows) - self._rows_per_page
+        first = min(self._first_visible_row, self.cursor, last_page_start)
+        self._first_visible_row = max(0, first, self.cursor - self._rows_per_page + 1)
+
+    def _draw_visible_rows(self, width: int) -> list[Line]:
+        first = self._first_visible_row
+        previously_drawn = self._drawn_rows
+        self._drawn_rows = {}
+        lines = []
+        for index, row in enumerate(self.content.rows[first : first + self._rows_per_page], start=first):
+            _, line = previously_drawn.get(id(row)) or (row, row_line(self._layout, row, width))
+            self._drawn_rows[id(row)] = (row, line)
+            lines.append(self._with_margins(index, line))
+        return lines
+
+    def _with_margins(self, index: int, line: Line) -> Line:
+        """Return a row's line between the cursor's mark and the scroll position's mark."""
+        row_count = len(self.content.rows)
+        scroll_mark_row = self._first_visible_row + self.cursor * self._rows_per_page // row_count
+        has_scroll_mark = row_count > self._rows_per_page and index == scroll_mark_row
+        has_cursor = self.active and index == self.cursor
+        line = [("▌" if has_cursor else " ", "accent"), *line, ("▐" if has_scroll_mark else " ", "faint")]
+        return with_tone(line, "cursor") if has_cursor else line
+
+
+def _cell_text(column: Column[Row], row: Row) -> str:
+    cell = column.cell(row)
+    return plain_text(cell(_CELL_WIDTH_IN_TEXT) if callable(cell) else cell).strip()
 
 
 def _indented(line: Line) -> Line:

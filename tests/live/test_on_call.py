@@ -153,7 +153,7 @@ async def test_the_console_rides_out_faults_and_then_matches_a_fresh_list(troubl
             plane.create(node(f"new-{at}", "1"))
             await operator.sees(rf"api ● live(?s:.*){at + 1} nodes", 40)
             await operator.type("1")
-        followed = operator.app.presenter.scene.source.store.snapshot
+        followed = operator.app.presenter.context.source.store.snapshot
 
         def matches():
             fresh = Cluster(access).load()

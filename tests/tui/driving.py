@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from textual.events import Key
 
 from tests.manifests import NOW
+from tui.features import global_controls, pane_entries
 from tui.shell.app import ConsoleApp
 from tui.shell.target import fixed_target
 from ullage.demo.cluster import Demo
@@ -44,7 +45,7 @@ class Operator:
         for _ in range(2):
             await self.pilot.pause()
             await self.app.presenter.catch_up()
-            assert not self.app.presenter.fault
+            assert not self.app.presenter.error
         await self.pilot.pause()
 
     async def sees(self, pattern, seconds=20):
@@ -62,11 +63,13 @@ def demo():
 
 @asynccontextmanager
 async def console(target=None, size=SMALL, patient=True, **options):
-    async with ConsoleApp(target or fixed_target(demo()), **options).run_test(size=size) as pilot:
+    async with ConsoleApp(target or fixed_target(demo()), pane_entries(), global_controls(), **options).run_test(
+        size=size
+    ) as pilot:
         operator = Operator(pilot)
         await operator.sees(r"[\d?] nodes? ")
         if patient:
             await operator.sees(r"(?s)\A(?!.*Looking at what)")
         await operator.settle()
         yield operator
-        assert not operator.app.presenter.fault
+        assert not operator.app.presenter.error

@@ -8,13 +8,13 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
+from tui.cli.console import console
 from tui.cli.exit_status import ExitStatus
 from tui.cli.log_file import logging_to, requested_log_path
 from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions
 from tui.cli.output import print_note
 from tui.features import command_entries
 from tui.settings import read_settings
-from tui.shell.command import console
 from ullage import __version__
 from ullage.errors import LOGGER, UllageError, bug_location, log_exception
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from tui.nodes.queries import NODE_ROOMS
 from tui.shell.cells import amount_cell
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.headroom.colocation import ColocationBreakdown, WaterfallBar, colocation_breakdown
 from ullage.headroom.figures import ColocationFigure
@@ -25,20 +26,20 @@ class ColocationLoader:
 
     def __init__(self, node: str) -> None:
         self._node = node
-        self.gauges: BackgroundTask[Sequence[GaugeSample]] = BackgroundTask()
+        self.gauges: LatestResult[Sequence[GaugeSample]] = LatestResult("reading Caelus's metrics")
 
-    def __call__(self, scene: ViewContext) -> ColocationBreakdown | None:
-        if not (room := next((room for room in scene.rooms if room.name == self._node), None)):
+    def __call__(self, context: ViewContext) -> ColocationBreakdown | None:
+        if not (room := next((room for room in context.get(NODE_ROOMS) if room.name == self._node), None)):
             return None
-        gauges = self.gauges.ask(
-            scene.snapshot.metrics, partial(scene.source.caelus_gauges, self._node), scene.request_refresh
+        gauges = self.gauges.get(
+            context.snapshot.metrics, partial(context.source.caelus_gauges, self._node), context.request_refresh
         )
-        return colocation_breakdown(scene.snapshot, room, gauges or (), scene.now)
+        return colocation_breakdown(context.snapshot, room, gauges or (), context.now)
 
 
 def room_breakdown_panel(flow: ColocationLoader, *, fit_content: bool = False) -> ListPanel[WaterfallBar]:
-    def listing(scene: ViewContext, _: RowFilter) -> Listing[WaterfallBar]:
-        if not (found := flow(scene)):
+    def listing(context: ViewContext, _: RowFilter) -> Listing[WaterfallBar]:
+        if not (found := flow(context)):
             return Listing((), (), str, ("Nothing offers reclaimed room on this node.", "dim"))
         columns: list[Column[WaterfallBar]] = [Column("", lambda bar: [(bar.name, "" if bar.base else "strong")], 17)]
         for resource in MEASURED_RESOURCES:
@@ -76,6 +77,8 @@ def _bar(resource: str, whole: WaterfallBar, bar: WaterfallBar) -> Callable[[int
 
 
 class ColocationPage(View):
+    DEFAULT_CSS = "ColocationPage #flow { max-height: 70%; }"
+
     inputs = (*ROOM_KINDS, *AGENT_KINDS, *METRICS_INPUTS)
 
     def __init__(self, node: str) -> None:
@@ -84,10 +87,10 @@ class ColocationPage(View):
         super().__init__("room", room_breakdown_panel(self._flow, fit_content=True), figures)
         self.active = figures
 
-    def _figures(self, scene: ViewContext, keep: RowFilter) -> Listing[ColocationFigure | str]:
-        found = self._flow(scene)
+    def _figures(self, context: ViewContext, row_filter: RowFilter) -> Listing[ColocationFigure | str]:
+        found = self._flow(context)
         everything: list[ColocationFigure | str] = [*found.warnings, *found.figures] if found else []
-        rows = [one for one in everything if keep(_name(one), {})]
+        rows = [one for one in everything if row_filter(_name(one), {})]
         return Listing([Column("", _line, 40, 110)], rows, _name, ("None.", "dim"), detail=f"{len(rows):,}")
 
 

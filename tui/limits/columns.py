@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone, name_column, namespaced_name_cell
+from tui.shell.keys import HelpTerm
 from tui.shell.panels import Listing
 from ullage.model.limits import LimitUsage, Recount
 from ullage.model.wording import format_amount, format_fullness, short_limit_name
@@ -13,6 +14,11 @@ from ullage.throttle.status import ThrottleState
 from widgets.columns import Cell, Column, Row
 from widgets.gauge import gauge
 from widgets.text import Line, with_tone
+
+LIMIT_TERMS = (
+    HelpTerm("recount", "Usage counted from pods. ≠: status differs; ~: incomplete"),
+    HelpTerm("shut", "A limit of zero, which allows nothing"),
+)
 
 LimitState = TypeVar("LimitState", bound=QuotaState | ThrottleState)
 

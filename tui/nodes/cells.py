@@ -3,14 +3,26 @@
 from collections.abc import Callable, Iterable
 
 from tui.shell.cells import AVAILABILITY_SYMBOLS, NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone
+from tui.shell.keys import HelpTerm
 from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.rooms import Room
 from ullage.model.resources import MEASURED_RESOURCES, share
 from ullage.model.wording import format_amount, percent, short_resource_name
 from widgets.columns import Cell
-from widgets.gauge import HOLLOW, SOLID, gauge
+from widgets.gauge import HOLLOW, SOLID, TRACK, gauge
 from widgets.text import Line
 
+ROOM_TERMS = (
+    HelpTerm("alloc", "Allocatable: what a node offers to pods"),
+    HelpTerm("req", "Requested by its pods, added up as the scheduler does"),
+    HelpTerm("free", "Allocatable minus requested: what a new pod can request"),
+    HelpTerm("usable", "Free on nodes that are ready, uncordoned and untainted"),
+    HelpTerm("used", "Measured by Prometheus or metrics-server"),
+    HelpTerm("limit", "The resource that has the largest share requested"),
+    HelpTerm(f"{SOLID} {HOLLOW} {TRACK}", "Used; requested but idle; free"),
+    HelpTerm("↺", "Idle room that Katalyst or Caelus offers to offline pods"),
+    HelpTerm("✖ ⊘ ◇ ▲", "A node is not ready; cordoned; tainted; out of pod slots"),
+)
 ROOM_LEGEND: Line = [
     (SOLID, "accent"),
     (" used  ", "dim"),

@@ -3,13 +3,23 @@
 from functools import partial
 
 from tui.colocation.page import ColocationLoader, ColocationPage, room_breakdown_panel
-from tui.nodes.cells import availability_cell, reclaimable_cell, requested_share, resource_title, room_cell, room_gauge
+from tui.nodes.cells import (
+    ROOM_TERMS,
+    availability_cell,
+    reclaimable_cell,
+    requested_share,
+    resource_title,
+    room_cell,
+    room_gauge,
+)
+from tui.nodes.queries import NODE_ROOMS
 from tui.pods.pod_page import pod_listing
 from tui.shell.cells import draw_labeled_texts, draw_notice, percent_cell
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import KeyAction
 from tui.shell.panels import ApplyUpdate, Listing, ListPanel, Panel, TextPanel
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.headroom.rooms import NodeRoom, displayed_resources
 from ullage.katalyst.kinds import ROOM_KINDS
@@ -25,6 +35,25 @@ from widgets.text import Line
 
 
 class NodePage(View):
+    DEFAULT_CSS = """
+    NodePage { layout: grid; grid-size: 2; grid-rows: 7 7 1fr; }
+    NodePage #resources, NodePage #pods { column-span: 2; }
+    NodePage #facts { display: none; }
+    NodePage #flow { display: none; column-span: 2; }
+    .tall NodePage { grid-rows: 10 2fr 3fr; }
+    .tall NodePage.colocated { grid-rows: 8 2fr 14 3fr; }
+    .tall NodePage.colocated #flow { display: block; }
+    .wide.tall NodePage #resources { column-span: 1; }
+    .wide.tall NodePage #facts { display: block; }
+    """
+
+    keys = (
+        KeyAction(
+            "colocation", ("o",), "room goes", "On a node's page: how Katalyst or Caelus uses its room", footer=2
+        ),
+    )
+    terms = ROOM_TERMS
+
     inputs = (*ROOM_KINDS, *METRICS_INPUTS)
 
     def __init__(self, name: str) -> None:
@@ -35,18 +64,18 @@ class NodePage(View):
         super().__init__(name, resources, about, *self._charts.values(), flow, pods)
         self.active = pods
         self._latest: NodeRoom | None = None
-        self._history: BackgroundTask[UsageHistory | None] = BackgroundTask()
+        self._history: LatestResult[UsageHistory | None] = LatestResult("reading a node's usage history")
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        show_panels, room, metrics = super().prepare(scene), self._room(scene), scene.snapshot.metrics
-        history: UsageHistory | str = scene.empty_notice(METRICS_INPUTS, "No usage")[0]
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        show_panels, room, metrics = super().prepare(context), self._room(context), context.snapshot.metrics
+        history: UsageHistory | str = context.empty_notice(METRICS_INPUTS, "No usage")[0]
         if metrics:
             found, later = (
-                self._history.ask(metrics, partial(scene.source.history, self.heading), scene.request_refresh),
+                self._history.get(metrics, partial(context.source.history, self.heading), context.request_refresh),
                 self._history,
             )
             history = found or (
-                f"? Unknown: {later.error or 'not every pod may be read'}" if later.settled else "Loading…"
+                f"? Unknown: {later.error or 'not every pod may be read'}" if later.has_finished else "Loading…"
             )
 
         def update() -> None:
@@ -78,13 +107,13 @@ class NodePage(View):
             whose = "its current pods" if history.source == PROMETHEUS else "the whole node"
             panel.set_caption(f"last {format_age(history.span)}", [(f"by {whose}  {MARK} requested", "dim")])
 
-    def _room(self, scene: ViewContext) -> NodeRoom | None:
-        return next((room for room in scene.rooms if room.name == self.heading), None)
+    def _room(self, context: ViewContext) -> NodeRoom | None:
+        return next((room for room in context.get(NODE_ROOMS) if room.name == self.heading), None)
 
-    def _resources(self, scene: ViewContext, _: RowFilter) -> Listing[str]:
-        room = self._room(scene)
+    def _resources(self, context: ViewContext, _: RowFilter) -> Listing[str]:
+        room = self._room(context)
         if room is None:
-            return Listing((), (), str, scene.empty_notice((NODE,), "This node is gone"))
+            return Listing((), (), str, context.empty_notice((NODE,), "This node is gone"))
         longest = max(len(resource_title(resource)) for resource in displayed_resources(room))
         columns: list[Column[str]] = [
             Column(
@@ -102,8 +131,8 @@ class NodePage(View):
             columns.append(Column(title, partial(reclaimable_cell, room, part=part), 7, right=True))
         return Listing(columns, displayed_resources(room), str, legend=_summary(room))
 
-    def _facts(self, scene: ViewContext) -> Drawing:
-        room = self._room(scene)
+    def _facts(self, context: ViewContext) -> Drawing:
+        room = self._room(context)
         if room is None:
             return draw_labeled_texts([])
         node = room.node
@@ -113,15 +142,15 @@ class NodePage(View):
                 *((c.type, f"{c.status}: {c.message or c.reason}".rstrip(": "), "bad") for c in trouble),
                 ("Taints", "  ".join(map(str, node.taints)) or "none", "warn" if node.taints else "dim"),
                 ("Address", "  ".join(node.addresses), ""),
-                ("Age", format_age(scene.now - node.created) if node.created else "", ""),
+                ("Age", format_age(context.now - node.created) if node.created else "", ""),
                 *(("" if at else "Labels", f"{k}={v}", "") for at, (k, v) in enumerate(sorted(node.labels.items()))),
             ]
         )
 
-    def _pods(self, scene: ViewContext, keep: RowFilter) -> Listing[Pod]:
-        pods = [pod for pod in scene.snapshot.by_node.group(self.heading).values() if scene.in_scope(pod.namespace)]
+    def _pods(self, context: ViewContext, row_filter: RowFilter) -> Listing[Pod]:
+        pods = [pod for pod in context.snapshot.by_node.group(self.heading).values() if context.in_scope(pod.namespace)]
         pods.sort(key=lambda pod: (-pod.requests.get(CPU, 0), pod.key))
-        return pod_listing(scene, keep, pods, "No pods")
+        return pod_listing(context, row_filter, pods, "No pods")
 
 
 def _summary(room: NodeRoom) -> Line:

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 
 from tui.nodes.cells import (
     ROOM_LEGEND,
+    ROOM_TERMS,
     availability_cell,
     limit_cell,
     overcommit_note,
@@ -19,11 +20,13 @@ from tui.nodes.cells import (
 )
 from tui.nodes.node_group import SelectedNodeGroup
 from tui.nodes.node_page import NodePage
+from tui.nodes.queries import NODE_ROOMS, TOTAL_ROOM, group_rooms
 from tui.shell.cells import AVAILABILITY_SYMBOLS, amount_width, sized_name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import KeyAction
 from tui.shell.panels import Listing, ListPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.groups import BY_AVAILABILITY, AnyRoom, GroupRoom, group_of
@@ -62,6 +65,13 @@ class _Drop(IntEnum):
 
 
 class NodesPane(View):
+    keys = (
+        KeyAction("group", ("b",), "group", "Group the nodes by a label, or by standing", footer=4),
+        KeyAction("resources", ("r",), "resource", "Show the next resource first", footer=3, changes_rows=True),
+    )
+    terms = ROOM_TERMS
+    page_types = (NodePage,)
+
     inputs = (*ROOM_KINDS, *METRICS_INPUTS)
 
     def __init__(self, within: tuple[str, str] | None = None, by_free: str = "", among: Collection[str] = ()) -> None:
@@ -106,37 +116,43 @@ class NodesPane(View):
         ungroup = [PickerChoice("nothing", "one row a node", partial(by, ""))] if self._label else []
         return PickerRequest("Group by", ungroup + choices)
 
-    def _listing(self, scene: ViewContext, keep: RowFilter) -> Listing[AnyRoom]:
+    def _listing(self, context: ViewContext, row_filter: RowFilter) -> Listing[AnyRoom]:
         label = self._label
         rooms = self._rooms = [
             room
-            for room in scene.rooms
+            for room in context.get(NODE_ROOMS)
             if (not self._within or group_of(room, self._within[0]) == self._within[1])
             and (not self._among or room.name in self._among)
-            and keep(f"{room.name} {room.availability} {group_of(room, label) if label else ''}", room.node.labels)
+            and row_filter(
+                f"{room.name} {room.availability} {group_of(room, label) if label else ''}", room.node.labels
+            )
         ]
-        total = next(iter(scene.groups(rooms)), None)
-        rows: Sequence[AnyRoom] = scene.groups(rooms, label) if label else rooms
-        groups = displayed_resources(scene.total, notable=True) + [_RECLAIM] * bool(scene.total.reclaimable)
-        groups += [resource for resource in displayed_resources(scene.total) if resource not in groups]
+        total = next(iter(group_rooms(context, rooms)), None)
+        rows: Sequence[AnyRoom] = group_rooms(context, rooms, label) if label else rooms
+        groups = displayed_resources(context.get(TOTAL_ROOM), notable=True) + [_RECLAIM] * bool(
+            context.get(TOTAL_ROOM).reclaimable
+        )
+        groups += [resource for resource in displayed_resources(context.get(TOTAL_ROOM)) if resource not in groups]
         at = groups.index(self._first) if self._first in groups else 0
         self._groups = groups[at:] + groups[:at]
         shown = (
             pluralize(len(rooms), "node")
-            if len(rooms) == len(scene.rooms)
-            else f"{len(rooms):,} of {len(scene.rooms):,}"
+            if len(rooms) == len(context.get(NODE_ROOMS))
+            else f"{len(rooms):,} of {len(context.get(NODE_ROOMS)):,}"
         )
         return Listing(
-            _columns(max_text_width(row.name for row in rows), tuple(self._groups), label, _label_widths(scene, rooms)),
+            _columns(
+                max_text_width(row.name for row in rows), tuple(self._groups), label, _label_widths(context, rooms)
+            ),
             rows,
             lambda room: room.name,
-            scene.empty_notice((NODE,), "No nodes"),
+            context.empty_notice((NODE,), "No nodes"),
             lambda room: NodesPane(within=(label, room.name)) if label else NodePage(room.name),
             total=total,
             legend=(overcommit_note(rooms) or ([] if label else _STANDING_LEGEND))
             + [(" ", "")]
             + (ROOM_LEGEND if self.size.width >= _GAUGES_FROM else _MORE),
-            detail=(f"{shown} by {label}" if label else shown) if scene.rooms else "",
+            detail=(f"{shown} by {label}" if label else shown) if context.get(NODE_ROOMS) else "",
         )
 
 
@@ -150,8 +166,8 @@ def _columns(
     return columns
 
 
-def _label_widths(scene: ViewContext, rooms: Sequence[NodeRoom]) -> tuple[tuple[str, int], ...]:
-    labels = scene.columns("nodes").labels
+def _label_widths(context: ViewContext, rooms: Sequence[NodeRoom]) -> tuple[tuple[str, int], ...]:
+    labels = context.session.column_settings("nodes").labels
     return tuple((label, max_text_width(room.node.labels.get(label, "") for room in rooms)) for label in labels)
 
 

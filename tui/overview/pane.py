@@ -4,6 +4,7 @@ from functools import partial
 
 from tui.nodes.cells import (
     ROOM_LEGEND,
+    ROOM_TERMS,
     availability_cell,
     has_resource,
     limit_cell,
@@ -17,16 +18,19 @@ from tui.nodes.cells import (
 )
 from tui.nodes.node_page import NodePage
 from tui.nodes.pane import NodesPane
+from tui.nodes.queries import NODE_ROOMS, TOTAL_ROOM, group_rooms
+from tui.overview.queries import FINDINGS
 from tui.pending.pane import PendingPane
+from tui.pending.queries import no_diagnosis_notice
 from tui.pending.workload_page import PendingWorkloadPage
 from tui.pods.pod_page import PodPage
 from tui.quotas.pane import quota_listing
 from tui.quotas.quota_page import QuotaPage
 from tui.shell.cells import amount_width, name_column, percent_cell
-from tui.shell.chrome import cluster_counts
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.header import cluster_counts
 from tui.shell.panels import Listing, ListPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from tui.throttles.pane import throttle_listing
 from tui.throttles.throttle_page import ThrottlePage
@@ -54,6 +58,19 @@ _SEVERITIES = {Severity.CRITICAL: ("✖", "bad"), Severity.WARNING: ("▲", "war
 
 
 class OverviewPane(View):
+    DEFAULT_CSS = """
+    OverviewPane { layout: grid; grid-size: 2; grid-rows: 6 1fr 5 4; }
+    OverviewPane #room, OverviewPane #attention, OverviewPane #tightest { column-span: 2; }
+    OverviewPane #standing { display: none; }
+    .tall OverviewPane { grid-rows: 6 1fr 1fr 1fr; }
+    .wide.tall OverviewPane { grid-rows: 6 8 3fr 2fr; }
+    .wide.tall OverviewPane #room { column-span: 1; }
+    .wide.tall OverviewPane #attention { column-span: 1; row-span: 2; }
+    .wide.tall OverviewPane #standing { display: block; }
+    """
+
+    terms = ROOM_TERMS
+
     inputs = (*first_kinds(), *METRICS_INPUTS)
 
     def __init__(self) -> None:
@@ -61,7 +78,7 @@ class OverviewPane(View):
         super().__init__(
             "Overview",
             ListPanel(
-                "Room", lambda scene, _: _room(scene, self.size.width < _HEADER_COUNTS_FROM), "room", header=False
+                "Room", lambda context, _: _room(context, self.size.width < _HEADER_COUNTS_FROM), "room", header=False
             ),
             attention,
             ListPanel("Free room, by standing", _standings, "standing"),
@@ -77,8 +94,8 @@ def _worded(cell: Line, word: str) -> Line:
     return [*cell, (f" {word}", "dim")]
 
 
-def _room(scene: ViewContext, counted: bool) -> Listing[str]:
-    total = scene.total
+def _room(context: ViewContext, counted: bool) -> Listing[str]:
+    total = context.get(TOTAL_ROOM)
 
     def column(part: str, word: str, optional: int = 0) -> Column[str]:
         def cell(resource: str) -> Line:
@@ -89,7 +106,7 @@ def _room(scene: ViewContext, counted: bool) -> Listing[str]:
     def reclaimable(resource: str) -> Line:
         return [*reclaimable_cell(total, resource), (" ↺", "reclaim")] if resource in MEASURED_RESOURCES else []
 
-    resources = displayed_resources(total, notable=True) if scene.rooms else []
+    resources = displayed_resources(total, notable=True) if context.get(NODE_ROOMS) else []
     columns: list[Column[str]] = [
         Column(
             "resource",
@@ -103,22 +120,23 @@ def _room(scene: ViewContext, counted: bool) -> Listing[str]:
         column("usable", "usable"),
         *([Column("reclaimable", reclaimable, 8, drop_priority=1, right=True)] if total.reclaimable else []),
     ]
-    notice = scene.empty_notice((NODE,), "No nodes")
+    notice = context.empty_notice((NODE,), "No nodes")
     return Listing(
         columns,
         resources,
         str,
         notice,
         lambda resource: NodesPane(by_free=resource),
-        legend=ROOM_LEGEND + overcommit_note(scene.rooms),
-        detail=plain_text(cluster_counts(scene)) * counted,
+        legend=ROOM_LEGEND + overcommit_note(context.get(NODE_ROOMS)),
+        detail=plain_text(cluster_counts(context)) * counted,
     )
 
 
-def _standings(scene: ViewContext, _: RowFilter) -> Listing[GroupRoom]:
+def _standings(context: ViewContext, _: RowFilter) -> Listing[GroupRoom]:
     order = list(NodeAvailability)
     rows = sorted(
-        scene.groups(scene.rooms, BY_AVAILABILITY), key=lambda group: order.index(NodeAvailability(group.name))
+        group_rooms(context, context.get(NODE_ROOMS), BY_AVAILABILITY),
+        key=lambda group: order.index(NodeAvailability(group.name)),
     )
 
     def free(resource: str, group: GroupRoom) -> Line:
@@ -129,37 +147,38 @@ def _standings(scene: ViewContext, _: RowFilter) -> Listing[GroupRoom]:
         Column("", lambda group: availability_cell(NodeAvailability(group.name)), 14),
         Column("nodes", lambda group: [(f"{group.nodes:,}", "")], 5, right=True, sort=lambda group: group.nodes),
     ]
-    for place, resource in enumerate(displayed_resources(scene.total, notable=True)):
+    for place, resource in enumerate(displayed_resources(context.get(TOTAL_ROOM), notable=True)):
         title, sort = resource_title(resource).lower(), partial(room_amount, part="free", resource=resource)
         columns.append(Column(title, partial(free, resource), 9, drop_priority=place, right=True, sort=sort))
-    notice = scene.empty_notice((NODE,), "No nodes")
+    notice = context.empty_notice((NODE,), "No nodes")
     return Listing(
         columns, rows, lambda group: group.name, notice, lambda g: NodesPane(within=(BY_AVAILABILITY, g.name))
     )
 
 
-def _attention(scene: ViewContext, keep: RowFilter) -> Listing[Finding]:
-    rows = [f for f in scene.findings if keep(f"{f.subject} {f.summary}", _labels(f))]
+def _attention(context: ViewContext, row_filter: RowFilter) -> Listing[Finding]:
+    rows = [f for f in context.get(FINDINGS) if row_filter(f"{f.subject} {f.summary}", _labels(f))]
+    no_diagnosis = no_diagnosis_notice(context)
     columns: list[Column[Finding]] = [
         Column("severity", lambda finding: [_SEVERITIES[finding.severity]], 1, sort=lambda finding: finding.severity),
         name_column("subject", lambda finding: finding.subject, rows, least=18),
         Column("summary", lambda finding: [(finding.summary, "")], 40, 200),
         Column(
             "for",
-            lambda finding: [(format_time_since(scene.now, finding.since, at_least=finding.since_at_least), "dim")],
+            lambda finding: [(format_time_since(context.now, finding.since, at_least=finding.since_at_least), "dim")],
             4,
             right=True,
-            sort=lambda finding: finding.since and scene.now - finding.since,
+            sort=lambda finding: finding.since and context.now - finding.since,
         ),
     ]
     return Listing(
         columns,
         rows,
         lambda finding: finding.subject,
-        scene.why_undiagnosed or scene.empty_notice(first_kinds(), "Nothing needs attention"),
+        no_diagnosis or context.empty_notice(first_kinds(), "Nothing needs attention"),
         _evidence,
         key=lambda finding: finding.subject + finding.summary.translate(_NO_DIGITS),
-        detail=f"{len(rows):,}  {scene.why_undiagnosed[0] if scene.why_undiagnosed else ''}".strip() if rows else "",
+        detail=f"{len(rows):,}  {no_diagnosis[0] if no_diagnosis else ''}".strip() if rows else "",
     )
 
 
@@ -192,10 +211,14 @@ def _labels(finding: Finding) -> Labels:
     return subject.labels if subject else {}
 
 
-def _tightest(scene: ViewContext, keep: RowFilter) -> Listing[NodeRoom]:
-    known = [room for room in scene.rooms if room.fullness is not None and keep(room.name, room.node.labels)]
+def _tightest(context: ViewContext, row_filter: RowFilter) -> Listing[NodeRoom]:
+    known = [
+        room
+        for room in context.get(NODE_ROOMS)
+        if room.fullness is not None and row_filter(room.name, room.node.labels)
+    ]
     rows = sorted(known, key=lambda room: -(room.fullness or 0))
-    metrics = scene.snapshot.metrics
+    metrics = context.snapshot.metrics
 
     def free(resource: str, room: Room) -> Line:
         return _worded(room_cell(room, "free", resource), "free") if has_resource(room, resource) else []
@@ -227,9 +250,9 @@ def _tightest(scene: ViewContext, keep: RowFilter) -> Listing[NodeRoom]:
     if metrics:
         columns.append(Column("", trend, 12, drop_priority=2, graphic=True))
     columns.append(Column("limit", limit_cell, 4, 10, sort=lambda room: room.fullness))
-    pods = scene.snapshot.sync_status(POD)
-    notice = scene.empty_notice((NODE, POD), "No nodes")
-    if scene.rooms and pods.namespace:
+    pods = context.snapshot.sync_status(POD)
+    notice = context.empty_notice((NODE, POD), "No nodes")
+    if context.get(NODE_ROOMS) and pods.namespace:
         notice = f"? Unknown without every pod: {pods.problem}", "warn"
     return Listing(columns, rows, lambda room: room.name, notice, lambda room: NodePage(room.name))
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from tui.nodes.node_page import NodePage
 from tui.pending.fix_page import fix_listing
+from tui.pending.queries import DIAGNOSIS, no_diagnosis_notice, pending_workloads_of
 from tui.shell.cells import LabeledText, age_cell, draw_labeled_texts, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.model.pod import Pod
 from ullage.model.record import Labels
@@ -55,7 +56,13 @@ class _Account(NamedTuple):
 
 
 class PendingWorkloadPage(View):
-    inputs: ClassVar[tuple[str, ...]] = (POD, NODE)
+    DEFAULT_CSS = """
+    PendingWorkloadPage TextPanel.panel.fit-content { max-height: 45%; }
+    PendingWorkloadPage .panel.collapses { max-height: 30%; }
+    .short PendingWorkloadPage #fixes { max-height: 6; }
+    """
+
+    inputs: ClassVar[Sequence[str]] = (POD, NODE)
 
     def __init__(self, subject: str, key: str = "", pod: str = "") -> None:
         """`key` or `pod` chooses among the workload's causes."""
@@ -69,45 +76,52 @@ class PendingWorkloadPage(View):
         self._key, self._pod = key, pod
         self._shown = key
         self._latest: PendingWorkload | None = None
-        self._accounts: BackgroundTask[_Account] = BackgroundTask()
-        self._searches: BackgroundTask[Fixes] = BackgroundTask()
-        self._news: BackgroundTask[list[Event]] = BackgroundTask()
+        self._accounts: LatestResult[_Account] = LatestResult("describing a pending workload")
+        self._searches: LatestResult[Fixes] = LatestResult("searching for fixes")
+        self._news: LatestResult[list[Event]] = LatestResult("reading events")
 
     def selected_object(self) -> object:
         return self._latest
 
-    def _judge(self, scene: ViewContext) -> Explainer | None:
-        return scene.diagnosis.explainer if scene.diagnosis else None
+    def _judge(self, context: ViewContext) -> Explainer | None:
+        diagnosis = context.get(DIAGNOSIS)
+        return diagnosis.explainer if diagnosis else None
 
-    def _wait(self, scene: ViewContext) -> PendingWorkload | None:
-        own = [wait for wait in scene.waits or () if wait.subject == self.heading]
+    def _wait(self, context: ViewContext) -> PendingWorkload | None:
+        own = [wait for wait in pending_workloads_of(context) if wait.subject == self.heading]
         exact = (wait for wait in own if wait.key == self._key or any(pod.name == self._pod for pod in wait.pods))
         wait = self._latest = next(exact, own[0] if own else None)
         if wait and wait.key != self._shown:  # What was worked out for another cause must not stand meanwhile.
-            self._shown, self._accounts, self._searches = wait.key, BackgroundTask(), BackgroundTask()
+            self._shown, self._accounts, self._searches = (
+                wait.key,
+                LatestResult("describing a pending workload"),
+                LatestResult("searching for fixes"),
+            )
         return wait
 
-    def _account(self, scene: ViewContext) -> _Account | None:
-        wait = self._wait(scene)
-        return self._accounts.ask(wait, partial(_put_into_words, wait, scene), scene.request_refresh) if wait else None
+    def _account(self, context: ViewContext) -> _Account | None:
+        wait = self._wait(context)
+        return (
+            self._accounts.get(wait, partial(_put_into_words, wait, context), context.request_refresh) if wait else None
+        )
 
-    def _why(self, scene: ViewContext) -> Drawing:
-        if account := self._account(scene):
+    def _why(self, context: ViewContext) -> Drawing:
+        if account := self._account(context):
             return draw_labeled_texts(account.facts)
-        if self._wait(scene):
+        if self._wait(context):
             return draw_labeled_texts([("", self._accounts.error or "Working it out…", "dim")])
-        return draw_labeled_texts([("", *(scene.why_undiagnosed or ("● Nothing of it waits now.", "ok")))])
+        return draw_labeled_texts([("", *(no_diagnosis_notice(context) or ("● Nothing of it waits now.", "ok")))])
 
-    def _fixes(self, scene: ViewContext, keep: RowFilter) -> Listing[Any]:
-        wait, judge = self._wait(scene), self._judge(scene)
+    def _fixes(self, context: ViewContext, row_filter: RowFilter) -> Listing[Any]:
+        wait, judge = self._wait(context), self._judge(context)
         if not (wait and judge and wait.explanation.blocked):
-            return Listing((), (), str, scene.why_undiagnosed or ("", ""))
-        search = partial(_search, judge, wait, scene.source.kubectl)
-        return fix_listing(self._searches.ask(wait, search, scene.request_refresh), self._searches.error, keep)
+            return Listing((), (), str, no_diagnosis_notice(context) or ("", ""))
+        search = partial(_search, judge, wait, context.source.kubectl)
+        return fix_listing(self._searches.get(wait, search, context.request_refresh), self._searches.error, row_filter)
 
-    def _reasons(self, scene: ViewContext, keep: RowFilter) -> Listing[_Reason]:
-        account = self._account(scene)
-        rows = [row for row in account.reasons if keep(f"{row.node} {row.text}", row.labels)] if account else []
+    def _reasons(self, context: ViewContext, row_filter: RowFilter) -> Listing[_Reason]:
+        account = self._account(context)
+        rows = [row for row in account.reasons if row_filter(f"{row.node} {row.text}", row.labels)] if account else []
         name = name_column("node", lambda row: row.node, rows, least=14)
         columns: list[Column[_Reason]] = [
             Column(
@@ -125,14 +139,16 @@ class PendingWorkloadPage(View):
             detail="nearest first" if rows else "",
         )
 
-    def _events(self, scene: ViewContext, keep: RowFilter) -> Listing[Event]:
-        if not (wait := self._wait(scene)):
+    def _events(self, context: ViewContext, row_filter: RowFilter) -> Listing[Event]:
+        if not (wait := self._wait(context)):
             return Listing((), (), str)
-        period = scene.session.memoize("events", [scene.now.timestamp() // _EVENT_SECONDS], object)
-        events = self._news.ask(period, partial(recent_events, wait, scene.source.events), scene.request_refresh) or []
-        rows = [event for event in events if keep(f"{event.reporter} {event.reason} {event.message}", {})]
+        period = context.session.memoize("events", [context.now.timestamp() // _EVENT_SECONDS], object)
+        events = (
+            self._news.get(period, partial(recent_events, wait, context.source.events), context.request_refresh) or []
+        )
+        rows = [event for event in events if row_filter(f"{event.reporter} {event.reason} {event.message}", {})]
         columns: list[Column[Event]] = [
-            Column("age", lambda event: age_cell(scene.now, event.last_seen), 4, right=True),
+            Column("age", lambda event: age_cell(context.now, event.last_seen), 4, right=True),
             Column("from", lambda event: [(event.reporter, "dim")], 18, drop_priority=1),
             Column("reason", lambda event: [(event.reason, "warn" if event.warning else "")], 17),
             Column("message", lambda event: [(event.message, "")], 48, 300),
@@ -160,16 +176,16 @@ def _search(judge: Explainer, wait: PendingWorkload, kubectl: tuple[str, ...]) -
     return find_fixes(judge, wait, kubectl)
 
 
-def _put_into_words(wait: PendingWorkload, scene: ViewContext) -> _Account:
-    return _Account(list(_facts(wait, scene)), list(_node_by_node(wait)))
+def _put_into_words(wait: PendingWorkload, context: ViewContext) -> _Account:
+    return _Account(list(_facts(wait, context)), list(_node_by_node(wait)))
 
 
-def _facts(wait: PendingWorkload, scene: ViewContext) -> Iterator[LabeledText]:
+def _facts(wait: PendingWorkload, context: ViewContext) -> Iterator[LabeledText]:
     from ullage.triage.describe import LineMark, explanation_lines
 
     tones = {LineMark.PASSES: "ok", LineMark.STOPS: "bad", LineMark.UNKNOWN: "warn", LineMark.NOTE: "dim"}
     state = "refused" if wait.failed_create else "waiting"
-    lasted = f" for {format_age(scene.now - wait.since)}" if wait.since else ""
+    lasted = f" for {format_age(context.now - wait.since)}" if wait.since else ""
     yield wait.kind, f"{pluralize(wait.count, 'pod')} {state}{lasted}", "strong"
     # Links with nothing to say share a line, since a small terminal has few.
     for silent, links in groupby(explanation_lines(wait.explanation), key=lambda link: not link.text):

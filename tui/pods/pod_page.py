@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from tui.nodes.cells import resource_title
 from tui.shell.cells import NOT_APPLICABLE, age_cell, amount_cell, amount_width, draw_labeled_texts, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
+from tui.throttles.queries import CPU_THROTTLING
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.resources import (
@@ -46,9 +47,9 @@ def pod_state(pod: Pod) -> tuple[str, str]:
     return pod.phase, "dim" if pod.phase == "Running" else "warn"
 
 
-def pod_listing(scene: ViewContext, keep: RowFilter, pods: Sequence[Pod], if_none: str) -> Listing[Pod]:
-    rows = [pod for pod in pods if keep(f"{pod.key} {pod_state(pod)[0]}", pod.labels)]
-    usage = scene.snapshot.metrics.pods if scene.snapshot.metrics else {}
+def pod_listing(context: ViewContext, row_filter: RowFilter, pods: Sequence[Pod], if_none: str) -> Listing[Pod]:
+    rows = [pod for pod in pods if row_filter(f"{pod.key} {pod_state(pod)[0]}", pod.labels)]
+    usage = context.snapshot.metrics.pods if context.snapshot.metrics else {}
 
     def used(resource: str, pod: Pod) -> int | None:
         return usage.get(pod.key, {}).get(resource)
@@ -86,11 +87,11 @@ def pod_listing(scene: ViewContext, keep: RowFilter, pods: Sequence[Pod], if_non
     columns.append(
         Column(
             "age",
-            lambda pod: age_cell(scene.now, pod.created),
+            lambda pod: age_cell(context.now, pod.created),
             4,
             drop_priority=9,
             right=True,
-            sort=partial(_age, scene),
+            sort=partial(_age, context),
         )
     )
     offline = any(RECLAIMED_RESOURCES & pod.requests.keys() for pod in rows)
@@ -98,15 +99,15 @@ def pod_listing(scene: ViewContext, keep: RowFilter, pods: Sequence[Pod], if_non
         columns,
         rows,
         lambda pod: pod.key,
-        scene.empty_notice((POD,), if_none),
+        context.empty_notice((POD,), if_none),
         PodPage,
         legend=[("↺", "reclaim"), (" asked of reclaimed room", "dim")] if offline else None,
         detail=f"{len(rows):,}",
     )
 
 
-def _age(scene: ViewContext, pod: Pod) -> float | None:
-    return (scene.now - pod.created).total_seconds() if pod.created else None
+def _age(context: ViewContext, pod: Pod) -> float | None:
+    return (context.now - pod.created).total_seconds() if pod.created else None
 
 
 def _request_cell(resource: str, pod: Pod) -> Line:
@@ -133,17 +134,17 @@ class PodPage(View):
     def selected_object(self) -> object:
         return self._opened
 
-    def _pod(self, scene: ViewContext) -> Pod | None:
-        return scene.snapshot.pods.get(self._opened.namespace, self._opened.name)
+    def _pod(self, context: ViewContext) -> Pod | None:
+        return context.snapshot.pods.get(self._opened.namespace, self._opened.name)
 
-    def _facts(self, scene: ViewContext) -> Drawing:
-        pod, metrics = self._pod(scene), scene.snapshot.metrics
+    def _facts(self, context: ViewContext) -> Drawing:
+        pod, metrics = self._pod(context), context.snapshot.metrics
         if pod is None:
             return draw_labeled_texts([("State", "This pod is gone.", "warn")])
         used = metrics.pods.get(pod.key, {}) if metrics else {}
-        throttled = [row for row in scene.cpu_throttling or () if row.pod is pod]
+        throttled = [row for row in context.get(CPU_THROTTLING) or () if row.pod is pod]
         owner = next((f"{owner.kind} {owner.name}" for owner in pod.owners if owner.controller), "none")
-        lasted = f", created {format_age(scene.now - pod.created)} ago" if pod.created else ""
+        lasted = f", created {format_age(context.now - pod.created)} ago" if pod.created else ""
         return draw_labeled_texts(
             [
                 ("State", pod_state(pod)[0] + lasted, pod_state(pod)[1].replace("dim", "")),
@@ -160,8 +161,8 @@ class PodPage(View):
             ]
         )
 
-    def _parts(self, scene: ViewContext, keep: RowFilter) -> Listing[_Part]:
-        pod = self._pod(scene) or self._opened
+    def _parts(self, context: ViewContext, row_filter: RowFilter) -> Listing[_Part]:
+        pod = self._pod(context) or self._opened
         spec, parts = pod.spec, []
         for container in (*spec.init_containers, *spec.containers):
             role = "sidecar" if container.sidecar else "app" if container in spec.containers else "init"
@@ -182,7 +183,7 @@ class PodPage(View):
             for title, side in (("req", "requests"), ("limit", "limits")):
                 cell = partial(_part_cell, side, resource)
                 columns.append(Column(title, cell, 7, drop_priority=place, group=resource_title(resource), right=True))
-        rows = [part for part in parts if keep(f"{part.name} {part.role}", pod.labels)]
+        rows = [part for part in parts if row_filter(f"{part.name} {part.role}", pod.labels)]
         detail = pluralize(len(spec.containers) + len(spec.init_containers), "container")
         return Listing(
             columns, rows, lambda part: part.name, key=lambda p: p.name + p.role, total=reserved, detail=detail

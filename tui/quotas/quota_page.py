@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tui.limits.columns import usage_listing
 from tui.pending.workload_page import PendingWorkloadPage, page_for_pending_pod
 from tui.pods.pod_page import PodPage
+from tui.quotas.queries import FAILED_CREATES, QUOTA_AUDIT, QUOTA_STATES, recount_quota
 from tui.shell.cells import NOT_APPLICABLE, LabeledText, age_cell, amount_cell, draw_labeled_texts, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.model.limits import LimitUsage, Recount
 from ullage.model.metrics import UsageHistory
@@ -51,6 +52,8 @@ class _Charge(NamedTuple):
 
 
 class QuotaPage(View):
+    DEFAULT_CSS = "QuotaPage .panel.fit-content { max-height: 30%; }"
+
     inputs = (*QUOTA_KINDS, POD)
 
     def __init__(self, quota: Quota) -> None:
@@ -63,51 +66,55 @@ class QuotaPage(View):
             charges,
         )
         self._quota = quota
-        self._history: BackgroundTask[UsageHistory | None] = BackgroundTask()
+        self._history: LatestResult[UsageHistory | None] = LatestResult("reading a quota's usage history")
         self.active = self.lists[1]
 
     def selected_object(self) -> object:
         return self._quota
 
-    def _limits(self, scene: ViewContext, _: RowFilter) -> Listing[LimitUsage]:
-        state = _state(scene, self._quota)
+    def _limits(self, context: ViewContext, _: RowFilter) -> Listing[LimitUsage]:
+        state = _state(context, self._quota)
         if state is None:
-            return usage_listing((), Recount(None), "hard", scene.empty_notice(QUOTA_KINDS, "It is gone"))
-        listing = usage_listing(state.usages, scene.recount(state.quota), "hard", ("Nothing is limited.", "dim"))
-        history = self._history.ask(
-            scene.snapshot.metrics, partial(scene.source.quota_history, state.quota), scene.request_refresh
+            return usage_listing((), Recount(None), "hard", context.empty_notice(QUOTA_KINDS, "It is gone"))
+        listing = usage_listing(
+            state.usages, recount_quota(context, state.quota), "hard", ("Nothing is limited.", "dim")
+        )
+        history = self._history.get(
+            context.snapshot.metrics, partial(context.source.quota_history, state.quota), context.request_refresh
         )
         if history is None:
             return replace(listing, detail=f"no trend: {self._history.error}") if self._history.error else listing
         columns = [replace(column, drop_priority=3) if column.graphic else column for column in listing.columns]
         return replace(listing, columns=[*columns, *_trend_columns(history)])
 
-    def _facts(self, scene: ViewContext) -> Drawing:
-        state = _state(scene, self._quota)
-        return draw_labeled_texts(list(self._describe(state, scene)) if state else [])
+    def _facts(self, context: ViewContext) -> Drawing:
+        state = _state(context, self._quota)
+        return draw_labeled_texts(list(self._describe(state, context)) if state else [])
 
-    def _describe(self, state: QuotaState, scene: ViewContext) -> Iterator[LabeledText]:
+    def _describe(self, state: QuotaState, context: ViewContext) -> Iterator[LabeledText]:
         quota, selector = state.quota, state.quota.namespaces
-        yield from (("Warning", text, "warn") for text in (state.caution, *quota_warnings(quota, scene.snapshot)))
-        yield from (("Recount", f"incomplete: {doubt}", "warn") for doubt in scene.recount(quota).incomplete_because)
+        yield from (("Warning", text, "warn") for text in (state.caution, *quota_warnings(quota, context.snapshot)))
+        yield from (
+            ("Recount", f"incomplete: {doubt}", "warn") for doubt in recount_quota(context, quota).incomplete_because
+        )
         covers = f"{quota.namespace}"
         if selector:
             terms = [str(selector.labels or ""), *(f"annotation {k}={v}" for k, v in selector.annotations.items())]
             covers = f"namespaces with {' and '.join(filter(None, terms))}" if any(terms) else "every namespace"
         yield "Covers", f"{', '.join(map(str, quota.scopes)) or 'every'} pod in {covers}", ""
-        if self._history.settled and self._history.result is None and not selector:
+        if self._history.has_finished and self._history.result is None and not selector:
             exporter = "AAQ's metrics" if quota.is_aaq else "kube-state-metrics"
             yield "Trend", self._history.error or f"unknown: it needs Prometheus with {exporter}", "dim"
-        if not scene.snapshot.sync_status(EVENT).covers(quota.namespace):
-            yield "Refusals", f"may be missed: {scene.snapshot.sync_status(EVENT).problem or 'loading'}", "dim"
+        if not context.snapshot.sync_status(EVENT).covers(quota.namespace):
+            yield "Refusals", f"may be missed: {context.snapshot.sync_status(EVENT).problem or 'loading'}", "dim"
 
-    def _stopped(self, scene: ViewContext, keep: RowFilter) -> Listing[_Stopped]:
-        rows = [row for row in _stopped(scene, self._quota) if keep(f"{row.key} {row.state[0]} {row.why}", {})]
+    def _stopped(self, context: ViewContext, row_filter: RowFilter) -> Listing[_Stopped]:
+        rows = [row for row in _stopped(context, self._quota) if row_filter(f"{row.key} {row.state[0]} {row.why}", {})]
         columns: list[Column[_Stopped]] = [
             name_column("name", lambda row: row.key, rows, least=18),
             Column("state", lambda row: [row.state], max([5, *(len(row.state[0]) for row in rows)])),
             Column("why", lambda row: [(row.why, "")], 24, 140),
-            Column("for", lambda row: age_cell(scene.now, row.since), 4, right=True),
+            Column("for", lambda row: age_cell(context.now, row.since), 4, right=True),
         ]
         return Listing(columns, rows, lambda row: row.key, open_row=lambda row: row.page(), detail=f"{len(rows):,}")
 
@@ -119,8 +126,8 @@ class _ChargesPage(View):
         super().__init__(within, ListPanel("Charged", partial(_charges, quota, within)))
 
 
-def _state(scene: ViewContext, quota: Quota) -> QuotaState | None:
-    return next((state for state in scene.quotas if state.quota.identity == quota.identity), None)
+def _state(context: ViewContext, quota: Quota) -> QuotaState | None:
+    return next((state for state in context.get(QUOTA_STATES) if state.quota.identity == quota.identity), None)
 
 
 def _trend_columns(history: UsageHistory) -> list[Column[LimitUsage]]:
@@ -145,31 +152,32 @@ def _why(refusal: AdmissionRefusal | None, otherwise: str) -> str:
     return ", ".join(map(format_shortfall, refusal.shortfalls)) or refusal.message if refusal else otherwise
 
 
-def _stopped(scene: ViewContext, quota: Quota) -> Iterator[_Stopped]:
-    for refused in scene.refused:
+def _stopped(context: ViewContext, quota: Quota) -> Iterator[_Stopped]:
+    for refused in context.get(FAILED_CREATES):
         if refused.is_caused_by(quota):
             state = (f"{refused.missing} refused" if refused.missing else "refused", "bad")
-            door = NamespaceAdmission(scene.snapshot, refused.namespace, scene.now)
+            door = NamespaceAdmission(context.snapshot, refused.namespace, context.now)
             why = _why(door.create(refused.template).refusal if refused.template else None, refused.message)
             yield _Stopped(refused.key, state, why, refused.since, partial(PendingWorkloadPage, refused.key))
-    for gate in scene.quota_audit.gated(quota) if scene.quota_audit else ():
+    audit = context.get(QUOTA_AUDIT)
+    for gate in audit.gated(quota) if audit else ():
         why = _why(gate.refusal, "it fits now, so AAQ's next pass should release it")
         if gate.refusal and gate.refusal.quota and gate.refusal.quota.identity != quota.identity:
             why = f"by {gate.refusal.quota.name}: {why}"
         yield _Stopped(gate.pod.key, ("gated", "warn"), why, gate.pod.created, partial(page_for_pending_pod, gate.pod))
 
 
-def _charges(quota: Quota, within: str, scene: ViewContext, keep: RowFilter) -> Listing[_Charge]:
+def _charges(quota: Quota, within: str, context: ViewContext, row_filter: RowFilter) -> Listing[_Charge]:
     """By namespace for a cluster-wide quota, then by workload, then by pod. `within` is the row that was opened."""
-    state, audit = _state(scene, quota), scene.quota_audit
-    recount = scene.recount(quota)
+    state, audit = _state(context, quota), context.get(QUOTA_AUDIT)
+    recount = recount_quota(context, quota)
     if state is None or audit is None or recount.used is None:
-        return _shares_in_status(state, keep, recount)
+        return _shares_in_status(state, row_filter, recount)
     groups: dict[str, list[PodCharges]] = {}
     for entry in audit.charged(state.quota):
         pod = entry.pod
         path = ["", *([pod.namespace] if quota.namespaces else []), f"{pod.namespace}/{pod.workload}", pod.key]
-        if within in path[:-1] and keep(f"{pod.key} {' '.join(entry.aaq.calculators)}", pod.labels):
+        if within in path[:-1] and row_filter(f"{pod.key} {' '.join(entry.aaq.calculators)}", pod.labels):
             groups.setdefault(path[path.index(within) + 1], []).append(entry)
     fills = [fill for fill in state.usages if fill.resource in recount.used]
     rows = [
@@ -190,10 +198,10 @@ def _charges(quota: Quota, within: str, scene: ViewContext, keep: RowFilter) -> 
     return Listing(columns, rows, lambda row: row.key, ("No pod is charged.", "dim"), opens, detail=detail)
 
 
-def _shares_in_status(state: QuotaState | None, keep: RowFilter, recount: Recount) -> Listing[_Charge]:
+def _shares_in_status(state: QuotaState | None, row_filter: RowFilter, recount: Recount) -> Listing[_Charge]:
     """Where the pods can't be counted, a cluster-wide quota's status still tells each namespace's share."""
     shares: Mapping[str, Amounts] = state.quota.shares if state else {}
-    rows = [_Charge(name, (), used) for name, used in sorted(shares.items()) if keep(name, {})]
+    rows = [_Charge(name, (), used) for name, used in sorted(shares.items()) if row_filter(name, {})]
     columns = [name_column("namespace", lambda row: row.key, rows), *_amount_columns(state.usages if state else ())]
     return Listing(columns, rows, lambda row: row.key, (f"? Unknown: {', '.join(recount.incomplete_because)}.", "warn"))
 

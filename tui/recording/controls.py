@@ -1,121 +1,175 @@
-"""The keys that make a recording, and those that move through one."""
-
-from __future__ import annotations
+"""The console's keys for making a recording, and for moving through one that is being replayed."""
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import cast
 
-from tui.shell.background import run_in_background
+from tui.shell.controls import GlobalControls
+from tui.shell.keys import KeyAction
+from tui.shell.navigation import ViewStack
 from tui.shell.picker import PickerChoice, PickerRequest
 from tui.shell.presenter import Presenter
-from ullage.errors import UllageError, safe_message
+from tui.shell.tasks import run_in_background
+from ullage.errors import UllageError, log_exception, safe_message
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import pluralize
+from ullage.recording.recorder import Recorder, default_recording_path
+from ullage.recording.replay import Recording
 from ullage.registry import all_inputs
+from ullage.sources.source import Source
+from widgets.text import Line
 
-if TYPE_CHECKING:
-    from ullage.recording.recorder import Recorder
-    from ullage.recording.replay import Recording
-    from ullage.sources.source import Source
-
-_SPANS = {"this moment": 0, "5 minutes": 5, "an hour": 60, "until stopped": 24 * 60}
-_LEAPS = 10
+_ONE_FRAME = {"this moment": timedelta(0)}
+_DURATIONS = {"5 minutes": timedelta(minutes=5), "an hour": timedelta(hours=1), "until stopped": timedelta(days=1)}
+_JUMP_SHARE = 0.1
+"""How far `<` and `>` move, as a share of the whole recording."""
 
 
-class RecordingControls:
-    def __init__(self, presenter: Presenter, tell: Callable[[str, str], None]) -> None:
-        self._presenter, self._tell = presenter, tell
-        self.recorder: Recorder | None = None
-        self._made: list[Recorder] = []
+class RecordingControls(GlobalControls):
+    """The key that starts and stops a recording of the current cluster."""
+
+    keys = (KeyAction("record", ("R",), "record", "Record what Ullage sees to a file; press again to stop"),)
+
+    def __init__(self, presenter: Presenter, views: ViewStack, notify_user: Callable[[str, str], None]) -> None:
+        super().__init__(presenter, views, notify_user)
+        self._active_recorder: Recorder | None = None
+        self._all_recorders: list[Recorder] = []
         self._task: asyncio.Task[None] | None = None
+        """Kept only because asyncio may drop a task that nothing refers to."""
 
-    def action_record(self) -> PickerRequest | None:
-        from ullage.recording.recorder import default_recording_path
-
-        if self.recorder:
-            self.recorder.stopped.set()
-            return None
-        scene = self._presenter.scene
-        if scene is None or any(
-            scene.snapshot.sync_status(source).state is SyncState.LOADING for source in all_inputs()
-        ):
-            raise UllageError("still loading; try again in a moment")
-        where = f"to {default_recording_path(scene.source)}"
-        spans = list(_SPANS.items())[: None if scene.source.moves else 1]
-        start = partial(self._start, scene.source)
-        return PickerRequest(
-            "Record", [PickerChoice(name, where, partial(start, timedelta(minutes=long))) for name, long in spans]
-        )
+    def header_badge(self) -> Line:
+        return [(f"● rec {self._active_recorder.frames}", "bad")] if self._active_recorder else []
 
     def finish(self) -> list[str]:
-        """Ends a recording at once. Says what became of each."""
-        for recorder in self._made:
+        for recorder in self._all_recorders:
             recorder.close()
-        return list(map(_outcome, self._made))
+        return [_summary(recorder) for recorder in self._all_recorders]
 
-    def _start(self, source: Source, span: timedelta) -> None:
-        from ullage.recording.recorder import Recorder, default_recording_path
+    def action_record(self) -> PickerRequest | None:
+        if self._active_recorder:
+            self._active_recorder.stopped.set()
+            return None
+        context = self.presenter.require_context()
+        if any(context.snapshot.sync_status(kind).state is SyncState.LOADING for kind in all_inputs()):
+            raise UllageError("the cluster is still loading; try again in a moment")
+        source = context.source
+        durations = _ONE_FRAME | _DURATIONS if source.moves else _ONE_FRAME
+        destination = f"to {default_recording_path(source)}"
+        choices = [
+            PickerChoice(label, destination, partial(self._start, source, duration))
+            for label, duration in durations.items()
+        ]
+        return PickerRequest("Record", choices)
 
-        async def record(recorder: Recorder) -> None:
-            try:
-                await run_in_background(partial(recorder.run, span))
-                told = _outcome(recorder), "accent"
-            except Exception as error:
-                told = f"Recording stopped: {safe_message(error)}", "bad"
-            recorder.close()
-            self.recorder = None
-            self._tell(*told)
+    def _start(self, source: Source, duration: timedelta) -> None:
+        recorder = Recorder(source, default_recording_path(source))
+        self._active_recorder = recorder
+        self._all_recorders.append(recorder)
+        self._task = asyncio.create_task(self._record(recorder, duration))
 
-        self.recorder = Recorder(source, default_recording_path(source))
-        self._made.append(self.recorder)
-        self._task = asyncio.create_task(record(self.recorder))
+    async def _record(self, recorder: Recorder, duration: timedelta) -> None:
+        try:
+            await run_in_background("recording", partial(recorder.run, duration))
+            message = _summary(recorder)
+            tone = "accent"
+        except Exception as error:
+            log_exception("recording", error)
+            message = f"Recording stopped: {safe_message(error)}"
+            tone = "bad"
+        recorder.close()
+        self._active_recorder = None
+        self.notify_user(message, tone)
 
 
-def _outcome(recorder: Recorder) -> str:
+def _summary(recorder: Recorder) -> str:
     if not recorder.frames:
-        return "The recording ended before its first frame, and was not kept"
+        return "The recording ended before its first frame, so no file was kept"
     return f"Recorded {pluralize(recorder.frames, 'frame')} in {recorder.path}"
 
 
-class ReplayControls:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+class ReplayControls(GlobalControls):
+    """The keys that play, pause and seek. They are available while the source is a recording of several frames."""
+
+    keys = (
+        KeyAction("pause", ("p",), "play/pause", "Play or pause a recording", footer=2, aliases="play"),
+        KeyAction("rewind", ("less_than_sign",), "rewind", "Jump back by a tenth of the recording", footer=6),
+        KeyAction("forward", ("greater_than_sign",), "forward", "Jump forward by a tenth of the recording", footer=6),
+        KeyAction("go_to", ("at",), "go to", "Go to a time or an outage in the recording", footer=3, aliases="seek"),
+        KeyAction("previous_frame", ("comma",), "previous frame", "Pause the recording, and go back one frame"),
+        KeyAction("next_frame", ("full_stop",), "next frame", "Pause the recording, and go forward one frame"),
+    )
+
+    @property
+    def _is_replaying(self) -> bool:
+        context = self.presenter.context
+        return context is not None and isinstance(context.source, Recording)
+
+    @property
+    def _recording(self) -> Recording:
+        return cast(Recording, self.presenter.require_context().source)
+
+    def is_available(self, action: str) -> bool:
+        return self._is_replaying and len(self._recording.times) > 1
+
+    def header_badge(self) -> Line:
+        """Return a bright badge with the recorded time, so that nobody takes a replay for the live cluster."""
+        if not self._is_replaying:
+            return []
+        recording = self._recording
+        symbol = "▶" if recording.playing else "‖"
+        text = f" replay {symbol} {recording.now():%m-%d %H:%M:%S}Z "
+        if len(recording.times) > 1:
+            text += f"{recording.frame + 1}/{len(recording.times)} "
+        return [(text, "reclaim inverse")]
 
     def action_pause(self) -> None:
+        """Play or pause. Playing from the end starts again at the beginning."""
         recording = self._recording
         if not recording.playing and recording.now() == recording.times[-1]:
             recording.seek(recording.times[0])
         recording.playing = not recording.playing
 
     def action_go_to(self) -> PickerRequest:
-        def choice(at: datetime, what: str = "") -> PickerChoice:
-            return PickerChoice(f"{at:%H:%M:%S}", what, partial(self._stand, at))
-
-        def typed(text: str) -> PickerChoice | None:
-            with suppress(UllageError):
-                return choice(self._recording.time_of(text).replace(microsecond=999_999))
-            return None
-
-        return PickerRequest("Go to a time, in UTC", [choice(*turn) for turn in self._recording.turns()], typed)
-
-    def _stand(self, at: datetime) -> None:
-        self._recording.playing = False
-        self._recording.seek(at)
-
-    def action_next_frame(self, step: int = 1) -> None:
         recording = self._recording
-        self._stand(recording.times[max(0, min(recording.frame + step, len(recording.times) - 1))])
+
+        def choice(moment: datetime, description: str = "") -> PickerChoice:
+            return PickerChoice(f"{moment:%H:%M:%S}", description, partial(_pause_at, recording, moment))
+
+        def typed_time(text: str) -> PickerChoice | None:
+            try:
+                moment = recording.time_of(text)
+            except UllageError:
+                return None  # The user is still typing it.
+            return choice(moment.replace(microsecond=999_999))  # So that a frame within that second is included.
+
+        choices = [choice(moment, description) for moment, description in recording.turns()]
+        return PickerRequest("Go to a time, in UTC", choices, typed_time)
+
+    def action_next_frame(self) -> None:
+        self._step(1)
 
     def action_previous_frame(self) -> None:
-        self.action_next_frame(-1)
+        self._step(-1)
 
-    def action_forward(self, leaps: int = 1) -> None:
-        times = self._recording.times
-        self._recording.seek(self._recording.now() + (times[-1] - times[0]) * leaps / _LEAPS)
+    def action_forward(self) -> None:
+        self._jump(_JUMP_SHARE)
 
     def action_rewind(self) -> None:
-        self.action_forward(-1)
+        self._jump(-_JUMP_SHARE)
+
+    def _step(self, frames: int) -> None:
+        recording = self._recording
+        frame = max(0, min(recording.frame + frames, len(recording.times) - 1))
+        _pause_at(recording, recording.times[frame])
+
+    def _jump(self, share: float) -> None:
+        recording = self._recording
+        length = recording.times[-1] - recording.times[0]
+        recording.seek(recording.now() + length * share)
+
+
+def _pause_at(recording: Recording, moment: datetime) -> None:
+    recording.playing = False
+    recording.seek(moment)

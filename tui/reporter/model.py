@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tui.reporter.chart import ZOOMS, HeadroomChart, ReportLine, span_around, worst_over_promise_time
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.context import ViewContext
+from tui.shell.tasks import LatestResult
 from ullage.errors import UllageError
 from ullage.katalyst.kinds import AGENT_KINDS
 from ullage.katalyst.qos_configs import QosConfigResolver
@@ -60,8 +60,8 @@ class ReporterModel:
         """Or a file's path. The number counts reloads."""
         self.zoom = 0
         self.middle: int | None = None
-        self._history: BackgroundTask[tuple[object, HeadroomHistory | str]] = BackgroundTask()
-        self._fleet: BackgroundTask[tuple[object, ScoresByRow]] = BackgroundTask()
+        self._history: LatestResult[tuple[object, HeadroomHistory | str]] = LatestResult("reading the headroom history")
+        self._fleet: LatestResult[tuple[object, ScoresByRow]] = LatestResult("scoring the nodes")
 
     def read_from(self, origin: str) -> None:
         self.origin, self.middle = (origin, self.origin[1] + 1), None
@@ -70,18 +70,18 @@ class ReporterModel:
         self.zoom = (self.zoom + 1) % len(ZOOMS)
         self.middle = self.middle if self.zoom else None
 
-    def view_data(self, scene: ViewContext, changes: Sequence[AgentArgument]) -> ReporterViewData:
-        snapshot, found = scene.snapshot, agent_daemon_sets(scene.snapshot)
+    def view_data(self, context: ViewContext, changes: Sequence[AgentArgument]) -> ReporterViewData:
+        snapshot, found = context.snapshot, agent_daemon_sets(context.snapshot)
         daemon_set = next((one for one in found if one.key == self.agent), found[0] if found else None)
         current = (
-            deployed_setup(daemon_set, snapshot, scene.now)
+            deployed_setup(daemon_set, snapshot, context.now)
             if daemon_set
-            else AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(snapshot, scene.now))
+            else AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(snapshot, context.now))
         )
         setup = current.with_changes(changes)
         if any(snapshot.sync_status(kind).state is SyncState.LOADING for kind in (*AGENT_KINDS, POD)):
             return ReporterViewData(setup, ())
-        history = self._fetch(scene, current)
+        history = self._fetch(context, current)
         if not isinstance(history, HeadroomHistory):
             return ReporterViewData(
                 setup, lint(setup), chart=(history, "warn") if history else ("Fetching history…", "dim")
@@ -97,26 +97,26 @@ class ReporterModel:
         )
         try:
             self._replay(
-                scene, sight, history, resource, {"current": current, **({"candidate": setup} if changes else {})}
+                context, sight, history, resource, {"current": current, **({"candidate": setup} if changes else {})}
             )
         except UllageError as error:
             sight.chart = str(error), "warn"
         return sight
 
-    def _fetch(self, scene: ViewContext, setup: AgentSetup) -> HeadroomHistory | str | None:
+    def _fetch(self, context: ViewContext, setup: AgentSetup) -> HeadroomHistory | str | None:
         origin, whose = self.origin, setup.daemon_set and setup.daemon_set.key
-        occasion = scene.session.memoize("history", [origin, whose], object)
-        found = self._history.ask(
-            occasion, lambda: (occasion, _read(origin[0], scene.source, setup)), scene.request_refresh
+        occasion = context.session.memoize("history", [origin, whose], object)
+        found = self._history.get(
+            occasion, lambda: (occasion, _read(origin[0], context.source, setup)), context.request_refresh
         )
         if found and found[0] is occasion:
             return found[1]
-        self._history.hurry()
+        self._history.skip_rest()
         return self._history.error
 
     def _replay(
         self,
-        scene: ViewContext,
+        context: ViewContext,
         sight: ReporterViewData,
         history: HeadroomHistory,
         resource: str,
@@ -130,7 +130,7 @@ class ReporterModel:
         reports = [
             ReportLine(
                 *tones[side],
-                scene.session.memoize(
+                context.session.memoize(
                     side,
                     [samples, one.settings_on(sight.node)],
                     partial(report_in_effect, resource, samples, one, sight.node),
@@ -146,15 +146,15 @@ class ReporterModel:
         if not (own := reports and score_reports(samples, [report.values for report in reports])):
             return
         inputs = [history, resource, [[one.settings_on(node) for node in history.nodes] for one in setups.values()]]
-        occasion = scene.session.memoize("fleet scores", inputs, object)
-        fleet = self._fleet.ask(
-            occasion, partial(_fleet, occasion, history, resource, [*setups.values()]), scene.request_refresh
+        occasion = context.session.memoize("fleet scores", inputs, object)
+        fleet = self._fleet.get(
+            occasion, partial(_fleet, occasion, history, resource, [*setups.values()]), context.request_refresh
         )
         sight.sides, sight.scores = list(setups), dict.fromkeys([sight.node, FLEET, *history.nodes], ())
         if fleet and fleet[0] is occasion:
             sight.scores = {**sight.scores, **fleet[1]}
         else:
-            self._fleet.hurry()
+            self._fleet.skip_rest()
         sight.scores = {**sight.scores, sight.node: own}
 
 

@@ -10,11 +10,13 @@ from textual import events
 
 from tui.reporter.candidate import CandidateSettings
 from tui.reporter.fields import SETTING_FIELDS, SettingField
+from tui.reporter.keys import CANCEL_SEARCH
 from tui.shell.cells import draw_labeled_texts, draw_notice
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import KeyAction
 from tui.shell.panels import ApplyUpdate, Listing, ListPanel, Panel, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from ullage.errors import UllageError
 from ullage.katalyst.kinds import AGENT_KINDS
@@ -34,6 +36,33 @@ _SEVERITIES = {"error": ("âœ–", "bad"), "unknown": ("?", "warn"), "warning": ("â
 
 
 class ReporterPane(View):
+    DEFAULT_CSS = """
+    ReporterPane { layout: grid; grid-size: 2; grid-columns: 31 1fr; grid-rows: 1fr 7; }
+    ReporterPane #scores { column-span: 2; }
+    ReporterPane #lint { dock: bottom; max-height: 5; }
+    .tall ReporterPane { grid-rows: 3fr 2fr; }
+    .tall ReporterPane #lint { max-height: 7; }
+    .wide ReporterPane { grid-columns: 60 1fr; }
+    """
+
+    keys = (
+        KeyAction("resources", ("r",), "resource", "Switch between CPU and memory", footer=3, changes_rows=True),
+        KeyAction("less", ("left", "h"), "less", "Lower the setting", footer=2, in_palette=False, changes_rows=True),
+        KeyAction("more", ("right", "l"), "more", "Raise the setting", footer=2, in_palette=False, changes_rows=True),
+        KeyAction("undo", ("u",), "undo", "Undo the last change of a setting", footer=2, changes_rows=True),
+        KeyAction("reset", ("U",), "reset", "Undo all changes of the settings", footer=4, changes_rows=True),
+        KeyAction("zoom", ("z",), "zoom", "Zoom in on the worst over-promise", footer=3, changes_rows=True),
+        KeyAction("earlier", ("left_square_bracket",), "earlier", "Move the chart back in time", changes_rows=True),
+        KeyAction("later", ("right_square_bracket",), "later", "Move the chart forward in time", changes_rows=True),
+        KeyAction("history", ("H",), "history", "Fetch the history again, or from another source", footer=6),
+        KeyAction("agent", ("D",), "agent", "Choose one of the agent's DaemonSets", footer=3),
+        KeyAction("tune", ("T",), "tune", "Search for better settings", footer=2),
+        KeyAction("export", ("E",), "export", "Show the changes as flags, Helm values or a patch", footer=3),
+        KeyAction("apply", ("A",), "apply", "Patch the agent with the changes; needs --allow-writes", footer=3),
+        KeyAction("restore", ("Z",), "restore", "Undo the last patch of the agent; needs --allow-writes"),
+        CANCEL_SEARCH,
+    )
+
     inputs = AGENT_KINDS
 
     def __init__(self) -> None:
@@ -63,9 +92,9 @@ class ReporterPane(View):
     def _current(self) -> AgentSettings:
         return self._sight.setup.with_changes(()).settings_on(self._sight.node)
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        self._latest = scene, (sight := self._desk.view_data(scene, self._candidate.changes))
-        show = super().prepare(scene)
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        self._latest = context, (sight := self._desk.view_data(context, self._candidate.changes))
+        show = super().prepare(context)
 
         def update() -> None:
             show()
@@ -88,6 +117,10 @@ class ReporterPane(View):
     def type_key(self, event: events.Key) -> None:
         self._candidate.press(event, self._current)
 
+    @property
+    def shows_cluster_objects(self) -> bool:
+        return False
+
     def is_available(self, action: str) -> bool:
         changed, writable = bool(self._candidate.edits), bool(self._latest and self._latest[0].source.writable)
         conditions = {
@@ -99,7 +132,6 @@ class ReporterPane(View):
             "open": True,
             "filter": self.active is not self._settings or bool(self.filter_text),
             "sort": False,
-            "try": False,
         }
         return conditions[action] if action in conditions else super().is_available(action)
 
@@ -182,7 +214,7 @@ class ReporterPane(View):
     def _take(self, changes: Sequence[AgentArgument]) -> None:
         self._candidate.take(changes, self._current)
 
-    def _knobs(self, _: ViewContext, keep: RowFilter) -> Listing[SettingField]:
+    def _knobs(self, _: ViewContext, row_filter: RowFilter) -> Listing[SettingField]:
         current, edits, typing = self._current, self._candidate.edits, self._candidate.typing
         marks = {problem.flag: _SEVERITIES[problem.severity] for problem in reversed(self._sight.problems)}
 
@@ -202,15 +234,15 @@ class ReporterPane(View):
             Column("from", origin, 12, 21, drop_priority=1),
         ]
         rows, daemon_set = (
-            [knob for knob in SETTING_FIELDS if keep(f"{knob.label} {knob.flag}", {})],
+            [knob for knob in SETTING_FIELDS if row_filter(f"{knob.label} {knob.flag}", {})],
             self._sight.setup.daemon_set,
         )
         return Listing(columns, rows, lambda knob: knob.label, detail=daemon_set.name if daemon_set else "defaults")
 
-    def _scores(self, _: ViewContext, keep: RowFilter) -> Listing[ScoreRow]:
+    def _scores(self, _: ViewContext, row_filter: RowFilter) -> Listing[ScoreRow]:
         from tui.reporter.scorecard import scorecard
 
-        return scorecard(self._sight, keep)
+        return scorecard(self._sight, row_filter)
 
     def _lint(self, _: ViewContext) -> Drawing:
         told = [(_SEVERITIES[one.severity][0], str(one), _SEVERITIES[one.severity][1]) for one in self._sight.problems]

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from tui.reporter.keys import CANCEL_SEARCH
 from tui.shell.cells import draw_labeled_texts
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import ApplyUpdate, Listing, ListPanel, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
 from tui.shell.tasks import BackgroundTask
 from tui.shell.view import View
-from ullage.errors import UllageError
 from ullage.katalyst.flag_values import parse_float
 from ullage.katalyst.setup import AgentSetup
 from ullage.model.katalyst import AgentArgument
 from ullage.reporter.formatting import summarize_changes
 from ullage.reporter.history import HeadroomHistory
-from ullage.reporter.tune import TuningPoint, TuningResult, tune
+from ullage.reporter.tune import TuningPoint, tune
 from widgets.canvas import Drawing
 from widgets.columns import Column
 from widgets.gauge import gauge
@@ -45,31 +45,26 @@ def ask_over_promise_limit(history: HeadroomHistory, setup: AgentSetup, take: Us
 
 
 class TuningPage(View):
+    keys = (CANCEL_SEARCH,)
+
     def __init__(self, history: HeadroomHistory, setup: AgentSetup, accepted: float | None, take: UseChanges) -> None:
-        self._search, self._take, self._history = partial(tune, history, setup, accepted), take, history
-        self._later: BackgroundTask[TuningResult] = BackgroundTask()
-        self._done, self._cancelled, self._placed = 0.0, False, False
+        self._search = BackgroundTask("searching for settings", partial(tune, history, setup, accepted))
+        self._take = take
+        self._history = history
+        self._placed = False
         self._points = ListPanel("Frontier", self._listing, "points")
         self._plot = TextPanel("Wasted against over-promised", lambda _: self._draw)
         super().__init__("tune", TextPanel("Verdict", self._verdict, fit_content=True), self._plot, self._points)
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        def progress(share: float) -> None:
-            if self._cancelled:
-                raise UllageError("Cancelled.")
-            self._done = share
-            scene.request_refresh()
-
-        result, show = (
-            self._later.ask(None, partial(self._search, progress), scene.request_refresh),
-            super().prepare(scene),
-        )
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        result = self._search.start(context.request_refresh).result
+        show = super().prepare(context)
 
         def update() -> None:
             show()
-            if result and not self._placed and result.best in self._points.sheet.rows:
+            if result and not self._placed and result.best in self._points.content.rows:
                 self._placed = True
-                self._points.move_to(self._points.sheet.rows.index(result.best))
+                self._points.move_to(self._points.content.rows.index(result.best))
                 self._plot.redraw()
 
         return update
@@ -78,15 +73,15 @@ class TuningPage(View):
         self.action_cancel()
 
     def is_available(self, action: str) -> bool:
-        if not self._later.result and action in ("open", "filter", "sort", "copy"):
+        if not self._search.result and action in ("open", "filter", "sort", "copy"):
             return False
-        return not self._later.settled if action == "cancel" else action == "open" or super().is_available(action)
+        return not self._search.is_finished if action == "cancel" else action == "open" or super().is_available(action)
 
     def after_key(self) -> None:
         self._plot.redraw()
 
     def action_cancel(self) -> None:
-        self._cancelled = True
+        self._search.cancel()
 
     async def action_open(self) -> None:
         if point := self._points.selected:
@@ -94,17 +89,23 @@ class TuningPage(View):
             await self.app.run_action("back")
 
     def _verdict(self, _: ViewContext) -> Drawing:
-        if result := self._later.result:
+        if result := self._search.result:
             estimate = "The history is an estimate. " * self._history.estimated
             return draw_labeled_texts([("●" if result.recommended else "○", estimate + result.verdict, "strong")])
-        if self._later.error:
-            return draw_labeled_texts([("✖", self._later.error, "warn")])
+        if self._search.is_cancelled:
+            return draw_labeled_texts([("✖", "Cancelled.", "warn")])
+        if self._search.error:
+            return draw_labeled_texts([("✖", self._search.error, "warn")])
         return lambda width, _: [
-            [(" Searching ", ""), *gauge(max(1, width - 18), self._done), (f" {self._done:.0%}", "")]
+            [
+                (" Searching ", ""),
+                *gauge(max(1, width - 18), self._search.progress),
+                (f" {self._search.progress:.0%}", ""),
+            ]
         ]
 
-    def _listing(self, _: ViewContext, keep: RowFilter) -> Listing[TuningPoint]:
-        if not (result := self._later.result):
+    def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[TuningPoint]:
+        if not (result := self._search.result):
             return Listing((), (), str)
 
         def mark(point: TuningPoint) -> Line:
@@ -122,14 +123,14 @@ class TuningPage(View):
         ]
         points = sorted([result.current, *result.frontier], key=lambda point: point.worst_over)
         rows, detail = (
-            [one for one in points if keep(summarize_changes(one.changes), {})],
+            [one for one in points if row_filter(summarize_changes(one.changes), {})],
             f"of {result.tried:,}, on the earlier part",
         )
         legend = [("★ best  ○ now  enter tries it", "dim")]
         return Listing(columns, rows, lambda point: summarize_changes(point.changes), legend=legend, detail=detail)
 
     def _draw(self, width: int, height: int) -> list[Line]:
-        if not (result := self._later.result):
+        if not (result := self._search.result):
             return []
         points = [result.current, *result.frontier]
         widest = max(point.worst_over for point in points) or 1

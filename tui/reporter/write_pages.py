@@ -6,11 +6,11 @@ from functools import partial
 from textual import events
 
 from tui.shell.cells import LabeledText, draw_labeled_texts
+from tui.shell.context import ViewContext
 from tui.shell.line_editing import apply_key
 from tui.shell.panels import ApplyUpdate, ClipboardText, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
-from tui.shell.tasks import BackgroundTask
+from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.katalyst.setup import AgentSetup
 from ullage.model.katalyst import AgentArgument
@@ -48,8 +48,8 @@ class WritePage(View):
         self, daemon_set: Workload, changes: Sequence[AgentArgument] | None, written: Callable[[], None]
     ) -> None:
         self._daemon_set, self._changes, self._written = daemon_set, changes, written
-        self._plan: BackgroundTask[PatchPlan] = BackgroundTask()
-        self._outcome: BackgroundTask[str] = BackgroundTask()
+        self._plan: LatestResult[PatchPlan] = LatestResult("planning the patch")
+        self._outcome: LatestResult[str] = LatestResult("patching the DaemonSet")
         self._typed: str | None = None
         self._confirmed: str | None = None
         panels = (
@@ -58,11 +58,13 @@ class WritePage(View):
         )
         super().__init__("undo" if changes is None else "apply", *panels)
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        plan = self._plan.ask(None, partial(self._make_plan, scene.source), scene.request_refresh)
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        plan = self._plan.get(None, partial(self._make_plan, context.source), context.request_refresh)
         if plan and self._confirmed is not None:
-            self._outcome.ask(None, partial(self._write, scene.source, plan, self._confirmed), scene.request_refresh)
-        return super().prepare(scene)
+            self._outcome.get(
+                None, partial(self._write, context.source, plan, self._confirmed), context.request_refresh
+            )
+        return super().prepare(context)
 
     @property
     def is_typing(self) -> bool:
@@ -99,11 +101,11 @@ class WritePage(View):
         lines += [("●", "The server's dry run passed", "dim"), ("▲", plan.restart_summary, "warn strong")]
         return draw_labeled_texts([*lines, *(("▲", caution, "warn") for caution in plan.cautions)])
 
-    def _prompt(self, scene: ViewContext) -> Drawing:
-        name, outcome = scene.source.name, self._outcome
+    def _prompt(self, context: ViewContext) -> Drawing:
+        name, outcome = context.source.name, self._outcome
         if self._typed is not None:
             return draw_labeled_texts([("›", f"Type the context's name, {name}, to write: {self._typed}▏", "accent")])
-        if outcome.settled:
+        if outcome.has_finished:
             return draw_labeled_texts([("●", outcome.result, "ok") if outcome.result else ("✖", outcome.error, "bad")])
         if self._confirmed is not None:
             return draw_labeled_texts([("◌", "Writing…", "dim")])

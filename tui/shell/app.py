@@ -1,43 +1,43 @@
-"""The console: a stack of views between a header and a footer, driven by the table of actions."""
+"""The console's Textual app: a header, the current view and a footer, connected to one cluster at a time."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, cast
 
 from textual import events
 from textual.app import ComposeResult
+from textual.widget import Widget
 
-from tui.recording.controls import RecordingControls, ReplayControls
-from tui.screens import open_view
 from tui.settings import DEFAULT_SETTINGS, UserSettings
-from tui.shell import choices, chrome
-from tui.shell.background import run_in_background
-from tui.shell.keys import ACTIONS, AT_ONCE, BY_KEY, PANES, KeyAction
-from tui.shell.line_editing import apply_key
+from tui.shell import choices, footer, header
+from tui.shell.controls import GlobalControls
+from tui.shell.help_page import HelpPage
+from tui.shell.keyboard import KeyRouter
+from tui.shell.keys import APP_KEYS, VIEW_KEYS, ActionHandler, KeyAction, pane_action
 from tui.shell.login_prompt import run_login_in_terminal
 from tui.shell.navigation import ViewStack
-from tui.shell.picker import Picker, PickerRequest
+from tui.shell.pane_entry import PaneEntry, import_class
+from tui.shell.picker import PickerRequest
 from tui.shell.presenter import Presenter
+from tui.shell.session import Session
+from tui.shell.sources_page import SourcesPage
 from tui.shell.target import ConsoleTarget
+from tui.shell.tasks import run_in_background
 from tui.shell.themed_app import ThemedApp
 from tui.shell.themes import ThemeName
 from tui.shell.view import View
-from ullage.errors import UllageError
-from ullage.model.incomplete import IncompleteInput, incomplete_inputs
+from ullage.errors import UllageError, log_exception
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import pluralize
 from ullage.sources.kinds import POD
 from widgets.canvas import Canvas
 from widgets.text import Line, printable
 
-if TYPE_CHECKING:
-    from ullage.whatif.scenario import Change
-
-_MESSAGE_SECONDS = 4
+_SUCCESS_MESSAGE_SECONDS = 4
 
 
 class ConsoleApp(ThemedApp, inherit_bindings=False):
+    """The console. It knows the features only through the panes and controls that it is given."""
+
     CSS_PATH = "console.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
@@ -47,293 +47,260 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
     def __init__(
         self,
         target: ConsoleTarget,
+        panes: Sequence[PaneEntry],
+        controls: Sequence[str] = (),
         namespace: str | None = None,
         theme: ThemeName | None = None,
         settings: UserSettings = DEFAULT_SETTINGS,
     ) -> None:
+        """`controls` names subclasses of `GlobalControls`, each as `module:Class`."""
         super().__init__(theme, settings)
         self.target = target
-        self.failure: UllageError | None = None
-        """Why it could not start, to be told once the terminal is restored."""
-        self.presenter = Presenter(lambda: self.view, self._draw_chrome)
+        self.startup_error: UllageError | None = None
+        """Why the console could not start. It is printed once the terminal is restored."""
+        self.sessions: dict[str, Session] = {}
+        """The open sessions, by the name of their context."""
+        self.presenter = Presenter(lambda: self.view, self._draw_bars)
         self.presenter.namespace = namespace
-        self.picker: Picker | None = None
-        self._filtering = False
+        self._views = ViewStack(panes, self.presenter.pause_loading, self._after_view_change)
+        self._keyboard = KeyRouter(self.presenter, self._views, self.list_actions, self._find_handler, self.notify_user)
+        self._pane_actions = {pane_action(pane): pane for pane in panes}
+        self._controls_paths = controls
+        self._controls: list[GlobalControls] = []
         self._message: Line = []
-        self._header, self._banner, self._footer = (Canvas(id=name) for name in ("header", "banner", "footer"))
+        self._header = Canvas(id="header")
+        self._banner = Canvas(id="banner")
         self._banner.display = False
-        self._views = ViewStack(self.presenter.make_way, self._view_changed)
-        self.deck = RecordingControls(self.presenter, self.notify_user)
+        self._footer = Canvas(id="footer")
         self.apply_theme_for(target.context)
 
     @property
     def view(self) -> View:
+        """The pane or page that is visible."""
         return self._views.current
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner, self._views, self._footer)
 
     def on_mount(self) -> None:
-        self._draw_chrome()
-        self.set_interval(1, self._draw_chrome)
+        self._draw_bars()
+        self.set_interval(1, self._draw_bars)
         self.run_worker(self.presenter.run())
         self.call_after_refresh(self.call_later, self._start)
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has computed nothing.
+        self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has no content yet.
 
     def on_unmount(self) -> None:
-        self.deck.finish()
-        self.presenter.use(None)
+        self.finish_controls()
+        self.close_sessions()
+        self.presenter.show_session(None)
 
     async def _start(self) -> None:
-        """What the first frame should not wait for."""
+        """Do the slow part of starting, after the first frame is on screen."""
         try:
-            self.target = self.target.resolve() if self.target.resolve else self.target
+            if self.target.resolve:
+                self.target = self.target.resolve()
         except UllageError as error:
-            self.failure = error
+            self.startup_error = error
             self.exit()
             return
-        await self._views.prepare_panes()
+        await self._views.mount_panes()
+        for path in self._controls_paths:
+            self._controls.append(import_class(path)(self.presenter, self._views, self.notify_user))
         self._connect()
 
+    def _after_view_change(self) -> None:
+        # Paint the view as it was first, and only then compute what has changed since.
+        self.presenter.invalidate(wake=False)
+        self.call_after_refresh(self.presenter.invalidate)
+
+    # Sessions
+
+    def finish_controls(self) -> list[str]:
+        """End the features' work on this cluster, such as a recording. Return the lines to print on exit."""
+        return [line for controls in self._controls for line in controls.finish()]
+
+    def close_sessions(self) -> None:
+        """Stop reading from every cluster. Any thread may call this."""
+        sessions = self.sessions
+        self.sessions = {}
+        for session in sessions.values():
+            session.close()
+
     def _connect(self) -> None:
-        from tui.shell.session import Session
-
-        async def connect(target: ConsoleTarget) -> None:
-            try:
-                source = await run_in_background(lambda: target.open(partial(run_login_in_terminal, self)))
-            except UllageError as error:
-                self.notify_user(str(error), "bad")
-            else:
-                self.presenter.use(Session(source, self.settings.for_context(target.context).columns))
-                source.follow()
-                if source.caveat:
-                    self.notify_user(source.caveat, "warn")
-
         self.apply_theme_for(self.target.context)
-        self.run_worker(connect(self.target), group="connect", exclusive=True)
+        self.run_worker(self._open_session(self.target), group="connect", exclusive=True)
 
-    # Keys
+    async def _open_session(self, target: ConsoleTarget) -> None:
+        try:
+            source = await run_in_background("connecting", partial(target.open, partial(run_login_in_terminal, self)))
+        except UllageError as error:
+            log_exception(f"connecting to {target.name}", error)
+            self.notify_user(str(error), "bad")
+            return
+        session = Session(source, self.settings.for_context(target.context).columns)
+        self.sessions[target.context] = session
+        self.presenter.show_session(session)
+        source.follow()
+        if source.caveat:
+            self.notify_user(source.caveat, "warn")
+
+    async def action_reconnect(self, context_name: str = "") -> None:
+        """Connect again, to the named context or else to the current one."""
+        if self.target.switch:
+            self.target = self.target.switch(context_name, self.presenter.namespace)
+            self.finish_controls()
+            self.close_sessions()
+            self.presenter.show_session(None)
+            await self._views.reset()  # Nothing from the previous cluster may be shown under the new one's name.
+            self._connect()
+
+    def action_context(self) -> PickerRequest:
+        return choices.context_picker(self.target, self.action_reconnect)
+
+    def action_namespace(self) -> PickerRequest:
+        return choices.namespace_picker(self.presenter.context, self._show_namespace)
+
+    async def _show_namespace(self, namespace: str | None) -> None:
+        self.presenter.namespace = namespace
+        context = self.presenter.context
+        if context and not context.snapshot.sync_status(POD).covers(namespace or ""):
+            await self.action_reconnect()  # The user may have rights in that namespace, though not in all.
+
+    # Keys and actions
 
     async def on_key(self, event: events.Key) -> None:
         event.prevent_default()
         self._message = []
-        was_prompting = self._is_prompting
         if event.key == "ctrl+c":
             self.exit()
-        elif self.picker:
-            await self._pick(self.picker, event)
-        elif self.view.is_typing:
-            await self._run(partial(self.view.type_key, event))
-            self.presenter.invalidate()
-        elif self._filtering:
-            self._filtering = event.key not in ("enter", "escape", "down", "up")
-            self._filter("" if event.key == "escape" else apply_key(self.view.filter_text, event))
-        elif action := BY_KEY.get(event.key):
-            await self._perform(action)
-            self.view.after_key()
-        self._draw_chrome()
-        if was_prompting and not self._is_prompting:
+            return
+        was_prompting = self._keyboard.is_prompting
+        await self._keyboard.press(event)
+        self._draw_bars()
+        if was_prompting and not self._keyboard.is_prompting:
             # A view starts what the prompt asked for when it is next prepared. No later key may overtake that.
             await self.presenter.catch_up()
 
-    @property
-    def _is_prompting(self) -> bool:
-        """Whether keys go to a picker, a text field or the filter, instead of running actions."""
-        return self.picker is not None or self.view.is_typing or self._filtering
-
     def on_paste(self, event: events.Paste) -> None:
-        text = " ".join(event.text.split())
-        if self.picker:
-            self.picker.type(self.picker.typed + text)
-        elif self.view.is_typing:
-            for character in text:
-                self.view.type_key(events.Key(character, character))
-            self.presenter.invalidate()
-        elif self._filtering:
-            self._filter(self.view.filter_text + text)
+        self._keyboard.paste(event.text)
 
-    def _filter(self, text: str) -> None:
-        if text != self.view.filter_text:
-            self.view.set_filter(text)
-            self.presenter.invalidate()
+    def list_actions(self) -> list[KeyAction]:
+        """Return every action that has a key in the current view, in the order of the footer."""
+        return self._actions_with(self.view.keys)
 
-    async def _pick(self, picker: Picker, event: events.Key) -> None:
-        action = None if event.is_printable else BY_KEY.get(event.key)
-        if event.key in ("enter", "escape"):
-            choice, self.picker = picker.table.selected, None
-            await picker.remove()
-            if choice and event.key == "enter":
-                await self._run(choice.run)
-                self.presenter.invalidate()
-            elif event.key == "enter":
-                self.notify_user(f"Nothing matches {picker.typed!r}; nothing was changed", "bad")
-        elif action and hasattr(picker.table, f"action_{action.name}"):
-            getattr(picker.table, f"action_{action.name}")()
-        else:
-            picker.type(apply_key(picker.typed, event))
+    def _actions_with(self, view_keys: Sequence[KeyAction]) -> list[KeyAction]:
+        feature_keys = [action for controls in self._controls for action in controls.keys]
+        return [*self._pane_actions, *VIEW_KEYS, *view_keys, *feature_keys, *APP_KEYS]
 
-    def _handler(self, action: KeyAction) -> Callable[[], object] | None:
+    def _find_handler(self, action: KeyAction) -> ActionHandler | None:
+        """Return the function that runs an action, or None if the action is not available now."""
         view = self.view
-        if not view.is_available(action.name) or (
-            action.name == "back" and not (self._views.pages or view.filter_text)
-        ):
+        if action in self._pane_actions:
+            return partial(self._views.show_pane, self._pane_actions[action])
+        if not (view.is_available(action.name) and self._is_available(action.name)):
             return None
-        if action.name in ("context", "reconnect") and not self.target.switch:
-            return None
-        if action in PANES:
-            return partial(self._views.show_pane, action.name)
-        recording = (scene := self.presenter.scene) and scene.recording
-        player = ReplayControls(recording) if recording and recording.times[1:] else None
-        owners = view.active, view, self, self.deck, player
-        handlers = (getattr(owner, f"action_{action.name}", None) for owner in owners)
-        return next(filter(None, handlers), None)
+        method = f"action_{action.name}"
+        for controls in self._controls:
+            if action in controls.keys:
+                return getattr(controls, method) if controls.is_available(action.name) else None
+        return getattr(view.active, method, None) or getattr(view, method, None) or getattr(self, method, None)
 
-    async def _perform(self, action: KeyAction) -> None:
-        if action.name not in AT_ONCE:
-            await self.presenter.catch_up()
-        if handler := self._handler(action):
-            await self._run(handler)
-            if action.changes_rows:
-                self.presenter.invalidate()
-
-    async def _run(self, handler: Callable[[], object]) -> None:
-        try:
-            outcome = handler()
-            outcome = await outcome if inspect.isawaitable(outcome) else outcome
-        except UllageError as error:
-            self.notify_user(str(error), "bad")
-            return
-        if isinstance(outcome, PickerRequest):
-            self.picker = Picker(outcome)
-            await self.screen.mount(self.picker)
-        elif isinstance(outcome, View):
-            await self._views.push(outcome)
-        elif isinstance(outcome, str):
-            self.notify_user(outcome, "ok")
-
-    # Views
-
-    def _view_changed(self) -> None:
-        # Paint the view as it was before working out what has changed since.
-        self.presenter.invalidate(wake=False)
-        self.call_after_refresh(self.presenter.invalidate)
+    def _is_available(self, action: str) -> bool:
+        if action == "back":
+            return bool(self._views.pages or self.view.filter_text)
+        if action in ("context", "reconnect"):
+            return self.target.switch is not None
+        return True
 
     async def action_back(self) -> None:
         if self.view.filter_text:
-            self._filter("")
+            self._keyboard.set_filter("")
         else:
             await self._views.pop()
 
-    def action_open(self) -> View | None:
+    def action_open(self) -> Widget | None:
         panel = self.view.active
         if not panel.listing.open_row or panel.selected is None:
             return None
         panel.move_to(panel.cursor)  # From now on the cursor follows this row.
         return panel.listing.open_row(panel.selected)
 
-    def action_try(self) -> PickerRequest:
-        from tui.whatif.offers import offer_changes
-        from tui.whatif.pane import WhatIfPane
-
-        async def try_out(change: "Change") -> None:
-            cast(WhatIfPane, self._views.pane_named("whatif")).add(change)
-            await self._views.show_pane("whatif")
-
-        if self.presenter.scene is None:
-            raise UllageError("still connecting; try again in a moment")
-        return offer_changes(self.view.selected_object(), self.presenter.scene, try_out)
-
-    def action_help(self) -> View | None:
-        return None if self.view.heading == "Help" else open_view("help")
-
-    def action_sources(self) -> View | None:
-        return None if self.view.heading == "Sources" else open_view("sources")
-
     def action_filter(self) -> None:
-        self._filtering = True
-
-    def action_copy(self) -> None:
-        if clipping := self.view.clipboard_text():
-            self._copy("\n".join(map(printable, clipping.text.split("\n"))), clipping.description)
-
-    async def action_copy_table(self) -> None:
-        sheet = self.view.active.sheet
-        if sheet.rows:
-            self._copy(await run_in_background(sheet.as_text), pluralize(len(sheet.rows), "row"))
-
-    def _copy(self, text: str, what: str) -> None:
-        """By OSC 52, which reaches the clipboard of the machine that the user sits at."""
-        self.copy_to_clipboard(text)
-        self.notify_user(f"Copied {what}", "ok")
-
-    # Choices
+        self._keyboard.is_filtering = True
 
     def action_palette(self) -> PickerRequest:
-        offered = ((action, handler) for action in ACTIONS if (handler := self._handler(action)))
-        return choices.commands(offered, self.action_context(), self.action_namespace())
+        handlers = {action: handler for action in self.list_actions() if (handler := self._find_handler(action))}
+        return choices.command_palette(handlers, self.action_context(), self.action_namespace())
 
-    def action_context(self) -> PickerRequest:
-        return choices.contexts(self.target, self.action_reconnect)
+    def action_help(self) -> View | None:
+        if isinstance(self.view, HelpPage):
+            return None
+        panes = {entry.label: import_class(entry.view) for entry in self._views.entries}
+        return HelpPage(type(self.view), self._views.current_entry.label, panes, self._actions_with(()))
 
-    def action_namespace(self) -> PickerRequest:
-        return choices.namespaces(self.presenter.scene, self._show_namespace)
+    def action_sources(self) -> View | None:
+        return None if isinstance(self.view, SourcesPage) else SourcesPage()
 
-    async def _show_namespace(self, name: str | None) -> None:
-        self.presenter.namespace, scene = name, self.presenter.scene
-        if scene and not scene.snapshot.sync_status(POD).covers(name or ""):
-            await self.action_reconnect()  # The user may have rights there, though not everywhere.
+    def action_copy(self) -> None:
+        if copied := self.view.clipboard_text():
+            self._copy("\n".join(map(printable, copied.text.split("\n"))), copied.description)
 
-    async def action_reconnect(self, context: str = "") -> None:
-        if self.target.switch:
-            self.target = self.target.switch(context, self.presenter.namespace)
-            self.deck.finish()
-            self.presenter.use(None)
-            await self._views.start_over()  # Nothing of the other cluster may stay under this one's name.
-            self._connect()
+    async def action_copy_table(self) -> None:
+        table = self.view.active.content
+        if table.rows:
+            self._copy(await run_in_background("copying a table", table.as_text), pluralize(len(table.rows), "row"))
 
-    # Chrome
+    def _copy(self, text: str, description: str) -> None:
+        self.copy_to_clipboard(text)  # It uses OSC 52, which reaches the user's own clipboard even over SSH.
+        self.notify_user(f"Copied {description}", "ok")
 
-    def notify_user(self, message: str, tone: str) -> None:
-        """Only good news goes by itself; the rest stays until a key is pressed."""
-        shown = self._message = [(f" {message}", tone)]
+    # The header, the banner and the footer
+
+    def notify_user(self, text: str, tone: str) -> None:
+        """Show a message in the footer until the next key. One with the tone `ok` also goes after a few seconds."""
+        message = [(f" {text}", tone)]
+        self._message = message
 
         def expire() -> None:
-            if self._message is shown and tone == "ok":
+            if self._message is message:
                 self._message = []
 
-        self.set_timer(_MESSAGE_SECONDS, expire)
-        self._draw_chrome()
+        if tone == "ok":
+            self.set_timer(_SUCCESS_MESSAGE_SECONDS, expire)
+        self._draw_bars()
 
-    def _draw_chrome(self) -> None:
-        scene, view, target = self.presenter.scene, self.view, self.target
-        trail = [page.heading for page in self._views.pages]
-        deck = chrome.replay_mark(scene.recording) if scene and scene.recording else []
-        deck = deck or (chrome.recording_mark(self.deck.recorder.frames) if self.deck.recorder else [])
-        self._header.paint(
-            lambda width, _: [
-                chrome.title_line(target.name, target.address, scene, deck, width),
-                chrome.tabs_line(self._views.pane, trail, scene, width),
-            ]
-        )
-        trouble = incomplete_inputs(scene.snapshot, view.inputs) if scene else []
-        if scene and (notice := scene.source.notice()):
-            trouble = [IncompleteInput(SyncState.LOADING, f"login: {notice}")]
-        if self.presenter.fault:
-            trouble = [IncompleteInput(SyncState.STALE, f"this view is not up to date: {self.presenter.fault}")]
-        self._banner.display = bool(trouble)
-        view.set_class(any(gap.state is SyncState.STALE for gap in trouble), "stale")
-        if scene and trouble:
-            self._banner.paint(lambda width, _: [chrome.banner_line(trouble, scene.source.now(), width)])
+    def _draw_bars(self) -> None:
+        self._header.paint(lambda width, _: self._header_lines(width))
+        self._draw_banner()
         self._footer.paint(lambda width, _: [self._footer_line(width)])
 
+    def _header_lines(self, width: int) -> list[Line]:
+        context = self.presenter.context
+        badge = next(filter(None, (controls.header_badge() for controls in self._controls)), [])
+        page_headings = [page.heading for page in self._views.pages]
+        return [
+            header.title_line(self.target, context, badge, width),
+            header.tabs_line(self._views.entries, self._views.current_entry, page_headings, context, width),
+        ]
+
+    def _draw_banner(self) -> None:
+        context = self.presenter.context
+        notices = header.banner_notices(context, self.view.inputs, self.presenter.error) if context else []
+        self._banner.display = bool(notices)
+        self.view.set_class(any(notice.state is SyncState.STALE for notice in notices), "stale")
+        if context and notices:
+            self._banner.paint(lambda width, _: [header.banner_line(notices, context.source.now(), width)])
+
     def _footer_line(self, width: int) -> Line:
-        if self.picker:
-            return chrome.PICKER_KEYS
+        if self._keyboard.picker:
+            return footer.PICKER_HINTS
         if self.view.is_typing:
-            return chrome.TYPING_KEYS
-        if self._filtering:
-            return chrome.prompt_line(self.view.filter_text, width)
-        offered = [action for action in ACTIONS if action.footer and self._handler(action)]
-        return self._message or chrome.footer_line(offered, self.view.filter_text, width, ascii=self.settings.ascii)
+            return footer.EDITING_HINTS
+        if self._keyboard.is_filtering:
+            return footer.filter_prompt(self.view.filter_text, width)
+        if self._message:
+            return self._message
+        actions = [action for action in self.list_actions() if action.footer and self._find_handler(action)]
+        return footer.key_hints(actions, self.view.filter_text, width, ascii=self.settings.ascii)

@@ -1,18 +1,18 @@
-"""How figures look wherever they appear. Each colour comes with a word or a symbol."""
+"""Table cells and text blocks that every pane shares. A colour always comes with a word or a symbol."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from ullage.headroom.availability import NodeAvailability
-from ullage.model import wording
 from ullage.model.limits import NEARLY_FULL
 from ullage.model.sync_status import SyncState
+from ullage.model.wording import format_age, format_amount, is_in_bytes, percent
 from widgets.canvas import Drawing
 from widgets.columns import Column, Row
 from widgets.text import Line, max_text_width, wrapped
 
 LabeledText = tuple[str, str, str]
-"""A label, a text and its tone."""
+"""A label, a text, and the text's tone."""
 
 UNKNOWN: Line = [("?", "dim")]
 NOT_APPLICABLE: Line = [("–", "faint")]
@@ -35,60 +35,65 @@ AVAILABILITY_SYMBOLS = {
 
 
 def amount_cell(resource: str, amount: int | None, tone: str = "", *, steady: bool = False) -> Line:
+    """Return an amount of a resource, or `?` for None. `steady` keeps trailing zeros, so that a column lines up."""
     if amount is None:
         return UNKNOWN
-    return [(wording.format_amount(resource, amount, steady=steady), "bad" if amount < 0 else tone)]
+    return [(format_amount(resource, amount, steady=steady), "bad" if amount < 0 else tone)]
 
 
 def amount_width(resource: str) -> int:
-    return 6 if wording.is_in_bytes(resource) else 5
+    """Return the width of a column of amounts of this resource."""
+    return 6 if is_in_bytes(resource) else 5
 
 
-def fullness_tone(share: float | None, calm: str = "") -> str:
-    """The tone for how full something is."""
+def fullness_tone(share: float | None, usual: str = "") -> str:
+    """Return the tone for something that is this full: `bad` if full, `warn` if nearly full, else `usual`."""
     if share is None or share < NEARLY_FULL:
-        return calm
+        return usual
     return "bad" if share >= 1 else "warn"
 
 
 def percent_cell(share: float | None) -> Line:
-    return UNKNOWN if share is None else [(wording.percent(share), fullness_tone(share))]
+    return UNKNOWN if share is None else [(percent(share), fullness_tone(share))]
 
 
-def age_cell(now: datetime, moment: datetime | None) -> Line:
-    return [(wording.format_age(now - moment), "dim")] if moment else []
+def age_cell(now: datetime, since: datetime | None) -> Line:
+    return [(format_age(now - since), "dim")] if since else []
 
 
 def namespaced_name_cell(key: str) -> Line:
-    """`namespace/name`, with the namespace in the background."""
-    namespace, slash, name = key.rpartition("/")
-    return [(namespace + slash * bool(namespace), "dim"), (name, "")]
+    """Return `namespace/name` with the namespace dimmed."""
+    namespace, _, name = key.rpartition("/")
+    return [(f"{namespace}/" if namespace else "", "dim"), (name, "")]
 
 
 def name_column(title: str, name: Callable[[Row], str], rows: Iterable[Row], least: int = 22) -> Column[Row]:
+    """Return a sortable column of names. It grows to fit the longest, and shrinks to no less than `least` cells."""
     return sized_name_column(title, name, max_text_width(map(name, rows)), least)
 
 
 def sized_name_column(title: str, name: Callable[[Row], str], longest: int, least: int = 22) -> Column[Row]:
+    """Return a column like `name_column`, for a caller that already knows the width of the longest name."""
     longest = max(len(title) + 1, longest)
-    return Column(
-        title, lambda row: namespaced_name_cell(name(row)), min(least, longest), longest, cut="middle", sort=name
-    )
+    width = min(least, longest)
+    return Column(title, lambda row: namespaced_name_cell(name(row)), width, longest, cut="middle", sort=name)
 
 
-def draw_labeled_texts(pairs: Sequence[LabeledText], gap: int = 3) -> Drawing:
-    """Long texts wrap, and empty ones are left out."""
-    margin = max((len(label) for label, text, _ in pairs if text), default=0) + gap
+def draw_labeled_texts(entries: Sequence[LabeledText], gap: int = 3) -> Drawing:
+    """Return a drawing with labels on the left and texts on the right. Long texts wrap, and empty ones are left out."""
+    margin = max((len(label) for label, text, _ in entries if text), default=0) + gap
 
     def draw(width: int, _: int) -> list[Line]:
-        return [
-            [(f" {'' if at else label}".ljust(margin), "dim"), *line]
-            for label, text, tone in pairs
-            for at, line in enumerate(wrapped(text, tone, width - margin - 1))
-        ]
+        lines = []
+        for label, text, tone in entries:
+            for number, line in enumerate(wrapped(text, tone, width - margin - 1)):
+                prefix = f" {label}" if number == 0 else " "
+                lines.append([(prefix.ljust(margin), "dim"), *line])
+        return lines
 
     return draw
 
 
 def draw_notice(text: str, tone: str = "dim") -> Drawing:
+    """Return a drawing of one wrapped paragraph."""
     return lambda width, _: [[(" ", ""), *line] for line in wrapped(text, tone, width - 2)]

@@ -1,45 +1,48 @@
-"""What the pickers for commands, contexts and namespaces offer."""
+"""The shell's own pickers: for a context, for a namespace, and the command palette."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
-from tui.shell.keys import KeyAction
+from tui.shell.context import ViewContext
+from tui.shell.keys import ActionHandler, KeyAction
 from tui.shell.picker import PickerChoice, PickerRequest
 from tui.shell.target import ConsoleTarget
 
-if TYPE_CHECKING:
-    from tui.shell.session import ViewContext
 
-Handler = Callable[[], object]
-
-
-def contexts(target: ConsoleTarget, switch: Callable[[str], object]) -> PickerRequest:
+def context_picker(target: ConsoleTarget, switch: Callable[[str], object]) -> PickerRequest:
+    """Return a picker of the kubeconfig's contexts, each with its server."""
     servers = sorted(target.contexts().items())
     return PickerRequest("Context", [PickerChoice(name, server, partial(switch, name)) for name, server in servers])
 
 
-def namespaces(scene: ViewContext | None, show: Callable[[str | None], object]) -> PickerRequest:
+def namespace_picker(context: ViewContext | None, show: Callable[[str | None], object]) -> PickerRequest:
+    """Return a picker of the namespaces that hold any object. Another name may be typed."""
+
     def choice(name: str) -> PickerChoice:
         return PickerChoice(name, "", partial(show, name))
 
-    names = {name for index in scene.snapshot.objects.values() for name in index.groups if name} if scene else set()
+    indexes = context.snapshot.objects.values() if context else []
+    names = {name for index in indexes for name in index.groups if name}
     everything = PickerChoice("all", "every namespace", partial(show, None))
     return PickerRequest("Namespace", [everything, *map(choice, sorted(names))], choice)
 
 
-def commands(
-    actions: Iterable[tuple[KeyAction, Handler]], context: PickerRequest, namespace: PickerRequest
+def command_palette(
+    handlers: Mapping[KeyAction, ActionHandler], contexts: PickerRequest, namespaces: PickerRequest
 ) -> PickerRequest:
+    """Return a picker of every available action, which also takes `ctx NAME` and `ns NAME`."""
+
     def typed_namespace(text: str) -> PickerChoice | None:
-        word, _, name = text.partition(" ")
-        return namespace.from_text(name) if namespace.from_text and name and word in ("ns", "namespace") else None
+        command, _, name = text.partition(" ")
+        if command in ("ns", "namespace") and name and namespaces.from_text:
+            return namespaces.from_text(name)
+        return None
 
     choices = [
-        PickerChoice(a.label, a.help, handler, a.spelled_keys[0], a.aliases) for a, handler in actions if a.in_palette
+        PickerChoice(action.label, action.help, handler, action.key_symbols[0], action.aliases)
+        for action, handler in handlers.items()
+        if action.in_palette
     ]
-    for word, alias, question in (("context", "ctx", context), ("namespace", "ns", namespace)):
-        choices += [choice._replace(label=f"{word} {choice.label}", aliases=alias) for choice in question.choices]
+    choices += [choice._replace(label=f"context {choice.label}", aliases="ctx") for choice in contexts.choices]
+    choices += [choice._replace(label=f"namespace {choice.label}", aliases="ns") for choice in namespaces.choices]
     return PickerRequest("Command", choices, typed_namespace)

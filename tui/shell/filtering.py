@@ -1,3 +1,5 @@
+"""Parses what the user types after `/` into a test for rows."""
+
 import re
 from collections.abc import Callable
 
@@ -5,22 +7,28 @@ from ullage.model.record import Labels
 from ullage.model.selector import parse_selector
 
 RowFilter = Callable[[str, Labels], bool]
-"""Whether a row with this text and these labels passes."""
+"""Takes a row's text and its object's labels, and returns whether to show the row."""
 
-_SELECTOR = re.compile(r"^-l\b|=|\s(not)?in\s*\(")
+_LOOKS_LIKE_SELECTOR = re.compile(r"^-l\b|=|\s(not)?in\s*\(")
 
 
 def parse_filter(text: str) -> RowFilter:
-    """A label selector if it looks like one or follows `-l`. Else words that must all appear; `!word` must not."""
-    if _SELECTOR.search(text):
+    """Return the filter that the text describes, or raise ValueError.
+
+    The text is a label selector if it looks like one or starts with `-l`. Otherwise it is words that must all appear
+    in the row, and a `!word` must not appear.
+    """
+    if _LOOKS_LIKE_SELECTOR.search(text):
         selector = parse_selector(text.removeprefix("-l"))
         return lambda _, labels: selector.matches(labels)
     words = text.lower().split()
-    wanted = [word for word in words if not word.startswith("!")]
-    banned = [word[1:] for word in words if word.startswith("!") and word != "!"]
+    if not words:
+        return lambda *_: True
+    required = [word for word in words if not word.startswith("!")]
+    excluded = [word.removeprefix("!") for word in words if word.startswith("!") and word != "!"]
 
-    def keep(row: str, _: Labels) -> bool:
-        row = row.lower()
-        return all(word in row for word in wanted) and not any(word in row for word in banned)
+    def matches(row_text: str, _: Labels) -> bool:
+        row_text = row_text.lower()
+        return all(word in row_text for word in required) and not any(word in row_text for word in excluded)
 
-    return keep if words else lambda *_: True
+    return matches

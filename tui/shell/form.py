@@ -1,4 +1,4 @@
-"""Settings as rows of a list: each is typed or picked, and checked at every key."""
+"""A form shown as a table: each row is a setting that is typed or picked, and is checked at every key."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,25 +15,34 @@ from widgets.text import Line
 
 
 class FormField(NamedTuple):
+    """One setting of a form."""
+
     label: str
     help: str
     parse: Callable[[str], Any] = str
-    """Raises ValueError, saying what is wrong."""
+    """Turns the text into the value, or raises ValueError with a message for the user."""
     choices: Sequence[str] = ()
+    """The only texts allowed. The user picks one instead of typing."""
     suggestions: Callable[[], Sequence[str]] | None = None
-    """To pick from, while anything else may be typed too."""
+    """Returns paths to pick from. The user may also type another."""
 
 
 class Form:
-    def __init__(self, changed: Callable[[FormField], None]) -> None:
+    """The text of each field, and which field is being edited."""
+
+    def __init__(self, on_change: Callable[[FormField], None]) -> None:
+        """`on_change` is called when the user has finished changing a field."""
         self.texts: dict[FormField, str] = {}
         self.editing: FormField | None = None
-        self._before, self._changed = "", changed
+        self._text_before_editing = ""
+        self._on_change = on_change
 
     def value(self, field: FormField) -> Any:
+        """Return the field's parsed value, or raise ValueError."""
         return field.parse(self.texts.get(field, "").strip())
 
     def error(self, field: FormField) -> str:
+        """Return what is wrong with the field's text, or an empty string."""
         try:
             self.value(field)
         except ValueError as error:
@@ -41,62 +50,78 @@ class Form:
         return ""
 
     def edit(self, field: FormField) -> PickerRequest | None:
+        """Return a picker for the field if it has choices or suggestions. Otherwise start typing in it."""
+
         def choice(text: str) -> PickerChoice:
             return PickerChoice(text or "none", "", partial(self._set, field, text))
 
         if field.choices:
-            return PickerRequest(field.label, list(map(choice, field.choices)))
+            return PickerRequest(field.label, [choice(text) for text in field.choices])
         if field.suggestions:
-            return PickerRequest(
-                f"{field.label}: pick one, or type a path", list(map(choice, field.suggestions())), choice
-            )
-        self.editing, self._before = field, self.texts.get(field, "")
+            title = f"{field.label}: pick one, or type a path"
+            return PickerRequest(title, [choice(path) for path in field.suggestions()], choice)
+        self.editing = field
+        self._text_before_editing = self.texts.get(field, "")
         return None
 
     def press(self, field: FormField, event: events.Key) -> None:
+        """Apply a key to the field that is being edited. Enter keeps the text, and Escape restores the old one."""
         if event.key == "escape":
-            self.editing, self.texts[field] = None, self._before
+            self.editing = None
+            self.texts[field] = self._text_before_editing
         elif event.key == "enter":
             self.editing = None
-            self._changed(field)
+            self._on_change(field)
         else:
             self.texts[field] = apply_key(self.texts.get(field, ""), event)
 
-    def listing(self, fields: Sequence[FormField], keep: RowFilter) -> Listing[FormField]:
-        texts, typing, problems = dict(self.texts), self.editing, {field: self.error(field) for field in fields}
+    def listing(self, fields: Sequence[FormField], row_filter: RowFilter) -> Listing[FormField]:
+        """Return these fields as rows of label, text, and either help or an error."""
+        # The cells are drawn later and on another thread, so they get their own copy of the state.
+        texts = dict(self.texts)
+        editing = self.editing
+        errors = {field: self.error(field) for field in fields}
 
-        def text(field: FormField) -> Callable[[int], Line]:
-            whole, cursor = texts.get(field, ""), [("▏", "accent")] * (field == typing)
-            tone = "bad" if problems[field] else "accent"
-            # The end of a path, or of what is being typed, says most.
-            return lambda width: [(whole if len(whole) < width else f"…{whole[2 - width :]}", tone), *cursor]
+        def value_cell(field: FormField, width: int) -> Line:
+            text = texts.get(field, "")
+            if len(text) >= width:
+                text = "…" + text[2 - width :]  # The end of a path, or of what is being typed, says the most.
+            line = [(text, "bad" if errors[field] else "accent")]
+            if field == editing:
+                line.append(("▏", "accent"))
+            return line
 
-        def remark(field: FormField) -> Line:
-            return [(f"✖ {problems[field]}", "bad")] if problems[field] else [(field.help, "dim")]
+        def help_cell(field: FormField) -> Line:
+            return [(f"✖ {errors[field]}", "bad")] if errors[field] else [(field.help, "dim")]
 
         columns: list[Column[FormField]] = [
             Column("setting", lambda field: [(field.label, "")], max(len(field.label) for field in fields)),
-            Column("value", text, 16, 22),
-            Column("", remark, 34, 90),
+            Column("value", lambda field: partial(value_cell, field), 16, 22),
+            Column("", help_cell, 34, 90),
         ]
-        return Listing(columns, [field for field in fields if keep(field.label, {})], lambda field: field.label)
+        return Listing(columns, [field for field in fields if row_filter(field.label, {})], lambda field: field.label)
 
     def _set(self, field: FormField, text: str) -> None:
         self.texts[field] = text
-        self._changed(field)
+        self._on_change(field)
 
 
-def number_parser(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
-    def read(text: str) -> float:
+def number_parser(number_type: Callable[[str], float], minimum: float, maximum: float) -> Callable[[str], float]:
+    """Return a parser for `int` or `float` values within these limits."""
+    noun = "whole number" if number_type is int else "number"
+    expected = f"a {noun} from {minimum:,} to {maximum:,}"
+
+    def parse(text: str) -> float:
         try:
-            if least <= (value := kind(text)) <= most:
-                return value
+            value = number_type(text)
         except ValueError:
-            pass
-        raise ValueError(f"a {'whole ' * (kind is int)}number from {least:,} to {most:,}")
+            raise ValueError(expected) from None
+        if not minimum <= value <= maximum:
+            raise ValueError(expected)
+        return value
 
-    return read
+    return parse
 
 
 def yes_no_field(label: str, help: str) -> FormField:
-    return FormField(label, help, "yes".__eq__, ("yes", "no"))
+    return FormField(label, help, lambda text: text == "yes", ("yes", "no"))

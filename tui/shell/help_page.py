@@ -1,45 +1,71 @@
+"""The page that `?` opens: the keys and terms of the current pane, then the common ones, then the other panes'."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
-from tui.shell.keys import ACTIONS
+from tui.shell.keys import HelpTerm, KeyAction
 from tui.shell.panels import Listing, ListPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from widgets.columns import Column
-from widgets.gauge import HOLLOW, SOLID, TRACK
 
-_Entry = tuple[str, str]
+_COMMON_TERMS = (
+    HelpTerm("?", "Unknown, which is not the same as zero. Press i to see why"),
+    HelpTerm("≥", "At least: a part is not measured, or it began earlier"),
+    HelpTerm("–", "Does not apply, such as GPUs on a node that has none"),
+)
 
-_KEYS = [(" ".join(action.spelled_keys), action.help) for action in ACTIONS]
-_TERMS = [
-    ("alloc", "Allocatable: what a node offers to pods"),
-    ("req", "Requested by its pods, added up as the scheduler does"),
-    ("free", "Allocatable less requested: what a new pod can ask for"),
-    ("usable", "Free on nodes that are ready, uncordoned and untainted"),
-    ("used", "Measured by Prometheus or metrics-server"),
-    ("limit", "The resource with the largest share requested"),
-    (f"{SOLID} {HOLLOW} {TRACK}", "Used, requested but idle, and free"),
-    ("↺", "Reclaimable: idle room that Katalyst or Caelus offers offline pods"),
-    ("?", "Unknown, which is not zero; press i to see why"),
-    ("≥", "At least: some pods are not measured, or it may have begun earlier"),
-    ("–", "Not there, such as a GPU on a node without one"),
-    ("✖ ⊘ ◇ ▲", "A node is not ready, cordoned, tainted, or out of pod slots"),
-    ("recount", "Usage counted from the pods: ≠ if the status differs, ~ if incomplete"),
-    ("▲", "On a throttle: its page has a warning"),
-    ("▲2", "On a fix: it has two cautions, which enter shows"),
-    ("shut", "A limit of zero, which allows nothing"),
-    ("arq acrq", "AAQ's quota in a namespace, and across namespaces"),
-    ("starved", "Throttled in a quarter of periods, at over half its CPU limit"),
-    ("bursty", "Throttled as often, though mostly idle"),
-]
+
+class _HelpRow(NamedTuple):
+    section: str
+    name: str
+    """The keys or the term. It is empty in the row that holds the section's heading."""
+    text: str
+    name_tone: str = ""
+    text_tone: str = ""
 
 
 class HelpPage(View):
-    def __init__(self) -> None:
-        super().__init__("Help", ListPanel("Keys and terms", _entries, header=False))
+    """A list of every key and term, in one section for each pane."""
+
+    def __init__(
+        self,
+        current_view: type[View],
+        current_pane: str,
+        panes: Mapping[str, type[View]],
+        common_actions: Sequence[KeyAction],
+    ) -> None:
+        """`panes` has every pane by its label. `current_view` is the pane or page that the user asked from."""
+        super().__init__("Help", ListPanel("Keys and terms", self._listing, header=False))
+        self._rows = _pane_section(current_pane, [current_view, panes[current_pane]])
+        self._rows += _section("Every pane", common_actions, _COMMON_TERMS)
+        for label, pane in panes.items():
+            if label != current_pane:
+                self._rows += _pane_section(label, [pane])
+
+    def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[_HelpRow]:
+        columns: list[Column[_HelpRow]] = [
+            Column("key", lambda row: [(row.name, row.name_tone)], 15, right=True),
+            Column("meaning", lambda row: [(row.text, row.text_tone)], 20, 70),
+        ]
+        matching = {row for row in self._rows if row_filter(f"{row.name} {row.text}", {})}
+        sections = {row.section for row in matching}
+        rows = [row for row in self._rows if row in matching or (not row.name and row.section in sections)]
+        return Listing(columns, rows, lambda row: f"{row.name} {row.text}".strip(), key=str)
 
 
-def _entries(_: ViewContext, keep: RowFilter) -> Listing[_Entry]:
-    columns: list[Column[_Entry]] = [
-        Column("key", lambda entry: [(entry[0], "key" if entry in _KEYS else "strong")], 15, right=True),
-        Column("meaning", lambda entry: [(entry[1], "")], 20, 70),
-    ]
-    return Listing(columns, [entry for entry in _KEYS + _TERMS if keep(" ".join(entry), {})], " ".join)
+def _pane_section(heading: str, views: Sequence[type[View]]) -> list[_HelpRow]:
+    """Return the keys and terms of these views and of their pages, each once."""
+    views = [*views, *(page for view in views for page in view.page_types)]
+    actions = dict.fromkeys(action for view in views for action in view.keys)
+    terms = dict.fromkeys(term for view in views for term in view.terms)
+    return _section(heading, actions, terms)
+
+
+def _section(heading: str, actions: Iterable[KeyAction], terms: Iterable[HelpTerm]) -> list[_HelpRow]:
+    rows = [_HelpRow(heading, " ".join(action.key_symbols), action.help, "key") for action in actions]
+    rows += [_HelpRow(heading, term, meaning, "strong") for term, meaning in terms]
+    if not rows:
+        return []
+    return [_HelpRow(heading, "", f"── {heading} ──", text_tone="accent strong"), *rows]

@@ -1,4 +1,4 @@
-"""Gives the console the terminal, and sees that it lets go however things end."""
+"""Runs the console on the terminal, and makes sure that it cleans up however it ends."""
 
 import asyncio
 import codecs
@@ -19,54 +19,63 @@ from widgets.text import printable
 
 _THREAD_SLICE_SECONDS = 0.001
 _OBJECTS_PER_COLLECTION = 50_000
-"""More than one update of 5,000 nodes makes and frees, so that updates alone cause none."""
+"""One refresh of 5,000 nodes allocates fewer objects than this, so a refresh alone starts no garbage collection."""
 
 
 def launch(console: ConsoleApp) -> int:
+    """Run the console until the user quits, and return the exit status. Raise the error that ended it, if any."""
     if not sys.stdin.isatty():
         _read_keys_from_terminal()
-    # A key passes through three threads, and each waits one slice for a thread that is decoding.
-    sys.setswitchinterval(_THREAD_SLICE_SECONDS)
-    # What the imports made lives for ever; a collection that walked it all would be felt as a pause.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    _tune_interpreter_for_quick_keys()
     # Without a handler, Python would write the HTTP libraries' warnings over the screen.
     logging.root.handlers = [logging.NullHandler()]
     # Textual would crash on a key that is not UTF-8, such as an accented one on a Latin-1 terminal.
     vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "ignore")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: _ask_to_leave(console))
-    threading.Thread(target=_leave_on_hangup, args=(console,), daemon=True).start()
+    for signal_number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, lambda *_: _quit_on_signal(console))
+    threading.Thread(target=_exit_on_hangup, args=(console,), daemon=True).start()
     console.run(mouse=console.settings.mouse)
-    for outcome in console.deck.finish():
-        print(f"ullage: {printable(outcome)}", file=sys.stderr)  # noqa: T201
+    for line in console.finish_controls():
+        print(f"ullage: {printable(line)}", file=sys.stderr)  # noqa: T201
     if console.crash:
         raise console.crash
-    if console.failure:
-        raise console.failure
+    if console.startup_error:
+        raise console.startup_error
     return 2 if console.return_code else 0
 
 
+def _tune_interpreter_for_quick_keys() -> None:
+    # A key passes through three threads, and each may wait one time slice for a thread that is decoding objects.
+    sys.setswitchinterval(_THREAD_SLICE_SECONDS)
+    # The objects that imports created are never freed. A garbage collection that scanned them would be felt as a pause.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+
+
 def _read_keys_from_terminal() -> None:
-    """Standard input held the objects for `--from -`."""
+    """Connect standard input to the terminal again, after `--from -` has read objects from a pipe."""
     try:
         os.dup2(os.open(os.ttyname(sys.stdout.fileno()), os.O_RDONLY), sys.stdin.fileno())
     except OSError as error:
         raise UllageError(f"the console can't read keys from the terminal: {error.strerror}") from None
 
 
-def _ask_to_leave(console: ConsoleApp) -> None:
+def _quit_on_signal(console: ConsoleApp) -> None:
     if not console.is_running:
         sys.exit()
-    console.presenter.let_go()  # A login program that has the terminal would hold up the loop.
+    console.close_sessions()  # A login program that has the terminal would block the event loop.
     asyncio.get_running_loop().call_soon_threadsafe(console.exit)
 
 
-def _leave_on_hangup(console: ConsoleApp) -> None:
-    """No signal need come. There is no terminal left to restore, and Textual would wait for ever to write to it."""
+def _exit_on_hangup(console: ConsoleApp) -> None:
+    """Exit the process at once when the terminal goes away, which can happen without a signal.
+
+    There is no terminal left to restore, and Textual would wait for ever to write to it.
+    """
     watcher = select.poll()
     watcher.register(sys.stdin, 0)
-    if watcher.poll()[0][1] & select.POLLHUP:
-        console.deck.finish()
-        console.presenter.let_go()
+    [(_, events)] = watcher.poll()
+    if events & select.POLLHUP:
+        console.finish_controls()
+        console.close_sessions()
         os._exit(128 + signal.SIGHUP)

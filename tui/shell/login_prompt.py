@@ -1,3 +1,5 @@
+"""Gives the terminal to a kubeconfig's login program while it prompts the user."""
+
 import signal
 from collections.abc import Callable
 
@@ -7,23 +9,23 @@ from ullage.errors import UllageError
 
 
 def run_login_in_terminal(app: App[None], login: Callable[[], bytes]) -> bytes:
-    """Called on a source's thread when a login program must prompt."""
+    """Suspend the console, run `login`, and return its output. A source calls this from its own thread."""
 
-    def suspended() -> bytes | Exception:
+    def run_suspended() -> bytes | Exception:
         # Ctrl-C should end the login program and bring the console back.
-        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        previous_handler = signal.signal(signal.SIGINT, lambda *_: None)
         try:
             with app.suspend():
                 try:
                     return login()
                 except (UllageError, OSError) as error:
-                    return error
+                    return error  # If it passed through `suspend`, Textual would not restore the screen.
         except SuspendNotSupported:
             return UllageError("the login program needs a terminal to prompt on")
         finally:
-            signal.signal(signal.SIGINT, handler)
+            signal.signal(signal.SIGINT, previous_handler)
 
-    outcome = app.call_from_thread(suspended)
+    outcome = app.call_from_thread(run_suspended)
     if isinstance(outcome, Exception):
-        raise UllageError(f"{outcome}; press ctrl+r to try again")
+        raise UllageError(f"{outcome}; press ctrl+r to try again") from outcome
     return outcome

@@ -1,107 +1,123 @@
-"""Keeps the view on screen in step with the store, without ever making a key wait for the cluster."""
-
-from __future__ import annotations
+"""The loop that keeps the visible view up to date, without making a key wait for the cluster."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import NamedTuple
 
-from tui.shell.background import run_in_background
+from tui.shell.context import ViewContext
 from tui.shell.panels import ApplyUpdate
+from tui.shell.session import Session
+from tui.shell.tasks import run_in_background
 from tui.shell.view import View
-from ullage.errors import safe_message
+from ullage.errors import UllageError, log_exception, safe_message
 
-if TYPE_CHECKING:
-    from tui.shell.session import Session, ViewContext
-
-_POLL_SECONDS = 0.3
-_SLOWEST_POLL_SECONDS = 0.7
-_REST = 9
-"""Between those two, so many times what the last update cost: a key is slower while one is being worked out."""
+_MIN_POLL_SECONDS = 0.3
+_MAX_POLL_SECONDS = 0.7
+_REST_FACTOR = 9
+"""Within those limits, wait this many times the CPU time of the last refresh. Keys are slower during a refresh."""
 _REPAINT_SECONDS = 0.05
-_CLOCK_SECONDS = 5
-"""Ages and overrides move with the clock, even where no object does."""
+_MAX_AGE_SECONDS = 5
+"""Refresh at least this often: ages and timed overrides change even when no object does."""
+
+
+class _PreparedView(NamedTuple):
+    context: ViewContext
+    apply_update: ApplyUpdate
+    error: str = ""
 
 
 class Presenter:
-    def __init__(self, view: Callable[[], View], shown: Callable[[], None]) -> None:
-        self.scene: ViewContext | None = None
-        self._stage: Session | None = None
-        self.namespace: str | None = None
-        self._view, self._shown = view, shown
-        self._lock = asyncio.Lock()
-        self._asked = asyncio.Event()
-        self._behind = self._woken = False
-        self._presented_at = self._cost = 0.0
-        self.fault = ""
-        """Why the view on screen could not be brought up to date."""
+    """Refreshes the visible view: it computes the content on a thread, and then shows it on the UI thread."""
 
-    def use(self, stage: Session | None) -> None:
-        self.let_go()
-        self._stage, self.scene = stage, None
+    def __init__(self, current_view: Callable[[], View], after_refresh: Callable[[], None]) -> None:
+        self.context: ViewContext | None = None
+        """What the screen was last computed from. It is None until a session is connected."""
+        self.namespace: str | None = None
+        self.error = ""
+        """Why the last refresh failed, if it did."""
+        self._session: Session | None = None
+        self._current_view = current_view
+        self._after_refresh = after_refresh
+        self._lock = asyncio.Lock()
+        self._refresh_now = asyncio.Event()
+        self._refresh_at_next_poll = False
+        self._is_behind_user = False
+        self._refreshed_at = 0.0
+        self._cpu_seconds = 0.0
+
+    def show_session(self, session: Session | None) -> None:
+        self._session = session
+        self.context = None
         self.invalidate()
 
-    def let_go(self) -> None:
-        """From any thread."""
-        if stage := self._stage:
-            stage.source.stop()
+    def require_context(self) -> ViewContext:
+        """Return the current context, or raise an error for the user if there is none yet."""
+        if self.context is None:
+            raise UllageError("Ullage is still connecting; try again in a moment")
+        return self.context
 
     def invalidate(self, *, wake: bool = True) -> None:
-        """The user changed what should be shown."""
-        self._behind = True
+        """Note that the user changed what should be shown. With `wake`, start a refresh at once."""
+        self._is_behind_user = True
         if wake:
-            self._asked.set()
+            self._refresh_now.set()
 
-    def make_way(self) -> None:
-        """The whole screen is about to be drawn. A thread that went on decoding would slow that down."""
-        if self._stage:
-            self._stage.source.store.defer_writes(_REPAINT_SECONDS)
+    def pause_loading(self) -> None:
+        """Pause the threads that decode objects for a moment, so that a whole screen can be drawn quickly."""
+        if self._session:
+            self._session.source.store.defer_writes(_REPAINT_SECONDS)
 
     async def catch_up(self) -> None:
         """Wait until the screen shows what the user last asked for, so that a key acts on the right row."""
-        if self._behind:
-            await self._present()
+        if self._is_behind_user:
+            await self._refresh()
 
     async def run(self) -> None:
+        """Refresh whenever the user, the cluster or the clock has changed something. It never returns."""
         while True:
+            poll_seconds = min(max(_MIN_POLL_SECONDS, _REST_FACTOR * self._cpu_seconds), _MAX_POLL_SECONDS)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self._asked.wait(), min(max(_POLL_SECONDS, _REST * self._cost), _SLOWEST_POLL_SECONDS)
-                )
-            if self._asked.is_set() or self._outdated():
-                await self._present()
+                await asyncio.wait_for(self._refresh_now.wait(), poll_seconds)
+            if self._refresh_now.is_set() or self._is_outdated():
+                await self._refresh()
 
-    def _wake(self) -> None:
-        self._woken = True
+    def _request_refresh(self) -> None:
+        self._refresh_at_next_poll = True
 
-    def _outdated(self) -> bool:
-        if self.scene is None:
+    def _is_outdated(self) -> bool:
+        if self.context is None:
             return False
-        aged = time.monotonic() > self._presented_at + _CLOCK_SECONDS
-        return aged or self._woken or self.scene.source.store.changed_since(self.scene.snapshot)
+        if self._refresh_at_next_poll or time.monotonic() > self._refreshed_at + _MAX_AGE_SECONDS:
+            return True
+        return self.context.source.store.changed_since(self.context.snapshot)
 
-    async def _present(self) -> None:
+    async def _refresh(self) -> None:
         async with self._lock:
-            self._asked.clear()
-            self._woken = False
-            stage, view = self._stage, self._view()
-            if stage is None:
+            self._refresh_now.clear()
+            self._refresh_at_next_poll = False
+            session = self._session
+            view = self._current_view()
+            if session is None:
                 return
+            prepared = await run_in_background("refreshing the view", partial(self._prepare, session, view))
+            if session is not self._session or view is not self._current_view():
+                return  # The user went elsewhere in the meantime.
+            self.context = prepared.context
+            self.error = prepared.error
+            self._refreshed_at = time.monotonic()
+            self._is_behind_user = self._refresh_now.is_set()
+            prepared.apply_update()
+            self._after_refresh()
 
-            def prepare() -> tuple[ViewContext, ApplyUpdate, str]:
-                scene = stage.scene(self.namespace, self._wake)
-                try:
-                    return scene, view.prepare(scene), ""
-                except Exception as error:  # The other panes may be all that the user has.
-                    return scene, lambda: None, safe_message(error)
-                finally:
-                    self._cost = time.thread_time()
-
-            scene, update, fault = await run_in_background(prepare)
-            if stage is self._stage and view is self._view():
-                self.scene, self._presented_at, self._behind = scene, time.monotonic(), self._asked.is_set()
-                self.fault = fault
-                update()
-                self._shown()
+    def _prepare(self, session: Session, view: View) -> _PreparedView:
+        context = ViewContext(session, self.namespace, self._request_refresh)
+        try:
+            return _PreparedView(context, view.prepare(context))
+        except Exception as error:  # A bug in one view must not take the other panes from the user.
+            log_exception(f"refreshing {view.heading}", error)
+            return _PreparedView(context, lambda: None, safe_message(error))
+        finally:
+            self._cpu_seconds = time.thread_time()

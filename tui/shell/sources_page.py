@@ -1,9 +1,9 @@
-"""What is being read, and in full, what is wrong with it."""
+"""The page that the `i` key opens: everything that Ullage reads, and the full text of each error."""
 
 from tui.shell.cells import SYNC_STATE_SYMBOLS, age_cell, draw_labeled_texts
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from ullage.model.incomplete import incomplete_inputs, why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
@@ -15,45 +15,54 @@ from widgets.text import Line
 
 
 class SourcesPage(View):
+    """The state of the connection, and a row for each watched kind and each source of metrics."""
+
     def __init__(self) -> None:
-        super().__init__(
-            "Sources", TextPanel("Connection", _connection, fit_content=True), ListPanel("Inputs", _inputs)
-        )
+        connection = TextPanel("Connection", _draw_connection, fit_content=True)
+        super().__init__("Sources", connection, ListPanel("Inputs", _inputs_listing))
 
 
-def _connection(scene: ViewContext) -> Drawing:
-    snapshot, metrics = scene.snapshot, scene.snapshot.metrics
-    usage = f"unknown: {why_no_usage(snapshot)}"
-    if metrics:
-        unmatched = f"; {metrics.unmatched:,} series match no pod or node" if metrics.unmatched else ""
-        usage = f"from {metrics.address or metrics.source}, {format_age(scene.now - metrics.taken)} ago{unmatched}"
-    problems = [("Login", scene.source.notice(), "warn")]
-    problems += [("Problem", gap.text, "warn") for gap in incomplete_inputs(snapshot, all_inputs())]
-    return draw_labeled_texts(
-        [("Reading", f"{scene.source.name}: {scene.source.address}", ""), *problems, ("Usage", usage, "")]
-    )
+def _draw_connection(context: ViewContext) -> Drawing:
+    source = context.source
+    entries = [("Reading", f"{source.name}: {source.address}", ""), ("Login", source.notice(), "warn")]
+    for incomplete in incomplete_inputs(context.snapshot, all_inputs()):
+        entries.append(("Problem", incomplete.text, "warn"))
+    entries.append(("Usage", _describe_metrics(context), ""))
+    return draw_labeled_texts(entries)
 
 
-def _inputs(scene: ViewContext, keep: RowFilter) -> Listing[str]:
-    snapshot = scene.snapshot
+def _describe_metrics(context: ViewContext) -> str:
+    metrics = context.snapshot.metrics
+    if not metrics:
+        return f"unknown: {why_no_usage(context.snapshot)}"
+    text = f"from {metrics.address or metrics.source}, {format_age(context.now - metrics.taken)} ago"
+    if metrics.unmatched:
+        text += f"; {metrics.unmatched:,} series match no pod or node"
+    return text
 
-    def state(source: str) -> Line:
-        feed = snapshot.sync_status(source)
-        symbol, tone = SYNC_STATE_SYMBOLS[feed.state]
-        return [(f"{symbol} {feed.state}", tone)]
 
-    def objects(source: str) -> Line:
-        counted = snapshot.sync_status(source).has_data and source not in METRICS_INPUTS
-        return [(f"{len(snapshot.objects.get(source, ())):,}", "")] if counted else []
+def _inputs_listing(context: ViewContext, row_filter: RowFilter) -> Listing[str]:
+    """Return a row for each input. Copying a row copies its error, if it has one."""
+    statuses = {name: context.snapshot.sync_status(name) for name in all_inputs()}
+
+    def name_cell(name: str) -> Line:
+        return [(name.replace("ApplicationAware", "AAQ "), "")]
+
+    def state_cell(name: str) -> Line:
+        symbol, tone = SYNC_STATE_SYMBOLS[statuses[name].state]
+        return [(f"{symbol} {statuses[name].state}", tone)]
+
+    def count_cell(name: str) -> Line:
+        if name in METRICS_INPUTS or not statuses[name].has_data:
+            return []
+        return [(f"{len(context.snapshot.objects.get(name, ())):,}", "")]
 
     columns: list[Column[str]] = [
-        Column(
-            "input", lambda source: [(source.replace("ApplicationAware", "AAQ "), "")], 24, 31, cut="middle", sort=str
-        ),
-        Column("state", state, 11, sort=lambda source: snapshot.sync_status(source).state),
-        Column("for", lambda source: age_cell(scene.now, snapshot.sync_status(source).since), 4, right=True),
-        Column("objects", objects, 7, right=True),
-        Column("note", lambda source: [(snapshot.sync_status(source).problem, "dim")], 20, 140),
+        Column("input", name_cell, 24, 31, cut="middle", sort=str),
+        Column("state", state_cell, 11, sort=lambda name: statuses[name].state),
+        Column("for", lambda name: age_cell(context.now, statuses[name].since), 4, right=True),
+        Column("objects", count_cell, 7, right=True),
+        Column("note", lambda name: [(statuses[name].problem, "dim")], 20, 140),
     ]
-    rows = [source for source in all_inputs() if keep(f"{source} {snapshot.sync_status(source).state}", {})]
-    return Listing(columns, rows, lambda source: snapshot.sync_status(source).problem or source, key=str)
+    rows = [name for name, status in statuses.items() if row_filter(f"{name} {status.state}", {})]
+    return Listing(columns, rows, lambda name: statuses[name].problem or name, key=str)

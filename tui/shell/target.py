@@ -1,4 +1,4 @@
-"""What the console is pointed at, before anything is read from it."""
+"""What the console should connect to: a cluster, files, a recording or the demo."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,22 +12,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ConsoleTarget:
+    """A source that is not open yet: its name and address for the header, and the function that opens it."""
+
     name: str
     address: str
     open: Callable[[TerminalLender], "Source"]
+    """Opens the source. It takes the function that gives the terminal to a login program."""
     contexts: Callable[[], dict[str, str]] = dict
-    """Those that can be switched to, each with its server."""
+    """Returns the kubeconfig contexts that the user can switch to, each with its server."""
     switch: Callable[[str, str | None], "ConsoleTarget"] | None = None
-    """Takes a context, or nothing for the same one, and the namespace to read if not all may be."""
+    """Returns the target for a context (empty for the same one) and a namespace to read if not all can be read."""
     resolve: Callable[[], "ConsoleTarget"] | None = None
-    """Gives the real target, where this one only stands in for it during the first frame."""
+    """Returns the real target, if this one is only a placeholder for the first frame."""
     context: str = ""
-    """Whose settings apply."""
+    """The name under `contexts` in the settings file that applies to this target."""
 
 
 def deferred_target(resolve: Callable[[], ConsoleTarget]) -> ConsoleTarget:
+    """Return a placeholder, so that the first frame does not wait for the kubeconfig to be read."""
     return ConsoleTarget("", "", lambda terminal: resolve().open(terminal), resolve=resolve)
 
 
 def fixed_target(source: "Source") -> ConsoleTarget:
+    """Return the target for a source that exists already. It has no other contexts to switch to."""
     return ConsoleTarget(source.name, source.address, lambda _: source, context=source.name)

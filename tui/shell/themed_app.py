@@ -1,4 +1,4 @@
-"""What reaches the terminal: which colours, which glyphs, and how much of a crash."""
+"""The part of the app that decides how it looks: the theme, ASCII-only drawing, and the report of a crash."""
 
 import os
 from collections.abc import Sequence
@@ -19,23 +19,28 @@ from tui.shell.picker import PickerChoice, PickerRequest
 from tui.shell.themes import PALETTES, ThemeName
 from widgets.glyphs import in_ascii
 
+_TEXTUAL_THEMES: dict[ThemeName, str] = {"dark": "textual-dark", "light": "textual-light", "terminal": "ansi-dark"}
+"""The built-in theme that each of Ullage's themes is based on."""
+
 
 class ThemedApp(App[None], inherit_bindings=False):
+    """A Textual app with Ullage's themes, which honours NO_COLOR and can draw in ASCII."""
+
     def __init__(self, theme: ThemeName | None, settings: UserSettings) -> None:
-        colourless = bool(os.environ.get("NO_COLOR"))
-        if not colourless:
-            os.environ.pop("NO_COLOR", None)  # Set but empty means colour, which Textual doesn't know.
-        super().__init__(ansi_color=colourless or None)
+        no_color = bool(os.environ.get("NO_COLOR"))
+        if not no_color:
+            os.environ.pop("NO_COLOR", None)  # An empty NO_COLOR allows colour, but Textual would turn colour off.
+        super().__init__(ansi_color=no_color or None)
         self.settings = settings
         self.crash: Exception | None = None
         """The bug that ended the app. It is reported once the terminal is restored."""
-        self._chosen_theme = "terminal" if colourless else theme
-        self._own_filters = [_AsciiOnly()] * settings.ascii
+        self._chosen_theme = "terminal" if no_color else theme
+        self._extra_filters = [_AsciiFilter()] if settings.ascii else []
 
-    def apply_theme_for(self, context: str) -> None:
-        """The user's choice, else the settings', else what the terminal can show."""
-        fitting: ThemeName = "terminal" if self.console.color_system == "standard" else "dark"
-        self._use_theme(self._chosen_theme or self.settings.for_context(context).theme or fitting)
+    def apply_theme_for(self, context_name: str) -> None:
+        """Use the user's choice of theme, else the one in the settings, else the best that the terminal can show."""
+        default: ThemeName = "terminal" if self.console.color_system == "standard" else "dark"
+        self._use_theme(self._chosen_theme or self.settings.for_context(context_name).theme or default)
 
     def action_theme(self) -> PickerRequest:
         def choose(name: ThemeName) -> None:
@@ -45,23 +50,22 @@ class ThemedApp(App[None], inherit_bindings=False):
         return PickerRequest("Theme", [PickerChoice(name, "", partial(choose, name)) for name in PALETTES])
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._own_filters]
+        return [*super().get_line_filters(), *self._extra_filters]
 
     def _use_theme(self, name: ThemeName) -> None:
         if self.theme == name:
             return
         palette = PALETTES[name]
         self.console.push_theme(RichTheme({f"tone.{tone}": style for tone, style in palette.tones.items()}))
-        borders = {
-            "quiet": palette.border,
-            "active": palette.active_border,
-            "stale": palette.stale_border,
-            "fork": palette.fork_border,
+        base = cast(Theme, self.get_theme(_TEXTUAL_THEMES[name]))
+        variables = base.variables | {
+            "quiet-border": palette.border,
+            "active-border": palette.active_border,
+            "stale-border": palette.stale_border,
+            "fork-border": palette.fork_border,
         }
-        variables = {f"{kind}-border": colour for kind, colour in borders.items()}
-        base = cast(Theme, self.get_theme({"terminal": "ansi-dark"}.get(name, f"textual-{name}")))
-        base = replace(base, name=name, background=palette.background, foreground=palette.text)
-        self.register_theme(replace(base, variables=base.variables | variables))
+        theme = replace(base, name=name, background=palette.background, foreground=palette.text, variables=variables)
+        self.register_theme(theme)
         self.theme = name
 
     def _handle_exception(self, error: Exception) -> None:
@@ -76,6 +80,8 @@ class ThemedApp(App[None], inherit_bindings=False):
         self.panic()
 
 
-class _AsciiOnly(LineFilter):
+class _AsciiFilter(LineFilter):
+    """Replaces every character that is not ASCII, just before a line goes to the terminal."""
+
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [Segment(in_ascii(text), style, control) for text, style, control in segments]

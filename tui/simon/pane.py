@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 
 from textual import events
 
-from tui.shell.background import run_in_background
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.form import FormField
+from tui.shell.keys import KeyAction
 from tui.shell.panels import ApplyUpdate, Listing, ListPanel, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
+from tui.shell.tasks import run_in_background
 from tui.shell.view import View
 from tui.simon import fields, runs
-from tui.simon.run_page import SimonRunPage, draw_curves, progress_bar
+from tui.simon.run_page import CANCEL_RUN, SimonRunPage, draw_curves, progress_bar
 from tui.simon.runs import SimonRun
 from tui.simon.setup import SimonForm
 from ullage.errors import UllageError
@@ -33,6 +34,23 @@ _RUNS_KEPT = 18
 
 
 class SimonPane(View):
+    DEFAULT_CSS = """
+    SimonPane { layout: grid; grid-size: 1; grid-rows: 1fr 9; }
+    SimonPane #overlay { display: none; }
+    .tall SimonPane { grid-rows: 1fr 9 12; }
+    .tall SimonPane #overlay { display: block; }
+    .wide.tall SimonPane { grid-size: 2; grid-rows: 12 1fr; }
+    .wide.tall SimonPane #settings { row-span: 2; }
+    """
+
+    keys = (
+        KeyAction("run", ("x",), "run", "Run a simulation with these settings", footer=2),
+        KeyAction("compare", ("C",), "compare", "Run each of the paper's six policies", footer=2, changes_rows=True),
+        CANCEL_RUN,
+        KeyAction("save", ("W",), "save", "Save the settings as Simon's config files", footer=3),
+    )
+    page_types = (SimonRunPage,)
+
     def __init__(self) -> None:
         self._setup, self._runs = SimonForm(), list[SimonRun]()
         self._scene: ViewContext | None = None
@@ -41,9 +59,9 @@ class SimonPane(View):
         self._chart = TextPanel("Fragmented GPUs", lambda _: self._draw, "overlay")
         super().__init__("Simon", self._settings, self._results, self._chart)
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        self._scene = scene
-        return super().prepare(scene)
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        self._scene = context
+        return super().prepare(context)
 
     def on_unmount(self) -> None:
         self.action_cancel()
@@ -76,11 +94,11 @@ class SimonPane(View):
         self._setup.check()
         own = self._setup.policy
         self._start(*([] if own.published_as else [own]), *PUBLISHED_POLICIES.values())
-        self._activate(self._results)
+        self.activate_panel(self._results)
 
     def action_cancel(self) -> None:
         for run in self._runs:
-            run.cancelled = True
+            run.task.cancel()
 
     def action_save(self) -> PickerRequest:
         def choice(folder: str) -> PickerChoice:
@@ -99,7 +117,7 @@ class SimonPane(View):
 
             save_config(folder, spec, policy, load() if load else None)
 
-        await run_in_background(work)
+        await run_in_background("saving Simon's settings", work)
         options = ["--repack"] if setup.source == fields.CONFIG and setup.form.value(fields.REPACK) else []
         ceilings = ((field.label, setup.form.value(field)) for field in (fields.MAX_CPU, fields.MAX_MEMORY))
         options += [f"{name}={percent}" for name, percent in ceilings if percent < 100]
@@ -111,17 +129,17 @@ class SimonPane(View):
         return self._scene
 
     def _start(self, *policies: SimonPolicy) -> list[SimonRun]:
-        scene = self._current()
+        context = self._current()
         self.action_cancel()
-        started = runs.start_runs(self._setup, policies, scene.source.store.snapshot(), scene.request_refresh)
+        started = runs.start_runs(self._setup, policies, context.source.store.snapshot(), context.request_refresh)
         self._runs = [*started, *self._runs][:_RUNS_KEPT]
         self._results.reset_cursor()
         return started
 
-    def _fields(self, _: ViewContext, keep: RowFilter) -> Listing[FormField]:
-        return self._setup.form.listing(self._setup.visible_fields, keep)
+    def _fields(self, _: ViewContext, row_filter: RowFilter) -> Listing[FormField]:
+        return self._setup.form.listing(self._setup.visible_fields, row_filter)
 
-    def _listing(self, _: ViewContext, keep: RowFilter) -> Listing[SimonRun]:
+    def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[SimonRun]:
         def figure(title: str, value: Callable[[RunProgress], float | None], form: str) -> Column[SimonRun]:
             def known(run: SimonRun) -> float | None:
                 return value(run.progress) if run.progress else None
@@ -139,7 +157,7 @@ class SimonPane(View):
             Column("", _state, 11),
             Column("", lambda run: [(run.title, "dim")], 21, 40, drop_priority=1),
         ]
-        rows = [run for run in self._runs if keep(f"{run.policy} {run.title}", {})]
+        rows = [run for run in self._runs if row_filter(f"{run.policy} {run.title}", {})]
         notice = "None yet. x runs these settings; C compares the paper's six policies on them.", "dim"
         return Listing(columns, rows, lambda run: str(run.policy), notice, key=lambda run: str(id(run)))
 

@@ -7,9 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tui.shell.cells import draw_labeled_texts, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import KeyAction
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
 from tui.simon.runs import SimonRun
 from ullage.model.node import Node
@@ -26,6 +27,8 @@ from widgets.text import Line
 if TYPE_CHECKING:
     from ullage.simon.node_state import GpuNodeState
     from ullage.simon.simulation import SimulationEvent
+
+CANCEL_RUN = KeyAction("cancel", ("X",), "cancel", "Cancel the simulation", footer=2, changes_rows=True)
 
 _CLASSES = {
     "q3_satisfied": "usable",
@@ -53,6 +56,14 @@ def draw_curves(runs: Sequence[tuple[SimonRun, str]], figure: str) -> Drawing:
 
 
 class SimonRunPage(View):
+    DEFAULT_CSS = """
+    SimonRunPage { layout: grid; grid-size: 2; grid-rows: 4 7 6 1fr; }
+    SimonRunPage #status, SimonRunPage #failed { column-span: 2; }
+    .tall SimonRunPage { grid-rows: 5 3fr 3fr 2fr; }
+    """
+
+    keys = (CANCEL_RUN, KeyAction("devices", ("d",), "devices", "On a run's page: list the nodes and GPUs", footer=3))
+
     def __init__(self, run: SimonRun) -> None:
         self._run, self._map = run, TextPanel("Devices", self._devices, "devices")
         self._head = TextPanel("Run", self._status, "status")
@@ -75,7 +86,7 @@ class SimonRunPage(View):
         return not self._run.is_over if action == "cancel" else super().is_available(action)
 
     def action_cancel(self) -> None:
-        self._run.cancelled = True
+        self._run.task.cancel()
 
     def action_expand(self) -> View:
         return View("notes", TextPanel("Run", self._status))
@@ -103,7 +114,7 @@ class SimonRunPage(View):
         groups = [_shares(room) for _, room in nodes if room.free]
         return heat.HeatMap(groups, "node")
 
-    def _by_class(self, _: ViewContext, keep: RowFilter) -> Listing[str]:
+    def _by_class(self, _: ViewContext, row_filter: RowFilter) -> Listing[str]:
         if not (self._run.progress and (analysis := self._run.progress.analysis).idle):
             return Listing((), (), str, ("None is idle." * bool(self._run.progress), "dim"))
 
@@ -119,9 +130,11 @@ class SimonRunPage(View):
         rows = sorted(_CLASSES, key=lambda name: -analysis.classes[name])
         return Listing(columns, rows, str, detail=f"{analysis.idle / MILLI_PER_GPU:,.1f}, for typical pods")
 
-    def _failures(self, _: ViewContext, keep: RowFilter) -> Listing[tuple[str, SimulationEvent]]:
+    def _failures(self, _: ViewContext, row_filter: RowFilter) -> Listing[tuple[str, SimulationEvent]]:
         failures = self._run.progress.failures if self._run.progress else ()
-        rows = [(tag, one) for tag, one in failures if keep(f"{one.task.pod.name} {one.reason}", one.task.pod.labels)]
+        rows = [
+            (tag, one) for tag, one in failures if row_filter(f"{one.task.pod.name} {one.reason}", one.task.pod.labels)
+        ]
         columns: list[Column[tuple[str, SimulationEvent]]] = [
             name_column("pod", lambda row: row[1].task.pod.name, rows, least=14),
             Column("phase", lambda row: [(row[0], "dim")], 19, drop_priority=1),
@@ -137,10 +150,12 @@ class SimonRunPage(View):
             detail=f"{len(rows):,}" * bool(rows),
         )
 
-    def _node_rows(self, _: ViewContext, keep: RowFilter) -> Listing[tuple[Node, GpuNodeState]]:
+    def _node_rows(self, _: ViewContext, row_filter: RowFilter) -> Listing[tuple[Node, GpuNodeState]]:
         nodes = self._run.progress.nodes if self._run.progress else ()
         rows = [
-            (node, room) for node, room in nodes if keep(f"{node.name} {node.labels.get(GPU_MODEL, '')}", node.labels)
+            (node, room)
+            for node, room in nodes
+            if row_filter(f"{node.name} {node.labels.get(GPU_MODEL, '')}", node.labels)
         ]
         widest = max([7, *(2 * len(room.free) for _, room in rows)])
         columns: list[Column[tuple[Node, GpuNodeState]]] = [

@@ -1,17 +1,17 @@
-"""Runs, one after another on a thread of their own. What they need is imported there, since it takes a moment."""
+"""Runs, one after another, each as a background task. What they need is imported there, since it takes a moment."""
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from tui.shell.tasks import BackgroundTask, ReportProgress
 from tui.simon import fields
 from tui.simon.setup import SimonForm
-from ullage.errors import safe_message
+from ullage.errors import UllageError
 from ullage.model.snapshot import Snapshot
 from ullage.simon.policy import SimonPolicy
 
@@ -25,10 +25,6 @@ _SECONDS_BETWEEN_PICTURES = 0.3
 ScenarioLoader = Callable[[], "SimonScenario"]
 
 
-class _CancelledError(Exception):
-    pass
-
-
 @dataclass(eq=False)
 class SimonRun:
     policy: SimonPolicy
@@ -38,13 +34,16 @@ class SimonRun:
     verdict: str = ""
     """Once it has run to its end."""
     succeeded: bool = False
-    error: str = ""
     result_notes: list[str] = field(default_factory=list)
-    cancelled: bool = False
+    task: BackgroundTask[None] = field(init=False)
+
+    @property
+    def error(self) -> str:
+        return self.task.error
 
     @property
     def is_over(self) -> bool:
-        return bool(self.verdict or self.error or self.cancelled)
+        return self.task.is_finished
 
 
 def scenario_loader(setup: SimonForm, snapshot: Snapshot, notes: list[str]) -> ScenarioLoader:
@@ -78,24 +77,22 @@ def start_runs(
     title = f"{setup.name}, seed {tuning.seed}" + f", ×{tuning.ratio:g}" * (tuning.ratio > 0)
     runs = [SimonRun(policy, title, notes) for policy in policies]
 
-    def work() -> None:
+    def work(run: SimonRun, previous: SimonRun | None, report_progress: ReportProgress) -> None:
         from ullage.simon.run import Experiment
 
-        for run in (run for run in runs if not run.is_over):
-            try:
-                _play(run, Experiment(load(), settings, run.policy, ceilings), wake, exports=len(runs) == 1)
-            except _CancelledError:
-                pass
-            except Exception as error:
-                for left in (run for run in runs if not run.is_over):  # They would meet it too.
-                    left.error = safe_message(error)
-            wake()
+        if previous:
+            previous.task.wait()
+            if previous.error:  # This run would fail in the same way.
+                raise UllageError(previous.error)
+        report_progress(0)
+        _play(run, Experiment(load(), settings, run.policy, ceilings), report_progress, exports=len(runs) == 1)
 
-    threading.Thread(target=work, name="simon", daemon=True).start()
+    for previous, run in zip([None, *runs], runs, strict=False):
+        run.task = BackgroundTask("running a Simon simulation", partial(work, run, previous)).start(wake)
     return runs
 
 
-def _play(run: SimonRun, experiment: Experiment, wake: Callable[[], None], *, exports: bool) -> None:
+def _play(run: SimonRun, experiment: Experiment, report_progress: ReportProgress, *, exports: bool) -> None:
     from ullage.simon.capacity import run_until_it_fits
     from ullage.simon.exports import export_snapshots
     from ullage.simon.progress import run_progress
@@ -104,18 +101,16 @@ def _play(run: SimonRun, experiment: Experiment, wake: Callable[[], None], *, ex
 
     def watch(simulation: SimonSimulation) -> None:
         nonlocal due
-        if run.cancelled:
-            raise _CancelledError
         if (began := time.monotonic()) >= due:
             run.progress = run_progress(simulation)
             due = began + max(_SECONDS_BETWEEN_PICTURES, 8 * (time.monotonic() - began))
-            wake()
+        report_progress(run.progress.done / max(1, run.progress.planned) if run.progress else 0)
 
     outcome = run_until_it_fits(experiment, watch)
     run.progress, run.result_notes = run_progress(outcome.simulation), list(outcome.notes)
     if outcome.nodes_added:
         run.result_notes.append(f"{outcome.nodes_added:,} of the nodes had to be added")
-    if exports and not run.cancelled:
+    if exports and not run.task.is_cancelled:
         run.result_notes += [f"wrote {path}" for path in export_snapshots(outcome, experiment.settings.export_config)]
     complaint = f"{len(outcome.unscheduled):,} unscheduled" if outcome.unscheduled else outcome.failure_message
     run.succeeded, run.verdict = not complaint, f"Failed: {complaint}" if complaint else "Success"

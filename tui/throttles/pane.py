@@ -1,12 +1,14 @@
 """The Throttles pane."""
 
-from tui.limits.columns import LimitRow, limit_columns, limit_rows
+from tui.limits.columns import LIMIT_TERMS, LimitRow, limit_columns, limit_rows
 from tui.pods.pod_page import PodPage
 from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import HelpTerm
 from tui.shell.panels import Listing, ListPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
+from tui.throttles.queries import CPU_THROTTLING, THROTTLE_AUDIT, THROTTLE_STATES
 from tui.throttles.throttle_page import ThrottlePage
 from ullage.model.limits import Recount
 from ullage.model.metrics import PROMETHEUS, RATE_WINDOW
@@ -23,6 +25,13 @@ from widgets.text import Line, plain_text, width_of
 
 
 class ThrottlesPane(View):
+    terms = (
+        *LIMIT_TERMS,
+        HelpTerm("▲", "The throttle has a warning, which its page shows"),
+        HelpTerm("starved", "Throttled in a quarter of periods, at over half its limit"),
+        HelpTerm("bursty", "Throttled as often as a starved container, but mostly idle"),
+    )
+
     inputs = (*THROTTLE_KINDS, POD, PROMETHEUS)
 
     def __init__(self) -> None:
@@ -30,32 +39,36 @@ class ThrottlesPane(View):
         super().__init__("Throttles", ListPanel("Throttles", throttle_listing), cpu)
 
 
-def throttle_listing(scene: ViewContext, keep: RowFilter, *, brief: bool = False) -> Listing[LimitRow[ThrottleState]]:
+def throttle_listing(
+    context: ViewContext, row_filter: RowFilter, *, brief: bool = False
+) -> Listing[LimitRow[ThrottleState]]:
     def status(row: LimitRow[ThrottleState]) -> Line:
-        warned = not brief and scene.throttle_audit.warnings(row.state.throttle)
+        warned = not brief and context.get(THROTTLE_AUDIT).warnings(row.state.throttle)
         return [("▲ " if warned else "", "warn"), *_status(row.state, "" if brief else row.state.caution)]
 
     def recount(state: ThrottleState) -> Recount:
-        return scene.throttle_audit.recount_of_limits(state.throttle)
+        return context.get(THROTTLE_AUDIT).recount_of_limits(state.throttle)
 
     def held(row: LimitRow[ThrottleState]) -> int | None:
         return None if row.state.holds is None else -len(row.state.holds)
 
     rows = [
         row
-        for row in limit_rows(scene.throttles, lambda state: state.throttle.key, None if brief else recount)
-        if keep(
+        for row in limit_rows(
+            context.get(THROTTLE_STATES), lambda state: state.throttle.key, None if brief else recount
+        )
+        if row_filter(
             f"{row.name} {row.state.throttle.kind} {row.resource} {plain_text(status(row))}", row.state.throttle.labels
         )
     ]
     longest = max([9, *(width_of(status(row)) for row in rows if row.is_fullest and not brief)])
     column = Column("status", lambda row: status(row) if row.is_fullest else [], 9, longest, sort=held)
-    absent = all(scene.snapshot.sync_status(kind).state is SyncState.ABSENT for kind in THROTTLE_KINDS)
+    absent = all(context.snapshot.sync_status(kind).state is SyncState.ABSENT for kind in THROTTLE_KINDS)
     return Listing(
         [*limit_columns("throttle", "threshold", rows, brief=brief), column],
         rows,
         lambda row: row.name.lstrip("/"),
-        ("None.", "dim") if brief and absent else scene.empty_notice(THROTTLE_KINDS, "No throttles"),
+        ("None.", "dim") if brief and absent else context.empty_notice(THROTTLE_KINDS, "No throttles"),
         lambda row: ThrottlePage(row.state.throttle),
         key=lambda row: row.name if brief else f"{row.name} {row.resource}",
         detail=f"{len({row.name for row in rows}):,}" if rows else "",
@@ -76,7 +89,7 @@ def _status(state: ThrottleState, note: str) -> Line:
     return [(word, tone), (f", {note}" if note else "", "warn")]
 
 
-def _cpu_listing(scene: ViewContext, keep: RowFilter) -> Listing[CpuThrottling]:
+def _cpu_listing(context: ViewContext, row_filter: RowFilter) -> Listing[CpuThrottling]:
     def tone(row: CpuThrottling) -> str:
         return "bad" if row.starved else "warn" if row.ratio >= HEAVY_THROTTLING else "accent"
 
@@ -90,7 +103,11 @@ def _cpu_listing(scene: ViewContext, keep: RowFilter) -> Listing[CpuThrottling]:
             [("starved", "bad")] if row.starved else UNKNOWN if None in (row.used, row.limit) else [("bursty", "warn")]
         )
 
-    rows = [r for r in scene.cpu_throttling or () if keep(f"{r.pod.key} {r.container} {r.pod.node}", r.pod.labels)]
+    rows = [
+        r
+        for r in context.get(CPU_THROTTLING) or ()
+        if row_filter(f"{r.pod.key} {r.container} {r.pod.node}", r.pod.labels)
+    ]
     columns: list[Column[CpuThrottling]] = [
         name_column("pod", lambda row: row.pod.key, rows, least=26),
         name_column("container", lambda row: row.container, rows, least=10),
@@ -115,9 +132,9 @@ def _cpu_listing(scene: ViewContext, keep: RowFilter) -> Listing[CpuThrottling]:
             sort=lambda r: r.pod.node,
         ),
     ]
-    notice = scene.empty_notice((POD, PROMETHEUS), "No container was throttled")
-    if scene.cpu_throttling is None and scene.snapshot.sync_status(PROMETHEUS).state is not SyncState.LOADING:
-        notice = f"? Unknown. {why_unmeasured(scene.snapshot)}.", "dim"
+    notice = context.empty_notice((POD, PROMETHEUS), "No container was throttled")
+    if context.get(CPU_THROTTLING) is None and context.snapshot.sync_status(PROMETHEUS).state is not SyncState.LOADING:
+        notice = f"? Unknown. {why_unmeasured(context.snapshot)}.", "dim"
     return Listing(
         columns,
         rows,

@@ -8,10 +8,11 @@ from tui.limits.columns import usage_listing
 from tui.pending.workload_page import page_for_pending_pod
 from tui.pods.pod_page import PodPage
 from tui.shell.cells import LabeledText, age_cell, amount_cell, draw_labeled_texts, name_column
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
-from tui.shell.session import ViewContext
 from tui.shell.view import View
+from tui.throttles.queries import THROTTLE_AUDIT, THROTTLE_STATES
 from ullage.model.limits import LimitUsage, Recount
 from ullage.model.pod import Pod
 from ullage.model.resources import PODS, share
@@ -33,6 +34,8 @@ _CHANGES_SHOWN = 4
 
 
 class ThrottlePage(View):
+    DEFAULT_CSS = "ThrottlePage .panel.fit-content { max-height: 30%; }"
+
     inputs = (*THROTTLE_KINDS, POD)
 
     def __init__(self, throttle: Throttle) -> None:
@@ -48,26 +51,26 @@ class ThrottlePage(View):
     def selected_object(self) -> object:
         return self._opened
 
-    def _state(self, scene: ViewContext) -> ThrottleState | None:
-        return next((state for state in scene.throttles if state.throttle.key == self.heading), None)
+    def _state(self, context: ViewContext) -> ThrottleState | None:
+        return next((state for state in context.get(THROTTLE_STATES) if state.throttle.key == self.heading), None)
 
-    def _limits(self, scene: ViewContext, keep: RowFilter) -> Listing[LimitUsage]:
-        if state := self._state(scene):
-            recount = scene.throttle_audit.recount_of_limits(state.throttle)
+    def _limits(self, context: ViewContext, row_filter: RowFilter) -> Listing[LimitUsage]:
+        if state := self._state(context):
+            recount = context.get(THROTTLE_AUDIT).recount_of_limits(state.throttle)
             return usage_listing(state.usages, recount, "threshold", ("Nothing is limited now.", "dim"))
-        return usage_listing((), Recount(None), "threshold", scene.empty_notice(THROTTLE_KINDS, "It is gone"))
+        return usage_listing((), Recount(None), "threshold", context.empty_notice(THROTTLE_KINDS, "It is gone"))
 
-    def _facts(self, scene: ViewContext) -> Drawing:
-        state = self._state(scene)
-        return draw_labeled_texts(list(_describe(state, scene)) if state else [])
+    def _facts(self, context: ViewContext) -> Drawing:
+        state = self._state(context)
+        return draw_labeled_texts(list(_describe(state, context)) if state else [])
 
-    def _held(self, scene: ViewContext, keep: RowFilter) -> Listing[HeldPod]:
+    def _held(self, context: ViewContext, row_filter: RowFilter) -> Listing[HeldPod]:
         def standing(held: HeldPod) -> tuple[str, str]:
             return _STANDINGS.get(held.check.verdict, ("waiting", "warn"))
 
-        state = self._state(scene)
-        found = scene.throttle_audit.held(state.throttle) if state else []
-        rows = [held for held in found if keep(f"{held.pod.key} {standing(held)[0]}", held.pod.labels)]
+        state = self._state(context)
+        found = context.get(THROTTLE_AUDIT).held(state.throttle) if state else []
+        rows = [held for held in found if row_filter(f"{held.pod.key} {standing(held)[0]}", held.pod.labels)]
         rows.sort(key=lambda held: (standing(held), held.pod.key))
         columns: list[Column[HeldPod]] = [
             name_column("pod", lambda held: held.pod.key, rows),
@@ -79,11 +82,11 @@ class ThrottlePage(View):
                 sort=standing,
             ),
             Column("why", lambda held: [(held.check.cause, "")], 20, 90),
-            Column("age", lambda held: age_cell(scene.now, held.pod.created), 4, right=True),
+            Column("age", lambda held: age_cell(context.now, held.pod.created), 4, right=True),
         ]
         never = sum(held.check.verdict is ThrottleVerdict.NEVER_FITS for held in rows)
         detail = f"{len(rows) - never:,} waiting" + (f", {never:,} can never fit" if never else "")
-        recount = scene.throttle_audit.recount(state.throttle) if state else Recount({})
+        recount = context.get(THROTTLE_AUDIT).recount(state.throttle) if state else Recount({})
         notice = (f"? Unknown: {recount.incomplete_because[0]}.", "warn") if recount.used is None else ("", "")
         return Listing(
             columns,
@@ -94,11 +97,13 @@ class ThrottlePage(View):
             detail=detail * bool(rows),
         )
 
-    def _counted(self, scene: ViewContext, keep: RowFilter) -> Listing[Pod]:
-        state = self._state(scene)
+    def _counted(self, context: ViewContext, row_filter: RowFilter) -> Listing[Pod]:
+        state = self._state(context)
         fills: Sequence[LimitUsage] = [fill for fill in state.usages if fill.resource != PODS] if state else []
         pods = [
-            pod for pod in (scene.throttle_audit.counted(state.throttle) if state else ()) if keep(pod.key, pod.labels)
+            pod
+            for pod in (context.get(THROTTLE_AUDIT).counted(state.throttle) if state else ())
+            if row_filter(pod.key, pod.labels)
         ]
         amounts = {pod.key: throttler_amount(pod) for pod in pods}
 
@@ -137,20 +142,20 @@ class ThrottlePage(View):
                 sort=lambda pod: pod.node,
             ),
         ]
-        doubts = scene.throttle_audit.recount(state.throttle).incomplete_because if state else ()
+        doubts = context.get(THROTTLE_AUDIT).recount(state.throttle).incomplete_because if state else ()
         notice = (f"? Unknown: {doubts[0]}.", "warn") if doubts else ("No running pod counts.", "dim")
         return Listing(
             columns, pods, lambda pod: pod.key, notice, PodPage, detail=f"{len(pods):,}, largest first" * bool(pods)
         )
 
 
-def _describe(state: ThrottleState, scene: ViewContext) -> Iterator[LabeledText]:
-    throttle, status, audit = state.throttle, state.throttle.status, scene.throttle_audit
+def _describe(state: ThrottleState, context: ViewContext) -> Iterator[LabeledText]:
+    throttle, status, audit = state.throttle, state.throttle.status, context.get(THROTTLE_AUDIT)
     for trap in audit.warnings(throttle):
         yield "Warning", trap, "warn"
     if status and status.threshold is not None and status.threshold != state.threshold:
         yield "Enforced", f"{format_amounts(status.threshold) or 'no limit'}: the throttler has not caught up", "warn"
-    yield from _timeline(state, scene.now)
+    yield from _timeline(state, context.now)
     yield "Selects", "  or  ".join(map(_term, throttle.terms)), ""
     if throttler := audit.throttlers.get(throttle.throttler):
         yield "Throttler", str(throttler), "warn" if throttler.assumed else "dim"

@@ -1,3 +1,1 @@
-"""The What-if pane's state, and the changes that it offers."""
-
-CANCELLED = "Cancelled. F runs it again."
+"""The What-if pane and the `whatif` command: trying changes on a copy of the cluster."""

@@ -1,236 +1,317 @@
-"""Changes stacked on a fork of the cluster, and what would come of them. The engine is imported on first use."""
+"""The What-if pane: a list of changes, applied to a fork (a frozen copy) of the cluster, and their outcome.
+
+The scheduler is slow to import, so the modules that need it are imported only once there is a change to evaluate.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.app import ComposeResult
 from textual.widget import Widget
 
 from tui.shell.cells import LabeledText, draw_labeled_texts
+from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
+from tui.shell.keys import KeyAction
 from tui.shell.panels import ApplyUpdate, ClipboardText, Listing, ListPanel, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
-from tui.shell.session import ViewContext
+from tui.shell.tasks import BackgroundTask
 from tui.shell.view import View
-from tui.whatif import CANCELLED
 from ullage.files.documents import expand_home
-from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import format_age
-from ullage.registry import all_inputs
+from ullage.registry import all_kinds
 from ullage.whatif.scenario import Change, read_scenario, save_scenario
 from widgets.canvas import Drawing
 from widgets.columns import Column
 from widgets.gauge import gauge
+from widgets.text import Line, Span
 
 if TYPE_CHECKING:
-    from tui.whatif.task import WhatIfTask
+    from tui.whatif.evaluation import ScenarioEvaluation
+    from tui.whatif.tables import OutcomeRow
+    from ullage.whatif.answer import WhatIfAnswer
+    from ullage.whatif.comparison import ComparisonRow
     from ullage.whatif.fork import Fork
 
-_MARKS = {True: ("●", "ok"), False: ("✖", "bad"), None: ("?", "warn")}
-_GRACE_SECONDS = 0.03
-_INVITATION = (
-    "Press w here, or on a node, a group of nodes, a pod, a quota or a throttle. The cluster is never touched."
+_QUICK_RESULT_SECONDS = 0.03
+"""Wait this long for a new result before drawing, so that a quick what-if does not flash a progress bar."""
+_INTRODUCTION = (
+    "Press w here, or on a node, a group of nodes, a pod, a quota or a throttle. The real cluster is never changed."
 )
-_Row = tuple[int, Change]
+_CANCELLED = "Cancelled. Press F to run it again."
+
+
+class _ChangeRow(NamedTuple):
+    position: int
+    change: Change
+
+
+class _Run(NamedTuple):
+    """A task, with the fork and the scenario that it evaluates."""
+
+    fork: Fork
+    scenario: tuple[Change, ...]
+    task: BackgroundTask[ScenarioEvaluation]
 
 
 class WhatIfPane(View):
+    """The pane that holds the user's scenario, and evaluates it again after every edit."""
+
+    DEFAULT_CSS = """
+    WhatIfPane { layout: grid; grid-size: 1; grid-rows: 1fr; }
+    WhatIfPane #head { dock: top; height: auto; max-height: 55%; }
+    WhatIfPane #head .fit-content { max-height: 6; }
+    .tall WhatIfPane #head .fit-content { max-height: 11; }
+    .wide.tall WhatIfPane { grid-size: 2; }
+    View.forked .panel { border: dashed $fork-border; }
+    View.forked .panel.active { border: dashed $active-border; }
+    """
+
+    keys = (
+        KeyAction("cancel", ("X",), "cancel", "Cancel the what-if that is running", footer=2, changes_rows=True),
+        KeyAction("save", ("W",), "save", "Save the scenario to a file", footer=3),
+        KeyAction("switch", ("space",), "on/off", "Turn the selected change off or on", footer=2, changes_rows=True),
+        KeyAction("remove", ("delete", "backspace"), "remove", "Remove the change", footer=4, changes_rows=True),
+        KeyAction("fork", ("F",), "fork again", "Run again on the cluster as it is now", footer=2, changes_rows=True),
+        KeyAction("load", ("O",), "load", "Open a saved scenario", footer=6),
+        KeyAction("undo", ("u",), "undo", "Undo the last edit of the scenario", footer=2, changes_rows=True),
+        KeyAction("reset", ("U",), "reset", "Remove all changes", footer=4, changes_rows=True),
+    )
+
     def __init__(self) -> None:
-        self._steps: list[tuple[Change, ...]] = [()]
+        self._history: list[tuple[Change, ...]] = [()]
+        """Every version of the scenario, for undo. The last is the current one."""
         self._fork: Fork | None = None
-        self._asking: WhatIfTask | None = None
-        self._cancelled_early: tuple[Change, ...] | None = None
+        self._run: _Run | None = None
+        self._cancelled_before_start: tuple[Change, ...] | None = None
         """The scenario that was cancelled while it waited for the cluster to load."""
-        self._verdict = TextPanel("What if", self._verdicts, fit_content=True)
-        self._changes = ListPanel("Changes", self._change_rows, header=False, fit_content=True)
-        results, comparison = (
-            ListPanel("Pods", self._results, header=False),
-            ListPanel("Requested and used", self._compared),
+        self._verdict_panel = TextPanel("What if", self._draw_verdict, fit_content=True)
+        self._changes_panel = ListPanel("Changes", self._changes_listing, header=False, fit_content=True)
+        self._outcome_panel = ListPanel("Pods", self._outcome_listing, header=False)
+        self._comparison_panel = ListPanel("Requested and used", self._comparison_listing)
+        super().__init__(
+            "What-if", self._verdict_panel, self._changes_panel, self._outcome_panel, self._comparison_panel
         )
-        super().__init__("What-if", self._verdict, self._changes, results, comparison)
         self.add_class("forked")
 
     def compose(self) -> ComposeResult:
-        yield Widget(*self.panels[:2], id="head")
-        yield from self.panels[2:]
+        yield Widget(self._verdict_panel, self._changes_panel, id="head")
+        yield self._outcome_panel
+        yield self._comparison_panel
+
+    def on_unmount(self) -> None:
+        self._cancel_run()
 
     @property
     def _scenario(self) -> tuple[Change, ...]:
-        return self._steps[-1]
+        return self._history[-1]
+
+    @property
+    def _evaluation(self) -> ScenarioEvaluation | None:
+        run = self._run
+        return run.task.result if run else None
 
     @property
     def _is_waiting_to_start(self) -> bool:
-        return bool(self._scenario) and self._asking is None and self._scenario is not self._cancelled_early
+        return bool(self._scenario) and self._run is None and self._scenario is not self._cancelled_before_start
 
     def add(self, *changes: Change) -> None:
-        """The first change starts from the cluster as it is then."""
-        self._fork = self._fork if self._scenario else None
-        self._steps.append((*self._scenario, *changes))
+        """Append changes to the scenario. The first change of a scenario forks the cluster anew."""
+        if not self._scenario:
+            self._fork = None
+        self._history.append((*self._scenario, *changes))
 
-    def prepare(self, scene: ViewContext) -> ApplyUpdate:
-        self._ask(scene)
-        show, fork = super().prepare(scene), self._fork if self._scenario else None
+    def prepare(self, context: ViewContext) -> ApplyUpdate:
+        self._evaluate_if_changed(context)
+        show_panels = super().prepare(context)
+        fork = self._fork
+        caption = ""
+        if fork and self._scenario:
+            caption = f"not live: forked at {fork.now:%H:%M:%S %Z}, {format_age(context.now - fork.now)} ago"
 
         def update() -> None:
-            show()
-            self._verdict.set_caption(
-                f"not live: forked at {fork.now:%H:%M:%S %Z}, {format_age(scene.now - fork.now)} ago" if fork else ""
-            )
+            show_panels()
+            self._verdict_panel.set_caption(caption)
 
         return update
 
-    def on_unmount(self) -> None:
-        self._stop()
+    @property
+    def shows_cluster_objects(self) -> bool:
+        return True
 
     def selected_object(self) -> object:
-        return getattr(self.lists[1].selected, "about", None)
+        row = self._outcome_panel.selected
+        return row.workload if row else None
 
     def clipboard_text(self) -> ClipboardText | None:
-        answer = self._asking and self._asking.answer
-        if answer and self.active is self._changes:
+        evaluation = self._evaluation
+        if evaluation and self.active is self._changes_panel:
             changes = [str(change) for change in self._scenario if change.enabled]
-            return ClipboardText(
-                "\n".join([*changes, *answer.verdicts, *answer.cautions]), "the changes and the verdict"
-            )
+            lines = [*changes, *evaluation.answer.verdicts, *evaluation.answer.cautions]
+            return ClipboardText("\n".join(lines), "the changes and the verdict")
         return super().clipboard_text()
 
     def is_available(self, action: str) -> bool:
-        conditions = {
-            **dict.fromkeys(["switch", "remove"], self.active is self._changes and bool(self._scenario)),
-            **dict.fromkeys(["fork", "save", "reset", "open", "copy"], bool(self._scenario)),
-            "undo": bool(self._steps[1:]),
-            "cancel": not self._asking.is_over if self._asking else self._is_waiting_to_start,
-            "try": True,
-            "sort": False,
-            "filter": self.active is not self._changes,
-        }
-        return conditions[action] if action in conditions else super().is_available(action)
+        match action:
+            case "switch" | "remove":
+                return bool(self._scenario) and self.active is self._changes_panel
+            case "fork" | "save" | "reset" | "open" | "copy":
+                return bool(self._scenario)
+            case "undo":
+                return len(self._history) > 1
+            case "cancel":
+                run = self._run
+                return not run.task.is_finished if run else self._is_waiting_to_start
+            case "filter":
+                return self.active is not self._changes_panel
+            case "sort":
+                return False
+        return super().is_available(action)
 
-    def action_open(self) -> PickerRequest | View | None:
+    def action_open(self) -> PickerRequest | Widget | None:
+        """Edit the selected change, or open the selected row of the outcome."""
         from tui.whatif.offers import ask_for_argument
 
-        row, opens = self.active.selected, self.active.listing.open_row
-        if self.active is self._changes and row:
-            return ask_for_argument(row[1], partial(self._put, row[0]))
-        return opens(row) if opens and row else None
+        row = self.active.selected
+        if isinstance(row, _ChangeRow):
+            return ask_for_argument(row.change, partial(self._replace, row.position))
+        open_row = self.active.listing.open_row
+        return open_row(row) if open_row and row else None
 
     def action_switch(self) -> None:
-        if row := self._changes.selected:
-            self._put(row[0], Change(row[1].verb, row[1].text, not row[1].enabled))
+        if row := self._changes_panel.selected:
+            self._replace(row.position, Change(row.change.verb, row.change.text, not row.change.enabled))
 
     def action_remove(self) -> None:
-        if row := self._changes.selected:
-            self._put(row[0])
+        if row := self._changes_panel.selected:
+            self._replace(row.position)
 
     def action_undo(self) -> None:
-        self._steps.pop()
+        self._history.pop()
 
     def action_reset(self) -> None:
-        self._steps.append(())
+        self._history.append(())
 
     def action_fork(self) -> None:
         self._fork = None
-        self._cancelled_early = None
+        self._cancelled_before_start = None
 
     def action_cancel(self) -> None:
         if self._is_waiting_to_start:
-            self._cancelled_early = self._scenario
-        self._stop()
-
-    def _stop(self) -> None:
-        if self._asking:
-            self._asking.cancelled = True
+            self._cancelled_before_start = self._scenario
+        self._cancel_run()
 
     def action_save(self) -> PickerRequest:
         def choice(name: str) -> PickerChoice:
-            replaces = "replaces what is there" * expand_home(name).exists()
-            return PickerChoice(name, replaces, lambda: f"Saved {save_scenario(expand_home(name), self._scenario)}")
+            path = expand_home(name)
+            detail = "overwrites the existing file" if path.exists() else ""
+            return PickerChoice(name, detail, lambda: f"Saved {save_scenario(path, self._scenario)}")
 
         return PickerRequest("Save the scenario as", [], choice, "scenario.yaml")
 
     def action_load(self) -> PickerRequest:
-        return PickerRequest(
-            "Open the scenario in", [], lambda name: PickerChoice(name, "", lambda: self.add(*read_scenario(name)))
-        )
+        def choice(name: str) -> PickerChoice:
+            return PickerChoice(name, "", lambda: self.add(*read_scenario(name)))
 
-    def _put(self, at: int, *changes: Change) -> None:
-        self._steps.append((*self._scenario[:at], *changes, *self._scenario[at + 1 :]))
+        return PickerRequest("Scenario file to open", [], choice)
 
-    def _ask(self, scene: ViewContext) -> None:
-        snapshot, scenario, asking = scene.snapshot, self._scenario, self._asking
-        loading = any(
-            snapshot.sync_status(kind).state is SyncState.LOADING for kind in all_inputs() if kind not in METRICS_INPUTS
-        )
-        if not scenario or scenario is self._cancelled_early or (loading and not self._fork):
-            self._stop()
-            self._asking = None
-        elif not (asking and asking.scenario == scenario and asking.fork is self._fork):
-            from tui.whatif.task import WhatIfTask
-            from ullage.whatif.fork import Fork
+    def _replace(self, position: int, *changes: Change) -> None:
+        self._history.append((*self._scenario[:position], *changes, *self._scenario[position + 1 :]))
 
-            self._stop()
-            self._fork = self._fork or Fork(
-                snapshot, scene.now, scene.source.assumptions, scene.namespace or scene.source.namespace
-            )
-            self._asking = WhatIfTask(self._fork, scenario, scene.request_refresh)
-            self._asking.wait(_GRACE_SECONDS)
+    def _cancel_run(self) -> None:
+        if run := self._run:
+            run.task.cancel()
 
-    def _verdicts(self, _: ViewContext) -> Drawing:
-        if self._scenario is self._cancelled_early:
-            return draw_labeled_texts([("✖", CANCELLED, "warn")])
-        if not (asking := self._asking):
-            return draw_labeled_texts(
-                [("◌", "Waiting for the cluster to load…", "dim") if self._scenario else ("○", _INVITATION, "")]
-            )
-        if not asking.is_over:
-            return lambda width, _: [
-                [(" Working ", ""), *gauge(max(1, width - 16), asking.progress), (f" {asking.progress:.0%}", "")]
-            ]
-        return draw_labeled_texts(list(_told(asking)))
+    def _evaluate_if_changed(self, context: ViewContext) -> None:
+        scenario = self._scenario
+        is_loading = any(context.snapshot.sync_status(kind).state is SyncState.LOADING for kind in all_kinds())
+        if not scenario or scenario is self._cancelled_before_start or (is_loading and not self._fork):
+            self._cancel_run()
+            self._run = None
+        elif not (self._run and self._run.scenario == scenario and self._run.fork is self._fork):
+            self._cancel_run()
+            self._start_run(context, scenario)
 
-    def _change_rows(self, _: ViewContext, keep: RowFilter) -> Listing[_Row]:
-        def tone(row: _Row, usual: str) -> str:
-            return usual if row[1].enabled else "dim"
+    def _start_run(self, context: ViewContext, scenario: tuple[Change, ...]) -> None:
+        from tui.whatif.evaluation import evaluate_scenario
+        from ullage.whatif.fork import Fork
 
-        columns: list[Column[_Row]] = [
-            Column("", lambda row: [("on " if row[1].enabled else "off", tone(row, "ok"))], 3),
-            Column("verb", lambda row: [(row[1].verb, tone(row, "strong"))], 10),
-            Column("text", lambda row: [(row[1].text, tone(row, ""))], 30, 200),
+        namespace = context.namespace or context.source.namespace
+        fork = self._fork or Fork(context.snapshot, context.now, context.source.assumptions, namespace)
+        task = BackgroundTask("evaluating a what-if", partial(evaluate_scenario, fork, scenario))
+        self._fork = fork
+        self._run = _Run(fork, scenario, task)
+        task.start(context.request_refresh)
+        task.wait(_QUICK_RESULT_SECONDS)
+
+    def _draw_verdict(self, _: ViewContext) -> Drawing:
+        task = self._run.task if self._run else None
+        if self._scenario is self._cancelled_before_start or (task and task.is_cancelled):
+            return draw_labeled_texts([("✖", _CANCELLED, "warn")])
+        if task is None and self._scenario:
+            return draw_labeled_texts([("◌", "Waiting for the cluster to load…", "dim")])
+        if task is None:
+            return draw_labeled_texts([("○", _INTRODUCTION, "")])
+        if task.result:
+            return draw_labeled_texts(list(_verdict_lines(task.result.answer)))
+        if task.error:
+            return draw_labeled_texts([("✖", task.error, "warn")])
+        return lambda width, _: [_progress_line(task.progress, width)]
+
+    def _changes_listing(self, _context: ViewContext, _filter: RowFilter) -> Listing[_ChangeRow]:
+        def cell(row: _ChangeRow, text: str, tone: str = "") -> Line:
+            return [(text, tone if row.change.enabled else "dim")]
+
+        columns: list[Column[_ChangeRow]] = [
+            Column("", lambda row: cell(row, "on " if row.change.enabled else "off", "ok"), 3),
+            Column("verb", lambda row: cell(row, row.change.verb, "strong"), 10),
+            Column("text", lambda row: cell(row, row.change.text), 30, 200),
         ]
-        return Listing(
-            columns,
-            list(enumerate(self._scenario)),
-            lambda row: str(row[1]),
-            ("None yet.", "dim"),
-            key=lambda row: str(row[0]),
-        )
+        rows = [_ChangeRow(position, change) for position, change in enumerate(self._scenario)]
+        notice = ("None yet.", "dim")
+        return Listing(columns, rows, lambda row: str(row.change), notice, key=lambda row: str(row.position))
 
-    def _results(self, scene: ViewContext, keep: RowFilter) -> Listing[Any]:
-        if not (answer := self._asking and self._asking.answer):
+    def _outcome_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[OutcomeRow]:
+        evaluation = self._evaluation
+        if evaluation is None:
             return Listing((), (), str)
-        from tui.whatif.tables import outcome_listing, outcome_rows
+        from tui.whatif.tables import outcome_listing
 
-        return outcome_listing(
-            answer, scene.session.memoize("results", [answer], lambda: list(outcome_rows(answer))), keep, self.add
-        )
+        return outcome_listing(evaluation.answer, evaluation.outcome_rows, row_filter, self.add)
 
-    def _compared(self, _: ViewContext, keep: RowFilter) -> Listing[Any]:
-        if not (self._asking and self._asking.answer):
+    def _comparison_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[ComparisonRow]:
+        evaluation = self._evaluation
+        if evaluation is None:
             return Listing((), (), str)
         from tui.whatif.tables import comparison_listing
 
-        return comparison_listing(self._asking.compared, keep)
+        return comparison_listing(evaluation.comparison_rows, row_filter)
 
 
-def _told(asking: WhatIfTask) -> Iterator[LabeledText]:
-    if not (answer := asking.answer):
-        yield "✖", asking.error, "warn"
-        return
-    mark, tone = ("▲", "warn") if answer.fits and answer.has_verdict_suffix else _MARKS[answer.fits]
-    yield from ((mark * (not at), text, f"{tone} strong") for at, text in enumerate(answer.verdicts))
-    yield from (("▲", text, "warn") for text in answer.cautions)
-    yield from (("?", f"Not evaluated: {text}", "warn") for text in answer.not_evaluated)
+def _progress_line(progress: float, width: int) -> Line:
+    gauge_width = max(1, width - len(" Working  100%  "))
+    return [(" Working ", ""), *gauge(gauge_width, progress), (f" {progress:.0%}", "")]
+
+
+def _verdict_lines(answer: WhatIfAnswer) -> Iterator[LabeledText]:
+    symbol, tone = _verdict_symbol(answer)
+    for number, verdict in enumerate(answer.verdicts):
+        yield symbol if number == 0 else "", verdict, f"{tone} strong"
+    for caution in answer.cautions:
+        yield "▲", caution, "warn"
+    for reason in answer.not_evaluated:
+        yield "?", f"Not evaluated: {reason}", "warn"
+
+
+def _verdict_symbol(answer: WhatIfAnswer) -> Span:
+    if answer.fits is None:
+        return "?", "warn"
+    if not answer.fits:
+        return "✖", "bad"
+    if answer.has_verdict_suffix:
+        return "▲", "warn"
+    return "●", "ok"

@@ -1,19 +1,16 @@
-"""An answer as rows."""
+"""The What-if pane's two tables: what would happen to the pods, and usage before and after the changes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tui.pending.workload_page import PendingWorkloadPage
 from tui.shell.cells import fullness_tone, name_column
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing
-from tui.shell.session import ViewContext
 from tui.shell.view import View
+from tui.whatif.workload_page import ForkedWorkloadPage
 from ullage.model.limits import LimitUsage
 from ullage.model.wording import format_usage, pluralize, short_limit_name
-from ullage.model.workload import Event
-from ullage.triage.explainer import Explainer
 from ullage.triage.pending_workload import PendingWorkload
 from ullage.whatif.answer import WhatIfAnswer
 from ullage.whatif.comparison import ComparisonRow
@@ -21,116 +18,108 @@ from ullage.whatif.plan import QueueReason
 from ullage.whatif.scenario import Change
 from widgets.columns import Column
 from widgets.gauge import gauge
-from widgets.text import Line
+from widgets.text import Line, Span
 
-_ROLES = {QueueReason.WAITING: "waits today; goes to", QueueReason.PREEMPTED: "is preempted; goes to"}
+_PLACEMENT_PREFIXES = {QueueReason.WAITING: "is pending now; goes to", QueueReason.PREEMPTED: "is preempted; goes to"}
+_SYMBOLS_BY_SURVIVAL = {False: ("✖", "bad"), None: ("?", "warn"), True: ("▲", "warn")}
+"""A loss that the cluster survives is listed only when it needs caution."""
 
 
 class OutcomeRow(NamedTuple):
-    mark: tuple[str, str]
+    """One row of the Pods table: a workload, a pod, or a node or zone whose loss was tested."""
+
+    symbol: Span
     name: str
     text: str
-    about: PendingWorkload | Change | None = None
+    workload: PendingWorkload | None = None
+    """The workload that would stay pending. Enter opens its page."""
+    change: Change | None = None
+    """The loss that the row describes. Enter adds it to the scenario."""
 
 
 def outcome_rows(answer: WhatIfAnswer) -> Iterator[OutcomeRow]:
-    outcome = answer.outcome
-    for wait, keys in answer.stranded:
-        yield OutcomeRow(("✖", "bad"), wait.subject, f"{pluralize(len(keys), 'pod')}: {wait.explanation.cause}", wait)
-    for survey in answer.failure_reports:
-        for loss in survey.losses:
-            mark = {False: ("✖", "bad"), None: ("?", "warn"), True: ("▲", "warn")}[loss.survives]
-            lose = Change("lose", loss.name if survey.domain == "node" else f"zone={loss.name}")
-            yield OutcomeRow(
-                mark,
-                f"without {loss.name}",
-                f"{pluralize(loss.stranded, 'pod')} of " * bool(loss.stranded) + loss.summary,
-                lose,
-            )
-    for pod, preemptor in outcome.run.victims:
+    """Yield the rows of the Pods table, the worst news first."""
+    for workload, pod_keys in answer.stranded:
+        text = f"{pluralize(len(pod_keys), 'pod')}: {workload.explanation.cause}"
+        yield OutcomeRow(("✖", "bad"), workload.subject, text, workload=workload)
+    yield from _loss_rows(answer)
+    for pod, preemptor in answer.outcome.run.victims:
         yield OutcomeRow(("▲", "warn"), pod.key, f"is evicted from {pod.node} for {preemptor}")
-    for fate in sorted(outcome.placed, key=lambda fate: fate.queued.reason is QueueReason.DAEMON):
-        yield OutcomeRow(
-            ("●", "ok"),
-            fate.queued.key,
-            f"{_ROLES.get(fate.queued.reason, fate.queued.previous_node + ' →')} {fate.pod.node}".strip(),
-        )
+    daemons_last = sorted(answer.outcome.placed, key=lambda result: result.queued.reason is QueueReason.DAEMON)
+    for result in daemons_last:
+        prefix = _PLACEMENT_PREFIXES.get(result.queued.reason, f"{result.queued.previous_node} →")
+        yield OutcomeRow(("●", "ok"), result.queued.key, f"{prefix} {result.pod.node}".strip())
+
+
+def _loss_rows(answer: WhatIfAnswer) -> Iterator[OutcomeRow]:
+    for report in answer.failure_reports:
+        for loss in report.losses:
+            text = loss.summary
+            if loss.stranded:
+                text = f"{pluralize(loss.stranded, 'pod')} of {text}"
+            change = Change("lose", loss.name if report.domain == "node" else f"zone={loss.name}")
+            yield OutcomeRow(_SYMBOLS_BY_SURVIVAL[loss.survives], f"without {loss.name}", text, change=change)
 
 
 def outcome_listing(
-    answer: WhatIfAnswer, rows: Sequence[OutcomeRow], keep: RowFilter, add: Callable[[Change], None]
+    answer: WhatIfAnswer, rows: Sequence[OutcomeRow], row_filter: RowFilter, add_change: Callable[[Change], None]
 ) -> Listing[OutcomeRow]:
-    def opens(row: OutcomeRow) -> View | None:
-        if isinstance(row.about, Change):
-            add(row.about)
-        return (
-            ForkedWorkloadPage(row.about, answer.outcome.explainer) if isinstance(row.about, PendingWorkload) else None
-        )
+    """Return the Pods table."""
 
-    rows = [row for row in rows if keep(f"{row.name} {row.text}", {})]
+    def open_row(row: OutcomeRow) -> View | None:
+        if row.workload:
+            return ForkedWorkloadPage(row.workload, answer.outcome.explainer)
+        if row.change:
+            add_change(row.change)
+        return None
+
+    rows = [row for row in rows if row_filter(f"{row.name} {row.text}", {})]
     columns: list[Column[OutcomeRow]] = [
-        Column("", lambda row: [row.mark], 1),
+        Column("", lambda row: [row.symbol], 1),
         name_column("name", lambda row: row.name, rows, least=20),
         Column("outcome", lambda row: [(row.text, "")], 40, 200),
     ]
-    waiting = len(answer.outcome.still_waiting)
-    legend = [(f"{pluralize(waiting, 'pod')} that wait today would wait still", "dim")] if waiting else None
+    legend = None
+    if still_pending := len(answer.outcome.still_waiting):
+        legend = [(f"{pluralize(still_pending, 'pod')} pending now would stay pending", "dim")]
     return Listing(
         columns,
         rows,
         lambda row: row.name,
-        ("Nothing moves.", "dim"),
-        opens,
-        lambda row: row.name + row.text,
+        notice=("No pod would move.", "dim"),
+        open_row=open_row,
+        key=lambda row: row.name + row.text,
         legend=legend,
     )
 
 
-def comparison_listing(rows: Sequence[ComparisonRow], keep: RowFilter) -> Listing[ComparisonRow]:
-    def name(row: ComparisonRow) -> Line:
-        return [(f"{row.kind} " * (row.kind != "room"), "dim"), (row.name, "")]
-
+def comparison_listing(rows: Sequence[ComparisonRow], row_filter: RowFilter) -> Listing[ComparisonRow]:
+    """Return the table of node room, quotas and throttles, before and after the changes."""
     columns: list[Column[ComparisonRow]] = [
-        Column("", name, 24, 36, cut="middle"),
+        Column("", _name_cell, 24, 36, cut="middle"),
         Column("", lambda row: [(short_limit_name(row.resource), "dim")], 6, 12),
-        Column("", lambda row: partial(_gauge, row.before), 6, 12, drop_priority=1, graphic=True),
+        Column("", lambda row: partial(_usage_gauge, row.before), 6, 12, drop_priority=1, graphic=True),
         Column("before", lambda row: [(format_usage(row.before), "dim")], 16, right=True),
-        Column("", lambda row: partial(_gauge, row.after), 6, 12, drop_priority=1, graphic=True),
-        Column(
-            "after",
-            lambda row: [(format_usage(row.after), fullness_tone(row.after.share) if row.after else "")],
-            16,
-            right=True,
-        ),
+        Column("", lambda row: partial(_usage_gauge, row.after), 6, 12, drop_priority=1, graphic=True),
+        Column("after", _after_cell, 16, right=True),
     ]
-    rows = [row for row in rows if keep(f"{row.kind} {row.name} {row.resource}", {})]
-    return Listing(columns, rows, lambda row: row.name, key=lambda row: " ".join(row[:3]))
+    rows = [row for row in rows if row_filter(_full_name(row), {})]
+    return Listing(columns, rows, lambda row: row.name, key=_full_name)
 
 
-def _gauge(fill: LimitUsage | None, width: int) -> Line:
-    return gauge(width, fill.share, tone=fullness_tone(fill.share, "accent")) if fill else []
+def _full_name(row: ComparisonRow) -> str:
+    return f"{row.kind} {row.name} {row.resource}"
 
 
-class ForkedWorkloadPage(PendingWorkloadPage):
-    """The Pending pane's page, on the cluster as the changes would leave it."""
+def _name_cell(row: ComparisonRow) -> Line:
+    if row.kind == "room":
+        return [(row.name, "")]
+    return [(f"{row.kind} ", "dim"), (row.name, "")]
 
-    inputs = ()
 
-    def __init__(self, wait: PendingWorkload, judge: Explainer) -> None:
-        super().__init__(wait.subject)
-        self._latest, self._forked = wait, judge
-        self.panels[0].heading, self.panels[1].heading = "Why it would wait", "Fixes, for after the changes"
-        self.add_class("forked")
+def _after_cell(row: ComparisonRow) -> Line:
+    return [(format_usage(row.after), fullness_tone(row.after.share) if row.after else "")]
 
-    def is_available(self, action: str) -> bool:
-        """A node's page would be the live one."""
-        return action == "try" or (super().is_available(action) and (action != "open" or self.active is self.lists[0]))
 
-    def _judge(self, scene: ViewContext) -> Explainer:
-        return self._forked
-
-    def _wait(self, scene: ViewContext) -> PendingWorkload | None:
-        return self._latest
-
-    def _events(self, scene: ViewContext, keep: RowFilter) -> Listing[Event]:
-        return Listing((), (), str)
+def _usage_gauge(usage: LimitUsage | None, width: int) -> Line:
+    return gauge(width, usage.share, tone=fullness_tone(usage.share, "accent")) if usage else []

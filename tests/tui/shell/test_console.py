@@ -6,8 +6,13 @@ import pytest
 
 from tests.manifests import NOW, decoded, node, pod, quota, refused, throttle
 from tests.tui.driving import LARGE, SMALL, console, demo
-from tui.shell.keys import ACTIONS, BY_KEY
+from tui.features import pane_entries
+from tui.nodes.queries import NODE_ROOMS
+from tui.overview.queries import FINDINGS
+from tui.quotas.queries import QUOTA_STATES
+from tui.shell.pane_entry import import_class
 from tui.shell.target import fixed_target
+from tui.throttles.queries import THROTTLE_STATES
 from ullage.model.assumptions import Assumptions
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.quota.kinds import AAQ_QUOTA
@@ -19,6 +24,13 @@ from ullage.throttle.kinds import CLUSTER_THROTTLE, THROTTLE
 @pytest.fixture
 def files(dump):
     return lambda *objects: Files([str(dump(*objects))], NOW)
+
+
+def all_actions(app):
+    """Return the common actions, and those of every pane and its pages."""
+    panes = [import_class(entry.view) for entry in pane_entries()]
+    views = [view for pane in panes for view in (pane, *pane.page_types)]
+    return [*app.list_actions(), *(action for view in views for action in view.keys)]
 
 
 async def test_from_a_finding_to_its_evidence():
@@ -188,20 +200,22 @@ async def test_a_slow_calculator_does_not_hold_up_the_keys(files):
 async def test_a_hidden_pane_computes_nothing():
     async with console() as operator:
         await operator.press("4")
-        assert not {"rooms", "findings", "throttles"} & vars(operator.app.presenter.scene).keys()
+        computed = operator.app.presenter.context.results.keys()
+        assert QUOTA_STATES in computed
+        assert not {NODE_ROOMS, FINDINGS, THROTTLE_STATES} & computed
 
 
 async def test_a_large_table_draws_only_the_rows_in_view(files):
     async with console(fixed_target(files(*(node(f"n{number:04}") for number in range(3000)), pod("a/p")))) as operator:
         await operator.type("2G")
         assert "n2999" in operator.cursor_line
-        assert len(operator.app.view.active._drawn) < SMALL[1]
+        assert len(operator.app.view.active._drawn_rows) < SMALL[1]
 
 
 async def test_help_and_the_palette_come_from_the_table_of_actions():
-    async with console(size=(120, 100)) as operator:
+    async with console(size=(120, 130)) as operator:
         await operator.press("?")
-        assert all(action.help in operator.screen for action in ACTIONS)
+        assert all(action.help in operator.screen for action in all_actions(operator.app))
         await operator.type(":theme\nlight\n")
         assert operator.app.theme == "light"
 
@@ -210,8 +224,9 @@ async def test_help_and_the_palette_come_from_the_table_of_actions():
 async def test_no_run_of_keys_sizes_and_changes_breaks_it(seed, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)  # Some keys write files.
     rng, source = random.Random(seed), demo()
-    keys = [key for key, action in BY_KEY.items() if action.name != "quit"] + ["enter", "escape"] * 6
     async with console(fixed_target(source)) as operator:
+        keys = sorted({key for action in all_actions(operator.app) if action.name != "quit" for key in action.keys})
+        keys += ["enter", "escape"] * 6
         for _ in range(20):
             await operator.pilot.press(*rng.choices(keys, k=4))
             source.step()

@@ -40,7 +40,7 @@ async def test_the_fork_holds_still_until_it_is_made_again_and_a_scenario_is_kep
     async with console() as operator:
         await operator.type("2bpool\n/colo\nwlose all\n")
         await operator.sees("(?s)Does not fit.*lose +pool=colo")
-        operator.app.presenter.scene.source.step()
+        operator.app.presenter.context.source.step()
         await operator.sees("forked at 12:00:00 UTC, 2s ago")
         await operator.type("FW\nU")
         assert "pool=colo" not in operator.screen
@@ -56,7 +56,7 @@ async def test_a_long_question_can_be_cancelled():
 
 async def test_a_question_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
     async with console() as operator:
-        store = operator.app.presenter.scene.source.store
+        store = operator.app.presenter.context.source.store
         store.set_sync_status(JOB, SyncStatus(SyncState.LOADING))
         await operator.type_at_once("6wscale\ndeploy/shop/cart=45\n")
         await operator.sees("Waiting for the cluster to load")

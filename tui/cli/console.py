@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tui.cli.log_file import is_logging_to_terminal
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions
 from tui.cli.sources import apply_assumptions, cluster_access, open_offline_source
+from tui.features import global_controls, pane_entries
 from tui.settings import wants_ascii
 from tui.shell.target import ConsoleTarget, deferred_target, fixed_target
 from tui.shell.themes import ThemeName
@@ -41,7 +42,7 @@ def console(
         target = fixed_target(apply_assumptions(options, open_offline_source(options)))
     saved = options.settings
     settings = replace(saved, ascii=ascii or wants_ascii(saved), mouse=saved.mouse and not no_mouse)
-    return launch(ConsoleApp(target, options.namespace, theme, settings))
+    return launch(ConsoleApp(target, pane_entries(), global_controls(), options.namespace, theme, settings))
 
 
 def _live_target(options: CommonOptions) -> ConsoleTarget:
