@@ -1,3 +1,5 @@
+"""Reading, linting and exporting the Katalyst agent's settings."""
+
 import json
 
 import pytest
@@ -20,42 +22,45 @@ def settings(*words):
     return resolve_settings([ArgumentLayer("test", list(parse_arguments(words)))])
 
 
-def test_each_syntax_merges_by_its_own_rule():
-    found = settings(
+def test_repeated_flags_merge_as_they_do_in_the_agent():
+    resolved = settings(
         *(f"--{PERIOD}=10s", f"--{PERIOD}", "1m30s", f"--{WINDOW}-max-step=cpu=2,junk"),
         *("--node-metric-reporter-aggregate-functions=cpu=percentile", "--token=secret"),
         *("--node-metric-reporter-aggregate-args=cpu=5", "--node-metric-reporter-aggregate-args=memory=9"),
         *("--advisor-reporters=a", "--advisor-reporters=b,c", "--", "--enable-reclaim"),
     )
-    assert (found.headroom.period, found.headroom.max_step) == (90 * 10**9, {"cpu": 2000, "memory": 5 * 2**30 * 1000})
-    assert (found.node_metric.functions, found.node_metric.arguments) == (
+    assert (resolved.headroom.period, resolved.headroom.max_step) == (
+        90 * 10**9,
+        {"cpu": 2000, "memory": 5 * 2**30 * 1000},
+    )
+    assert (resolved.node_metric.functions, resolved.node_metric.arguments) == (
         {"cpu": "percentile"},
         {"cpu": "5", "memory": "9"},
     )
-    assert (found.reporters, found.reclaim.enabled, found.unread) == (("a", "b", "c"), False, [])
+    assert (resolved.reporters, resolved.reclaim.enabled, resolved.skipped) == (("a", "b", "c"), False, [])
 
 
 @given(st.integers(-(2**62), 2**62))
-def test_a_duration_is_read_as_it_was_written(nanoseconds):
+def test_a_formatted_duration_parses_to_the_same_value(nanoseconds):
     assert parse_duration(format_duration(nanoseconds)) == nanoseconds
 
 
 @given(st.sampled_from(list(FLAGS)), st.text('0123456789.=,+-"\n\x00 eEmsGicpux٣$(', max_size=14))
-def test_any_value_is_read_or_is_left_out_with_a_reason(flag, text):
-    found = settings(f"--{flag}={text}")
-    assert bool(found.unread) or FLAGS[flag].is_keyed or found.entries[flag, ""].text == text
+def test_any_value_is_parsed_or_skipped_with_a_reason(flag, text):
+    resolved = settings(f"--{flag}={text}")
+    assert bool(resolved.skipped) or FLAGS[flag].is_keyed or resolved.entries[flag, ""].text == text
 
 
 @pytest.mark.parametrize(
     ("image", "version"),
     [("r:5000/a:v0.5.21", (0, 5, 21)), ("a:0.5.0-rc.1@sha256:0", (0, 5, 0)), ("a:latest", None), ("a@sha256:0", None)],
 )
-def test_versions(image, version):
+def test_the_version_is_read_from_the_image_tag(image, version):
     assert version_from_image(image) == version
 
 
 @pytest.mark.parametrize(
-    ("words", "severity", "told"),
+    ("words", "severity", "expected"),
     [
         (f"--{WINDOW}-time=10s", "error", "crash-loops"),
         (f"--{PERIOD}=0", "error", "crash-loops"),
@@ -67,7 +72,7 @@ def test_versions(image, version):
         (f"{PERIOD}=10s", "error", "lacks its two dashes"),
         ("--enable-reclaimed=true", "error", "write --enable-reclaim="),
         (f"--{WINDOW}-max-step=cpu=8, memory=1Gi", "error", "ends in a comma"),
-        ("--reserved-resource-for-report=cpu=-4", "error", "more is offered than there is"),
+        ("--reserved-resource-for-report=cpu=-4", "error", "more room than it has"),
         ("--enable_reclaim=true", "error", "write --enable-reclaim="),
         ("--enable-reclaim false", "error", "it means true"),
         (f"--{WINDOW}-min-step=cpu=1core", "error", "not a quantity"),
@@ -84,26 +89,26 @@ def test_versions(image, version):
         ("--node-metric-reporter-aggregate-args=cpu=95", "error", "for memory, the percentile ''"),
         ("--node-metric-reporter-aggregate-functions=cpu=average", "warning", "memory is averaged"),
         ("--node-metric-reporter-sync-period=5s", "warning", "node_metric_reporter is off"),
-        (f"--{WINDOW}-aggregate-arguments=95", "warning", "it is ignored"),
+        (f"--{WINDOW}-aggregate-arguments=95", "warning", "takes no argument"),
         (f"--{WINDOW}-time=100s", "warning", "holds 3 samples"),
-        (f"--{WINDOW}-time=1m --{WINDOW}-time=2m", "warning", "the last wins"),
+        (f"--{WINDOW}-time=1m --{WINDOW}-time=2m", "warning", "only the last one counts"),
         (f"--{PERIOD}=15s", "warning", "2 times as fast"),
         (f"--{WINDOW}-min-step=cpu=5", "warning", "below its min step"),
         (f"--{WINDOW}-min-step=memory=300m", "warning", "thousandths"),
         (f"--{FLOOR}=cpu=0", "warning", "evicts every reclaimed pod"),
         (f"--{FLOOR}=cpu=4000", "warning", "is in cores"),
-        ("--enable-reclaim=false", "warning", "0 is reported"),
+        ("--enable-reclaim=false", "warning", "the agent reports 0"),
         (f"'--{PERIOD}=$(PERIOD)'", "unknown", "environment"),
     ],
 )  # fmt: skip
-def test_lint_tells_each_trap_with_its_consequence_and_mend(ullage, words, severity, told):
+def test_lint_reports_each_mistake_with_its_consequence_and_remedy(ullage, words, severity, expected):
     answer = ullage("reporter", "lint", "--flags", f"{ON} {words}", "-o", "json")
-    (first,) = (one for one in answer.json["problems"] if told in " ".join(one.values()))
-    assert (first["severity"], answer.status) == (severity, {"error": 1, "warning": 0, "unknown": 3}[severity])
-    assert first["consequence"] and first["mend"]
+    (message,) = (problem for problem in answer.json["problems"] if expected in " ".join(problem.values()))
+    assert (message["severity"], answer.status) == (severity, {"error": 1, "warning": 0, "unknown": 3}[severity])
+    assert message["consequence"] and message["mend"]
 
 
-def test_the_agent_s_other_flags_are_neither_kept_nor_taken_for_slips(ullage, dump):
+def test_unrelated_flags_are_neither_kept_nor_reported_as_misspellings(ullage, dump):
     file = dump(agent(ON, "--enable-reclaim-numa-binding", "--reserved-resource-for-xyz=1", "--token=hunter2"))
     assert ullage("reporter", "lint", "--from", file, "-o", "json").json["problems"] == []
     assert "hunter2" not in ullage("--from", file, "reporter", "export", "patch", f"--set={PERIOD}=10s").out
@@ -115,33 +120,33 @@ def test_an_old_agent_lacks_newer_flags(ullage, dump):
     assert ullage("reporter", "lint", "--from", dump(agent(*words, version="v0.5.21"))).status == 0
 
 
-def test_one_configuration_wins_on_each_node_and_none_is_merged(ullage, dump):
+def test_one_configuration_applies_to_each_node_and_none_are_merged(ullage, dump):
     def floor(cores, name, **spec):
         return qos(name, spec, minReclaimedResourceForReport={"cpu": cores})
 
-    given = [{"configNamespace": "a", "configName": "all", "configType": {"resource": "adminqosconfigurations"}}]
+    assigned = [{"configNamespace": "a", "configName": "all", "configType": {"resource": "adminqosconfigurations"}}]
     file = dump(
         *(agent(ON, f"--{FLOOR}=cpu=9,memory=1Gi"), target("pool"), node("plain")),
-        *(node(name, labels={"pool": "x"}) for name in ("pooled", "named", "told")),
+        *(node(name, labels={"pool": "x"}) for name in ("pooled", "named", "assigned")),
         qos("all", minReclaimedResourceForReport={"cpu": 1, "memory": "2Gi"}),
         floor(2, "pool", nodeLabelSelector="pool=x"),
         floor(3, "now", ephemeralSelector={"nodeNames": ["named"], "lastDuration": "1h"}),
         floor(7, "barred", nodeLabelSelector="pool=x", priority=5),
-        manifest("CustomNodeConfig", "told", apiVersion=CONFIG, status={"katalystCustomConfigList": given}),
+        manifest("CustomNodeConfig", "assigned", apiVersion=CONFIG, status={"katalystCustomConfigList": assigned}),
     )
     rows = ullage("reporter", "show", "--from", file, "-o", "json").json["settings"]
     assert {(row["value"], row["origin"].split()[-1], *row["nodes"]) for row in rows if row["flag"] == FLOOR} == {
-        ("1", "a/all", "plain", "told"),
-        ("2Gi", "a/all", "plain", "told"),
+        ("1", "a/all", "assigned", "plain"),
+        ("2Gi", "a/all", "assigned", "plain"),
         ("2", "a/pool", "pooled"),
         ("3", "a/now", "named"),
         ("1Gi", "a/katalyst-agent", "named", "pooled"),
     }
-    told = ullage("reporter", "lint", "--from", file).out
-    assert "does not allow the label pool at priority 5" in told and f"a/pool overrides --{FLOOR}" in told
+    output = ullage("reporter", "lint", "--from", file).out
+    assert "does not allow the label pool at priority 5" in output and f"a/pool overrides --{FLOOR}" in output
 
 
-def test_helm_values_go_in_and_come_out(ullage, tmp_path):
+def test_helm_values_are_read_and_exported(ullage, tmp_path):
     custom = {f"{WINDOW}-max-step": "memory=8Gi", f"{WINDOW}-aggregate-arguments": 50, PERIOD: None}
     (values := tmp_path / "values.yaml").write_text(yaml.dump({"katalyst-agent": {"customArgs": custom}}))
     changes = f"--set={WINDOW}-max-step=cpu=8", f"--set={WINDOW}-aggregate-arguments=0", f"--set={WINDOW}-time=120s"
@@ -154,26 +159,33 @@ def test_helm_values_go_in_and_come_out(ullage, tmp_path):
     assert dynamic["spec"]["config"] == {"reclaimedResourceConfig": {"minReclaimedResourceForReport": {"cpu": "2"}}}
 
 
-def test_flags_in_a_shell_script_are_unknown(ullage, dump):
-    made = agent(f"exec katalyst-agent --{PERIOD}=1s")
-    made["spec"]["template"]["spec"]["containers"][1]["command"] = ["/bin/sh", "-c"]
-    assert ullage("reporter", "show", "--from", dump(made)).status == 3
+def test_flags_in_a_shell_script_are_not_evaluated(ullage, dump):
+    daemon_set = agent(f"exec katalyst-agent --{PERIOD}=1s")
+    daemon_set["spec"]["template"]["spec"]["containers"][1]["command"] = ["/bin/sh", "-c"]
+    assert ullage("reporter", "show", "--from", dump(daemon_set)).status == 3
 
 
-def test_a_wrapper_s_words_are_not_the_agent_s(ullage, dump):
-    made = agent(ON)
-    made["spec"]["template"]["spec"]["containers"][1]["command"] = ["tini", "--", "/katalyst-agent", f"--{PERIOD}=9m"]
-    assert "shorter than the period of 9m" in ullage("reporter", "lint", "--from", dump(made)).out
+def test_flags_are_found_after_a_wrapper_command(ullage, dump):
+    daemon_set = agent(ON)
+    daemon_set["spec"]["template"]["spec"]["containers"][1]["command"] = [
+        "tini",
+        "--",
+        "/katalyst-agent",
+        f"--{PERIOD}=9m",
+    ]
+    assert "shorter than the period of 9m" in ullage("reporter", "lint", "--from", dump(daemon_set)).out
 
 
-def test_configurations_are_linted_though_no_node_is_known(ullage, dump):
+def test_configurations_are_linted_even_if_no_node_is_known(ullage, dump):
     pool = {"nodeLabelSelector": "pool=x"}
-    faulty = qos("one", pool, reservedResourceForReport={"cpus": 1, "memory": "8GB"}, enableReclam=True)
-    told = ullage("reporter", "lint", "--from", dump(agent(ON), target("pool"), faulty, qos("two", pool))).out
-    assert all(text in told for text in ("'cpus' is not", "'8GB' is not", "mean enableReclaim", "a/one, a/two overlap"))
+    invalid = qos("one", pool, reservedResourceForReport={"cpus": 1, "memory": "8GB"}, enableReclam=True)
+    output = ullage("reporter", "lint", "--from", dump(agent(ON), target("pool"), invalid, qos("two", pool))).out
+    assert all(
+        text in output for text in ("'cpus' is not", "'8GB' is not", "mean enableReclaim", "a/one, a/two overlap")
+    )
 
 
-def test_a_change_does_not_make_a_script_s_flags_known(ullage, dump):
+def test_flags_in_a_script_stay_unknown_after_a_change(ullage, dump):
     scripted = agent()
     scripted["spec"]["template"]["spec"]["containers"][1] |= {"command": ["sh", "-c"], "args": ["katalyst-agent"]}
     assert ullage("reporter", "lint", "--from", dump(scripted), "--set=enable-reclaim=true").status == 3
@@ -181,7 +193,7 @@ def test_a_change_does_not_make_a_script_s_flags_known(ullage, dump):
     assert node_settings_lookup(snapshot_of(scripted, agent()), NOW)("n") is None
 
 
-def test_an_export_goes_by_the_chart_and_the_last_change(ullage, dump):
+def test_an_export_matches_the_chart_and_uses_the_last_change(ullage, dump):
     plain = dump(agent(key="colocation/katalyst-agent"))
     assert ullage("reporter", "export", "values", "--from", plain, f"--set={PERIOD}=1m").out.startswith("customArgs")
     twice = "--set=enable-reclaim=false", "--set=enable-reclaim=true"

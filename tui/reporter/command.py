@@ -15,7 +15,7 @@ from ullage.files.documents import expand_home
 from ullage.katalyst.setup import AgentSetup
 from ullage.model.workload import Workload
 from ullage.reporter.apply import PatchPlan, execute_plan, plan_apply, plan_undo
-from ullage.reporter.export import EXPORTS
+from ullage.reporter.export import EXPORT_FORMATS
 from ullage.reporter.lint import lint as problems_of
 from ullage.reporter.lint_message import LintLevel
 from ullage.sources.source import Source
@@ -92,7 +92,7 @@ def export(
 ) -> int:
     """The changes as flags, Helm values, or a patch for the DaemonSet or an AdminQoSConfiguration."""
     with load_setup(options, given) as found:
-        _say(*EXPORTS[form][0](found.setup).splitlines())
+        _say(*EXPORT_FORMATS[form][0](found.setup).splitlines())
         problems = problems_of(found.setup)
     for problem in problems:
         print_note(f"{problem.severity}: {problem}")

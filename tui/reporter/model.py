@@ -93,7 +93,7 @@ class ReporterModel:
             lint(setup, nodes),
             history,
             self.node if self.node in nodes else nodes[0],
-            notes=[*history.notes, *replay_cautions(history, setup)],
+            notes=[*history.cautions, *replay_cautions(history, setup)],
         )
         try:
             self._replay(
@@ -177,7 +177,7 @@ def _read(origin: str, source: Source, setup: AgentSetup) -> HeadroomHistory | s
             history = history_sources.history_from_csv_files([origin])
         else:
             history = history_sources.history_from_log_files([origin], source, setup)
-        history = replace(history, notes=[*history.notes, *log_mismatch_cautions(history, setup)])
+        history = replace(history, cautions=[*history.cautions, *log_mismatch_cautions(history, setup)])
         return history if history.resources else f"{origin} has no raw headroom"
     except UllageError as error:
         return f"? {error}. H chooses another source."

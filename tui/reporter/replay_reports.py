@@ -14,6 +14,7 @@ from ullage.katalyst.setup import AgentSetup
 from ullage.model.resources import CPU
 from ullage.reporter.argument_edits import changed_flags
 from ullage.reporter.formatting import SCORECARD, summarize_changes
+from ullage.reporter.grid_search import TuningPoint
 from ullage.reporter.history import HeadroomHistory, from_nanoseconds, series_resource
 from ullage.reporter.lint import lint
 from ullage.reporter.lint_message import LintLevel
@@ -26,7 +27,7 @@ from ullage.reporter.replay import (
     why_not_runnable,
 )
 from ullage.reporter.score import ReplayScore, score_nodes, sum_scores
-from ullage.reporter.tune import TuningPoint, tune
+from ullage.reporter.tune import tune
 from widgets.text import align_columns
 
 _PARTS = ("raw", "aggregate", "capped", "reported", "allocatable")
@@ -167,7 +168,7 @@ def _notes(found: LoadedSetup, history: HeadroomHistory) -> list[str]:
     missing = (f"not evaluated: {text}" for text in found.not_evaluated)
     return [
         str(history),
-        *history.notes,
+        *history.cautions,
         *log_mismatch_cautions(history, found.setup),
         *replay_cautions(history, found.setup),
         *objections,

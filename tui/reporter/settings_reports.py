@@ -36,7 +36,10 @@ def settings_report(found: LoadedSetup, node: str) -> CommandReport:
         part = "" if where[one] == nodes else f", on {join_some(where[one], 2)}"
         table.append([one.flag, f"{one.key}={one.text}".lstrip("="), one.origin + part])
     problems = lint(found.setup, nodes)
-    unknown = [*found.not_evaluated, *(str(problem) for problem in problems if problem.level is LintLevel.UNKNOWN)]
+    unknown = [
+        *found.not_evaluated,
+        *(str(problem) for problem in problems if problem.level is LintLevel.NOT_EVALUATED),
+    ]
     notes = [f"not evaluated: {text}" for text in unknown]
     if errors := sum(problem.level <= LintLevel.ERROR for problem in problems):
         notes.append(f"`reporter lint` finds {pluralize(errors, 'error')}; a value that can't be read is left out here")
@@ -49,7 +52,7 @@ def settings_report(found: LoadedSetup, node: str) -> CommandReport:
     daemon_set = found.setup.daemon_set
     document = {
         "agent": daemon_set and daemon_set.key,
-        "reporter": _typed(found.setup.settings_on(None)),
+        "reporter": _typed(found.setup.flag_settings()),
         "settings": rows,
         "not_evaluated": unknown,
     }
@@ -85,7 +88,7 @@ def lint_report(found: LoadedSetup) -> CommandReport:
         line
         for one in listed
         for line in (
-            f"{one.severity}: {f'--{one.flag}: ' * bool(one.flag)}{one.what}",
+            f"{one.severity}: {f'--{one.flag}: ' * bool(one.flag)}{one.description}",
             f"  effect: {one.consequence}",
             f"  mend:   {one.remedy}",
         )
@@ -96,7 +99,7 @@ def lint_report(found: LoadedSetup) -> CommandReport:
         [],
         [header, *rows],
         [*(f"not evaluated: {text}" for text in missing), *["no problems"] * (not rows)],
-        decided=not (found.not_evaluated or any(one.level is LintLevel.UNKNOWN for one in listed)),
+        decided=not (found.not_evaluated or any(one.level is LintLevel.NOT_EVALUATED for one in listed)),
         answer_is_no=any(one.level <= LintLevel.ERROR for one in listed),
         text_by_format={"table": "".join(f"{printable(line)}\n" for line in lines)},
     )

@@ -15,8 +15,9 @@ from ullage.katalyst.flag_values import parse_float
 from ullage.katalyst.setup import AgentSetup
 from ullage.model.katalyst import AgentArgument
 from ullage.reporter.formatting import summarize_changes
+from ullage.reporter.grid_search import TuningPoint
 from ullage.reporter.history import HeadroomHistory
-from ullage.reporter.tune import TuningPoint, tune
+from ullage.reporter.tune import tune
 from widgets.canvas import Drawing
 from widgets.columns import Column
 from widgets.gauge import gauge

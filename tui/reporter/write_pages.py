@@ -16,7 +16,7 @@ from ullage.katalyst.setup import AgentSetup
 from ullage.model.katalyst import AgentArgument
 from ullage.model.workload import Workload
 from ullage.reporter.apply import PatchPlan, execute_plan, plan_apply, plan_undo
-from ullage.reporter.export import EXPORTS
+from ullage.reporter.export import EXPORT_FORMATS
 from ullage.reporter.lint import lint
 from ullage.sources.source import Source
 from widgets.canvas import Drawing
@@ -24,13 +24,14 @@ from widgets.canvas import Drawing
 
 def ask_export_format(setup: AgentSetup) -> PickerRequest:
     return PickerRequest(
-        "Export as", [PickerChoice(form, use, partial(ExportPage, setup, form)) for form, (_, use) in EXPORTS.items()]
+        "Export as",
+        [PickerChoice(form, use, partial(ExportPage, setup, form)) for form, (_, use) in EXPORT_FORMATS.items()],
     )
 
 
 class ExportPage(View):
     def __init__(self, setup: AgentSetup, form: str) -> None:
-        render, use = EXPORTS[form]
+        render, use = EXPORT_FORMATS[form]
         self._clipping = ClipboardText(text := render(setup), f"the {form}")
         lines = [[(f" {line}", "accent")] for line in text.splitlines()]
         errors = [("✖", str(problem), "bad") for problem in lint(setup) if problem.severity == "error"]

@@ -1,13 +1,16 @@
-"""The product's one write. A plan has passed every guard and a dry run; `carry_out` makes it real."""
+"""Changes the Katalyst agent's arguments in its DaemonSet, and undoes such a change. This is Ullage's only write.
 
-import contextlib
+`plan_apply` and `plan_undo` run every check and a server-side dry run. Only `execute_plan` writes.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 
 import msgspec
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.setup import AgentSetup, agent_pods_by_node, deployed_setup
 from ullage.model.duration import format_duration
@@ -29,161 +32,237 @@ from ullage.sources.kinds import DAEMON_SET
 from ullage.sources.kube.client import ApiError
 from ullage.sources.source import Source
 
-_KIND = DAEMON_SET
-_MOVED = "changed after the diff was made, so nothing was written; look again"
-
 
 @dataclass(frozen=True)
 class PatchPlan:
+    """A change to the agent's arguments that has passed every check, and waits for the user to confirm it."""
+
     daemon_set: Workload
     agent: KatalystAgent
     old: Sequence[AgentArgument]
+    """The arguments to remove."""
     new: Sequence[AgentArgument]
+    """The arguments to add."""
     cautions: Sequence[str]
-    seen: Json = field(repr=False)
-    """The object that the diff was made from."""
-    undoes: Path | None = None
+    document: Json = field(repr=False)
+    """The DaemonSet as the server returned it when the plan was made."""
+    undo_file: Path | None = None
+    """The file that the plan restores, if it is an undo."""
 
     @property
     def diff(self) -> list[str]:
-        signed = [*((one, "-") for one in self.old), *((one, "+") for one in self.new)]
-        return [f"{sign} {one}" for one, sign in sorted(signed, key=lambda pair: [*FLAGS].index(pair[0].flag))]
+        """A line for each argument that is removed (`-`) or added (`+`), grouped by flag."""
+        lines = []
+        for flag in FLAGS:
+            lines += [f"- {argument}" for argument in self.old if argument.flag == flag]
+            lines += [f"+ {argument}" for argument in self.new if argument.flag == flag]
+        return lines
 
     @property
     def restart_summary(self) -> str:
-        agents, strategy = self.daemon_set.wanted, self.daemon_set.strategy
+        """A sentence that says how many agents the change restarts."""
+        strategy = self.daemon_set.strategy
+        agents = self.daemon_set.wanted
         if not strategy.automatic:
-            return f"None of the {pluralize(agents, 'agent')} restarts: with OnDelete, each changes when its pod is deleted"  # noqa: E501
+            return (
+                f"None of the {pluralize(agents, 'agent')} will restart now. The update strategy is OnDelete, "
+                "so each gets the change when its pod is deleted"
+            )
         return f"{pluralize(agents, 'agent')} will restart, {strategy.daemon_set_batch_size(agents):,} at once"
 
 
+class _NothingWrittenError(UllageError):
+    """The server refused the patch, so the DaemonSet is certainly unchanged."""
+
+
 def plan_apply(source: Source, target: Workload, changes: Sequence[AgentArgument]) -> PatchPlan:
-    document, daemon_set, agent = _fetch(source, target)
+    """Return a plan that makes these changes to the DaemonSet. Raise UllageError if any check refuses them."""
+    document, daemon_set, agent = _fetch_daemon_set(source, target)
     setup = deployed_setup(daemon_set, source.store.snapshot(), source.now()).with_changes(changes)
-    _refuse_dynamic(setup)
-    cautions = _checked(source, setup, daemon_set)
-    if not (values := changed_flags(setup)):
-        raise UllageError(f"{daemon_set.key} has these settings already; nothing to write")
+    _refuse_dynamic_settings(setup)
+    cautions = _lint_and_list_cautions(source, setup, daemon_set, refuse_at=LintLevel.ERROR)
+    values = changed_flags(setup)
+    if not values:
+        raise UllageError(f"DaemonSet {daemon_set.key} already has these settings, so there is nothing to write")
     old = arguments_for_flags(agent, values)
-    plan = PatchPlan(daemon_set, agent, old, position_arguments(agent, old, as_arguments(values)), cautions, document)
-    _patch(source, plan, document, dry_run=True)
+    new = position_arguments(agent, old, as_arguments(values))
+    plan = PatchPlan(daemon_set, agent, old, new, cautions, document)
+    _send_patch(source, plan, document, dry_run=True)
     return plan
 
 
 def plan_undo(source: Source, target: Workload, path: Path | None = None) -> PatchPlan:
-    """Without a file, it undoes the latest write to that DaemonSet that has not been undone."""
-    document, daemon_set, agent = _fetch(source, target)
+    """Return a plan that restores an undo file; by default, the DaemonSet's latest one that has not been used."""
+    document, daemon_set, agent = _fetch_daemon_set(source, target)
     uid = document["metadata"]["uid"]
-    if not (path := path or next(undo.undo_files_for(uid), None)):
-        raise UllageError(f"there is nothing to undo for {daemon_set.key} in {undo.undo_folder()}")
-    kept = undo.read_undo(path)
-    if kept.uid != uid:
-        raise UllageError(f"{path}: it is for {kept.daemon_set} in {kept.context}, which is another object than this")
-    names = {argument.flag for argument in (*kept.before, *kept.after)}
-    if not all(name in FLAGS and not FLAGS[name].qos_field for name in names) or not all(map(_is_sound, kept.before)):
-        raise UllageError(f"{path}: it holds something else than the reporter's arguments")
-    old = arguments_for_flags(agent, names)
-    if sorted(one.words for one in old) != sorted(one.words for one in kept.after):
-        raise UllageError(f"those arguments of {daemon_set.key} are no longer as {path} left them; use apply")
-    others = tuple(argument for argument in agent.arguments if argument not in old)
-    restored = msgspec.structs.replace(daemon_set, agent=msgspec.structs.replace(agent, arguments=others + kept.before))
-    cautions = _checked(
-        source, deployed_setup(restored, source.store.snapshot(), source.now()), daemon_set, LintLevel.FATAL
-    )
-    plan = PatchPlan(daemon_set, agent, old, position_arguments(agent, old, kept.before), cautions, document, path)
-    _patch(source, plan, document, dry_run=True)
+    path = path or next(undo.undo_files_for(uid), None)
+    if not path:
+        raise UllageError(f"there is nothing to undo: {undo.undo_folder()} has no file for DaemonSet {daemon_set.key}")
+    record = _read_checked_undo(path, uid)
+    old = arguments_for_flags(agent, record.flags)
+    if sorted(argument.words for argument in old) != sorted(argument.words for argument in record.after):
+        raise UllageError(
+            f"the arguments of DaemonSet {daemon_set.key} have changed since {path} was saved; "
+            "set the values that you want with `ullage reporter apply`"
+        )
+    untouched = tuple(argument for argument in agent.arguments if argument not in old)
+    restored_agent = msgspec.structs.replace(agent, arguments=untouched + record.before)
+    restored_daemon_set = msgspec.structs.replace(daemon_set, agent=restored_agent)
+    setup = deployed_setup(restored_daemon_set, source.store.snapshot(), source.now())
+    # An undo may be urgent, so it is refused only if the agent would not run.
+    cautions = _lint_and_list_cautions(source, setup, daemon_set, refuse_at=LintLevel.FATAL)
+    new = position_arguments(agent, old, record.before)
+    plan = PatchPlan(daemon_set, agent, old, new, cautions, document, undo_file=path)
+    _send_patch(source, plan, document, dry_run=True)
     return plan
 
 
-def execute_plan(source: Source, plan: PatchPlan, typed: str) -> str:
-    """`typed` is what the user gave as the context's name. Says what was done."""
-    if typed.strip() != source.name:
-        raise UllageError(f"that is not the context's name, {source.name}; nothing was written")
-    document, _, _ = _fetch(source, plan.daemon_set)
-    if _intent(document) != _intent(plan.seen):
-        raise UllageError(f"{plan.daemon_set.key} {_MOVED}")
-    if plan.undoes:
-        _patch(source, plan, document, dry_run=False)
-        with contextlib.suppress(OSError):
-            plan.undoes.rename(f"{plan.undoes}.undone")
-        return f"Restored {plan.daemon_set.key}"
-    where = source.now(), source.name, plan.daemon_set.key, document["metadata"]["uid"]
-    path = undo.save_undo(undo.UndoRecord(undo.VERSION, *where, tuple(plan.old), tuple(plan.new)))
+def execute_plan(source: Source, plan: PatchPlan, confirmation: str) -> str:
+    """Patch the DaemonSet, and return a message that says what was done.
+
+    `confirmation` is what the user typed. It must be the name of the context.
+    """
+    if confirmation.strip() != source.name:
+        raise UllageError(f"what you typed is not the context's name, {source.name}, so nothing was written")
+    document, _, _ = _fetch_daemon_set(source, plan.daemon_set)
+    if _without_status(document) != _without_status(plan.document):
+        raise UllageError(_conflict_message(plan.daemon_set))
+    if plan.undo_file:
+        _send_patch(source, plan, document, dry_run=False)
+        _mark_as_used(plan.undo_file)
+        return f"Restored DaemonSet {plan.daemon_set.key}"
+    path = _save_undo_and_patch(source, plan, document)
+    return f"Patched DaemonSet {plan.daemon_set.key}. To restore it from {path}, run `ullage reporter undo`"
+
+
+def _save_undo_and_patch(source: Source, plan: PatchPlan, document: Json) -> Path:
+    """Save the undo file first, so that no write is ever without one. Return its path."""
+    record = undo.UndoRecord(
+        version=undo.VERSION,
+        saved=source.now(),
+        context=source.name,
+        daemon_set=plan.daemon_set.key,
+        uid=document["metadata"]["uid"],
+        before=tuple(plan.old),
+        after=tuple(plan.new),
+    )
+    path = undo.save_undo(record)
     try:
-        _patch(source, plan, document, dry_run=False)
-    except _RefusedError:
+        _send_patch(source, plan, document, dry_run=False)
+    except _NothingWrittenError:
         path.unlink()
         raise
     except UllageError as error:
-        raise UllageError(f"{error}. The write may have landed: see `reporter show`; {path} would undo it") from None
-    return f"Patched {plan.daemon_set.key}; `ullage reporter undo` restores it from {path}"
+        raise UllageError(
+            f"{error}. The DaemonSet may have been patched anyway: check with `ullage reporter show`. "
+            f"The undo file is {path}"
+        ) from None
+    return path
 
 
-class _RefusedError(UllageError):
-    """Certainly nothing was written."""
+def _mark_as_used(undo_file: Path) -> None:
+    """Rename the file, so that the next undo takes back the write before it."""
+    try:
+        undo_file.rename(f"{undo_file}.undone")
+    except OSError as error:
+        log_exception(f"renaming the undo file {undo_file}", error)
 
 
-def _fetch(source: Source, target: Workload) -> tuple[Json, Workload, KatalystAgent]:
+def _fetch_daemon_set(source: Source, target: Workload) -> tuple[Json, Workload, KatalystAgent]:
+    """Get the DaemonSet from the server. Return it as JSON, the same decoded, and its agent's container."""
     source.require_writes()
-    document = source.document(_KIND, target.namespace, target.name)
-    daemon_set = _KIND.decode(document)
+    document = source.document(DAEMON_SET, target.namespace, target.name)
+    daemon_set = DAEMON_SET.decode(document)
     if not daemon_set.agent or daemon_set.agent.scripted:
-        raise UllageError(f"{target.key} does not have the agent's flags as arguments; export them instead")
+        raise UllageError(
+            f"DaemonSet {target.key} does not pass the agent's flags as container arguments, so Ullage can't patch "
+            "them; use `ullage reporter export` instead"
+        )
     return msgspec.json.decode(document), daemon_set, daemon_set.agent
 
 
-def _intent(document: Json) -> object:
-    """All but what its controller writes, which on a large fleet never rests."""
+def _without_status(document: Json) -> Json:
+    """Return the object without the parts that change with its status, as they do all the time in a large cluster."""
     metadata = {
         key: value for key, value in document["metadata"].items() if key not in ("resourceVersion", "managedFields")
     }
-    return metadata, document["spec"]
+    return {"metadata": metadata, "spec": document["spec"]}
 
 
-def _is_sound(argument: AgentArgument) -> bool:
-    name = f"--{argument.flag}"
-    spellings = (f"{name}={argument.value}",), (name, argument.value), (name,)
+def _read_checked_undo(path: Path, uid: str) -> undo.UndoRecord:
+    """Read an undo file. Refuse one that is for another object, or that would write anything but reporter flags."""
+    record = undo.read_undo(path)
+    if record.uid != uid:
+        raise UllageError(
+            f"{path}: this file is for another object: DaemonSet {record.daemon_set} in context {record.context}, "
+            f"with UID {record.uid}"
+        )
+    has_only_static_flags = all(name in FLAGS and not FLAGS[name].qos_field for name in record.flags)
+    if not has_only_static_flags or not all(map(_words_match_flag, record.before)):
+        raise UllageError(f"{path}: this file has arguments that are not the reporter's, so Ullage won't restore it")
+    return record
+
+
+def _words_match_flag(argument: AgentArgument) -> bool:
+    """Return whether the words that would be written spell the argument's flag and value, and nothing else."""
+    option = f"--{argument.flag}"
+    spellings = [(f"{option}={argument.value}",), (option, argument.value), (option,)]
     return argument.words in spellings
 
 
-def _refuse_dynamic(setup: AgentSetup) -> None:
-    for name in (change.flag for change in setup.changes if FLAGS[change.flag].qos_field):
-        reasons = [problem.what for problem in lint(setup) if problem.flag == name and f"--{name}" in problem.what]
-        reason = reasons[0] if reasons else f"--{name} is a dynamic setting"
-        raise UllageError(f"refused: {reason}. Dynamic settings are only exported: use `reporter export qos-patch`")
+def _refuse_dynamic_settings(setup: AgentSetup) -> None:
+    """Raise UllageError if a change is to a flag that an AdminQoSConfiguration can override."""
+    name = next((change.flag for change in setup.changes if FLAGS[change.flag].qos_field), None)
+    if not name:
+        return
+    # Lint may have a more useful reason, such as which configuration overrides the flag.
+    descriptions = (message.description for message in lint(setup) if message.flag == name)
+    reason = next((text for text in descriptions if f"--{name}" in text), f"--{name} is a dynamic setting")
+    raise UllageError(
+        f"refused: {reason}. Dynamic settings belong in an AdminQoSConfiguration, so they are only exported: "
+        "use `ullage reporter export qos-patch`"
+    )
 
 
-def _checked(
-    source: Source, setup: AgentSetup, daemon_set: Workload, refused: LintLevel = LintLevel.ERROR
-) -> list[str]:
-    """Gives the cautions. An undo may be urgent, so it is refused only where the agent would not start."""
-    problems = lint(setup, agent_pods_by_node(daemon_set, source.store.snapshot()))
-    if errors := [problem for problem in problems if problem.level <= refused]:
-        raise UllageError(f"refused: {f'--{errors[0].flag}: ' * bool(errors[0].flag)}{errors[0]}")
-    return [*_cautions(setup, daemon_set), *(f"{problem.what}: {problem.consequence}" for problem in problems)]
+def _lint_and_list_cautions(source: Source, setup: AgentSetup, daemon_set: Workload, refuse_at: LintLevel) -> list[str]:
+    """Return the cautions for a write. Raise UllageError if lint finds anything as bad as `refuse_at`."""
+    messages = lint(setup, agent_pods_by_node(daemon_set, source.store.snapshot()))
+    for message in messages:
+        if message.level <= refuse_at:
+            raise UllageError(f"refused: {message.flag_prefix}{message}")
+    lint_cautions = [f"{message.description}: {message.consequence}" for message in messages]
+    return [*_rollout_cautions(setup, daemon_set), *lint_cautions]
 
 
-def _cautions(setup: AgentSetup, daemon_set: Workload) -> Iterator[str]:
+def _rollout_cautions(setup: AgentSetup, daemon_set: Workload) -> Iterator[str]:
     for tool in daemon_set.managers:
-        yield f"{tool} owns this DaemonSet and will undo the change; export values and change them there too"
-    own = setup.settings_on(None).headroom
-    if warm_up := (own.window // own.period - 1) * own.period:
+        yield f"{tool} owns this DaemonSet and will revert the change; export it as Helm values and put it there too"
+    headroom = setup.flag_settings().headroom
+    window_size = headroom.window // headroom.period
+    warm_up = (window_size - 1) * headroom.period
+    if warm_up:
         yield (
-            f"a restarted agent repeats its old report for {format_duration(warm_up)} and then jumps, uncapped; "
-            "the rollout does not wait for that"
+            f"a restarted agent repeats its old report for {format_duration(warm_up)}, then jumps to the new value "
+            "regardless of the max step; the rollout does not wait for this"
         )
     if setup.version is None:
-        yield "the image's tag names no version, so whether the agent has these flags was not evaluated"
+        yield "the image's tag has no version number, so whether the agent supports these flags was not evaluated"
 
 
-def _patch(source: Source, plan: PatchPlan, document: Json, *, dry_run: bool) -> None:
-    pinned = {"op": "replace", "path": "/metadata/resourceVersion", "value": document["metadata"]["resourceVersion"]}
-    body = msgspec.json.encode([pinned, *patch_operations(plan.agent, plan.old, plan.new)])
+def _send_patch(source: Source, plan: PatchPlan, document: Json, *, dry_run: bool) -> None:
+    # With this operation, the server refuses the patch if the object has changed since it was fetched.
+    resource_version = document["metadata"]["resourceVersion"]
+    precondition = {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version}
+    body = msgspec.json.encode([precondition, *patch_operations(plan.agent, plan.old, plan.new)])
     try:
-        source.patch(_KIND, plan.daemon_set.namespace, plan.daemon_set.name, body, dry_run=dry_run)
+        source.patch(DAEMON_SET, plan.daemon_set.namespace, plan.daemon_set.name, body, dry_run=dry_run)
     except ApiError as error:
-        if error.status >= 500 and not dry_run:
-            raise
-        raise _RefusedError(
-            f"{plan.daemon_set.key} {_MOVED}" if error.status == 409 else f"nothing was written: {error}"
-        ) from None
+        if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR and not dry_run:
+            raise  # The server may have stored the patch before it failed.
+        if error.status == HTTPStatus.CONFLICT:
+            raise _NothingWrittenError(_conflict_message(plan.daemon_set)) from None
+        raise _NothingWrittenError(f"nothing was written: {error}") from None
+
+
+def _conflict_message(daemon_set: Workload) -> str:
+    return f"DaemonSet {daemon_set.key} changed after the diff was made, so nothing was written; try again"

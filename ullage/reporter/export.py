@@ -1,8 +1,9 @@
-"""Changed settings as text to take elsewhere."""
+"""Renders the user's changes to the Katalyst agent's settings as flags, Helm values or a patch for kubectl."""
 
 import json
 import shlex
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ullage.errors import UllageError
 from ullage.files.saving import format_yaml
@@ -16,69 +17,94 @@ from ullage.reporter.argument_edits import (
     patch_operations,
     position_arguments,
 )
-from ullage.reporter.settings_sources import COLOCATION, COLOCATION_CHART, SUBCHART
+from ullage.reporter.settings_sources import AGENT_SUBCHART, COLOCATION_CHART_ORIGIN
+
+
+class ExportFormat(NamedTuple):
+    """One way to write the changes down."""
+
+    render: Callable[[AgentSetup], str]
+    description: str
 
 
 def as_flags(setup: AgentSetup) -> str:
-    return "".join(f"{shlex.quote(f'--{flag}={value}')}\n" for flag, value in _changed(setup).items())
+    """Return one `--flag=value` a line, quoted for a shell."""
+    words = (f"--{flag}={value}" for flag, value in _values_to_export(setup).items())
+    return "".join(f"{shlex.quote(word)}\n" for word in words)
 
 
 def as_values(setup: AgentSetup) -> str:
-    """For the chart that the settings came from. The colocation charts hold the agent's as a subchart."""
-    released = setup.daemon_set and COLOCATION in setup.daemon_set.name
-    if released or any(layer.origin == COLOCATION_CHART for layer in setup.layers):
+    """Return Helm values for the chart that the settings seem to have come from."""
+    installed_by_colocation_chart = setup.daemon_set and "colocation" in setup.daemon_set.name
+    if installed_by_colocation_chart or any(layer.origin == COLOCATION_CHART_ORIGIN for layer in setup.layers):
         return as_colocation_values(setup)
-    return format_yaml([{"customArgs": _changed(setup)}])
+    return format_yaml([{"customArgs": _values_to_export(setup)}])
 
 
 def as_colocation_values(setup: AgentSetup) -> str:
-    return format_yaml([{SUBCHART: {"customArgs": _changed(setup)}}])
+    """Return Helm values for Katalyst's colocation charts, in which the agent is a subchart."""
+    return format_yaml([{AGENT_SUBCHART: {"customArgs": _values_to_export(setup)}}])
 
 
 def as_patch(setup: AgentSetup) -> str:
-    """For `kubectl patch daemonset --type=json`."""
-    agent, values = setup.daemon_set and setup.daemon_set.agent, _changed(setup)
+    """Return a patch for `kubectl patch daemonset --type=json`."""
+    values = _values_to_export(setup)
+    agent = setup.agent
     if not agent or agent.scripted:
-        raise UllageError("a patch needs the agent's DaemonSet, with its flags as arguments; export flags or values")
+        raise UllageError(
+            "a patch needs a DaemonSet that passes the agent's flags as container arguments; "
+            "export flags or values instead"
+        )
     old = arguments_for_flags(agent, values)
-    steps = patch_operations(agent, old, position_arguments(agent, old, as_arguments(values)))
-    return "[\n  " + ",\n  ".join(map(json.dumps, steps)) + "\n]\n"
+    new = position_arguments(agent, old, as_arguments(values))
+    operations = patch_operations(agent, old, new)
+    return "[\n  " + ",\n  ".join(map(json.dumps, operations)) + "\n]\n"
 
 
 def as_qos_patch(setup: AgentSetup) -> str:
-    """For `kubectl patch adminqosconfiguration --type=merge`. It has only the keys that were changed."""
-    fields: dict[str, object] = {}
-    for name in (name for name in _changed(setup) if FLAGS[name].qos_field):
-        flag, values = FLAGS[name], [change.value or "" for change in setup.changes if change.flag == name]
-        text = values[-1] if flag.parse is flag_values.parse_bool else ",".join(values)
-        fields[flag.qos_field] = (
-            flag_values.split_resource_list(text) if flag.parse is flag_values.parse_resource_list else flag.parse(text)
-        )
-    if not fields:
-        raise UllageError("no dynamic setting is changed")
-    if static := [name for name in _changed(setup) if not FLAGS[name].qos_field]:
-        raise UllageError(f"--{static[0]} is not a dynamic setting; export it apart")
-    eviction = {name: fields.pop(name) for name in [FLAGS[flags.THRESHOLD].qos_field] if name in fields}
-    config = {
-        "reclaimedResourceConfig": fields,
-        "evictionConfig": eviction and {"reclaimedResourcesEvictionConfig": eviction},
-    }
-    return json.dumps({"spec": {"config": {name: part for name, part in config.items() if part}}}, indent=2) + "\n"
+    """Return a patch for `kubectl patch adminqosconfiguration --type=merge`, with only the keys that were changed."""
+    names = list(_values_to_export(setup))
+    static_names = [name for name in names if not FLAGS[name].qos_field]
+    if static_names == names:
+        raise UllageError("no dynamic setting is changed, so there is no qos-patch; export flags, values or a patch")
+    if static_names:
+        raise UllageError(f"--{static_names[0]} is not a dynamic setting; export it separately, in another format")
+    fields = {FLAGS[name].qos_field: _qos_field_value(setup, name) for name in names if name != flags.THRESHOLD}
+    config: dict[str, object] = {}
+    if fields:
+        config["reclaimedResourceConfig"] = fields
+    if flags.THRESHOLD in names:
+        eviction_fields = {FLAGS[flags.THRESHOLD].qos_field: _qos_field_value(setup, flags.THRESHOLD)}
+        config["evictionConfig"] = {"reclaimedResourcesEvictionConfig": eviction_fields}
+    return json.dumps({"spec": {"config": config}}, indent=2) + "\n"
 
 
-def _changed(setup: AgentSetup) -> dict[str, str]:
-    for argument, reason in setup.settings_on(None).unread:
+def _qos_field_value(setup: AgentSetup, name: str) -> object:
+    """Return the user's changes to one flag, in the form that an AdminQoSConfiguration's field has."""
+    parse = FLAGS[name].parse
+    texts = [change.value or "" for change in setup.changes if change.flag == name]
+    if parse is flag_values.parse_bool:
+        return parse(texts[-1])
+    if parse is flag_values.parse_resource_list:
+        return flag_values.split_resource_list(",".join(texts))  # Quantities stay as the user wrote them.
+    return parse(",".join(texts))
+
+
+def _values_to_export(setup: AgentSetup) -> dict[str, str]:
+    """Return the new value of each changed flag. Raise UllageError if a change is invalid, or there is none."""
+    for argument, reason in setup.flag_settings().skipped:
         if argument in setup.changes:
             raise UllageError(f"--{argument.flag}: {reason}")
-    if values := changed_flags(setup):
-        return values
-    raise UllageError("no setting is changed, so there is nothing to export")
+    values = changed_flags(setup)
+    if not values:
+        raise UllageError("no setting is changed, so there is nothing to export")
+    return values
 
 
-EXPORTS: dict[str, tuple[Callable[[AgentSetup], str], str]] = {
-    "flags": (as_flags, "for the agent's command line"),
-    "values": (as_values, "Helm values"),
-    "colocation-values": (as_colocation_values, "Helm values for the colocation charts"),
-    "patch": (as_patch, "kubectl patch daemonset --type=json"),
-    "qos-patch": (as_qos_patch, "dynamic settings: kubectl patch aqc --type=merge"),
+EXPORT_FORMATS = {
+    "flags": ExportFormat(as_flags, "for the agent's command line"),
+    "values": ExportFormat(as_values, "Helm values"),
+    "colocation-values": ExportFormat(as_colocation_values, "Helm values for the colocation charts"),
+    "patch": ExportFormat(as_patch, "kubectl patch daemonset --type=json"),
+    "qos-patch": ExportFormat(as_qos_patch, "dynamic settings: kubectl patch aqc --type=merge"),
 }

@@ -1,8 +1,8 @@
-"""History from wherever it is: files, the agents' logs, or Prometheus."""
+"""Loads the history of nodes' raw headroom from CSV files, saved logs, the Katalyst agents' pods, or Prometheus."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from multiprocessing.pool import ThreadPool
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.files.documents import read_file
 from ullage.katalyst.setup import AgentSetup, agent_pods_by_node
 from ullage.model import clock
@@ -19,129 +19,164 @@ from ullage.model.resources import CPU, MEMORY
 from ullage.model.wording import join_some, pluralize
 from ullage.reporter.agent_logs import read_log, split_log_stream
 from ullage.reporter.csv_samples import read_samples
-from ullage.reporter.history import HeadroomHistory, SampleSeries, SeriesByName, join_series
+from ullage.reporter.history import MILLICORES_PER_CORE, HeadroomHistory, SampleSeries, SeriesByName, join_series
 from ullage.sources.source import Source
 
 DEFAULT_SAMPLE_SIZE = 12
+"""The number of nodes whose history is fetched, unless the user chooses."""
 MAX_SAMPLE_SIZE = 100
 DAY = timedelta(days=1)
+
 _LOGS_AT_ONCE = 3
-_NO_LINES = "has no `headroom manager for …` line; the agent writes one at each tick while reclaim is on"
+_MAX_LIKELY_CORES = 2000
+_MIN_LIKELY_BYTES = 2**20
+_FILE_SUFFIX = re.compile(r"\.log\b.*|\.(csv|tsv|txt)$", re.IGNORECASE)
+_NO_TICKS = "has no `headroom manager for …` line; the agent logs one at each tick while reclaim is on"
 
 
 def history_from_csv_files(paths: Sequence[str]) -> HeadroomHistory:
-    history = _from_files(paths, read_samples)
-    cpu, memory = (
-        [np.nanmax(np.append(lanes[name].values, 0)) for lanes in history.nodes.values() if name in lanes]
-        for name in (CPU, MEMORY)
-    )
-    slips = {"cpu is in cores, and here passes 2,000": any(peak > 2e6 for peak in cpu)}
-    slips["memory is in bytes, and here stays under a mebibyte"] = any(0 < peak < 2**20 for peak in memory)
-    return replace(history, notes=[text for text, slipped in slips.items() if slipped])
+    """Read CSV files, and add a caution if their numbers seem to be in the wrong unit."""
+    history = _history_from_files(paths, read_samples)
+    cautions = []
+    if any(peak > _MAX_LIKELY_CORES * MILLICORES_PER_CORE for peak in _peaks(history, CPU)):
+        cautions.append(f"the cpu column goes above {_MAX_LIKELY_CORES:,}; check that it is in cores")
+    if any(0 < peak < _MIN_LIKELY_BYTES for peak in _peaks(history, MEMORY)):
+        cautions.append("the memory column stays below 1Mi; check that it is in bytes")
+    return replace(history, cautions=cautions)
+
+
+def _peaks(history: HeadroomHistory, resource: str) -> list[float]:
+    return [np.nanmax(series.values, initial=0) for series in history.series_for(resource).values()]
 
 
 def history_from_log_files(paths: Sequence[str], source: Source | None, setup: AgentSetup) -> HeadroomHistory:
-    """The source tells the year, and which node a pod is on."""
-    pods = agent_pods_by_node(setup.daemon_set, source.store.snapshot()) if source and setup.daemon_set else {}
-    homes, now = {pod: node for node, pod in pods.items()}, source.now() if source else clock.now()
+    """Read saved logs of the agent. A source, if given, supplies the current year and the node of each pod."""
+    now = source.now() if source else clock.now()
+    node_by_pod = {}
+    if source and setup.daemon_set:
+        pods = agent_pods_by_node(setup.daemon_set, source.store.snapshot())
+        node_by_pod = {pod: node for node, pod in pods.items()}
 
-    def read(path: str) -> dict[str, SeriesByName]:
-        text = (content := read_file(path)).decode(json.detect_encoding(content), "replace").replace("\xa0", " ")
-        if found := read_log(path, text.splitlines(), now):
-            return {homes.get(name, name): lanes for pod, lanes in found.items() for name in [pod or _stem(path)]}
-        raise UllageError(f"{path}: {_NO_LINES}")
+    def read_log_file(path: str) -> dict[str, SeriesByName]:
+        content = read_file(path)
+        # PowerShell saves UTF-16, and text copied from a web page has non-breaking spaces.
+        text = content.decode(json.detect_encoding(content), "replace").replace("\xa0", " ")
+        series_by_pod = read_log(path, text.splitlines(), now)
+        if not series_by_pod:
+            raise UllageError(f"{path}: the file {_NO_TICKS}")
+        series_by_node = {}
+        for pod, series in series_by_pod.items():
+            name = pod or _name_from_path(path)
+            series_by_node[node_by_pod.get(name, name)] = series
+        return series_by_node
 
-    return _from_files(paths, read)
+    return _history_from_files(paths, read_log_file)
 
 
-def _stem(path: str) -> str:
-    """The same for a log and its rotations."""
-    return re.sub(r"\.log\b.*|\.(csv|tsv|txt)$", "", Path(path).name, flags=re.IGNORECASE) or path
+def _name_from_path(path: str) -> str:
+    """Return the file's name without its suffix, so that `n.log` and its rotation `n.log.1` both give `n`."""
+    return _FILE_SUFFIX.sub("", Path(path).name) or path
 
 
-def _from_files(paths: Sequence[str], read: Callable[[str], dict[str, SeriesByName]]) -> HeadroomHistory:
-    """A file that names no node is taken for the node of its own name. Successive files of a node join."""
+def _history_from_files(paths: Sequence[str], read: Callable[[str], dict[str, SeriesByName]]) -> HeadroomHistory:
+    """Read each file. One that names no node is named after its path, and a node's successive files are joined."""
     nodes: dict[str, SeriesByName] = {}
     for path in dict.fromkeys(paths):
-        for node, lanes in read(path).items():
-            name = node or _stem(path)
-            if name in nodes and (whole := join_series(nodes[name], lanes)):
-                nodes[name] = whole
+        for node, series in read(path).items():
+            name = node or _name_from_path(path)
+            if name not in nodes:
+                nodes[name] = series
+            elif joined := join_series(nodes[name], series):
+                nodes[name] = joined
             else:
-                nodes[f"{name} in {path}" if name in nodes else name] = lanes
+                nodes[f"{name} in {path}"] = series
     return HeadroomHistory(join_some((Path(path).name for path in paths), 2), nodes)
 
 
-def choose_nodes(nodes: Iterable[str], size: int, named: Sequence[str] = ()) -> list[str]:
-    """Evenly spread over the names, which tend to sort by pool and zone. A small pool may be missed."""
+def choose_nodes(nodes: Iterable[str], size: int, requested: Sequence[str] = ()) -> list[str]:
+    """Return the requested nodes, or if there are none, `size` nodes spread evenly over the sorted names.
+
+    Names tend to sort by pool and zone, so most pools are represented. A small one may be missed.
+    """
     known = sorted(nodes)
-    if strange := [name for name in named if name not in known]:
-        raise UllageError(f"no agent is known on {join_some(strange)}")
+    if unknown := [name for name in requested if name not in known]:
+        raise UllageError(f"no Katalyst agent was found on {join_some(unknown)}")
+    if requested:
+        return list(requested)
     size = min(size, len(known))
-    return list(named) or [known[at * len(known) // size] for at in range(size)]
+    return [known[index * len(known) // size] for index in range(size)]
 
 
 def history_from_agent_logs(
-    source: Source, setup: AgentSetup, span: timedelta, size: int, named: Sequence[str] = ()
+    source: Source, setup: AgentSetup, span: timedelta, size: int, requested: Sequence[str] = ()
 ) -> HeadroomHistory:
+    """Fetch the last `span` of the agents' logs, on the nodes that `choose_nodes` picks."""
     daemon_set = setup.daemon_set
-    if not (daemon_set and daemon_set.agent and (pods := agent_pods_by_node(daemon_set, source.store.snapshot()))):
-        raise UllageError("no pod of the agent was found")
-    namespace, container, problems = daemon_set.namespace, daemon_set.agent.container, dict[str, str]()
+    agent = setup.agent
+    pods = agent_pods_by_node(daemon_set, source.store.snapshot()) if daemon_set else {}
+    if not (daemon_set and agent and pods):
+        raise UllageError("no pod of the Katalyst agent was found")
+    errors: dict[str, str] = {}
 
-    def read(node: str) -> SeriesByName | None:
+    def fetch(node: str) -> SeriesByName | None:
         try:
-            lines = split_log_stream(source.log(namespace, pods[node], container, span))
-            if lanes := read_log(f"the log of {pods[node]}", lines, source.now()).get(""):
-                return lanes
-            problems[node] = f"the log {_NO_LINES}"
+            lines = split_log_stream(source.log(daemon_set.namespace, pods[node], agent.container, span))
+            series = read_log(f"the log of {pods[node]}", lines, source.now()).get("")
         except UllageError as error:
-            problems[node] = str(error)
-        return None
+            log_exception(f"reading the Katalyst agent's log on node {node}", error)
+            errors[node] = str(error)
+            return None
+        if not series:
+            errors[node] = f"the log {_NO_TICKS}"
+        return series
 
-    chosen = choose_nodes(pods, size, named)
-    with ThreadPool(_LOGS_AT_ONCE) as pool:  # Its threads, unlike an executor's, don't hold up an exit.
-        nodes = {node: lanes for node, lanes in zip(chosen, pool.map(read, chosen), strict=True) if lanes}
+    chosen = choose_nodes(pods, size, requested)
+    with ThreadPool(_LOGS_AT_ONCE) as pool:  # Unlike an executor's threads, these don't delay the program's exit.
+        fetched = pool.map(fetch, chosen)
+    nodes = {node: series for node, series in zip(chosen, fetched, strict=True) if series}
     if not nodes:
-        raise UllageError(problems[chosen[0]])
-    notes = (
-        [f"left out {pluralize(len(problems), 'node')}, such as {min(problems)}: {problems[min(problems)]}"]
-        if problems
-        else []
-    )
-    return HeadroomHistory("the agents' logs", nodes, notes=notes, fleet=len(pods))
+        raise UllageError(errors[chosen[0]])
+    cautions = []
+    if errors:
+        example = min(errors)
+        cautions.append(f"left out {pluralize(len(errors), 'node')}, such as {example}: {errors[example]}")
+    return HeadroomHistory("the agents' logs", nodes, cautions=cautions, fleet_size=len(pods))
 
 
 def query_step_seconds(setup: AgentSetup) -> int:
-    """The agent's period, in whole seconds."""
-    return max(1, setup.settings_on(None).headroom.period // SECOND)
+    """Return the step for a Prometheus range query: the agent's period, in whole seconds."""
+    return max(1, setup.flag_settings().headroom.period // SECOND)
 
 
 def history_from_prometheus(
-    source: Source, setup: AgentSetup, span: timedelta, size: int, named: Sequence[str] = ()
+    source: Source, setup: AgentSetup, span: timedelta, size: int, requested: Sequence[str] = ()
 ) -> HeadroomHistory:
-    pools, fleet = source.reclaim_pools(span, query_step_seconds(setup), lambda nodes: choose_nodes(nodes, size, named))
-    nodes = {
-        node: {
-            CPU: SampleSeries(
-                np.array([round(time * 1000) * 10**6 for time in cores]), np.rint([*cores.values()] * np.array(1000))
-            )
-        }
-        for node, cores in pools.items()
-    }
-    note = "no metric has the raw headroom: the reclaim pool's size stands in for CPU, and nothing for memory"
-    return HeadroomHistory("Prometheus", nodes, estimated=True, notes=[note], fleet=fleet)
+    """Estimate the raw CPU headroom from the size of each node's reclaim pool, the CPUs that reclaimed pods run on."""
+    pool_sizes, fleet_size = source.reclaim_pools(
+        span, query_step_seconds(setup), lambda nodes: choose_nodes(nodes, size, requested)
+    )
+    nodes = {node: {CPU: _cpu_series(cores_by_time)} for node, cores_by_time in pool_sizes.items()}
+    caution = "no metric has the raw headroom, so CPU is estimated from the reclaim pool's size and memory is left out"
+    return HeadroomHistory("Prometheus", nodes, estimated=True, cautions=[caution], fleet_size=fleet_size)
+
+
+def _cpu_series(cores_by_time: Mapping[float, float]) -> SampleSeries:
+    milliseconds = np.array([round(seconds * 1000) for seconds in cores_by_time])
+    cores = np.array(list(cores_by_time.values()))
+    return SampleSeries(milliseconds * (SECOND // 1000), np.rint(cores * MILLICORES_PER_CORE))
 
 
 def history_from_cluster(
-    source: Source, setup: AgentSetup, span: timedelta, size: int, named: Sequence[str] = ()
+    source: Source, setup: AgentSetup, span: timedelta, size: int, requested: Sequence[str] = ()
 ) -> HeadroomHistory:
-    """The logs, or failing those the estimate."""
+    """Fetch the agents' logs. If they can't be used, fall back on the estimate from Prometheus."""
     try:
-        return history_from_agent_logs(source, setup, span, size, named)
-    except UllageError as no_logs:
-        try:
-            estimate = history_from_prometheus(source, setup, span, size, named)
-        except UllageError as error:
-            raise UllageError(f"no history. From logs: {no_logs}. From Prometheus: {error}") from None
-        return replace(estimate, notes=[*estimate.notes, f"the logs could not be used: {no_logs}"])
+        return history_from_agent_logs(source, setup, span, size, requested)
+    except UllageError as error:
+        log_exception("reading the Katalyst agents' logs", error)
+        logs_error = str(error)
+    try:
+        estimate = history_from_prometheus(source, setup, span, size, requested)
+    except UllageError as error:
+        raise UllageError(f"no history could be read. From logs: {logs_error}. From Prometheus: {error}") from None
+    return replace(estimate, cautions=[*estimate.cautions, f"the logs could not be used: {logs_error}"])

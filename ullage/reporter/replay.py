@@ -1,4 +1,9 @@
-"""What the agent would have reported on one node, under any settings that it runs with."""
+"""Computes what Katalyst's agent would have reported on a node, from past samples of its spare capacity (raw headroom).
+
+At each tick the agent aggregates a window of samples, limits how far the result moves, subtracts the reserve and
+applies the floor. The result is its report. It then splits the report between the NUMA nodes, and publishes it as
+the allocatable amount in the node's CustomNodeResource.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,145 +18,202 @@ from ullage.katalyst.setup import AgentSetup
 from ullage.model.resources import CPU, MEASURED_RESOURCES
 from ullage.model.wording import join_some, percent
 from ullage.reporter.history import (
+    MILLICORES_PER_CORE,
     HeadroomHistory,
     SampleSeries,
     SeriesByName,
     TimeArray,
     ValueArray,
+    is_usage_series,
     series_resource,
     to_agent_units,
 )
 from ullage.reporter.lint import lint
 from ullage.reporter.lint_message import LintLevel
-from ullage.reporter.window import aggregate_windows, apply_step_limits, forward_fill, resample_to_ticks
+from ullage.reporter.window import WindowSettings, aggregate_windows, apply_step_limits, forward_fill, resample_to_ticks
 
-_AGREEING = 0.9
-"""A log lacks the samples before its first line, so a replay takes some ticks to fall in with it."""
+_MIN_MATCHING_SHARE = 0.9
+"""How many of a log's reports a replay should reproduce. Not all: the log lacks the samples before its first line."""
+_NUMA_SUFFIX = re.compile(r"_numa\d+")
 
 
 @dataclass(frozen=True)
 class ReplayTrace:
-    """One lane, tick by tick. NaN stands for no value."""
+    """The agent's values for one series at each tick, after each step of its calculation. NaN means no value."""
 
     times: TimeArray
     raw: ValueArray
     aggregate: ValueArray
+    """The average or percentile of the window."""
     capped: ValueArray
+    """The aggregate after the min step and max step."""
     reported: ValueArray
-    """After a failed tick the old report stands."""
+    """The capped value after the reserve and the floor. If a tick fails, the previous report stays."""
 
     def reported_at(self, times: TimeArray, *, before: bool = False) -> ValueArray:
-        """The report that stood at each time, or just before it."""
-        latest = np.searchsorted(self.times, times, side="left" if before else "right") - 1
-        return np.where(latest < 0, np.nan, self.reported[latest])
+        """Return the report that was in effect at each time. With `before`, ignore a tick at exactly that time."""
+        latest_ticks = np.searchsorted(self.times, times, side="left" if before else "right") - 1
+        return np.where(latest_ticks < 0, np.nan, self.reported[latest_ticks])
 
 
 def why_not_runnable(setup: AgentSetup) -> str:
-    """Empty if the agent would run with it, whatever lint thinks."""
-    stops = (problem for problem in lint(setup) if problem.level in (LintLevel.FATAL, LintLevel.UNKNOWN))
-    return next((f"{f'--{problem.flag}: ' * bool(problem.flag)}{problem}" for problem in stops), "")
+    """Return why the settings can't be replayed: the agent would not run, or a value is unknown. Else return ""."""
+    for message in lint(setup):
+        if message.level in (LintLevel.FATAL, LintLevel.NOT_EVALUATED):
+            return f"{message.flag_prefix}{message}"
+    return ""
 
 
 def require_runnable(setup: AgentSetup) -> None:
+    """Raise UllageError if the settings can't be replayed."""
     if reason := why_not_runnable(setup):
-        raise UllageError(f"can't replay: {reason}")
+        raise UllageError(f"can't replay these settings: {reason}")
 
 
-def replay_series(lane: str, series: SampleSeries, settings: AgentSettings) -> ReplayTrace:
-    own, reclaim, resource = settings.headroom, settings.reclaim, series_resource(lane)
-    ticks = resample_to_ticks(series, own.period)
+def replay_series(name: str, series: SampleSeries, settings: AgentSettings) -> ReplayTrace:
+    """Replay the headroom reporter on one series, such as `cpu` or `memory_numa0`."""
+    headroom = settings.headroom
+    reclaim = settings.reclaim
+    resource = series_resource(name)
+    ticks = resample_to_ticks(series, headroom.period)
     if not reclaim.enabled:
-        nothing = np.full(len(ticks.raw), np.nan)
-        return ReplayTrace(ticks.times, ticks.raw, nothing, nothing, np.zeros(len(nothing)))
-    aggregate = aggregate_windows(resource, ticks, own.period, own.window, own.function, own.argument)
-    steps = (to_agent_units(resource, step[resource]) for step in (own.min_step, own.max_step))
-    level = apply_step_limits(aggregate, ticks, *steps)
-    reserve, floor = (to_agent_units(resource, sizes[resource]) for sizes in (reclaim.reserve, reclaim.floor))
-    return ReplayTrace(ticks.times, ticks.raw, aggregate, level, forward_fill(np.maximum(level - reserve, floor)))
+        no_values = np.full(len(ticks.raw), np.nan)
+        return ReplayTrace(ticks.times, ticks.raw, no_values, no_values, reported=np.zeros(len(ticks.raw)))
+    window = WindowSettings(headroom.period, headroom.window, headroom.function, headroom.argument)
+    min_step = to_agent_units(resource, headroom.min_step[resource])
+    max_step = to_agent_units(resource, headroom.max_step[resource])
+    reserve = to_agent_units(resource, reclaim.reserve[resource])
+    floor = to_agent_units(resource, reclaim.floor[resource])
+
+    aggregate = aggregate_windows(resource, ticks, window)
+    capped = apply_step_limits(aggregate, ticks, min_step, max_step)
+    reported = forward_fill(np.maximum(capped - reserve, floor))
+    return ReplayTrace(ticks.times, ticks.raw, aggregate, capped, reported)
 
 
-def replay_node(lanes: SeriesByName, settings: AgentSettings) -> dict[str, ReplayTrace]:
-    """Every lane. Lanes of NUMA nodes come from one table with their node's, so they have the same ticks."""
-    courses = {
-        lane: replay_series(lane, series, settings) for lane, series in lanes.items() if not lane.startswith("used_")
+def replay_node(series_by_name: SeriesByName, settings: AgentSettings) -> dict[str, ReplayTrace]:
+    """Replay every series of one node: its headroom, that of its NUMA nodes, and its usage."""
+    usage = {name: series for name, series in series_by_name.items() if is_usage_series(name)}
+    traces = {
+        name: replay_series(name, series, settings) for name, series in series_by_name.items() if name not in usage
     }
-    for resource in MEASURED_RESOURCES if settings.reclaim.enabled else ():
-        if parts := {lane: course for lane, course in courses.items() if lane.startswith(f"{resource}_numa")}:
-            courses |= _split(resource, courses[resource], parts)
-    return courses | _usage({lane: one for lane, one in lanes.items() if lane not in courses}, settings.node_metric)
+    for resource in MEASURED_RESOURCES:
+        numa_traces = {name: trace for name, trace in traces.items() if name.startswith(f"{resource}_numa")}
+        if numa_traces and settings.reclaim.enabled:
+            traces |= _split_between_numa_nodes(resource, traces[resource], numa_traces)
+    return traces | _replay_usage(usage, settings.node_metric)
 
 
-def _split(resource: str, whole: ReplayTrace, parts: Mapping[str, ReplayTrace]) -> dict[str, ReplayTrace]:
-    """The report is shared out in whole cores or bytes, once every NUMA node has a value."""
-    unit = 1000 if resource == CPU else 1
-    sizes = {lane: np.ceil(part.capped / unit) for lane, part in parts.items()}
+def _split_between_numa_nodes(
+    resource: str, node_trace: ReplayTrace, numa_traces: Mapping[str, ReplayTrace]
+) -> dict[str, ReplayTrace]:
+    """Return the traces with the node's report shared out between its NUMA nodes, in whole cores or bytes.
+
+    The agent reports nothing until every NUMA node has a value. All the traces come from one CSV file, so they have
+    the same ticks.
+    """
+    unit = MILLICORES_PER_CORE if resource == CPU else 1
+    sizes = {name: np.ceil(trace.capped / unit) for name, trace in numa_traces.items()}
     total = np.sum(list(sizes.values()), axis=0)
-    ratio = np.ceil(whole.reported / unit) / np.where(total == 0, np.inf, total)
-    shared = {
-        lane: replace(parts[lane], reported=forward_fill(np.trunc(size * ratio) * unit)) for lane, size in sizes.items()
+    ratio = np.ceil(node_trace.reported / unit) / np.where(total == 0, np.inf, total)
+    traces = {
+        name: replace(numa_traces[name], reported=forward_fill(np.trunc(size * ratio) * unit))
+        for name, size in sizes.items()
     }
-    return shared | {resource: replace(whole, reported=forward_fill(np.where(np.isnan(total), np.nan, whole.reported)))}
+    node_report = np.where(np.isnan(total), np.nan, node_trace.reported)
+    traces[resource] = replace(node_trace, reported=forward_fill(node_report))
+    return traces
 
 
-def _usage(lanes: SeriesByName, own: NodeMetricReporterSettings) -> dict[str, ReplayTrace]:
-    """The node metric reporter caps nothing, and publishes only when all its windows are ready."""
-    if lanes and not 0 < own.period <= own.window:
+def _replay_usage(usage: SeriesByName, settings: NodeMetricReporterSettings) -> dict[str, ReplayTrace]:
+    """Replay the node metric reporter. It has no step limits, and publishes only when all its windows are full."""
+    if usage and not 0 < settings.period <= settings.window:
         raise UllageError("can't replay usage: the node metric reporter's window must hold at least one period")
-    courses = {}
-    for lane, series in lanes.items():
-        resource, ticks = series_resource(lane), resample_to_ticks(series, own.period)
-        how = own.functions.get(resource, ""), own.arguments.get(resource, "")
-        aggregate = aggregate_windows(resource, ticks, own.period, own.window, *how)
-        courses[lane] = ReplayTrace(ticks.times, ticks.raw, aggregate, aggregate, aggregate)
-    waiting = np.any([np.isnan(course.aggregate) for course in courses.values()], axis=0)
+    traces = {}
+    for name, series in usage.items():
+        resource = series_resource(name)
+        function = settings.functions.get(resource, "")
+        argument = settings.arguments.get(resource, "")
+        window = WindowSettings(settings.period, settings.window, function, argument)
+        ticks = resample_to_ticks(series, settings.period)
+        aggregate = aggregate_windows(resource, ticks, window)
+        traces[name] = ReplayTrace(ticks.times, ticks.raw, aggregate, capped=aggregate, reported=aggregate)
+    is_waiting = np.any([np.isnan(trace.aggregate) for trace in traces.values()], axis=0)
     return {
-        lane: replace(one, reported=forward_fill(np.where(waiting, np.nan, one.aggregate)))
-        for lane, one in courses.items()
+        name: replace(trace, reported=forward_fill(np.where(is_waiting, np.nan, trace.aggregate)))
+        for name, trace in traces.items()
     }
 
 
 def published_allocatable(
-    courses: Mapping[str, ReplayTrace], reclaim: ReclaimSettings, times: TimeArray, *, revises: bool
+    traces: Mapping[str, ReplayTrace], reclaim: ReclaimSettings, times: TimeArray, *, revises: bool
 ) -> dict[str, ValueArray]:
-    """What lands in the CustomNodeResource. Where either resource is too small to bother with, both become 0."""
-    offers = {lane: course.reported_at(times) for lane, course in courses.items() if not lane.startswith("used_")}
+    """Return each series' allocatable amount in the CustomNodeResource, at each time.
+
+    `revises` is true for agents since v0.5.21. If the CPU or the memory of a NUMA node, or of the whole node, is no
+    more than the ignored amount, such an agent publishes 0 for both.
+    """
+    allocatable = {name: trace.reported_at(times) for name, trace in traces.items() if not is_usage_series(name)}
     if not revises:
-        return offers
-
-    def revise(suffix: str) -> np.ndarray:
-        lanes = [lane for lane in (resource + suffix for resource in MEASURED_RESOURCES) if lane in offers]
-        edges = {lane: to_agent_units(series_resource(lane), reclaim.ignored[series_resource(lane)]) for lane in lanes}
-        small = np.any([offers[lane] <= edge for lane, edge in edges.items()], axis=0)
-        offers.update({lane: np.where(small & np.isfinite(offers[lane]), 0, offers[lane]) for lane in lanes})
-        return np.asarray(small)
-
-    suffixes = {found[0] for lane in offers if (found := re.search(r"_numa\d+", lane))}
-    revised = np.any([revise(suffix) for suffix in suffixes], axis=0)
+        return allocatable
+    numa_suffixes = {match.group() for match in map(_NUMA_SUFFIX.search, allocatable) if match}
+    any_numa_node_zeroed = np.zeros(len(times), bool)
+    for suffix in numa_suffixes:
+        any_numa_node_zeroed |= _zero_where_ignored(allocatable, suffix, reclaim)
     for resource in MEASURED_RESOURCES:
-        if parts := [offers[resource + suffix] for suffix in suffixes if resource + suffix in offers]:
-            offers[resource] = np.where(revised, np.sum(parts, axis=0), offers[resource])
-    revise("")
-    return offers
+        numa_amounts = [allocatable[resource + suffix] for suffix in numa_suffixes if resource + suffix in allocatable]
+        if numa_amounts:
+            allocatable[resource] = np.where(any_numa_node_zeroed, np.sum(numa_amounts, axis=0), allocatable[resource])
+    _zero_where_ignored(allocatable, "", reclaim)
+    return allocatable
+
+
+def _zero_where_ignored(allocatable: dict[str, ValueArray], suffix: str, reclaim: ReclaimSettings) -> np.ndarray:
+    """Set both resources to 0, in place, at the times when either is too small. Return a mask of those times.
+
+    `suffix` picks a NUMA node's series. It is empty for the whole node.
+    """
+    ignored_by_name = {
+        resource + suffix: to_agent_units(resource, reclaim.ignored[resource])
+        for resource in MEASURED_RESOURCES
+        if resource + suffix in allocatable
+    }
+    is_too_small = np.any([allocatable[name] <= ignored for name, ignored in ignored_by_name.items()], axis=0)
+    for name in ignored_by_name:
+        allocatable[name] = np.where(is_too_small & np.isfinite(allocatable[name]), 0, allocatable[name])
+    return np.asarray(is_too_small)
 
 
 def log_mismatch_cautions(history: HeadroomHistory, setup: AgentSetup) -> Iterator[str]:
-    """Between the reports in a log and a replay of the current settings."""
-    current, same = setup.with_changes(()), list[bool]()
-    for node, lanes in history.nodes.items() if not why_not_runnable(current) else ():
-        for lane, series in lanes.items():
-            if series.logged is not None:
-                ours = replay_series(lane, series, current.settings_on(node)).reported_at(series.times)
-                same += (ours == series.logged)[np.isfinite(ours + series.logged)].tolist()
-    if same and (agreed := sum(same) / len(same)) < _AGREEING:
-        yield f"the current settings give {percent(agreed)} of the logged reports; was one of them different then?"
+    """Yield a caution if a replay of the current settings does not reproduce the reports in the agents' logs."""
+    current = setup.without_changes()
+    if why_not_runnable(current):
+        return
+    compared = 0
+    matching = 0
+    for node, series_by_name in history.nodes.items():
+        for name, series in series_by_name.items():
+            if series.logged_reports is None:
+                continue
+            replayed = replay_series(name, series, current.settings_on(node)).reported_at(series.times)
+            compared += int((np.isfinite(replayed) & np.isfinite(series.logged_reports)).sum())
+            matching += int((replayed == series.logged_reports).sum())
+    if compared and matching / compared < _MIN_MATCHING_SHARE:
+        yield (
+            f"the current settings reproduce only {percent(matching / compared)} of the logged reports; "
+            "the agent may have had other settings then"
+        )
 
 
 def replay_cautions(history: HeadroomHistory, setup: AgentSetup) -> Iterator[str]:
-    """Where a replay can't be taken at its word."""
-    if 0 < setup.settings_on(None).headroom.period < history.period:
-        yield "the period is shorter than the recorded one, so ticks repeat samples, and what lay between is unknown"
+    """Yield the ways in which a replay of these settings may differ from what would really happen."""
+    if 0 < setup.flag_settings().headroom.period < history.period:
+        yield (
+            "the period is shorter than the time between the recorded samples, so the replay repeats samples "
+            "and misses any change between them"
+        )
     reclaims = [setup.settings_on(node).reclaim for node in history.nodes]
-    if any(one.floor[name] <= one.ignored[name] for one in reclaims for name in MEASURED_RESOURCES):
-        yield "scores are of the report; where that is no more than is ignored, all of allocatable is 0"
-    if upstream := [change.flag for change in setup.changes if not FLAGS[change.flag].is_replayed]:
-        yield f"not evaluated: {join_some(upstream)}, which a replay of raw headroom can't show"
+    if any(reclaim.floor[name] <= reclaim.ignored[name] for reclaim in reclaims for name in MEASURED_RESOURCES):
+        yield "the scores do not show that allocatable becomes 0 whenever the report falls to the ignored amount"
+    if not_replayed := [change.flag for change in setup.changes if not FLAGS[change.flag].is_replayed]:
+        yield f"not evaluated: {join_some(not_replayed)}, whose effect a replay of raw headroom can't show"

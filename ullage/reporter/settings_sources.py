@@ -1,9 +1,10 @@
-"""Settings from a cluster's objects, from Helm values or from flags."""
+"""Reads the Katalyst agent's arguments from a cluster's objects, from Helm values, or from Ullage's command line."""
 
 import re
 import shlex
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
@@ -19,63 +20,89 @@ from ullage.model.snapshot import Snapshot
 from ullage.model.wording import did_you_mean, join_some
 from ullage.sources.kinds import DAEMON_SET
 
-SUBCHART, COLOCATION = "katalyst-agent", "colocation"
-COLOCATION_CHART = f"the {COLOCATION} chart"
+AGENT_SUBCHART = "katalyst-agent"
+"""The key under which Katalyst's colocation charts keep the agent's values."""
+COLOCATION_CHART_ORIGIN = "the colocation chart"
 RECLAIM_ENABLED_LAYER = ArgumentLayer("assumed", [AgentArgument(flags.ENABLED, "true")])
+"""Turns reclaim on. By default it is off, and the agent then reports 0 whatever its other settings are."""
+
+_LOOKS_LIKE_FLAGS = re.compile("custom.?args|-reporter", re.IGNORECASE)
 
 
 def setup_from_snapshot(snapshot: Snapshot, now: datetime, name: str = "") -> AgentSetup:
-    found = [one for one in agent_daemon_sets(snapshot) if name in ("", one.name, one.key)]
-    if found[1:]:
-        raise UllageError(f"there are several agents; choose with --agent: {join_some((one.key for one in found), 8)}")
-    if not found:
-        feed = snapshot.sync_status(DAEMON_SET)
-        reason = feed.problem or f"no DaemonSet {f'named {name} ' * bool(name)}runs katalyst-agent"
-        raise UllageError(f"{reason}; give the settings with --values or --flags, or start from --defaults")
-    return deployed_setup(found[0], snapshot, now)
+    """Return the setup of the cluster's agent. If there are several, `name` must pick one DaemonSet."""
+    daemon_sets = [
+        daemon_set for daemon_set in agent_daemon_sets(snapshot) if name in ("", daemon_set.name, daemon_set.key)
+    ]
+    if len(daemon_sets) > 1:
+        keys = join_some((daemon_set.key for daemon_set in daemon_sets), 8)
+        raise UllageError(f"several DaemonSets run katalyst-agent; choose one with --agent: {keys}")
+    if not daemon_sets:
+        wanted = f"DaemonSet named {name}" if name else "DaemonSet"
+        reason = snapshot.sync_status(DAEMON_SET).problem or f"no {wanted} runs katalyst-agent"
+        raise UllageError(f"{reason}; pass the settings with --values or --flags, or start from --defaults")
+    return deployed_setup(daemon_sets[0], snapshot, now)
 
 
 def layers_from_helm_values(path: str) -> tuple[list[ArgumentLayer], str]:
-    """Also gives the image's tag, as far as they name it."""
-    found = [msgspec.json.decode(document) for document in read_settings_documents(path)]
-    if len(found) != 1 or not isinstance(whole := found[0], dict) or "kind" in whole:
-        raise UllageError(f"{path}: not one document of Helm values")
-    values = whole.get(SUBCHART, whole)
-    custom = (values.get("customArgs") or {}) if isinstance(values, dict) else None
-    if not isinstance(custom, dict):
-        raise UllageError(f"{path}: customArgs must map flags, without their dashes, to values")
-    if "customArgs" not in values and re.search("custom.?args|-reporter", str(whole), re.IGNORECASE):
-        raise UllageError(f"{path}: its flags must be under customArgs, or {SUBCHART}.customArgs")
-    if nested := [flag for flag in FLAGS if isinstance(custom.get(flag), dict | list)]:
-        raise UllageError(f"{path}: {nested[0]} must be text such as {FLAGS[nested[0]].default}, not nested")
-    words = [f"--{flag}={format_flag_value(value)}" for flag, value in sorted(custom.items()) if value is not None]
-    chart, image = COLOCATION_CHART if SUBCHART in whole else "the chart", values.get("image")
-    tag = f":{image['tag']}" if isinstance(image, dict) and image.get("tag") else ""
-    return [
-        ArgumentLayer(chart, RECLAIM_ENABLED_LAYER.arguments),
+    """Return the arguments that a file of Helm values gives the agent, and its image as `:tag` ("" if it has none)."""
+    document = _read_values_document(path)
+    agent_values = document.get(AGENT_SUBCHART, document)
+    custom_args = _custom_args(path, document, agent_values)
+    words = [f"--{flag}={format_flag_value(value)}" for flag, value in sorted(custom_args.items()) if value is not None]
+    chart = COLOCATION_CHART_ORIGIN if AGENT_SUBCHART in document else "the chart"
+    layers = [
+        ArgumentLayer(chart, RECLAIM_ENABLED_LAYER.arguments),  # The charts turn reclaim on.
         ArgumentLayer(path, list(flags.parse_arguments(words))),
-    ], tag
+    ]
+    image = agent_values.get("image")
+    tag = image.get("tag") if isinstance(image, dict) else None
+    return layers, f":{tag}" if tag else ""
+
+
+def _read_values_document(path: str) -> dict[str, Any]:
+    documents = [msgspec.json.decode(document) for document in read_settings_documents(path)]
+    document = documents[0] if len(documents) == 1 else None
+    if not isinstance(document, dict) or "kind" in document:
+        raise UllageError(f"{path}: the file must have exactly one document, of Helm values")
+    return document
+
+
+def _custom_args(path: str, document: dict[str, Any], agent_values: object) -> dict[str, Any]:
+    """Return the chart's `customArgs`. Raise UllageError if the flags are misplaced or are not plain text."""
+    wrong_type = UllageError(f"{path}: customArgs must map flags, without their dashes, to values")
+    if not isinstance(agent_values, dict):
+        raise wrong_type
+    custom_args = agent_values.get("customArgs") or {}
+    if not isinstance(custom_args, dict):
+        raise wrong_type
+    if "customArgs" not in agent_values and _LOOKS_LIKE_FLAGS.search(str(document)):
+        raise UllageError(f"{path}: the agent's flags must be under customArgs, or {AGENT_SUBCHART}.customArgs")
+    for name, flag in FLAGS.items():
+        if isinstance(custom_args.get(name), dict | list):
+            raise UllageError(f"{path}: {name} must be text such as {flag.default}, not a map or a list")
+    return custom_args
 
 
 def layer_from_flags(text: str) -> ArgumentLayer:
+    """Return the arguments in the value of Ullage's --flags option, split as a shell would."""
     try:
-        return ArgumentLayer(
-            "--flags", list(flags.parse_arguments([word for word in shlex.split(text) if word.strip()]))
-        )
+        words = [word for word in shlex.split(text) if word.strip()]
     except ValueError as error:
         raise UllageError(f"--flags: {error}") from None
+    return ArgumentLayer("--flags", list(flags.parse_arguments(words)))
 
 
 def parse_changes(texts: Iterable[str]) -> list[AgentArgument]:
+    """Parse the `FLAG=VALUE` of each --set option."""
     changes = []
     for text in texts:
-        flag, sign, value = text.strip().removeprefix("--").partition("=")
+        flag, equals, value = text.strip().removeprefix("--").partition("=")
         if flag not in FLAGS:
-            ending = [name for name in FLAGS if flag and name.endswith(flag)]
-            raise UllageError(
-                f"--set: there is no flag {flag[:100]!r}{did_you_mean(ending[0] if ending else flag, FLAGS)}"
-            )
-        if not sign and flag != flags.ENABLED:
+            # The names are long, so people often type only the end of one.
+            completed = next((name for name in FLAGS if flag and name.endswith(flag)), flag)
+            raise UllageError(f"--set: there is no flag {flag[:100]!r}{did_you_mean(completed, FLAGS)}")
+        if not equals and flag != flags.ENABLED:
             raise UllageError(f"--set takes FLAG=VALUE, such as {flag}={FLAGS[flag].default}")
-        changes.append(AgentArgument(flag, value if sign else "true"))
+        changes.append(AgentArgument(flag, value if equals else "true"))
     return changes
