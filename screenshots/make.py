@@ -22,17 +22,21 @@ _WHOLE_PAGE = "(?s)of 62.*least invasive.*nearest first.*FailedScheduling"
 
 
 class Shot(NamedTuple):
+    """One picture, and how to bring the console to the screen that it shows."""
+
     name: str
     size: tuple[int, int]
     keys: str = ""
     theme: str = "dark"
     ready: str = "."
+    """A regular expression that the screen matches once the keys have taken effect."""
     colourless: bool = False
     ascii: bool = False
     replayed: bool = False
     then: str = ""
+    """More keys, to press once the screen is ready."""
     last: str = ""
-    """Keys for once it is ready, and what to wait for after those, if that is something else."""
+    """What the screen matches after those keys, if that differs from `ready`."""
 
 
 SHOTS = (
@@ -71,6 +75,7 @@ SHOTS = (
 
 
 def replay():
+    """Return a target that replays two frames of the demo."""
     source = demo()
     with tempfile.TemporaryDirectory() as folder:
         recorder = Recorder(source, Path(folder, "demo"))
@@ -82,8 +87,10 @@ def replay():
 
 
 async def draw(shot):
-    target, settings = replay() if shot.replayed else None, UserSettings(ascii=shot.ascii)
-    with patch.dict(os.environ, {"NO_COLOR": "1" * shot.colourless}):
+    """Return the picture as SVG."""
+    target = replay() if shot.replayed else None
+    settings = UserSettings(ascii=shot.ascii)
+    with patch.dict(os.environ, {"NO_COLOR": "1" if shot.colourless else ""}):
         async with console(target, shot.size, theme=shot.theme, settings=settings) as operator:
             await operator.type(shot.keys)
             await operator.sees(shot.ready)

@@ -19,7 +19,7 @@ async def test_it_shows_the_cluster_and_follows_it(plane, install, prometheus):
     )
     prometheus.container("a/p", 0.5, GI)
     async with console(
-        live_target(Access(prometheus=PrometheusSettings(prometheus.url)), pace=QUICK), LARGE
+        live_target(Access(prometheus=PrometheusSettings(prometheus.url)), intervals=QUICK), LARGE
     ) as operator:
         await operator.sees(r"admin .* api ● live .* prometheus ● .*\n.* 1 node  1 pod")
         await operator.sees(r"a/t +cpu +1 +4 ")
@@ -37,7 +37,7 @@ async def test_switching_to_a_context_with_one_namespace_s_rights(plane, grant, 
     plane.create(quota("b/also", {"pods": "9"}))
     grant("pods", "resourcequotas", namespace="a"), grant("pods", "resourcequotas", namespace="b")
     async with console(
-        live_target(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), pace=QUICK)
+        live_target(Access(plane.write_kubeconfig(tmp_path / "c", namespace="a")), intervals=QUICK)
     ) as operator:
         await operator.sees("1 node  2 pods")
         await operator.type(":ctx limited\n")

@@ -53,7 +53,7 @@ def troubled(plane, install):
 
 
 def as_reader(**more):
-    return live_target(Access(as_user="reader", as_groups=("ullage-readers",), **more), pace=QUICK)
+    return live_target(Access(as_user="reader", as_groups=("ullage-readers",), **more), intervals=QUICK)
 
 
 def checks(outcome):
@@ -141,7 +141,7 @@ async def test_the_console_rides_out_faults_and_then_matches_a_fresh_list(troubl
         return gateway.flowing.set
 
     access = Access(prometheus=PrometheusSettings("none"))
-    async with console(live_target(access, pace=QUICK), LARGE) as operator:
+    async with console(live_target(access, intervals=QUICK), LARGE) as operator:
         for at, fault in enumerate([restart, lambda: answering(429), lambda: answering(503), silence], start=1):
             mend = fault()
             try:

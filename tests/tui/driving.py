@@ -1,4 +1,4 @@
-"""Drives the console by keys, and reads its screen."""
+"""Helpers that open the console in a test, press its keys and read its screen."""
 
 import asyncio
 import re
@@ -13,12 +13,16 @@ from tui.shell.app import ConsoleApp
 from tui.shell.target import fixed_target
 from ullage.demo.cluster import Demo
 
-SMALL, LARGE = (80, 24), (160, 45)
+SMALL = (80, 24)
+LARGE = (160, 45)
 
 
 class Operator:
+    """A user at the console, who presses keys and reads the screen."""
+
     def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
+        self.pilot = pilot
+        self.app = pilot.app
 
     @property
     def screen(self):
@@ -36,12 +40,13 @@ class Operator:
         await self.press(*("enter" if character == "\n" else character for character in text))
 
     async def type_at_once(self, text):
-        """As over a slow link. `type` waits up to two seconds after each key, for all threads to be idle."""
+        """Send all the keys together, as a slow link does. `type` waits after each key for all threads to be idle."""
         for character in text:
             self.app.post_message(Key("enter", None) if character == "\n" else Key(character, character))
         await self.settle()
 
     async def settle(self):
+        """Wait until the screen shows the effect of every key so far."""
         for _ in range(2):
             await self.pilot.pause()
             await self.app.presenter.catch_up()
@@ -49,6 +54,7 @@ class Operator:
         await self.pilot.pause()
 
     async def sees(self, pattern, seconds=20):
+        """Wait for the screen to match a regular expression, and fail if it does not."""
         deadline = time.monotonic() + seconds
         while not re.search(pattern, self.screen) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
@@ -56,16 +62,18 @@ class Operator:
 
 
 def demo():
+    """Return the demo cluster, loaded, with its clock stopped."""
     source = Demo(NOW)
     source.load()
     return source
 
 
 @asynccontextmanager
-async def console(target=None, size=SMALL, patient=True, **options):
-    async with ConsoleApp(target or fixed_target(demo()), pane_entries(), global_controls(), **options).run_test(
-        size=size
-    ) as pilot:
+async def console(target=None, size=SMALL, patient=True, panes=None, **options):
+    """Open the console, on the demo by default. With `patient`, wait until the pending pods are explained."""
+    async with ConsoleApp(
+        target or fixed_target(demo()), panes or pane_entries(), global_controls(), **options
+    ).run_test(size=size) as pilot:
         operator = Operator(pilot)
         await operator.sees(r"[\d?] nodes? ")
         if patient:

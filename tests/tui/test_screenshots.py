@@ -1,3 +1,5 @@
+"""The pictures in `screenshots/` match what the console shows."""
+
 import html
 import re
 

@@ -1,3 +1,5 @@
+"""Text, gauges, charts and table layout, checked as plain text."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,24 +14,24 @@ LINES = st.lists(st.tuples(st.text("ab 日本\x1b\n\u202e[/]"), st.just("dim")))
 
 
 @given(LINES, st.integers(0, 30), st.booleans(), st.sampled_from(["end", "middle"]))
-def test_a_fitted_line_is_exactly_as_wide_as_asked_and_inert(line, width, right, cut):
+def test_a_fitted_line_has_the_exact_width_and_only_printable_characters(line, width, right, cut):
     fitted = fit(line, width, right=right, cut=cut)
     assert width_of(fitted) == width
     assert "".join(text for text, _ in fitted).isprintable()
 
 
-def test_a_name_keeps_its_end():
+def test_a_name_cut_in_the_middle_keeps_its_end():
     assert plain_text(fit([("shop/", "dim"), ("storefront-7d9c-x2x9k", "")], 16, cut="middle")) == "shop/store…x2x9k"
 
 
-def test_a_gauge_is_full_or_empty_only_when_that_is_so():
+def test_rounding_never_makes_a_gauge_full_or_empty():
     drawn = [
         plain_text(gauge(5, *shares)) for shares in [(0,), (0.01,), (0.99,), (1.2,), (0.2, 0.6), (None, 0.4), (None,)]
     ]
     assert drawn == ["·····", "■····", "■■■■·", "■■■■■", "■□□··", "□□···", "?"]
 
 
-def test_a_gap_is_not_zero():
+def test_a_missing_value_looks_different_from_zero():
     assert plain_text(sparkline(4, [0, None, 1])) == " ▁ █"
     assert [plain_text(line) for line in AreaChart([0, None, 8, 4], 8, None, str)(6, 2)] == ["8   █ ", "0 ▁ ██"]
 
@@ -42,7 +44,7 @@ def column(title, width, **options):
     return Column(title, lambda row: [(row, "")], width, **options)
 
 
-def test_optional_columns_go_first_and_text_grows_before_pictures():
+def test_columns_are_dropped_by_priority_and_text_grows_before_graphics():
     columns = [
         column("name", 5, max_width=9),
         column("", 4, max_width=20, graphic=True),
@@ -61,7 +63,7 @@ def test_rows_never_overflow(width, text):
     assert len(header_lines(layout, "G b", descending=True)) == 2
 
 
-def test_a_line_runs_from_corner_to_corner_and_leaves_its_gaps():
+def test_a_plotted_line_spans_the_plot_and_breaks_at_missing_values():
     def drawn(*values):
         return [plain_text(line) for line in LinePlot([PlotSeries(values, "ok")], 3, str, ("a", "z"))(8, 2)]
 
@@ -69,7 +71,7 @@ def test_a_line_runs_from_corner_to_corner_and_leaves_its_gaps():
     assert drawn(3, None, 0)[0] == " 3▕⠁  ⢀"
 
 
-def test_a_heat_map_gives_up_detail_before_it_gives_up_nodes():
+def test_a_small_heat_map_averages_nodes_instead_of_dropping_them():
     heat = HeatMap([[1, 0.5], [0, 0], [1, 1], [1, 1]], "node")
     assert [plain_text(line) for line in heat(8, 2)] == [" ▇▄ ··", " ▇▇ ▇▇"]
     assert [plain_text(line) for line in heat(4, 2)] == [" ▃▇", " a cell is 2 nodes"]

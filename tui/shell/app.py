@@ -28,7 +28,6 @@ from tui.shell.view import View
 from ullage.errors import UllageError, log_exception
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import pluralize
-from ullage.sources.kinds import POD
 from widgets.canvas import Canvas
 from widgets.text import Line, printable
 
@@ -150,6 +149,7 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
         """Connect again, to the named context or else to the current one."""
         if self.target.switch:
             self.target = self.target.switch(context_name, self.presenter.namespace)
+            self.workers.cancel_group(self, "connect")
             self.finish_controls()
             self.close_sessions()
             self.presenter.show_session(None)
@@ -165,7 +165,7 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
     async def _show_namespace(self, namespace: str | None) -> None:
         self.presenter.namespace = namespace
         context = self.presenter.context
-        if context and not context.snapshot.sync_status(POD).covers(namespace or ""):
+        if context and not context.pods_status.covers(namespace or ""):
             await self.action_reconnect()  # The user may have rights in that namespace, though not in all.
 
     # Keys and actions

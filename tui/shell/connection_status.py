@@ -9,7 +9,6 @@ from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.wording import format_age
 from ullage.registry import first_kinds
-from ullage.sources.kinds import POD
 from widgets.text import Line
 
 
@@ -30,7 +29,7 @@ def api_status(context: ViewContext) -> Line:
     if SyncState.FAILED in states:
         return _indicator("api", SyncState.FAILED, "partial" if SyncState.CURRENT in states else "failed")
     if context.is_loading:
-        return _indicator("api", SyncState.LOADING, _loading_text(context.snapshot))
+        return _indicator("api", SyncState.LOADING, _loading_text(context))
     if last_heard is None:
         return _indicator("files", SyncState.CURRENT, f"at {now:%Y-%m-%d %H:%M %Z}")
     if SyncState.FORBIDDEN in states or any(status.namespace for status in statuses):
@@ -67,11 +66,11 @@ def _stale_since(snapshot: Snapshot, statuses: list[SyncStatus], now: datetime) 
     return min((status.since for status in stale if status.since), default=now)
 
 
-def _loading_text(snapshot: Snapshot) -> str:
-    expected_pods = snapshot.sync_status(POD).expected
+def _loading_text(context: ViewContext) -> str:
+    expected_pods = context.pods_status.expected
     if not expected_pods:
         return "loading"
-    return f"loading {min(99, 100 * len(snapshot.pods) // expected_pods)}%"
+    return f"loading {min(99, 100 * len(context.snapshot.pods) // expected_pods)}%"
 
 
 def _indicator(name: str, state: SyncState, text: str) -> Line:

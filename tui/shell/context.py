@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
 from tui.shell.session import Session
-from ullage.model.sync_status import SyncState
+from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.registry import first_kinds
 from widgets.text import Span
 
@@ -63,6 +63,16 @@ class ViewContext:
     def is_loading(self) -> bool:
         """Whether the kinds that load first, such as nodes and pods, are still being listed."""
         return any(self.snapshot.sync_status(kind).state is SyncState.LOADING for kind in first_kinds())
+
+    # These two name their kind by its key. Importing the `Kind` would load its decoders before the first frame.
+
+    @property
+    def pods_status(self) -> SyncStatus:
+        return self.snapshot.sync_status("Pod")
+
+    @property
+    def nodes_status(self) -> SyncStatus:
+        return self.snapshot.sync_status("Node")
 
     def clock_tick(self, seconds: float = _SLOW_REFRESH_SECONDS) -> float:
         """Return a number that changes this often. A query depends on it to be computed again as time passes."""

@@ -11,7 +11,6 @@ from tui.shell.target import ConsoleTarget
 from ullage.model.incomplete import IncompleteInput, incomplete_inputs
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import format_age, pluralize
-from ullage.sources.kinds import NODE, POD
 from widgets.text import Line, fit, left_and_right, width_of
 
 _LOGO = " ullage "
@@ -110,10 +109,10 @@ def cluster_counts(context: ViewContext) -> Line:
     if context.is_loading:
         return []
     snapshot = context.snapshot
-    pods_status = snapshot.sync_status(POD)
+    pods_status = context.pods_status
     namespace = context.namespace or pods_status.namespace
     pod_count = len(snapshot.pods.group(namespace)) if namespace else len(snapshot.pods)
-    nodes = pluralize(len(snapshot.nodes), "node") if snapshot.sync_status(NODE).has_data else "? nodes"
+    nodes = pluralize(len(snapshot.nodes), "node") if context.nodes_status.has_data else "? nodes"
     pods = pluralize(pod_count, "pod") if pods_status.covers(namespace) else "? pods"
     return [(nodes, ""), (f"  {pods}", ""), (f" in {namespace}" if namespace else "", "accent")]
 

@@ -1,3 +1,7 @@
+"""The console's target for a live cluster, from which the user can switch to the kubeconfig's other contexts."""
+
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,40 +17,48 @@ from ullage.sources.prometheus.settings import PrometheusSettings
 if TYPE_CHECKING:
     from ullage.sources.source import Source
 
+_PROMETHEUS_OFF = "none"
+
 
 def live_target(
     access: Access,
-    prepare: Callable[["Source"], "Source"] = lambda source: source,
-    pace: Intervals = DEFAULT_INTERVALS,
+    prepare_source: Callable[[Source], Source] = lambda source: source,
+    intervals: Intervals = DEFAULT_INTERVALS,
     settings: UserSettings = DEFAULT_SETTINGS,
 ) -> ConsoleTarget:
-    first = access.resolve()
+    """Return the target for the context that `access` selects. `prepare_source` is applied to each cluster opened."""
+    initial = access.resolve()
 
-    def contexts() -> dict[str, str]:
+    def list_contexts() -> dict[str, str]:
         return find_kubeconfig(access.kubeconfig).servers()
 
-    def at(name: str, namespace: str | None) -> ConsoleTarget:
-        own = replace(access, context=name if first.files else None, namespace=namespace)
-        if name != first.name:
-            # The Prometheus that the user named measures the cluster they started on, and no other.
-            off = access.prometheus.target == "none" != settings.for_context(first.name).prometheus.url
-            saved = settings.for_context(name).prometheus.settings()
-            own = replace(own, prometheus=PrometheusSettings("none") if off else saved)
-        context = own.resolve()
+    def prometheus_for(context_name: str) -> PrometheusSettings:
+        """A Prometheus given by flag measures only the first cluster. But turning it off by flag applies to all."""
+        if context_name == initial.name:
+            return access.prometheus
+        is_off_in_settings = settings.for_context(initial.name).prometheus.url == _PROMETHEUS_OFF
+        if access.prometheus.target == _PROMETHEUS_OFF and not is_off_in_settings:
+            return PrometheusSettings(_PROMETHEUS_OFF)
+        return settings.for_context(context_name).prometheus.settings()
 
-        def open_cluster(terminal: TerminalLender) -> "Source":
-            from ullage.sources.cluster import Cluster  # Here, so that its HTTP libraries load in the background.
-
-            return prepare(Cluster(own, terminal, pace))
-
-        label = f"{name} as {context.user.as_user}" if context.user.as_user else name
-        return ConsoleTarget(
-            label,
-            context.cluster.address,
-            open_cluster,
-            contexts,
-            lambda to, within: at(to or name, within),
-            context=name,
+    def target_for(context_name: str, namespace: str | None) -> ConsoleTarget:
+        context_access = replace(
+            access,
+            context=context_name if initial.files else None,  # Inside a pod there is no kubeconfig to name it in.
+            namespace=namespace,
+            prometheus=prometheus_for(context_name),
         )
+        context = context_access.resolve()
 
-    return at(first.name, access.namespace)
+        def open_cluster(lend_terminal: TerminalLender) -> Source:
+            from ullage.sources.cluster import Cluster  # Imported here, so that the HTTP libraries load on a thread.
+
+            return prepare_source(Cluster(context_access, lend_terminal, intervals))
+
+        def switch(new_context_name: str, new_namespace: str | None) -> ConsoleTarget:
+            return target_for(new_context_name or context_name, new_namespace)
+
+        label = f"{context_name} as {context.user.as_user}" if context.user.as_user else context_name
+        return ConsoleTarget(label, context.cluster.address, open_cluster, list_contexts, switch, context=context_name)
+
+    return target_for(initial.name, access.namespace)

@@ -1,3 +1,5 @@
+"""The console's keys for making a recording and for replaying one."""
+
 from tests.recording.cases import three_frames
 from tests.tui.driving import console
 from tui.shell.target import fixed_target
@@ -6,7 +8,8 @@ from ullage.recording.replay import Recording
 
 
 async def test_a_recording_plays_pauses_and_seeks(tmp_path):
-    three_frames(path := tmp_path / "r.gz").recorder.close()
+    path = tmp_path / "r.gz"
+    three_frames(path).recorder.close()
     async with console(fixed_target(Recording(path)), (100, 24)) as operator:
         await operator.sees("replay ▶ 01-15 12:00:0[1-9]Z")
         await operator.type(",,")

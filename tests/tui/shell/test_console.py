@@ -1,3 +1,5 @@
+"""The console as a user drives it: moving, filtering, sorting, copying, and data that is missing or hostile."""
+
 import random
 import re
 import threading
@@ -33,7 +35,7 @@ def all_actions(app):
     return [*app.list_actions(), *(action for view in views for action in view.keys)]
 
 
-async def test_from_a_finding_to_its_evidence():
+async def test_enter_on_a_finding_opens_its_object():
     async with console() as operator:
         assert "general-b-07     not ready" in operator.cursor_line
         await operator.press("enter")
@@ -65,7 +67,7 @@ async def test_the_total_follows_the_filter(files):
         assert re.search(r"total +4\.00 +1\.00 +3\.00 +\? ", operator.screen)
 
 
-async def test_sorting_puts_the_unknown_last_either_way():
+async def test_unknown_values_sort_last_in_both_directions():
     async with console() as operator:
         await operator.type("2scpu used\nG")
         assert "general-b-07" in operator.cursor_line
@@ -75,7 +77,7 @@ async def test_sorting_puts_the_unknown_last_either_way():
         assert re.search("general-c-03|control", operator.cursor_line)
 
 
-async def test_grouping_leads_to_a_group_s_nodes():
+async def test_enter_on_a_group_lists_its_nodes():
     async with console() as operator:
         await operator.type("2bstanding\n")
         assert re.match(r"▌cordoned +1 ", operator.cursor_line)
@@ -118,7 +120,7 @@ async def test_a_namespace_filters_what_is_shown_but_not_the_node_sums():
         assert operator.screen.splitlines()[3] == room
 
 
-async def test_text_from_the_cluster_stays_text(files):
+async def test_markup_and_escape_codes_from_the_cluster_are_shown_as_text(files):
     hostile = "[/data][red]x\x1b[2J"
     source = files(
         node("n") | {"metadata": {"name": hostile, "labels": {hostile: hostile}}},
@@ -165,7 +167,7 @@ async def test_stale_forbidden_and_absent_each_look_different_from_empty():
         ("4/revenue\n\n", ["2 namespaces, largest first"]),
     ],
 )
-async def test_the_demo_s_stories(keys, shown):
+async def test_the_demo_shows_its_throttles_and_quotas(keys, shown):
     async with console() as operator:
         await operator.type(keys)
         for pattern in shown:
@@ -180,20 +182,19 @@ async def test_a_status_that_disagrees_with_the_pods_is_flagged(files, pane):
         await operator.sees("cpu +5 +≠1 +9")
 
 
-async def test_a_slow_calculator_does_not_hold_up_the_keys(files):
-    answer, source = (
-        threading.Event(),
-        files(pod("a/p", "n"), quota("a/q", {"cpu": "9"}, {"cpu": "5"}, AAQ_QUOTA)),
-    )
+async def test_keys_work_while_a_calculator_is_slow(files):
+    may_answer = threading.Event()
+    source = files(pod("a/p", "n"), quota("a/q", {"cpu": "9"}, {"cpu": "5"}, AAQ_QUOTA))
 
     def slow(pod, pods):
-        return answer.wait(20) and {"cpu": 7000}
+        return may_answer.wait(20) and {"cpu": 7000}
 
-    slow.name, source.assumptions = "slow", Assumptions(calculators=[slow])
+    slow.name = "slow"
+    source.assumptions = Assumptions(calculators=[slow])
     async with console(fixed_target(source)) as operator:
         await operator.type("4\n")
         await operator.sees("still counting")
-        answer.set()
+        may_answer.set()
         await operator.sees("a/p +1 +7 +slow")
 
 
@@ -212,7 +213,7 @@ async def test_a_large_table_draws_only_the_rows_in_view(files):
         assert len(operator.app.view.active._drawn_rows) < SMALL[1]
 
 
-async def test_help_and_the_palette_come_from_the_table_of_actions():
+async def test_help_lists_every_action_and_the_palette_runs_one():
     async with console(size=(120, 130)) as operator:
         await operator.press("?")
         assert all(action.help in operator.screen for action in all_actions(operator.app))
@@ -221,9 +222,10 @@ async def test_help_and_the_palette_come_from_the_table_of_actions():
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_no_run_of_keys_sizes_and_changes_breaks_it(seed, monkeypatch, tmp_path):
+async def test_random_keys_resizes_and_cluster_changes_do_not_crash_it(seed, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)  # Some keys write files.
-    rng, source = random.Random(seed), demo()
+    rng = random.Random(seed)
+    source = demo()
     async with console(fixed_target(source)) as operator:
         keys = sorted({key for action in all_actions(operator.app) if action.name != "quit" for key in action.keys})
         keys += ["enter", "escape"] * 6

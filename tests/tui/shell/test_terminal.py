@@ -1,4 +1,4 @@
-"""The installed command on a pseudo-terminal."""
+"""The installed `ullage` command, run on a pseudo-terminal."""
 
 import base64
 import re
@@ -20,7 +20,7 @@ from widgets.glyphs import in_ascii
 LEAVES_THE_ALTERNATE_SCREEN = b"\x1b[?1049l"
 
 
-def test_keys_that_arrive_at_once_act_in_order_and_the_copy_crosses_ssh():
+def test_keys_that_arrive_together_act_in_order_and_copy_uses_osc_52():
     with Terminal([ULLAGE, "--demo"]) as terminal:
         terminal.wait_for("62 nodes")
         terminal.type("2/edge-b\ry")
@@ -82,7 +82,7 @@ def test_every_pane_in_ascii_and_sixteen_colours_without_a_mouse(env):
     assert not re.search(rb"[34]8;[25];|\?100[03]h", sent)
 
 
-def test_every_glyph_has_a_stand_in():
+def test_every_symbol_in_the_source_has_an_ascii_replacement():
     root = Path(__file__).parents[3]
     text = "".join(file.read_text() for part in ("ullage", "tui", "widgets") for file in (root / part).rglob("*.py"))
     assert [glyph for glyph in set(text) if in_ascii(glyph) == "?"] == ["?"]
@@ -98,7 +98,7 @@ def test_a_signal_restores_the_terminal(ending):
         assert terminal.echoes
 
 
-def test_it_outlives_a_tiny_window_and_stray_bytes_and_quits_during_a_simulation():
+def test_it_survives_a_tiny_window_and_invalid_bytes_and_quits_during_a_simulation():
     with Terminal([ULLAGE, "--demo"]) as terminal:
         terminal.wait_for("62 nodes")
         for size in ((1, 1), (0, 0), (3, 40), (160, 45)):
@@ -134,7 +134,7 @@ def test_the_console_refuses_to_log_to_its_own_screen():
         assert "the log would be written over" in terminal.text
 
 
-def test_a_recording_is_kept_and_named_whichever_way_it_ends(tmp_path, monkeypatch):
+def test_a_recording_is_kept_after_quitting_and_after_sigterm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Terminal([ULLAGE, "--demo"]) as terminal:
         terminal.wait_for("14 pods waiting")

@@ -1,9 +1,11 @@
+"""The What-if pane, driven by keys on the demo cluster."""
+
 from tests.tui.driving import console
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import JOB
 
 
-async def test_a_drain_is_tried_mended_switched_off_and_undone():
+async def test_a_drain_is_tried_then_fixed_by_adding_nodes_and_the_fix_is_undone():
     async with console() as operator:
         await operator.type("2/highmem-a-01\nw\n")
         await operator.sees("(?s)not live: forked at 12:00:00.*Does not fit: 2 pods.*drain +highmem-a-01")
@@ -19,7 +21,7 @@ async def test_a_drain_is_tried_mended_switched_off_and_undone():
         await operator.sees("(?s)Why it would wait.*Fixes, for after the changes.*add 1 node like")
 
 
-async def test_a_change_is_edited_and_a_bad_one_says_why():
+async def test_an_invalid_change_shows_an_error_and_can_be_edited():
     async with console() as operator:
         await operator.type("6wscale\ndeploy/shop/cart=4x\n")
         await operator.sees("must end in =")
@@ -35,7 +37,7 @@ async def test_a_throttled_workload_is_offered_its_throttle_and_its_override():
         await operator.sees(r"(?s)Fits: 14 pods.*throttle shop/api +cpu.*40 of 40.*68 of 80")
 
 
-async def test_the_fork_holds_still_until_it_is_made_again_and_a_scenario_is_kept(tmp_path, monkeypatch):
+async def test_the_fork_ignores_the_live_cluster_until_forked_again_and_a_scenario_is_saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with console() as operator:
         await operator.type("2bpool\n/colo\nwlose all\n")
@@ -48,13 +50,13 @@ async def test_the_fork_holds_still_until_it_is_made_again_and_a_scenario_is_kep
         await operator.sees("(?s)forked at 12:00:02.*lose +pool=colo")
 
 
-async def test_a_long_question_can_be_cancelled():
+async def test_a_long_what_if_can_be_cancelled():
     async with console() as operator:
         await operator.type_at_once("6wscale\ndeploy/kube-system/coredns=150000\nX")
         await operator.sees("Cancelled")
 
 
-async def test_a_question_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
+async def test_a_what_if_that_waits_for_the_cluster_to_load_can_be_cancelled_and_run_again():
     async with console() as operator:
         store = operator.app.presenter.context.source.store
         store.set_sync_status(JOB, SyncStatus(SyncState.LOADING))
