@@ -66,6 +66,7 @@ class WhatIfPane(View):
     WhatIfPane #head { dock: top; height: auto; max-height: 55%; }
     WhatIfPane #head .fit-content { max-height: 6; }
     .tall WhatIfPane #head .fit-content { max-height: 11; }
+    WhatIfPane.expanded #head { height: 100%; max-height: 100%; }
     .wide.tall WhatIfPane { grid-size: 2; }
     View.forked .panel { border: dashed $fork-border; }
     View.forked .panel.active { border: dashed $active-border; }

@@ -68,3 +68,13 @@ async def test_a_what_if_that_waits_for_the_cluster_to_load_can_be_cancelled_and
         assert "Cancelled" in operator.screen
         await operator.type("F")
         await operator.sees("Fits: 9 pods placed")
+
+
+async def test_expanding_the_verdict_gives_it_the_whole_pane():
+    async with console() as operator:
+        await operator.type("2/highmem-a-01\nw\n")
+        await operator.sees("(?s)Does not fit.*Requested and used")
+        await operator.type("e")
+        await operator.sees(r"(?s)Does not fit(?!.*Requested and used)", 3)
+        await operator.type("e")
+        await operator.sees("(?s)Does not fit.*Requested and used")
