@@ -222,7 +222,7 @@ def test_colocation_shows_the_room_that_katalyst_offers(plane, daemon_set, insta
     assert (scraped["figures"][0]["value"], unscraped["figures"][0]["value"]) == (1, None)
     findings = json.dumps(ullage("triage", "--prometheus", prometheus.url, "-o", "json").json["findings"])
     assert all(
-        text in findings for text in ("past the eviction threshold of 20", "only Katalyst's floor", "evicted 1 pod")
+        text in findings for text in ("past the eviction threshold of 20", "Katalyst's minimum", "evicted 1 pod")
     )
 
 

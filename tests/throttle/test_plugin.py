@@ -190,7 +190,10 @@ def override(begin, end="", **threshold):
     [
         ({"terms": []}, "selects nothing"),
         ({"terms": selecting(app="typo")}, "selects no pod at present"),
-        ({"terms": [INVALID]}, "invalid pod selector, so no pod that reaches it can be scheduled: a In needs values"),
+        (
+            {"terms": [INVALID]},
+            "invalid pod selector, so any pod that is tested against it stays pending: a In needs values",
+        ),
         ({"terms": [{"namespaceSelector": INVALID["podSelector"]}]}, "that term never matches"),
         ({"throttler": "other"}, "no throttler named 'other'"),
         ({"overrides": [override("2026-02-01", cpu="2")]}, "override ignored: index 0: Failed to parse Begin"),

@@ -1,10 +1,12 @@
+"""Whether an ordinary pod, with no tolerations, could be scheduled to a node."""
+
 from enum import StrEnum
 
 from ullage.model.node import Node
 
 
 class NodeAvailability(StrEnum):
-    """Whether an ordinary pod could take a node's free room, and if not, the first reason."""
+    """`USABLE` if an ordinary pod could take a node's free room, or else the first reason why it could not."""
 
     USABLE = "usable"
     NOT_READY = "not ready"
@@ -14,14 +16,20 @@ class NodeAvailability(StrEnum):
 
 
 def node_availability(node: Node, free_slots: int | None, resource: str = "") -> NodeAvailability:
-    """A taint named after `resource` doesn't count: by convention, pods that ask for it tolerate that."""
+    """Return a node's availability to a pod that requests `resource`.
+
+    `free_slots` is the free amount of the node's `pods`, or None if it is not known. A taint whose key is `resource`
+    is ignored: by convention, the pods that request a resource such as a GPU tolerate the taint of that name.
+    """
     if node.not_ready:
         return NodeAvailability.NOT_READY
     if node.cordoned:
         return NodeAvailability.CORDONED
     if any(taint.blocks_scheduling and taint.key != resource for taint in node.taints):
         return NodeAvailability.TAINTED
-    return NodeAvailability.NO_SLOTS if free_slots is not None and free_slots <= 0 else NodeAvailability.USABLE
+    if free_slots is not None and free_slots <= 0:
+        return NodeAvailability.NO_SLOTS
+    return NodeAvailability.USABLE
 
 
 # Names from the first release.

@@ -1,4 +1,8 @@
-"""Where a node's room goes when offline work shares it with services."""
+"""Explains how Katalyst or Caelus arrives at what it offers to low-priority pods on one node.
+
+The explanation is a waterfall chart that goes from the whole node down to what is still free, with related figures
+and warnings.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,21 +21,28 @@ from ullage.model.resources import CPU, MEASURED_RESOURCES, Amounts, total
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import format_age
 
-_QOS_LEVEL = "katalyst.kubewharf.io/qos_level"
+_QOS_LEVEL_ANNOTATION = "katalyst.kubewharf.io/qos_level"
+_DEFAULT_QOS_LEVEL = "shared_cores"
+_RECLAIMED_QOS_LEVEL = "reclaimed_cores"
 
 
 class WaterfallBar(NamedTuple):
-    """A resource that is left out is unknown."""
+    """One step of the waterfall chart, for CPU and for memory."""
 
     name: str
     meaning: str
+    """A few words that explain the step to the user."""
     size: Amounts
+    """A resource that is left out is not known."""
     base: Amounts | None = None
-    """What it stands on, if it is a part that is taken away and not what remains."""
+    """Where the bar starts, if it shows an amount that is taken away. A bar that shows what remains starts at zero."""
 
 
 class ColocationBreakdown(NamedTuple):
+    """Everything that is shown about colocation on one node."""
+
     source: str
+    """`katalyst` or `caelus`."""
     bars: Sequence[WaterfallBar]
     figures: Sequence[ColocationFigure]
     warnings: Sequence[str]
@@ -40,103 +51,132 @@ class ColocationBreakdown(NamedTuple):
 def colocation_breakdown(
     snapshot: Snapshot, room: NodeRoom, gauges: Sequence[GaugeSample], now: datetime
 ) -> ColocationBreakdown | None:
-    if (offer := room.reclaimable) is None:
+    """Return a node's breakdown, or None if neither Katalyst nor Caelus offers anything on it.
+
+    `gauges` are Caelus's series for the node. They are not needed for Katalyst.
+    """
+    offer = room.reclaimable
+    if offer is None:
         return None
-    settings = node_settings_lookup(snapshot, now)
-    warnings = [trouble.summary for trouble in colocation_warnings(snapshot, room, settings)]
+    settings_for_node = node_settings_lookup(snapshot, now)
+    warnings = [warning.summary for warning in colocation_warnings(snapshot, room, settings_for_node)]
     if offer.source == "katalyst":
-        bars, figures = _katalyst(snapshot, room, offer, settings(room.name)), _evictions(snapshot, room.name, now)
+        bars = _katalyst_bars(snapshot, room, offer, settings_for_node(room.name))
+        figures = _katalyst_figures(snapshot, room.name, now)
     else:
         sample = snapshot.metrics.caelus.get(room.name) if snapshot.metrics else None
-        bars, figures = _waterfall(gauges, offer), _of_caelus(sample, gauges)
+        bars = _caelus_bars(gauges, offer)
+        figures = _caelus_figures(sample, gauges)
     return ColocationBreakdown(offer.source, list(bars), list(figures), warnings)
 
 
-def _waterfall(gauges: Sequence[GaugeSample], offer: Reclaimable) -> Iterator[WaterfallBar]:
-    types: dict[str, dict[str, int]] = defaultdict(dict)
-    types["offline_capacity"], types["offline_allocated"] = dict(offer.offered), dict(offer.requested)
-    for gauge in gauges:
-        if (
-            gauge.metric == "caelus_node_resource"
-            and (resource := gauge.labels.get("resource", "")) in MEASURED_RESOURCES
-        ):
-            size = round(gauge.value * UNIT) if resource == CPU else round(gauge.value * GIB) * UNIT
-            types[gauge.labels.get("type", "")][resource] = size
+def _caelus_bars(gauges: Sequence[GaugeSample], offer: Reclaimable) -> Iterator[WaterfallBar]:
+    """Yield the stages of Caelus's calculation. Most are named as in the `type` label of its series."""
+    stages = _caelus_stages(gauges, offer)
 
-    def bar(name: str, meaning: str, base: Amounts | None = None) -> WaterfallBar:
-        return WaterfallBar(name, meaning, types[name], base)
+    def bar(stage: str, meaning: str, base: Amounts | None = None) -> WaterfallBar:
+        return WaterfallBar(stage, meaning, stages[stage], base)
 
-    free = _minus(types["offline_capacity"], types["offline_allocated"])
-    yield bar("total", "the machine")
-    yield bar("buffer", "kept for safety", _minus(types["total"], types["buffer"]))
-    yield bar("online_predict", "what services will need", types["offline_predict"])
-    yield bar("offline_predict", "what that leaves")
-    cut = _minus(types["offline_predict"], types["offline_conflict"])
-    yield WaterfallBar("cut", "taken back after interference", cut, types["offline_conflict"])
-    yield bar("offline_conflict", "what remains after it")
-    yield bar("offline_disks", "cores removed for lack of disk; YARN only", types["offline_format"])
-    yield bar("offline_format", "after silence, closure or rounding")
+    cut = _difference(stages["offline_predict"], stages["offline_conflict"])
+    free = _difference(stages["offline_capacity"], stages["offline_allocated"])
+    yield bar("total", "the whole node")
+    yield bar("buffer", "kept as a safety margin", _difference(stages["total"], stages["buffer"]))
+    yield bar("online_predict", "what services are predicted to need", stages["offline_predict"])
+    yield bar("offline_predict", "left for offline work")
+    yield WaterfallBar("cut", "taken back after interference", cut, stages["offline_conflict"])
+    yield bar("offline_conflict", "left after the cut")
+    yield bar("offline_disks", "cores removed for lack of disk; YARN only", stages["offline_format"])
+    yield bar("offline_format", "after quiet hours, closing and rounding")
     yield bar("offline_capacity", "offered to offline work")
-    yield bar("offline_allocated", "requested by it", free)
-    yield WaterfallBar("free", "left for more", free)
+    yield bar("offline_allocated", "requested by offline work", free)
+    yield WaterfallBar("free", "not requested yet", free)
 
 
-def _minus(amounts: Amounts, others: Amounts) -> Amounts:
-    return {name: size - others[name] for name, size in amounts.items() if name in others}
+def _caelus_stages(gauges: Sequence[GaugeSample], offer: Reclaimable) -> dict[str, dict[str, int]]:
+    """Return the CPU and memory at each stage of Caelus's calculation. A stage that was not reported is empty."""
+    stages: dict[str, dict[str, int]] = defaultdict(dict)
+    stages["offline_capacity"] = dict(offer.offered)
+    stages["offline_allocated"] = dict(offer.requested)
+    for gauge in gauges:
+        resource = gauge.labels.get("resource", "")
+        if gauge.metric == "caelus_node_resource" and resource in MEASURED_RESOURCES:
+            # Caelus reports CPU in cores and memory in GiB.
+            amount = round(gauge.value * UNIT) if resource == CPU else round(gauge.value * GIB) * UNIT
+            stages[gauge.labels.get("type", "")][resource] = amount
+    return stages
 
 
-def _of_caelus(sample: CaelusSample | None, gauges: Sequence[GaugeSample]) -> Iterator[ColocationFigure]:
+def _caelus_figures(sample: CaelusSample | None, gauges: Sequence[GaugeSample]) -> Iterator[ColocationFigure]:
+    all_incidents = sample.incidents if sample else None
     for counter, noun in CAELUS_COUNTERS.items():
-        own = [one for one in sample.incidents if one.counter == counter] if sample and sample.incidents else []
-        yield from (
-            ColocationFigure("counter", f"{noun}s {IN_RECENT_WINDOW}: {one.subject}".rstrip(": "), one.times)
-            for one in own
-        )
-        if not own:
-            yield ColocationFigure(
-                "counter", f"{noun}s {IN_RECENT_WINDOW}", 0 if sample and sample.incidents is not None else None
-            )
-    disabled = next((one.value for one in gauges if one.metric == "caelus_node_schedule_disabled"), None)
+        title = f"{noun}s {IN_RECENT_WINDOW}"
+        incidents = [incident for incident in all_incidents or () if incident.counter == counter]
+        for incident in incidents:
+            name = f"{title}: {incident.subject}" if incident.subject else title
+            yield ColocationFigure("counter", name, incident.times)
+        if not incidents:
+            yield ColocationFigure("counter", title, None if all_incidents is None else 0)
+    disabled = next((gauge.value for gauge in gauges if gauge.metric == "caelus_node_schedule_disabled"), None)
     yield ColocationFigure("state", "schedule disabled", disabled)
     yield from collector_figures(gauges)
 
 
-def _katalyst(
+def _katalyst_bars(
     snapshot: Snapshot, room: NodeRoom, offer: Reclaimable, settings: AgentSettings | None
 ) -> Iterator[WaterfallBar]:
-    record, left = snapshot.katalyst[room.name], {name: room.allocatable.get(name, 0) for name in MEASURED_RESOURCES}
-    yield WaterfallBar("allocatable", "the node", left)
-    levels, whence = (record.usage, "Katalyst") if record.usage else (_usage_by_level(snapshot, room.name), "its pods")
-    for level, used in sorted(levels.items(), key=lambda pair: (pair[0] == "reclaimed_cores", pair[0])):
-        left = dict(_minus(left, used))
-        yield WaterfallBar(level, f"used, as measured by {whence}", used, left)
-    if not levels:
-        yield WaterfallBar("used", "by QoS level: nothing measures it", {})
+    allocatable = {resource: room.allocatable.get(resource, 0) for resource in MEASURED_RESOURCES}
+    yield WaterfallBar("allocatable", "the whole node", allocatable)
+    yield from _katalyst_usage_bars(snapshot, room.name, allocatable)
     yield WaterfallBar("offered", "to reclaimed pods", offer.offered)
-    for name, offered in sorted(record.numa.items(), key=lambda pair: (len(pair[0]), pair[0])):
-        yield WaterfallBar(f"  NUMA {name}", "offered there", from_katalyst(offered))
+    offers_by_numa_node = snapshot.katalyst[room.name].numa
+    for numa_node in sorted(offers_by_numa_node, key=lambda number: (len(number), number)):
+        yield WaterfallBar(f"  NUMA {numa_node}", "offered there", from_katalyst(offers_by_numa_node[numa_node]))
     yield WaterfallBar("requested", "by reclaimed pods", offer.requested, offer.free)
-    yield WaterfallBar("free", "left for more", offer.free)
-    edges = {name: eviction_threshold(offer, settings.reclaim, name) for name in offer.offered} if settings else {}
-    yield WaterfallBar(
-        "evicts above", "requests at which eviction starts" if settings else "the agent's flags are unknown", edges
-    )
+    yield WaterfallBar("free", "not requested yet", offer.free)
+    if settings:
+        thresholds = {resource: eviction_threshold(offer, settings.reclaim, resource) for resource in offer.offered}
+        yield WaterfallBar("evicts above", "requests at which eviction starts", thresholds)
+    else:
+        yield WaterfallBar("evicts above", "the agent's flags are unknown", {})
 
 
-def _usage_by_level(snapshot: Snapshot, node: str) -> dict[str, Amounts]:
-    measured, levels = snapshot.metrics.pods if snapshot.metrics else {}, defaultdict(list)
+def _katalyst_usage_bars(snapshot: Snapshot, node: str, allocatable: Amounts) -> Iterator[WaterfallBar]:
+    """Yield a bar for what each of Katalyst's QoS levels uses, with the reclaimed pods last."""
+    usage = snapshot.katalyst[node].usage
+    meaning = "used, as measured by Katalyst"
+    if not usage:
+        usage = _pod_usage_by_qos_level(snapshot, node)
+        meaning = "used, summed from pod metrics"
+    if not usage:
+        yield WaterfallBar("used", "by QoS level: not measured", {})
+    remaining = allocatable
+    for level in sorted(usage, key=lambda level: (level == _RECLAIMED_QOS_LEVEL, level)):
+        remaining = _difference(remaining, usage[level])
+        yield WaterfallBar(level, meaning, usage[level], remaining)
+
+
+def _pod_usage_by_qos_level(snapshot: Snapshot, node: str) -> dict[str, Amounts]:
+    usage_by_pod = snapshot.metrics.pods if snapshot.metrics else {}
+    usages_by_level = defaultdict(list)
     for key, pod in snapshot.by_node.group(node).items():
-        if key in measured:
-            levels[pod.annotations.get(_QOS_LEVEL, "shared_cores")].append(measured[key])
-    return {level: total(used) for level, used in levels.items()}
+        if key in usage_by_pod:
+            level = pod.annotations.get(_QOS_LEVEL_ANNOTATION, _DEFAULT_QOS_LEVEL)
+            usages_by_level[level].append(usage_by_pod[key])
+    return {level: total(usages) for level, usages in usages_by_level.items()}
 
 
-def _evictions(snapshot: Snapshot, node: str, now: datetime) -> Iterator[ColocationFigure]:
+def _katalyst_figures(snapshot: Snapshot, node: str, now: datetime) -> Iterator[ColocationFigure]:
+    """Yield the number of recent evictions on the node, and then each attempt."""
     evictions = snapshot.metrics.evictions.get(node) if snapshot.metrics else None
     if evictions is None:
         yield ColocationFigure("evictions", "unknown: Prometheus does not scrape this node's agent", None)
         return
-    yield ColocationFigure("evictions", IN_RECENT_WINDOW, sum(one.succeeded for one in evictions))
-    for one in evictions:
-        what = f"{format_age(now - one.time)} ago: {one.pod}, by {one.plugin}"
-        yield ColocationFigure("evicted" if one.succeeded else "failed", what, 1)
+    yield ColocationFigure("evictions", IN_RECENT_WINDOW, sum(eviction.succeeded for eviction in evictions))
+    for eviction in evictions:
+        description = f"{format_age(now - eviction.time)} ago: {eviction.pod}, by {eviction.plugin}"
+        yield ColocationFigure("evicted" if eviction.succeeded else "failed", description, 1)
+
+
+def _difference(amounts: Amounts, taken: Amounts) -> Amounts:
+    """Return `amounts` minus `taken`, for the resources that both have. The result may be negative."""
+    return {resource: amount - taken[resource] for resource, amount in amounts.items() if resource in taken}

@@ -1,4 +1,4 @@
-"""Caelus's collectors, each figure in a base unit."""
+"""Turns the Prometheus series of Caelus's collectors into named figures in base units, such as bytes or cores."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,81 +10,118 @@ from ullage.model.resources import CPU, MEMORY
 from ullage.model.wording import format_amount
 
 GIB = 1024**3
-_Unit = tuple[str, float]
-"""Its name, and what to multiply by."""
-_CORES: _Unit = "cores", 1
-_BYTES: _Unit = "bytes", GIB
-_RATE: _Unit = "per second", 1
-_PLAIN: _Unit = "", 1
-_UNVERIFIED: _Unit = "unit unverified", 1
-_FLAGS: dict[str, _Unit] = {
-    **dict.fromkeys(["readKiBps", "writeKiBps"], ("bytes per second", 1024)),
-    **dict.fromkeys(["recvkbps", "sentkbps"], ("bits per second", 1000)),
-    "util": ("fraction", 0.01),
-}
-_POD = "{namespace}/{pod}"
-_COLLECTED: dict[str, tuple[str, str, _Unit]] = {
-    "online_job": ("online job", "{jobname} {metrics}", ("in the job's unit", 1)),
-    "node_cpu_usage": ("node", "cpu used, {cpu}", _CORES),
-    "node_cpu_steal": ("node", "cpu stolen, {cpu}", _CORES),
-    "node_cpu_load": ("node", "load, {duration}", _PLAIN),
-    "node_memory_usage": ("node", "memory used, {kind}", _BYTES),
-    "node_appclass_usage": ("node", "{resource} used by {appclass} work", _BYTES),
-    "node_process": ("node", "processes, {process}", _PLAIN),
-    "node_disk_io_usage": ("node", "disk {disk} {flag}", _RATE),
-    "node_network_usage": ("node", "network {iface} {flag}", _RATE),
-    "container_cpu_usage": ("container", f"{_POD} {{container}} ({{appclass}}) cpu", _CORES),
-    "container_memory_usage": ("container", f"{_POD} {{container}} ({{appclass}}) memory, {{kind}}", _BYTES),
-    "container_tcp_errors": ("container", f"{_POD} {{container}} ({{appclass}}) {{kind}}", _RATE),
-    "container_perf_data": ("perf", f"{_POD} {{container}} {{event}}", _UNVERIFIED),
-    "container_rdt_data": ("RDT", f"{_POD} {{container}} {{event}} on cores {{cores}}", _UNVERIFIED),
-    "pod_volume_request": ("disk quota", f"{_POD} {{volume}} {{name}} ({{mode}}) {{type}} allowed", _BYTES),
-    "pod_volume_used": ("disk quota", f"{_POD} {{volume}} {{name}} ({{mode}}) {{type}} used", _BYTES),
-}
 
 
 class ColocationFigure(NamedTuple):
+    """One measurement on a node's colocation page. Its text form is the value with its unit."""
+
     section: str
     name: str
     value: float | None
+    """None if it is not known."""
     unit: str = ""
 
     def __str__(self) -> str:
         if self.value is None:
             return "?"
-        if self.unit == "fraction":
-            return f"{self.value:.1%}"
-        if self.unit.startswith("bytes"):
-            size = format_amount(MEMORY, round(self.value) * UNIT)
-            return f"{size}B/s" if self.unit != "bytes" else size
-        if self.unit == "bits per second":
-            return f"{format_amount('bits', round(self.value) * UNIT)}bit/s"
-        if self.unit == "cores":
-            return f"{self.value:.3g} cores"
+        match self.unit:
+            case "fraction":
+                return f"{self.value:.1%}"
+            case "bytes":
+                return format_amount(MEMORY, round(self.value) * UNIT)
+            case "bytes per second":
+                return f"{format_amount(MEMORY, round(self.value) * UNIT)}B/s"
+            case "bits per second":
+                return f"{format_amount('bits', round(self.value) * UNIT)}bit/s"
+            case "cores":
+                return f"{self.value:.3g} cores"
         number = f"{self.value:,.0f}" if abs(self.value) >= 1000 else f"{self.value:.4g}"
-        return f"{number}/s" if self.unit == "per second" else f"{number} {self.unit}".strip()
+        if self.unit == "per second":
+            return f"{number}/s"
+        return f"{number} {self.unit}".strip()
+
+
+class _Unit(NamedTuple):
+    name: str
+    factor: float = 1
+    """What Caelus's value is multiplied by to be in this unit."""
+
+
+class _Series(NamedTuple):
+    """How to show the series of one metric."""
+
+    section: str
+    template: str
+    """The figure's name, with the names of labels in braces."""
+    unit: _Unit
+
+
+_CORES = _Unit("cores")
+_BYTES = _Unit("bytes", GIB)
+_RATE = _Unit("per second")
+_NO_UNIT = _Unit("")
+_UNVERIFIED = _Unit("unit unverified")
+
+_UNIT_BY_FLAG = {
+    "readKiBps": _Unit("bytes per second", 1024),
+    "writeKiBps": _Unit("bytes per second", 1024),
+    "recvkbps": _Unit("bits per second", 1000),
+    "sentkbps": _Unit("bits per second", 1000),
+    "util": _Unit("fraction", 0.01),
+}
+"""For disks and networks, the `flag` label says what a series measures, and so decides its unit."""
+
+_CONTAINER = "{namespace}/{pod} {container}"
+_VOLUME = "{namespace}/{pod} {volume} {name} ({mode}) {type}"
+_SERIES_BY_METRIC = {
+    "caelus_online_job": _Series("online job", "{jobname} {metrics}", _Unit("in the job's unit")),
+    "caelus_node_cpu_usage": _Series("node", "cpu used, {cpu}", _CORES),
+    "caelus_node_cpu_steal": _Series("node", "cpu stolen, {cpu}", _CORES),
+    "caelus_node_cpu_load": _Series("node", "load, {duration}", _NO_UNIT),
+    "caelus_node_memory_usage": _Series("node", "memory used, {kind}", _BYTES),
+    "caelus_node_appclass_usage": _Series("node", "{resource} used by {appclass} work", _BYTES),
+    "caelus_node_process": _Series("node", "processes, {process}", _NO_UNIT),
+    "caelus_node_disk_io_usage": _Series("node", "disk {disk} {flag}", _RATE),
+    "caelus_node_network_usage": _Series("node", "network {iface} {flag}", _RATE),
+    "caelus_container_cpu_usage": _Series("container", _CONTAINER + " ({appclass}) cpu", _CORES),
+    "caelus_container_memory_usage": _Series("container", _CONTAINER + " ({appclass}) memory, {kind}", _BYTES),
+    "caelus_container_tcp_errors": _Series("container", _CONTAINER + " ({appclass}) {kind}", _RATE),
+    "caelus_container_perf_data": _Series("perf", _CONTAINER + " {event}", _UNVERIFIED),
+    "caelus_container_rdt_data": _Series("RDT", _CONTAINER + " {event} on cores {cores}", _UNVERIFIED),
+    "caelus_pod_volume_request": _Series("disk quota", _VOLUME + " allowed", _BYTES),
+    "caelus_pod_volume_used": _Series("disk quota", _VOLUME + " used", _BYTES),
+}
+"""The metrics that are shown, in the order in which they are shown."""
 
 
 def collector_figures(gauges: Iterable[GaugeSample]) -> Iterator[ColocationFigure]:
+    """Yield a figure for each gauge that comes from one of Caelus's collectors. Other gauges are ignored."""
     gauges = list(gauges)
-    for metric, (section, template, unit) in _COLLECTED.items():
-        found = [_figure(section, template, unit, one) for one in gauges if one.metric == f"caelus_{metric}"]
-        yield from sorted(found, key=lambda figure: ("total" not in figure.name and section == "node", figure.name))
+    for metric, series in _SERIES_BY_METRIC.items():
+        figures = [_to_figure(series, gauge) for gauge in gauges if gauge.metric == metric]
+        yield from sorted(figures, key=_node_totals_first)
 
 
-def _figure(section: str, template: str, unit: _Unit, gauge: GaugeSample) -> ColocationFigure:
+def _node_totals_first(figure: ColocationFigure) -> tuple[bool, str]:
+    is_node_detail = figure.section == "node" and "total" not in figure.name
+    return is_node_detail, figure.name
+
+
+def _to_figure(series: _Series, gauge: GaugeSample) -> ColocationFigure:
     labels = dict(gauge.labels)
+    template = series.template
+    unit = series.unit
     if labels.get("percent") == "true":
-        template, unit = f"{template}, of the machine", ("fraction", 1)
+        template += ", of the machine"
+        unit = _Unit("fraction")
     elif labels.get("resource") == CPU:
         unit = _CORES
     elif labels.get("type") == "inodes":
-        unit = "inodes", 1
-    elif section == "container" and labels.get("kind") == "rss":
-        labels["kind"] = "working set"  # That is what Caelus puts there.
-    name, scale = _FLAGS.get(labels.get("flag", ""), unit)
-    if labels.get("flag") in _FLAGS:
+        unit = _Unit("inodes")
+    elif series.section == "container" and labels.get("kind") == "rss":
+        labels["kind"] = "working set"  # Caelus reports a container's working set under the name `rss`.
+    if labels.get("flag") in _UNIT_BY_FLAG:
+        unit = _UNIT_BY_FLAG[labels["flag"]]
         labels["flag"] = re.sub("KiBps|kbps", "", labels["flag"])
-    return ColocationFigure(
-        section, re.sub(r"\{(\w+)\}", lambda key: labels.get(key[1], "?"), template), gauge.value * scale, name
-    )
+    name = re.sub(r"\{(\w+)\}", lambda placeholder: labels.get(placeholder[1], "?"), template)
+    return ColocationFigure(series.section, name, gauge.value * unit.factor, unit.name)

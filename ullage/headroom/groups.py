@@ -1,4 +1,4 @@
-"""Room summed over nodes."""
+"""The room of groups of nodes, such as a zone, a pool or the whole cluster."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,97 +8,147 @@ from ullage.headroom.rooms import NodeRoom, Room, tightest_resource
 from ullage.model.resources import Amounts, RunningTotal
 
 BY_AVAILABILITY = "standing"
-"""In place of a label: usable nodes apart from the cordoned, tainted and not ready."""
+"""Pass this in place of a label to group nodes by their availability: usable, cordoned, tainted and so on."""
 UNLABELLED = "(none)"
+"""The name of the group of nodes that lack the label."""
 TOTAL = "total"
+"""The name of the only group, when no label is given."""
 
 
 class GroupRoom(Room, frozen=True):
-    """`free` sums what each node has left: one that is over-committed takes nothing from the others."""
+    """The room of several nodes, added up.
+
+    `free` is the sum of what each node has left. An over-committed node adds zero, and takes nothing from the others.
+    """
 
     nodes: int
+    """The number of nodes in the group."""
 
 
 AnyRoom = NodeRoom | GroupRoom
 
 
 def group_of(room: NodeRoom, label: str) -> str:
-    """With no label, every node is in the one group TOTAL."""
+    """Return the name of the group that a node is in, when nodes are grouped by `label`."""
     if label == BY_AVAILABILITY:
         return room.availability.value
-    return room.node.labels.get(label, UNLABELLED) if label else TOTAL
+    if not label:
+        return TOTAL
+    return room.node.labels.get(label, UNLABELLED)
 
 
 class GroupRoomCache:
-    """Call it with each new list of rooms: it moves its sums by only those that have changed."""
+    """Keeps the room of each group up to date. Call it with each new list of nodes' rooms.
+
+    Only the nodes whose room has changed since the last call are subtracted and added again.
+    """
 
     def __init__(self, label: str = "") -> None:
         self._label = label
-        self._counted: dict[str, NodeRoom] = {}
-        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._rooms: dict[str, NodeRoom] = {}
+        self._totals: dict[str, _GroupTotals] = defaultdict(_GroupTotals)
 
     def __call__(self, rooms: Iterable[NodeRoom]) -> list[GroupRoom]:
-        before, self._counted = self._counted, {room.name: room for room in rooms}
-        for sign, these, others in ((-1, before, self._counted), (1, self._counted, before)):
-            for name, room in these.items():
-                if others.get(name) is not room:
-                    self._tallies[group_of(room, self._label)].add(room, sign)
-        return [tally.room(name) for name, tally in sorted(self._tallies.items()) if tally.nodes]
+        old_rooms = self._rooms
+        self._rooms = {room.name: room for room in rooms}
+        for name, room in old_rooms.items():
+            if self._rooms.get(name) is not room:
+                self._totals[group_of(room, self._label)].add(room, -1)
+        for name, room in self._rooms.items():
+            if old_rooms.get(name) is not room:
+                self._totals[group_of(room, self._label)].add(room, 1)
+        return [totals.to_room(name) for name, totals in sorted(self._totals.items()) if totals.nodes]
 
 
 def group_rooms(rooms: Iterable[NodeRoom], label: str = "") -> list[GroupRoom]:
-    """By name."""
+    """Return the room of each group of nodes that have the same value of `label`, sorted by name."""
     return GroupRoomCache(label)(rooms)
 
 
 def total_room(rooms: Iterable[NodeRoom]) -> GroupRoom:
+    """Return the room of all the nodes together."""
     return next(iter(group_rooms(rooms)), NO_ROOM)
 
 
-class _Tally:
+class _GroupTotals:
+    """The running sums of one group, which nodes can join and leave."""
+
     def __init__(self) -> None:
         self.nodes = 0
-        self._sums: dict[str, RunningTotal] = defaultdict(RunningTotal)
-        self._sources: Counter[str] = Counter()
-        self._without_pods = self._without_usage = self._without_claims = 0
-        """How many nodes lack these figures, in whole or in part."""
+        self._allocatable = RunningTotal()
+        self._requested = RunningTotal()
+        self._free = RunningTotal()
+        self._usable = RunningTotal()
+        self._used = RunningTotal()
+        self._nodes_with_unknown_pods = 0
+        self._nodes_with_unknown_usage = 0
+        # The same for what Katalyst or Caelus offers.
+        self._nodes_by_offer_source: Counter[str] = Counter()
+        self._offered = RunningTotal()
+        self._offer_requested = RunningTotal()
+        self._offer_free = RunningTotal()
+        self._offers_with_unknown_requests = 0
 
     def add(self, room: NodeRoom, sign: int) -> None:
+        """Add a node to the group. With a `sign` of -1, remove a node that was added before."""
         self.nodes += sign
-        self._without_pods += sign * (room.requested is None)
-        self._without_usage += sign * (room.used_is_partial or (not room.used and room.fullness != 0))
-        parts = {
-            "allocatable": room.allocatable,
-            "requested": room.requested or {},
-            "free": _at_least_zero(room.free or {}),
-            "usable": room.usable or {},
-            "used": room.used,
-        }
-        if offer := room.reclaimable:
-            self._sources[offer.source] += sign
-            self._without_claims += sign * (len(offer.free) < len(offer.offered))
-            parts |= {"offered": offer.offered, "claimed": offer.requested, "unclaimed": _at_least_zero(offer.free)}
-        for part, amounts in parts.items():
-            self._sums[part].add(amounts, sign)
+        self._allocatable.add(room.allocatable, sign)
+        self._requested.add(room.requested or {}, sign)
+        self._free.add(_at_least_zero(room.free or {}), sign)
+        self._usable.add(room.usable or {}, sign)
+        self._used.add(room.used, sign)
+        if room.requested is None:
+            self._nodes_with_unknown_pods += sign
+        # A node on which nothing is requested is expected to have no measurements.
+        if room.used_is_partial or (not room.used and room.fullness != 0):
+            self._nodes_with_unknown_usage += sign
+        if room.reclaimable:
+            self._add_offer(room.reclaimable, sign)
 
-    def room(self, name: str) -> GroupRoom:
-        def total(part: str, lacking: int = 0) -> Amounts:
-            return {} if lacking else self._sums[part].amounts()
+    def _add_offer(self, offer: Reclaimable, sign: int) -> None:
+        self._nodes_by_offer_source[offer.source] += sign
+        self._offered.add(offer.offered, sign)
+        self._offer_requested.add(offer.requested, sign)
+        self._offer_free.add(_at_least_zero(offer.free), sign)
+        if len(offer.free) < len(offer.offered):
+            self._offers_with_unknown_requests += sign
 
-        requested, free, usable = (None if self._without_pods else total(p) for p in ("requested", "free", "usable"))
-        reclaimable = None
-        if sources := sorted(+self._sources):
-            claimed, unclaimed = (total(part, self._without_claims) for part in ("claimed", "unclaimed"))
-            reclaimable = Reclaimable(" and ".join(sources), total("offered"), claimed, unclaimed)
-        figures = (total("allocatable"), requested, free, usable, total("used"), bool(self._without_usage), reclaimable)
-        return GroupRoom(name, *figures, *tightest_resource(total("allocatable"), requested), nodes=self.nodes)
+    def to_room(self, name: str) -> GroupRoom:
+        pods_known = not self._nodes_with_unknown_pods
+        allocatable = self._allocatable.amounts()
+        requested = self._requested.amounts() if pods_known else None
+        limit, fullness = tightest_resource(allocatable, requested)
+        return GroupRoom(
+            name=name,
+            allocatable=allocatable,
+            requested=requested,
+            free=self._free.amounts() if pods_known else None,
+            usable=self._usable.amounts() if pods_known else None,
+            used=self._used.amounts(),
+            used_is_partial=bool(self._nodes_with_unknown_usage),
+            reclaimable=self._total_offer(),
+            limit=limit,
+            fullness=fullness,
+            nodes=self.nodes,
+        )
+
+    def _total_offer(self) -> Reclaimable | None:
+        sources = " and ".join(sorted(source for source, nodes in self._nodes_by_offer_source.items() if nodes))
+        if not sources:
+            return None
+        if self._offers_with_unknown_requests:
+            return Reclaimable(sources, self._offered.amounts(), requested={}, free={})
+        return Reclaimable(
+            sources, self._offered.amounts(), self._offer_requested.amounts(), self._offer_free.amounts()
+        )
 
 
 def _at_least_zero(amounts: Amounts) -> Amounts:
     return {name: max(0, amount) for name, amount in amounts.items()}
 
 
-NO_ROOM = _Tally().room(TOTAL)
+NO_ROOM = _GroupTotals().to_room(TOTAL)
+"""The room of a cluster that has no nodes."""
 
 
 # Names from the first release.

@@ -1,7 +1,8 @@
-"""Each node's room, by the scheduler's arithmetic."""
+"""Each node's room: its allocatable resources, what its pods request and use, and what is left."""
 
 import operator
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,8 +15,7 @@ from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import (
-    KATALYST_CPU,
-    KATALYST_MEMORY,
+    KATALYST_RESOURCES,
     MEASURED_RESOURCES,
     PODS,
     RECLAIMED_RESOURCES,
@@ -30,51 +30,38 @@ from ullage.sources.kinds import POD
 
 
 class Room(Record, frozen=True):
-    """The figures that one node and a group of nodes both have."""
+    """The capacity figures of one node or of a group of nodes."""
 
     name: str
     allocatable: Amounts
     requested: Amounts | None
-    """None unless every pod is known."""
+    """The sum of the pods' requests. It is None, like `free` and `usable`, unless every pod is known."""
     free: Amounts | None
+    """Allocatable minus requested. On an over-committed node it is negative."""
     usable: Amounts | None
-    """The part of `free` that an ordinary pod could take."""
+    """The part of `free` that an ordinary pod could take. It is zero on a cordoned node, for example."""
     used: Amounts
-    """A resource that nothing measures is left out."""
+    """The measured usage. A resource that is not measured is left out."""
     used_is_partial: bool
+    """Whether some pods have no measurement, which makes `used` a lower bound."""
     reclaimable: Reclaimable | None
+    """What Katalyst or Caelus offers to low-priority pods, if either is installed."""
     limit: str | None
-    """The resource with the largest share requested, which will run out first."""
+    """The resource of which the largest share is requested, and which will therefore run out first."""
     fullness: float | None
-    """That share."""
+    """The share of that resource that is requested."""
 
 
 class NodeRoom(Room, frozen=True):
+    """The room of one node."""
+
     node: Node
     availability: NodeAvailability
 
 
-def tightest_resource(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
-    if requested is None:
-        return None, None
-    shares = {
-        name: share(requested[name], allocatable.get(name, 0))
-        for name in in_reading_order(requested.keys() - RECLAIMED_RESOURCES)
-        if requested[name]
-    }
-    limit = max(shares, key=shares.__getitem__, default=None)
-    return limit, shares[limit] if limit else 0.0
-
-
-def displayed_resources(room: Room, *, notable: bool = False) -> list[str]:
-    """Those worth a column. With `notable`, only CPU, memory, pod slots, GPUs and what some pod requests."""
-    requested = {name for name, size in (room.requested or {}).items() if size}
-    # No pod requests the volume counts that older nodes list, so they would always look free.
-    offered = {name for name, size in room.allocatable.items() if size and not name.startswith("attachable-volumes-")}
-    return in_reading_order(
-        {*MEASURED_RESOURCES, PODS, *requested, *(filter(is_gpu, offered) if notable else offered)}
-        - RECLAIMED_RESOURCES
-    )
+def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:
+    """Return the room of every node, sorted by name."""
+    return NodeRoomCache()(snapshot)
 
 
 def node_room(
@@ -84,65 +71,122 @@ def node_room(
     katalyst: CustomNodeResource | None = None,
     caelus: CaelusSample | None = None,
 ) -> NodeRoom:
-    requested = free = usable = None
+    """Return the room of one node. `pods` are its unfinished pods, or None if not all of them are known."""
+    requested = free = usable = free_slots = None
     if pods is not None:
         requested = dict.fromkeys(node.allocatable, 0) | total(pod.requests for pod in pods.values())
-        # Katalyst's pods are fitted against its own offer, which the node does not carry.
-        free = {
-            name: node.allocatable.get(name, 0) - amount
-            for name, amount in requested.items()
-            if name in node.allocatable or (amount and name not in (KATALYST_CPU, KATALYST_MEMORY))
-        }
-    slots = None if free is None else free.get(PODS, 0)
-    if free is not None:
-        usable = {
-            name: max(0, amount) if node_availability(node, slots, name) is NodeAvailability.USABLE else 0
-            for name, amount in free.items()
-        }
+        free = _free_amounts(node, requested)
+        free_slots = free.get(PODS, 0)
+        usable = _usable_amounts(node, free, free_slots)
+    limit, fullness = tightest_resource(node.allocatable, requested)
     return NodeRoom(
-        node.name,
-        node.allocatable,
-        requested,
-        free,
-        usable,
-        usage.used if usage else {},
-        bool(usage and usage.unmeasured_pods),
-        reclaimable_room(node, requested, katalyst, caelus),
-        *tightest_resource(node.allocatable, requested),
+        name=node.name,
+        allocatable=node.allocatable,
+        requested=requested,
+        free=free,
+        usable=usable,
+        used=usage.used if usage else {},
+        used_is_partial=bool(usage and usage.unmeasured_pods),
+        reclaimable=reclaimable_room(node, requested, katalyst, caelus),
+        limit=limit,
+        fullness=fullness,
         node=node,
-        availability=node_availability(node, slots),
+        availability=node_availability(node, free_slots),
     )
 
 
+def _free_amounts(node: Node, requested: Amounts) -> Amounts:
+    # A resource that pods request and the node lacks is over-committed, unless it is Katalyst's.
+    # Katalyst publishes its offer in an object of its own, and not on the node.
+    return {
+        resource: node.allocatable.get(resource, 0) - amount
+        for resource, amount in requested.items()
+        if resource in node.allocatable or (amount and resource not in KATALYST_RESOURCES)
+    }
+
+
+def _usable_amounts(node: Node, free: Amounts, free_slots: int) -> Amounts:
+    return {
+        resource: max(0, amount) if node_availability(node, free_slots, resource) is NodeAvailability.USABLE else 0
+        for resource, amount in free.items()
+    }
+
+
+def tightest_resource(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
+    """Return the resource of which the largest share is requested, and that share. Reclaimed resources don't count."""
+    if requested is None:
+        return None, None
+    shares = {
+        resource: share(requested[resource], allocatable.get(resource, 0))
+        for resource in in_reading_order(requested.keys() - RECLAIMED_RESOURCES)
+        if requested[resource]
+    }
+    if not shares:
+        return None, 0.0
+    tightest = max(shares, key=shares.__getitem__)
+    return tightest, shares[tightest]
+
+
+def displayed_resources(room: Room, *, notable: bool = False) -> list[str]:
+    """Return the resources to show for a room: all that it has or that its pods request.
+
+    With `notable`, return only CPU, memory, pod slots, GPUs and the resources that some pod requests.
+    """
+    requested = {resource for resource, amount in (room.requested or {}).items() if amount}
+    # Older nodes list how many volumes they can attach. No pod requests those, so they would always look free.
+    offered = {
+        resource
+        for resource, amount in room.allocatable.items()
+        if amount and not resource.startswith("attachable-volumes-")
+    }
+    if notable:
+        offered = set(filter(is_gpu, offered))
+    return in_reading_order({*MEASURED_RESOURCES, PODS, *requested, *offered} - RECLAIMED_RESOURCES)
+
+
+class _CachedRoom(NamedTuple):
+    room: NodeRoom
+    inputs: tuple[object, ...]
+    """The records that the room was computed from, except for the usage."""
+    usage: NodeUsage | None
+
+
 class NodeRoomCache:
-    """Call it with each new snapshot: it works out again only the nodes whose inputs have changed."""
+    """Keeps the room of every node up to date. Call it with each new snapshot.
+
+    A node's room is computed again only if the node, its pods or its offer of reclaimable room have changed.
+    """
 
     def __init__(self) -> None:
-        self._known: Mapping[str, tuple[tuple[object, ...], NodeUsage | None, NodeRoom]] = {}
+        self._cache: Mapping[str, _CachedRoom] = {}
 
     def __call__(self, snapshot: Snapshot) -> list[NodeRoom]:
-        whole, metrics, offers = snapshot.sync_status(POD).is_cluster_wide, snapshot.metrics, snapshot.katalyst
-        usage, caelus = (metrics.nodes, metrics.caelus) if metrics else ({}, {})
-        known = {}
+        all_pods_known = snapshot.sync_status(POD).is_cluster_wide
+        katalyst_by_node = snapshot.katalyst
+        caelus_by_node = snapshot.metrics.caelus if snapshot.metrics else {}
+        usage_by_node = snapshot.metrics.nodes if snapshot.metrics else {}
+        cache = {}
         for name, node in sorted(snapshot.nodes.items()):
-            pods, used = snapshot.by_node.group(name) if whole else None, usage.get(name)
-            inputs = (node, pods, offers.get(name), caelus.get(name))
-            were, was_used, room = self._known.get(name, ((), None, None))
-            if not (room and all(map(operator.is_, were, inputs))):
-                room = node_room(node, pods, used, offers.get(name), caelus.get(name))
-            elif used is not was_used:
-                # A reading is new for every node, and adding up all their pods again would be felt.
-                room = replace(
-                    room, used=used.used if used else {}, used_is_partial=bool(used and used.unmeasured_pods)
-                )
-            known[name] = inputs, used, room
-        self._known = known
-        return [room for _, _, room in known.values()]
+            pods = snapshot.by_node.group(name) if all_pods_known else None
+            usage = usage_by_node.get(name)
+            katalyst = katalyst_by_node.get(name)
+            caelus = caelus_by_node.get(name)
+            inputs = (node, pods, katalyst, caelus)
+            cached = self._cache.get(name)
+            if cached is None or not all(map(operator.is_, cached.inputs, inputs)):
+                cached = _CachedRoom(node_room(node, pods, usage, katalyst, caelus), inputs, usage)
+            elif usage is not cached.usage:
+                # Each reading of metrics changes every node. Adding up all their pods again would be slow.
+                cached = _CachedRoom(_with_usage(cached.room, usage), inputs, usage)
+            cache[name] = cached
+        self._cache = cache
+        return [cached.room for cached in cache.values()]
 
 
-def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:
-    """Every node's room, by name."""
-    return NodeRoomCache()(snapshot)
+def _with_usage(room: NodeRoom, usage: NodeUsage | None) -> NodeRoom:
+    if usage is None:
+        return replace(room, used={}, used_is_partial=False)
+    return replace(room, used=usage.used, used_is_partial=bool(usage.unmeasured_pods))
 
 
 # Names from the first release.

@@ -1,4 +1,4 @@
-"""The plugin's arguments, with kube-throttler's defaults and errors."""
+"""The arguments of the kube-throttler plugin in a scheduler's configuration, with its defaults and error messages."""
 
 import os
 from collections.abc import Mapping
@@ -14,47 +14,60 @@ DEFAULT_RECONCILE_INTERVAL = timedelta(seconds=15)
 
 
 class ThrottlerArguments(Record, frozen=True):
+    """The configuration of one kube-throttler instance, with defaults applied."""
+
     name: str
+    """The instance enforces the throttles whose `throttlerName` is this."""
     target_scheduler_name: str
+    """The instance counts only the pods of this scheduler."""
     kubeconfig: str = ""
-    """Empty is in-cluster."""
+    """The path of a kubeconfig file. If it is empty, the in-cluster configuration is used."""
     reconcile_interval: timedelta = DEFAULT_RECONCILE_INTERVAL
+    """How often temporary threshold overrides are checked."""
     workers: int = 0
-    """For each controller. A negative number starts none, so that no status is ever written."""
+    """The number of workers of each controller. A negative number starts none, so no status is ever written."""
     key_mutexes: int = 0
 
 
-class _Written(msgspec.Struct, rename=lambda name: name.replace("_", "")):
+class _WireArguments(msgspec.Struct, rename=lambda name: name.replace("_", "")):
+    """The arguments as they are written, with their keys in lower case."""
+
     name: str = ""
     target_scheduler_name: str = ""
     kubeconfig: str = ""
     reconcile_temporary_threshold_interval: int = 0
-    controller_threadiness: int = msgspec.field(name="controllerthrediness", default=0)
+    """In nanoseconds."""
+    controller_threadiness: int = msgspec.field(name="controllerthrediness", default=0)  # kube-throttler's spelling.
     num_key_mutex: int = 0
 
 
-ARGUMENT_KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(_Written))
+ARGUMENT_KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(_WireArguments))
+"""The keys that kube-throttler knows, in lower case."""
 
 
 def decode_arguments(written: Mapping[str, object]) -> ThrottlerArguments:
-    """Keys match in any case, and unknown ones are ignored, as in Go."""
+    """Return the arguments with their defaults, or raise the error that would stop the scheduler from starting.
+
+    As in Go, keys match in upper or lower case, and unknown keys are ignored.
+    """
+    fields = {key.lower(): value for key, value in written.items() if value is not None}
     try:
-        given = msgspec.convert({key.lower(): value for key, value in written.items() if value is not None}, _Written)
-        interval = timedelta(microseconds=given.reconcile_temporary_threshold_interval / 1000)
+        wire = msgspec.convert(fields, _WireArguments)
+        interval = timedelta(microseconds=wire.reconcile_temporary_threshold_interval / 1000)
     except (msgspec.ValidationError, OverflowError) as error:
         raise UllageError(f"Failed to decode into {PLUGIN_NAME} PluginConfig: {error}") from None
-    if not given.name:
+    if not wire.name:
         raise UllageError("Name must not be empty")
-    if not given.target_scheduler_name:
+    if not wire.target_scheduler_name:
         raise UllageError("TargetSchedulerName must not be empty")
     cores = os.cpu_count() or 1
     return ThrottlerArguments(
-        given.name,
-        given.target_scheduler_name,
-        given.kubeconfig,
-        interval if given.reconcile_temporary_threshold_interval else DEFAULT_RECONCILE_INTERVAL,
-        given.controller_threadiness or cores,
-        given.num_key_mutex if given.num_key_mutex > 0 else cores,
+        name=wire.name,
+        target_scheduler_name=wire.target_scheduler_name,
+        kubeconfig=wire.kubeconfig,
+        reconcile_interval=interval if wire.reconcile_temporary_threshold_interval else DEFAULT_RECONCILE_INTERVAL,
+        workers=wire.controller_threadiness or cores,
+        key_mutexes=wire.num_key_mutex if wire.num_key_mutex > 0 else cores,
     )
 
 

@@ -1,4 +1,4 @@
-"""Finds kube-throttler's arguments in a ConfigMap, and keeps nothing else of it."""
+"""Decodes a scheduler's ConfigMap. Only the profiles that enable kube-throttler are kept, with its arguments."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, obj
 from ullage.throttle.arguments import PLUGIN_NAME
 
 
-class _Point(WireStruct):
+class _PluginSet(WireStruct):
     enabled: tuple[NameReference, ...] = ()
 
 
@@ -19,32 +19,41 @@ class _PluginConfig(NameReference):
 
 class _Profile(WireStruct):
     scheduler_name: str = "default-scheduler"
-    plugins: dict[str, _Point] = {}
+    plugins: dict[str, _PluginSet] = {}
     plugin_config: tuple[_PluginConfig, ...] = ()
 
 
-class _Configuration(WireStruct):
+class _SchedulerConfiguration(WireStruct):
     profiles: tuple[_Profile, ...] = ()
 
 
 class WireConfigMap(WireStruct):
+    """A ConfigMap as the API server sends it."""
+
     metadata: ObjectMeta
     data: dict[str, object] = {}
 
 
 def decode_scheduler_config(wire: WireConfigMap) -> SchedulerConfig:
     texts = (text for text in wire.data.values() if isinstance(text, str) and "KubeSchedulerConfiguration" in text)
-    profiles = tuple(profile for text in texts for profile in _profiles(text))
+    profiles = tuple(profile for text in texts for profile in _throttler_profiles(text))
     return SchedulerConfig(*object_fields(wire.metadata, namespaced=True), profiles)
 
 
-def _profiles(text: str) -> Iterator[SchedulerProfile]:
+def _throttler_profiles(text: str) -> Iterator[SchedulerProfile]:
+    """Yield the profiles that enable kube-throttler, from the YAML of a KubeSchedulerConfiguration."""
     try:
-        found = [decode(document, _Configuration) for _, document in split_documents("", text.encode())]
+        documents = split_documents("", text.encode())
+        configurations = [decode(document, _SchedulerConfiguration) for _, document in documents]
     except (UllageError, ValueError):
-        return  # A text that only mentions the kind.
-    for profile in (profile for configuration in found for profile in configuration.profiles):
-        points = (profile.plugins.get(point, _Point()) for point in ("multiPoint", "preFilter"))
-        if any(plugin.name == PLUGIN_NAME for point in points for plugin in point.enabled):
-            arguments = next((entry.args for entry in profile.plugin_config if entry.name == PLUGIN_NAME), {})
-            yield SchedulerProfile(profile.scheduler_name, arguments)
+        return  # The text mentions the kind, but is something else, such as a script.
+    for configuration in configurations:
+        for profile in configuration.profiles:
+            if _enables_throttler(profile):
+                arguments = next((entry.args for entry in profile.plugin_config if entry.name == PLUGIN_NAME), {})
+                yield SchedulerProfile(profile.scheduler_name, arguments)
+
+
+def _enables_throttler(profile: _Profile) -> bool:
+    plugin_sets = [profile.plugins.get(point, _PluginSet()) for point in ("multiPoint", "preFilter")]
+    return any(plugin.name == PLUGIN_NAME for plugin_set in plugin_sets for plugin in plugin_set.enabled)
