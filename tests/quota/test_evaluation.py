@@ -138,7 +138,7 @@ def test_a_pod_stuck_terminating_stops_counting_with_no_event():
 def test_a_recount_that_cannot_be_trusted_says_so_and_flags_nothing():
     settings = manifest("AAQ", "aaq", spec={"configuration": {"sidecarEvaluators": [{"name": "s"}]}})
     store = store_of(quota("a/q", {"cpu": "5"}, {"cpu": "4"}, ARQ), pod("a/p"), settings)
-    assert "1 sidecar calculator out of reach" in recount(store).incomplete_because[0]
+    assert "1 sidecar calculator that Ullage can't reach" in recount(store).incomplete_because[0]
     assert not recount(store).differs(LimitUsage("cpu", 4000, 5000))
     assert recount(store, QuotaCounter([Stub({}, match=False)], sidecars=1)).differs(LimitUsage("cpu", 4000, 5000))
     store.set_sync_status(POD, SyncStatus(SyncState.CURRENT, namespace="b"))
@@ -171,7 +171,7 @@ def test_running_recounts_equal_fresh_ones(changes):
         (quota("b/q", {"limits.nvidia.com/gpu": "1"}), "limits nothing"),
         (quota("a/q", {"cpu": "1"}, kind=ARQ), "AAQ does not gate the pods of a"),
         (quota("b/q", {"cpu/vmi": "1"}, kind=ARQ), "counted but not enforced"),
-        (quota("b/q", {}, kind=ARQ) | {"spec": {"scopes": ["BestEffort"]}}, "the gate ignores its scopes"),
+        (quota("b/q", {}, kind=ARQ) | {"spec": {"scopes": ["BestEffort"]}}, "gate ignores this quota's scopes"),
         (manifest(AAQ_CLUSTER_QUOTA, "wide"), "allowApplicationAwareClusterResourceQuota is off"),
     ],
 )

@@ -129,7 +129,7 @@ def test_through_the_commands(folder, serve, ullage, dump):
     settings = manifest("AAQ", "aaq", spec={"configuration": {"sidecarEvaluators": [{"name": "seats"}]}})
     limit = quota("a/q", {"requests.example.com/seats": "4"}, kind=AAQ_QUOTA)
     source = ("--from", dump(settings, gated_namespace("a"), limit, *PODS), "-o", "json")
-    assert "out of reach" in ullage("quotas", *source).rows("quotas")["q"]["recount_doubts"][0]
+    assert "can't reach" in ullage("quotas", *source).rows("quotas")["q"]["recount_doubts"][0]
     server, source = serve(seats), (*source, "--aaq-sockets", folder)
     row = ullage("quotas", *source).rows("quotas")["q"]
     assert (row["recount"], row["recount_doubts"]) == ({"requests.example.com/seats": 3}, [])

@@ -1,4 +1,4 @@
-"""Quotas, evaluated: the recount, who is charged what, and whom the gate holds."""
+"""Recounts the usage of quotas from the pods, and tells which pods each quota charges or holds behind AAQ's gate."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,82 +23,106 @@ from ullage.sources.kinds import POD
 
 @dataclass(frozen=True)
 class QuotaAudit:
+    """The result of counting all quotas of one snapshot. `QuotaCounter` makes it."""
+
     snapshot: Snapshot
     now: datetime
     recounts: Mapping[tuple[str, str], Recount]
-    """By `Quota.identity`."""
+    """Each quota's usage, by `Quota.identity`."""
     shares: Mapping[tuple[str, str], Mapping[str, Amounts]]
-    """The same, by namespace."""
+    """Each quota's usage in each namespace that it covers, by `Quota.identity` and namespace."""
     entries: Mapping[str, Mapping[str, PodCharges]]
-    """By namespace and pod name."""
+    """What each pod is charged, by namespace and pod name."""
 
     def recount(self, quota: Quota) -> Recount:
+        """Return the quota's usage as counted from the pods."""
         return self.recounts.get(quota.identity, Recount(None, ("not counted yet",)))
 
     def charged(self, quota: Quota) -> list[PodCharges]:
-        return [entry for entry in self._within(quota) if is_counted_in_scopes(entry.pod, quota.scopes)]
+        """Return the charges of the pods that are in the quota's namespaces and scopes."""
+        return [charges for charges in self._in_namespaces_of(quota) if is_counted_in_scopes(charges.pod, quota.scopes)]
 
     def gated(self, quota: Quota) -> list[AdmissionResult]:
-        """What AAQ would do now with each gated pod that the quota covers, judged alone."""
-        return [
-            NamespaceAdmission(self.snapshot, entry.pod.namespace, self.now).try_ungate(entry.pod, entry.once_ungated)
-            for entry in (self._within(quota) if quota.is_aaq else ())
-            if AAQ_GATE in entry.pod.spec.gates and not entry.pod.deleted
-        ]
+        """Return what AAQ would do now with each gated pod in the quota's namespaces, if that pod were the only one."""
+        if not quota.is_aaq:
+            return []
+        results = []
+        for charges in self._in_namespaces_of(quota):
+            pod = charges.pod
+            if AAQ_GATE in pod.spec.gates and not pod.deleted:
+                admission = NamespaceAdmission(self.snapshot, pod.namespace, self.now)
+                results.append(admission.try_ungate(pod, charges.once_ungated))
+        return results
 
     def with_status(self, quota: Quota) -> Quota:
-        """As its controller would leave it. Keys that aren't counted from pods stay unknown."""
+        """Return the quota with the status that its controller would write. Only the pods' usage is filled in."""
         used = self.recount(quota).used
+        if used is None:
+            return quota
         shares = {} if quota.namespace else self.shares.get(quota.identity, {})
-        return quota if used is None else replace(quota, enforced=quota.hard, used=used, shares=shares)
+        return replace(quota, enforced=quota.hard, used=used, shares=shares)
 
-    def _within(self, quota: Quota) -> Iterator[PodCharges]:
-        return (entry for name in self.shares.get(quota.identity, ()) for entry in self.entries[name].values())
+    def _in_namespaces_of(self, quota: Quota) -> Iterator[PodCharges]:
+        for namespace in self.shares.get(quota.identity, ()):
+            yield from self.entries[namespace].values()
 
 
 class QuotaCounter:
-    """Call it with each new snapshot: a pod's change moves the sums of its own namespace that it is in scope of."""
+    """Counts the usage of all quotas from the pods. Call it with each new snapshot to get a `QuotaAudit`.
+
+    It remembers what each pod is charged, so a later call works only on the namespaces in which something changed.
+    """
 
     def __init__(self, calculators: Sequence[Calculator] = (), sidecars: int = 0) -> None:
-        """`sidecars` says how many of the calculators stand for sidecars of the cluster's AAQ."""
-        self._calculators, self._sidecars = calculators, sidecars
+        """`sidecars` says how many of the `calculators` stand for sidecars of the cluster's AAQ."""
+        self._calculators = calculators
+        self._sidecars = sidecars
         self._ledgers: dict[str, NamespaceLedger] = {}
         self.pods_charged = 0
-        """In the last call."""
+        """The number of pods whose charges the last call had to compute."""
 
     def __call__(self, snapshot: Snapshot, now: datetime, also: Collection[str] = ()) -> QuotaAudit:
-        """`also` names namespaces whose pods are to be charged even if no quota covers them."""
-        covered = {quota.identity: _namespaces(snapshot, quota) for quota in snapshot.quotas}
-        needed = {*also, *(name for names in covered.values() for name in names)}
-        self._ledgers = {name: self._ledgers.get(name) or NamespaceLedger(name) for name in needed}
-        evaluator, opaque = aaq_evaluator(snapshot, now, self._calculators), bool(self._calculators)
-        self.pods_charged = sum(ledger.update(snapshot, evaluator, opaque=opaque) for ledger in self._ledgers.values())
-        recounts, shares, of_pods = {}, {}, why_pods_incomplete(snapshot)
+        """Count the quotas. The pods of the namespaces in `also` are charged even if no quota covers them."""
+        namespaces_by_quota = {quota.identity: _namespaces_of(snapshot, quota) for quota in snapshot.quotas}
+        self._update_ledgers(snapshot, now, set(also).union(*namespaces_by_quota.values()))
+        pods_incomplete_because = why_pods_incomplete(snapshot)
+        recounts = {}
+        shares = {}
         for quota in snapshot.quotas:
-            names = covered[quota.identity]
-            shares[quota.identity] = {name: self._share(quota, name) for name in names}
-            if blind := _blindness(snapshot, quota):
-                recounts[quota.identity] = Recount(None, (blind,))
-            else:
-                used = total([usage_for_quota(quota, {}, {}), *shares[quota.identity].values()])
-                doubts = (*of_pods, *(self._doubts(snapshot, names) if quota.is_aaq else ()))
-                recounts[quota.identity] = Recount(used, doubts)
-        return QuotaAudit(snapshot, now, recounts, shares, {name: one.entries for name, one in self._ledgers.items()})
+            namespaces = namespaces_by_quota[quota.identity]
+            usage_by_namespace = {namespace: self._usage_in(namespace, quota) for namespace in namespaces}
+            shares[quota.identity] = usage_by_namespace
+            if reason := _why_uncountable(snapshot, quota):
+                recounts[quota.identity] = Recount(None, (reason,))
+                continue
+            zeros = usage_for_quota(quota, {}, {})
+            incomplete_because = pods_incomplete_because
+            if quota.is_aaq:
+                incomplete_because += tuple(self._why_aaq_count_incomplete(snapshot, namespaces))
+            recounts[quota.identity] = Recount(total([zeros, *usage_by_namespace.values()]), incomplete_because)
+        entries = {namespace: ledger.entries for namespace, ledger in self._ledgers.items()}
+        return QuotaAudit(snapshot, now, recounts, shares, entries)
 
-    def _share(self, quota: Quota, namespace: str) -> Amounts:
+    def _update_ledgers(self, snapshot: Snapshot, now: datetime, namespaces: set[str]) -> None:
+        self._ledgers = {name: self._ledgers.get(name) or NamespaceLedger(name) for name in namespaces}
+        evaluator = aaq_evaluator(snapshot, now, self._calculators)
+        self.pods_charged = sum(
+            ledger.update(snapshot, evaluator, custom_calculators=bool(self._calculators))
+            for ledger in self._ledgers.values()
+        )
+
+    def _usage_in(self, namespace: str, quota: Quota) -> Amounts:
         ledger = self._ledgers[namespace]
-        calculated = ledger.total(quota.scopes, aaq=True) if quota.is_aaq else {}
-        return usage_for_quota(quota, ledger.total(quota.scopes, aaq=False), calculated)
+        aaq_usage = ledger.total(quota.scopes, aaq=True) if quota.is_aaq else {}
+        return usage_for_quota(quota, ledger.total(quota.scopes, aaq=False), aaq_usage)
 
-    def _doubts(self, snapshot: Snapshot, namespaces: Sequence[str]) -> Iterator[str]:
+    def _why_aaq_count_incomplete(self, snapshot: Snapshot, namespaces: Sequence[str]) -> Iterator[str]:
         yield from why_aaq_incomplete(snapshot, self._sidecars)
-        for name in namespaces:
-            ledger = self._ledgers[name]
+        for namespace in namespaces:
+            ledger = self._ledgers[namespace]
             yield from ledger.errors
-            if ledger.has_machines and not all(
-                snapshot.sync_status(kind).covers(name) for kind in (VMI, VMI_MIGRATION)
-            ):
-                yield f"the virtual machines of {name} can't be read"
+            if ledger.has_vms and not _can_read_vms(snapshot, namespace):
+                yield f"the virtual machines of namespace {namespace} can't be read"
 
 
 def quota_counter(assumptions: Assumptions) -> QuotaCounter:
@@ -107,18 +131,27 @@ def quota_counter(assumptions: Assumptions) -> QuotaCounter:
 
 
 def why_aaq_incomplete(snapshot: Snapshot, sidecars: int) -> Iterator[str]:
-    """Why AAQ's charges may differ from ours, in any namespace."""
+    """Yield the reasons why AAQ may charge any pod differently than Ullage does.
+
+    `sidecars` is the number of AAQ's sidecar calculators that Ullage can call.
+    """
     if not snapshot.sync_status(AAQ_CONFIG).covers(""):
         yield "AAQ's settings can't be read, so its defaults are assumed"
-    if (out_of_reach := aaq_config(snapshot).sidecars - sidecars) > 0:
-        yield f"AAQ has {pluralize(out_of_reach, 'sidecar calculator')} out of reach; see --aaq-sockets"
+    unreachable = aaq_config(snapshot).sidecars - sidecars
+    if unreachable > 0:
+        yield f"AAQ has {pluralize(unreachable, 'sidecar calculator')} that Ullage can't reach; see --aaq-sockets"
 
 
-def _namespaces(snapshot: Snapshot, quota: Quota) -> list[str]:
+def _namespaces_of(snapshot: Snapshot, quota: Quota) -> list[str]:
     return covered_namespaces(snapshot, quota) if quota.namespaces else [quota.namespace]
 
 
-def _blindness(snapshot: Snapshot, quota: Quota) -> str:
+def _can_read_vms(snapshot: Snapshot, namespace: str) -> bool:
+    return all(snapshot.sync_status(kind).covers(namespace) for kind in (VMI, VMI_MIGRATION))
+
+
+def _why_uncountable(snapshot: Snapshot, quota: Quota) -> str:
+    """Return why the quota can't be counted at all, or the empty string if it can."""
     if not snapshot.sync_status(POD).covers("" if quota.namespaces else quota.namespace):
         return "not all of its pods can be read"
     if quota.namespaces and not (snapshot.namespaces or quota.shares):

@@ -1,3 +1,5 @@
+"""Decodes ResourceQuotas and the three kinds of AAQ quota. One set of classes mirrors the JSON of all four."""
+
 from collections.abc import Callable
 
 from msgspec import field
@@ -25,7 +27,7 @@ class _Limits(WireStruct):
 
 
 class _Spec(_Limits):
-    """A cluster-wide quota nests under `quota` what a namespaced one has at the top."""
+    """A cluster-wide quota has its limits under `quota`. A namespaced one has them directly in the spec."""
 
     quota: _Limits | None = None
     selector: NamespaceSelector | None = None
@@ -36,38 +38,45 @@ class _Usage(WireStruct):
     used: Quantities = {}
 
 
-class _Share(WireStruct):
+class _NamespaceUsage(WireStruct):
     namespace: str
     status: _Usage = field(default_factory=_Usage)
 
 
 class _Status(_Usage):
+    """A cluster-wide quota has its usage under `total`. A namespaced one has it directly in the status."""
+
     total: _Usage | None = None
-    namespaces: tuple[_Share, ...] = ()
+    namespaces: tuple[_NamespaceUsage, ...] = ()
 
 
 class WireQuota(WireStruct):
+    """A quota of any kind, as the API server sends it."""
+
     metadata: ManagedObjectMeta
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
 
 def quota_decoder(kind: str, *, namespaced: bool = True) -> Callable[[WireQuota], Quota]:
-    def quota(wire: WireQuota) -> Quota:
-        return _quota(wire, str(kind), namespaced)
+    """Return the decoder for one kind of quota."""
 
-    return quota
+    def decode(wire: WireQuota) -> Quota:
+        return _decode_quota(wire, str(kind), namespaced)
+
+    return decode
 
 
-def _quota(wire: WireQuota, kind: str, namespaced: bool) -> Quota:
-    limits, usage = wire.spec.quota or wire.spec, wire.status.total or wire.status
+def _decode_quota(wire: WireQuota, kind: str, namespaced: bool) -> Quota:
+    limits = wire.spec.quota or wire.spec
+    usage = wire.status.total or wire.status
+    scopes = [Requirement(name, "Exists") for name in limits.scopes]
+    for scope in limits.scope_selector.match_expressions:
+        scopes.append(Requirement(scope.scope_name, scope.operator, scope.values))
     return Quota(
         *object_fields(wire.metadata, namespaced=namespaced),
         kind=kind,
-        scopes=(
-            *(Requirement(scope, "Exists") for scope in limits.scopes),
-            *(Requirement(s.scope_name, s.operator, s.values) for s in limits.scope_selector.match_expressions),
-        ),
+        scopes=tuple(scopes),
         namespaces=wire.spec.selector,
         hard=parse_amounts(limits.hard),
         enforced=parse_amounts(usage.hard),

@@ -1,4 +1,4 @@
-"""What the API server fills in before it judges a new pod."""
+"""Applies the defaults that the API server and its admission plugins give a new pod, before anything checks it."""
 
 from collections.abc import Iterable
 
@@ -13,45 +13,87 @@ from ullage.sources.kinds import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 
 
 def apply_defaults(pod: Pod, snapshot: Snapshot) -> Pod:
-    """Any status that the manifest carries is dropped."""
-    spec = pod.spec.with_containers(lambda c: replace(c, requests={**c.limits, **c.requests}))
+    """Return the pod as the API server would store it. Any status that its manifest has is dropped."""
+    spec = _with_requests_from_limits(pod.spec)
     spec = _with_pod_level_defaults(spec)
-    spec = _with_limit_ranges(spec, snapshot.index(LIMIT_RANGE).group(pod.namespace).values())
-    classes = snapshot.index(PRIORITY_CLASS).group("")
-    fallback = min((one for one in classes.values() if one.global_default), key=lambda one: one.value, default=None)
-    if priority := classes.get(spec.priority_class) if spec.priority_class else fallback:
-        spec = replace(spec, priority_class=priority.name, priority=priority.value)
-        spec = replace(spec, preemption_policy=priority.preemption_policy)
-    if runtime := snapshot.index(RUNTIME_CLASS).get("", spec.runtime_class):
-        spec = replace(spec, overhead=spec.overhead or runtime.overhead)
-        selector, tolerations = {**spec.node_selector, **runtime.node_selector}, spec.tolerations + runtime.tolerations
-        spec = replace(spec, node_selector=selector, tolerations=tolerations)
-    fresh = replace(pod, phase="Pending", qos_class="", conditions=(), waiting=(), resizes=NO_RESIZES, deleted=None)
-    return replace(fresh, spec=spec, requests=scheduler_requests(spec))
+    spec = _with_limit_range_defaults(spec, snapshot.index(LIMIT_RANGE).group(pod.namespace).values())
+    spec = _with_priority(spec, snapshot)
+    spec = _with_runtime_class(spec, snapshot)
+    return replace(
+        pod,
+        spec=spec,
+        requests=scheduler_requests(spec),
+        phase="Pending",
+        qos_class="",
+        conditions=(),
+        waiting=(),
+        resizes=NO_RESIZES,
+        deleted=None,
+    )
+
+
+def _with_requests_from_limits(spec: PodSpec) -> PodSpec:
+    """A container that sets only a limit for a resource gets a request of the same size."""
+    return spec.with_containers(
+        lambda container: replace(container, requests={**container.limits, **container.requests})
+    )
 
 
 def _with_pod_level_defaults(spec: PodSpec) -> PodSpec:
+    """Complete `spec.resources`, if the pod has it. A missing request is the containers' total, or else the limit."""
     if not (spec.pod_requests or spec.pod_limits):
         return spec
-    pages = {
-        name: amount
-        for name, amount in pod_limits(spec).items()
-        if name.startswith("hugepages-") and name not in spec.pod_requests
+    hugepage_limits = {
+        resource: amount
+        for resource, amount in pod_limits(spec).items()
+        if resource.startswith("hugepages-") and resource not in spec.pod_requests
     }
-    if not (limits := {**pages, **spec.pod_limits}):
+    limits = {**hugepage_limits, **spec.pod_limits}
+    if not limits:
         return spec
-    summed = {name: amount for name, amount in pod_requests(spec).items() if name in (CPU, MEMORY)}
-    return replace(spec, pod_limits=limits, pod_requests={**limits, **summed, **spec.pod_requests})
+    totals = {resource: amount for resource, amount in pod_requests(spec).items() if resource in (CPU, MEMORY)}
+    return replace(spec, pod_limits=limits, pod_requests={**limits, **totals, **spec.pod_requests})
 
 
-def _with_limit_ranges(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:
-    """Within a LimitRange the last entry wins. Among several the first does; the server's order is not fixed."""
+def _with_limit_range_defaults(spec: PodSpec, limit_ranges: Iterable[LimitRange]) -> PodSpec:
+    """Give each container the default requests and limits that it lacks.
+
+    Within a LimitRange, the last entry wins. The API server takes several LimitRanges in no fixed order; here the
+    first by name wins.
+    """
     limits: dict[str, int] = {}
     requests: dict[str, int] = {}
-    for limit_range in sorted(ranges, key=lambda one: one.name, reverse=True):
-        for bounds in limit_range.bounds:
-            limits |= bounds.default_limits
-            requests |= bounds.default_requests
+    for limit_range in sorted(limit_ranges, key=lambda limit_range: limit_range.name, reverse=True):
+        for item in limit_range.bounds:
+            limits |= item.default_limits
+            requests |= item.default_requests
     return spec.with_containers(
-        lambda c: replace(c, requests={**requests, **c.requests}, limits={**limits, **c.limits})
+        lambda container: replace(
+            container, requests={**requests, **container.requests}, limits={**limits, **container.limits}
+        )
+    )
+
+
+def _with_priority(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
+    """Apply the pod's PriorityClass, or else the cluster's default one. Of several defaults, the lowest is used."""
+    classes = snapshot.index(PRIORITY_CLASS).group("")
+    if spec.priority_class:
+        chosen = classes.get(spec.priority_class)
+    else:
+        defaults = [candidate for candidate in classes.values() if candidate.global_default]
+        chosen = min(defaults, key=lambda candidate: candidate.value, default=None)
+    if chosen is None:
+        return spec
+    return replace(spec, priority_class=chosen.name, priority=chosen.value, preemption_policy=chosen.preemption_policy)
+
+
+def _with_runtime_class(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
+    runtime_class = snapshot.index(RUNTIME_CLASS).get("", spec.runtime_class)
+    if runtime_class is None:
+        return spec
+    return replace(
+        spec,
+        overhead=spec.overhead or runtime_class.overhead,
+        node_selector={**spec.node_selector, **runtime_class.node_selector},
+        tolerations=spec.tolerations + runtime_class.tolerations,
     )

@@ -1,4 +1,7 @@
-"""Workloads whose pods are refused. A refused pod never exists, so its owner is the only witness."""
+"""Finds the workloads whose pods the API server refuses to create, for example because a quota is full.
+
+A refused pod never exists. The only signs are FailedCreate events, and a condition on the pod's ReplicaSet.
+"""
 
 import re
 from datetime import datetime, timedelta
@@ -12,19 +15,26 @@ from ullage.model.workload import Event, Workload
 from ullage.quota.aaq.setup import managed_quota_name
 from ullage.sources.kinds import EVENT, REPLICA_SET, WORKLOAD_KINDS
 
-_RECENT = timedelta(minutes=20)
-"""Controllers retry at least this often, so an older event is of a refusal that has ended."""
-_PREAMBLE = re.compile(r'^.*?(?:pods? "[^"]*" is (?:forbidden|invalid): |Error creating: )(?!pods? ")', re.I | re.S)
+_MAX_EVENT_AGE = timedelta(minutes=20)
+"""Controllers retry at least this often, so an older event is about a refusal that has ended."""
+_MESSAGE_PREFIX = re.compile(
+    r'^.*?(?:pods? "[^"]*" is (?:forbidden|invalid): |Error creating: )(?!pods? ")', re.IGNORECASE | re.DOTALL
+)
+"""The words that a controller puts before the API server's reason for refusing a pod."""
 _QUOTA_NAME = re.compile(r"(?:exceeded|failed|status unknown for) quota: ([^,:]+)")
 
 
 class FailedCreate(Record, frozen=True):
+    """A workload that lacks pods because the API server refuses to create them."""
+
     namespace: str
     name: str
-    """As people know it: a Deployment's, not its ReplicaSet's."""
+    """The name that people know the workload by: a Deployment's, and not its ReplicaSet's."""
     message: str
+    """The API server's reason."""
     since: datetime | None
     reported_by: Workload | Event
+    """The workload, or only the event if the workload can't be read."""
 
     @property
     def key(self) -> str:
@@ -32,53 +42,81 @@ class FailedCreate(Record, frozen=True):
 
     @property
     def kind(self) -> str:
-        return self.reported_by.known_as[0] if isinstance(self.reported_by, Workload) else self.reported_by.subject_kind
+        if isinstance(self.reported_by, Workload):
+            return self.reported_by.known_as.kind
+        return self.reported_by.subject_kind
 
     @property
     def missing(self) -> int | None:
+        """The number of pods that the workload lacks, or None if the workload can't be read."""
         return self.reported_by.missing if isinstance(self.reported_by, Workload) else None
 
     @property
     def template(self) -> Pod | None:
+        """The workload's pod template, if it is known."""
         return self.reported_by.template if isinstance(self.reported_by, Workload) else None
 
     @property
     def is_for_pod_quota(self) -> bool:
-        """And not for a claim's, say: the message of that keeps its preamble."""
+        """Whether a quota refused the pod itself, and not something that the pod needs, such as a volume claim."""
+        # Only for a pod is the controller's prefix removed, so only then does the message start with the quota.
         return bool(_QUOTA_NAME.match(self.message))
 
     def is_caused_by(self, quota: Quota) -> bool:
-        named = _QUOTA_NAME.search(self.message)
-        own_name = managed_quota_name(quota) if quota.is_aaq else quota.name
-        return named is not None and (self.namespace, named[1]) == (quota.namespace, own_name)
+        """Return whether the message names this quota, or the ResourceQuota that AAQ manages for it."""
+        match = _QUOTA_NAME.search(self.message)
+        if match is None or self.namespace != quota.namespace:
+            return False
+        return match[1] == (managed_quota_name(quota) if quota.is_aaq else quota.name)
 
 
 def failed_creates(snapshot: Snapshot, now: datetime) -> list[FailedCreate]:
-    """By key. An event outlives its cause, so it counts only while its workload still lacks pods."""
-    found: dict[tuple[str, str, str], FailedCreate] = {}
-    events: list[Event] = [event for event in snapshot.index(EVENT) if event.reason == "FailedCreate"]
-    for event in sorted(events, key=lambda event: event.last_seen or now):
-        kind = next((kind for kind in WORKLOAD_KINDS if kind == event.subject_kind), None)
-        workload = snapshot.index(kind).get(event.namespace, event.subject) if kind else None
-        visible = kind and snapshot.sync_status(kind).has_data and snapshot.sync_status(kind).covers(event.namespace)
-        lacking = workload.missing if workload else not visible
-        if lacking and now - (event.last_seen or now) <= _RECENT:
-            name = workload.known_as[1] if workload else event.subject
-            refused = FailedCreate(event.namespace, name, _cause(event.message), event.first_seen, workload or event)
-            found[event.subject_kind, event.namespace, event.subject] = refused
-    for workload in snapshot.index(REPLICA_SET):
-        if (failure := workload.failure) and workload.missing and failure.reason == "FailedCreate":
-            key = (workload.kind, workload.namespace, workload.name)
-            # The condition keeps the first refusal's message; an event has the latest.
-            message = found[key].message if key in found else _cause(failure.message)
-            found[key] = FailedCreate(
-                workload.namespace, workload.known_as[1], message, failure.last_transition_time, workload
+    """Return the workloads whose pods are being refused, sorted by namespace and name."""
+    failures = _failures_from_events(snapshot, now)
+    for replica_set in snapshot.index(REPLICA_SET):
+        condition = replica_set.failure
+        if condition and condition.reason == "FailedCreate" and replica_set.missing:
+            key = (replica_set.kind, replica_set.namespace, replica_set.name)
+            # The condition keeps the message of the first refusal. An event has that of the latest.
+            message = failures[key].message if key in failures else _without_prefix(condition.message)
+            failures[key] = FailedCreate(
+                replica_set.namespace, replica_set.known_as.name, message, condition.last_transition_time, replica_set
             )
-    return sorted(found.values(), key=lambda refused: refused.key)
+    return sorted(failures.values(), key=lambda failure: failure.key)
 
 
-def _cause(message: str) -> str:
-    return _PREAMBLE.sub("", message, count=1)
+def _failures_from_events(snapshot: Snapshot, now: datetime) -> dict[tuple[str, str, str], FailedCreate]:
+    """Return the latest refusal of each workload, by the workload's kind, namespace and name."""
+    failures = {}
+    events = [event for event in snapshot.index(EVENT) if event.reason == "FailedCreate"]
+    for event in sorted(events, key=lambda event: event.last_seen or now):
+        if event.last_seen and now - event.last_seen > _MAX_EVENT_AGE:
+            continue
+        workload = _subject_workload(snapshot, event)
+        # An event outlives its cause. Ignore it if its workload now has all its pods, or has been deleted.
+        still_failing = bool(workload.missing) if workload else not _can_read_subject(snapshot, event)
+        if still_failing:
+            name = workload.known_as.name if workload else event.subject
+            failures[event.subject_kind, event.namespace, event.subject] = FailedCreate(
+                event.namespace, name, _without_prefix(event.message), event.first_seen, workload or event
+            )
+    return failures
+
+
+def _subject_workload(snapshot: Snapshot, event: Event) -> Workload | None:
+    if event.subject_kind not in WORKLOAD_KINDS:
+        return None
+    return snapshot.index(event.subject_kind).get(event.namespace, event.subject)
+
+
+def _can_read_subject(snapshot: Snapshot, event: Event) -> bool:
+    """Return whether the snapshot would have the event's workload, if that workload existed."""
+    status = snapshot.sync_status(event.subject_kind)
+    return event.subject_kind in WORKLOAD_KINDS and status.has_data and status.covers(event.namespace)
+
+
+def _without_prefix(message: str) -> str:
+    return _MESSAGE_PREFIX.sub("", message, count=1)
 
 
 # Names from the first release.

@@ -1,7 +1,7 @@
-"""What each pod of a namespace is charged, kept current at the cost of what changes."""
+"""Keeps what each pod of a namespace is charged against quotas, and updates it for only the pods that change."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from ullage import compat
@@ -22,89 +22,140 @@ from ullage.quota.usage import charged_until, pod_keys, pod_usage
 
 
 class PodCharges(Record, frozen=True):
+    """What one pod is charged by each quota system, by quota key."""
+
     pod: Pod
     kubernetes: Amounts
+    """The charge against a ResourceQuota."""
     aaq: Charge
+    """The charge against an AAQ quota. It is empty while the pod has a scheduling gate."""
     once_ungated: Charge | None
+    """What AAQ will charge when the pod's gates are removed. None if it has no gates."""
 
     def usage_for(self, quota: Quota) -> Amounts:
+        """Return what the pod adds to each of the quota's keys."""
         return usage_for_quota(quota, self.kubernetes, self.aaq.amounts)
 
 
-def usage_for_quota(quota: Quota, stock: Amounts, calculated: Amounts) -> Amounts:
-    """Each of the quota's keys that is counted from pods, from the evaluator that counts it."""
+def usage_for_quota(quota: Quota, kubernetes_usage: Amounts, aaq_usage: Amounts) -> Amounts:
+    """Return the usage of each of the quota's keys that is counted from pods.
+
+    An AAQ quota takes the keys that AAQ counts itself from `aaq_usage`. All other keys come from `kubernetes_usage`.
+    """
     keys = {*quota.hard, *quota.enforced}
-    counted = {key: stock.get(key, 0) for key in pod_keys(keys)}
-    return counted | {key: calculated.get(key, 0) for key in aaq_counted_keys(keys)} if quota.is_aaq else counted
+    usage = {key: kubernetes_usage.get(key, 0) for key in pod_keys(keys)}
+    if quota.is_aaq:
+        usage |= {key: aaq_usage.get(key, 0) for key in aaq_counted_keys(keys)}
+    return usage
+
+
+class _ScopedTotal:
+    """The sum of the charges of the pods that match some quota scopes, as either AAQ or Kubernetes counts them."""
+
+    def __init__(self, scopes: Sequence[Requirement], *, aaq: bool) -> None:
+        self._scopes = scopes
+        self._aaq = aaq
+        self.total = RunningTotal()
+
+    def add(self, all_charges: Iterable[PodCharges], sign: int = 1) -> None:
+        """Add the pods that match the scopes. With a `sign` of -1, remove them."""
+        for charges in all_charges:
+            if not self._scopes or is_counted_in_scopes(charges.pod, self._scopes):
+                self.total.add(charges.aaq.amounts if self._aaq else charges.kubernetes, sign)
 
 
 class NamespaceLedger:
+    """The charges of all pods in one namespace, and their sums. Call `update` with each new snapshot."""
+
     def __init__(self, namespace: str) -> None:
-        self._namespace = namespace
         self.entries: Mapping[str, PodCharges] = {}
-        """Replaced and never changed, so that a reader may keep it."""
+        """Each pod's charges, by name. An update replaces this mapping and never changes it, so readers may keep it."""
         self.errors: tuple[str, ...] = ()
-        self.has_machines = False
+        """The failures of AAQ calculators in the last update."""
+        self.has_vms = False
+        self._namespace = namespace
         self._inputs: Sequence[object] = ()
         self._valid_until: datetime | None = None
-        self._totals: dict[tuple[bool, tuple[Requirement, ...]], RunningTotal] = {}
+        """When the first terminating pod stops being charged, which changes the sums without any object changing."""
+        self._totals: dict[tuple[bool, tuple[Requirement, ...]], _ScopedTotal] = {}
 
-    def update(self, snapshot: Snapshot, evaluator: AaqEvaluator, *, opaque: bool) -> int:
-        """Gives the number of pods charged anew. An `opaque` calculator may depend on any pod of the namespace."""
-        group, now = snapshot.pods.group(self._namespace), evaluator.now
+    def update(self, snapshot: Snapshot, evaluator: AaqEvaluator, *, custom_calculators: bool) -> int:
+        """Bring the charges up to date, and return the number of pods whose charges were replaced.
+
+        A custom calculator may look at any pod of the namespace, so with one, any change recomputes every pod.
+        """
+        now = evaluator.now
+        pods_by_name = snapshot.pods.group(self._namespace)
         inputs = (
-            group,
-            *(snapshot.index(kind).group(self._namespace) for kind in (VMI, VMI_MIGRATION)),
-            *(snapshot.index(kind) for kind in (AAQ_CONFIG, KUBEVIRT)),
+            pods_by_name,
+            snapshot.index(VMI).group(self._namespace),
+            snapshot.index(VMI_MIGRATION).group(self._namespace),
+            snapshot.index(AAQ_CONFIG),
+            snapshot.index(KUBEVIRT),
         )
-        expired = self._valid_until is not None and now > self._valid_until
-        if self._inputs and all(map(operator.is_, inputs, self._inputs)) and not (expired or self.errors):
+        if self._is_current(inputs, now):
             return 0
-        pods, entries, alike = list(group.values()), {}, dict[int, PodCharges]()
-        for name, pod in group.items():
-            old = self.entries.get(name)
-            plain = not (opaque or pod.deleted or is_owned_by_vm(pod))
-            if old and old.pod is pod and plain:
-                entries[name] = old
-            elif plain and not (pod.finished or pod.resizes):
-                # Replicas share their spec, and then their charge.
-                twin = alike.get(id(pod.spec)) or alike.setdefault(id(pod.spec), _entry(pod, pods, evaluator))
-                entries[name] = PodCharges(pod, twin.kubernetes, twin.aaq, twin.once_ungated)
-            else:
-                entries[name] = _entry(pod, pods, evaluator)
-        changed = self._move_totals(entries)
-        self.entries, self._inputs = entries, inputs
-        self.errors = tuple(dict.fromkeys(error for entry in entries.values() for error in entry.aaq.errors))
-        self.has_machines = any(map(is_owned_by_vm, pods))
-        self._valid_until = min((end for pod in pods if (end := charged_until(pod)) and end >= now), default=None)
+        pods = list(pods_by_name.values())
+        entries = self._charge_pods(pods, evaluator, custom_calculators)
+        changed = self._update_totals(entries)
+        self.entries = entries
+        self.errors = tuple(dict.fromkeys(error for charges in entries.values() for error in charges.aaq.errors))
+        self.has_vms = any(map(is_owned_by_vm, pods))
+        self._inputs = inputs
+        self._valid_until = min((end for end in map(charged_until, pods) if end and end >= now), default=None)
         return changed
 
     def total(self, scopes: tuple[Requirement, ...], *, aaq: bool) -> Amounts:
-        """Quotas with equal scopes share one sum."""
-        if (aaq, scopes) not in self._totals:
-            self._totals[aaq, scopes] = running = RunningTotal()
-            for entry in self.entries.values():
-                _post(running, entry, scopes, aaq, 1)
-        return self._totals[aaq, scopes].amounts()
+        """Return the sum of the charges of the pods that match the scopes. Quotas with equal scopes share one sum."""
+        key = (aaq, scopes)
+        if key not in self._totals:
+            self._totals[key] = _ScopedTotal(scopes, aaq=aaq)
+            self._totals[key].add(self.entries.values())
+        return self._totals[key].total.amounts()
 
-    def _move_totals(self, entries: Mapping[str, PodCharges]) -> int:
-        gone = [entry for name, entry in self.entries.items() if entries.get(name) is not entry]
-        come = [entry for name, entry in entries.items() if self.entries.get(name) is not entry]
-        for (aaq, scopes), running in self._totals.items():
-            for sign, moved in ((-1, gone), (1, come)):
-                for entry in moved:
-                    _post(running, entry, scopes, aaq, sign)
-        return len(come)
+    def _is_current(self, inputs: Sequence[object], now: datetime) -> bool:
+        if not self._inputs or self.errors:
+            return False
+        if self._valid_until is not None and now > self._valid_until:
+            return False
+        return all(map(operator.is_, inputs, self._inputs))
+
+    def _charge_pods(
+        self, pods: Sequence[Pod], evaluator: AaqEvaluator, custom_calculators: bool
+    ) -> dict[str, PodCharges]:
+        entries = {}
+        charges_by_spec: dict[int, PodCharges] = {}
+        for pod in pods:
+            previous = self.entries.get(pod.name)
+            if custom_calculators or pod.deleted or is_owned_by_vm(pod):
+                # These charges depend on other objects or on the time, so they can't be reused.
+                entries[pod.name] = _compute_charges(pod, pods, evaluator)
+            elif previous and previous.pod is pod:
+                entries[pod.name] = previous
+            elif pod.finished or pod.resizes:
+                entries[pod.name] = _compute_charges(pod, pods, evaluator)
+            else:
+                # These charges depend only on the spec, which is one object for all replicas.
+                replica = charges_by_spec.get(id(pod.spec))
+                if replica is None:
+                    replica = _compute_charges(pod, pods, evaluator)
+                    charges_by_spec[id(pod.spec)] = replica
+                entries[pod.name] = PodCharges(pod, replica.kubernetes, replica.aaq, replica.once_ungated)
+        return entries
+
+    def _update_totals(self, entries: Mapping[str, PodCharges]) -> int:
+        """Move the sums from the present entries to the new ones. Return the number of entries that are new."""
+        removed = [charges for name, charges in self.entries.items() if entries.get(name) is not charges]
+        added = [charges for name, charges in entries.items() if self.entries.get(name) is not charges]
+        for scoped_total in self._totals.values():
+            scoped_total.add(removed, -1)
+            scoped_total.add(added)
+        return len(added)
 
 
-def _entry(pod: Pod, pods: Sequence[Pod], evaluator: AaqEvaluator) -> PodCharges:
-    once_ungated = evaluator.calculator_usage(without_gates(pod), pods) if pod.spec.gates else None
-    return PodCharges(pod, pod_usage(pod, evaluator.now), evaluator.calculator_usage(pod, pods), once_ungated)
-
-
-def _post(running: RunningTotal, entry: PodCharges, scopes: Sequence[Requirement], aaq: bool, sign: int) -> None:
-    if not scopes or is_counted_in_scopes(entry.pod, scopes):
-        running.add(entry.aaq.amounts if aaq else entry.kubernetes, sign)
+def _compute_charges(pod: Pod, namespace_pods: Sequence[Pod], evaluator: AaqEvaluator) -> PodCharges:
+    once_ungated = evaluator.calculator_usage(without_gates(pod), namespace_pods) if pod.spec.gates else None
+    return PodCharges(pod, pod_usage(pod, evaluator.now), evaluator.calculator_usage(pod, namespace_pods), once_ungated)
 
 
 # Names from the first release.

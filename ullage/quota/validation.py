@@ -1,4 +1,7 @@
-"""LimitRange's bounds, and the rules of validation that its defaults can break. In the API server's words."""
+"""Checks a new pod's requests and limits against each other, and against a LimitRange.
+
+The messages are the API server's, word for word.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,66 +15,98 @@ from ullage.model.resources import Amounts
 
 
 def resource_validation_error(spec: PodSpec) -> str:
-    return _aggregate(
-        f'spec.{field}: Invalid value: "{format_quantity(amount)}": must be {rule} of {format_quantity(edge)}'
-        for field, amount, rule, edge in _contradictions(spec)
-    )
+    """Return the API server's error for requests and limits that contradict each other, or the empty string.
 
-
-def _contradictions(spec: PodSpec) -> Iterator[tuple[str, int, str, int]]:
-    sized = [(f"containers[{at}].", c.requests, c.limits) for at, c in enumerate(spec.containers)]
-    sized += [(f"initContainers[{at}].", c.requests, c.limits) for at, c in enumerate(spec.init_containers)]
-    for place, requests, limits in (*sized, ("", spec.pod_requests, spec.pod_limits)):
-        for name, amount in requests.items():
-            if amount > limits.get(name, amount):
-                yield f"{place}resources.requests", amount, f"less than or equal to {name} limit", limits[name]
-    for name, summed in pod_requests(replace(spec, pod_requests={})).items():
-        if summed > spec.pod_requests.get(name, summed):
-            rule = "greater than or equal to aggregate container requests"
-            yield f"resources.requests[{name}]", spec.pod_requests[name], rule, summed
-    for at, container in enumerate(spec.containers):
-        for name, amount in container.limits.items():
-            if amount > spec.pod_limits.get(name, amount):
-                field = f"resources.containers[{at}][{name}].limits"
-                yield field, amount, "less than or equal to pod limits", spec.pod_limits[name]
+    A manifest that looks valid can have this error once a LimitRange has added its defaults.
+    """
+    return _join_errors([*_requests_above_limits(spec), *_pod_level_errors(spec)])
 
 
 def limit_range_error(spec: PodSpec, limit_range: LimitRange) -> str:
-    subjects = {
-        "Container": [(container.requests, container.limits) for container in spec.containers + spec.init_containers],
+    """Return the API server's error for a pod that violates a LimitRange, or the empty string."""
+    containers = spec.containers + spec.init_containers
+    resources_by_type = {
+        "Container": [(container.requests, container.limits) for container in containers],
         "Pod": [(pod_requests(spec), pod_limits(spec))],
     }
-    return _aggregate(
-        breach
-        for bounds in limit_range.bounds
-        for requests, limits in subjects.get(bounds.type, ())
-        for breach in _breaches(bounds, requests, limits)
-    )
+    errors: list[str] = []
+    for item in limit_range.bounds:
+        for requests, limits in resources_by_type.get(item.type, ()):
+            errors += _minimum_errors(item, requests, limits)
+            errors += _maximum_errors(item, requests, limits)
+            errors += _ratio_errors(item, requests, limits)
+    return _join_errors(errors)
 
 
-def _breaches(bounds: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
-    for word, edges, sign, sides in (
-        ("minimum", bounds.least, -1, {"request": requests, "limit": limits}),
-        ("maximum", bounds.most, 1, {"limit": limits, "request": requests}),
-    ):
-        needed = next(iter(sides))
-        for name, edge in edges.items():
-            rule = f"{word} {name} usage per {bounds.type} is {format_quantity(edge)}"
-            beyond = [side for side, amounts in sides.items() if sign * (amounts.get(name, edge) - edge) > 0]
-            if name not in sides[needed]:
-                yield f"{rule}.  No {needed} is specified"
-            elif beyond:
-                yield f"{rule}, but {beyond[0]} is {format_quantity(sides[beyond[0]][name])}"
-    for name, ratio in bounds.ratio.items():
-        rule = f"{name} max limit to request ratio per {bounds.type} is {format_quantity(ratio)}"
-        request, limit = requests.get(name), limits.get(name)
-        if not (request and limit):
-            side = "limit" if request else "request"
-            yield f"{rule}, but no {side} is specified or {side} is 0"
-        elif limit / request * UNIT > ratio:
+def _requests_above_limits(spec: PodSpec) -> Iterator[str]:
+    for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(containers):
+            yield from _compare_with_limits(f"{field}[{index}].resources", container.requests, container.limits)
+    yield from _compare_with_limits("resources", spec.pod_requests, spec.pod_limits)
+
+
+def _compare_with_limits(field: str, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    for resource, request in requests.items():
+        if resource in limits and request > limits[resource]:
+            rule = f"less than or equal to {resource} limit"
+            yield _invalid_value(f"{field}.requests", request, rule, limits[resource])
+
+
+def _pod_level_errors(spec: PodSpec) -> Iterator[str]:
+    """Yield the errors for pod-level requests and limits that are smaller than those of the containers."""
+    container_requests = pod_requests(replace(spec, pod_requests={}))
+    for resource, needed in container_requests.items():
+        if resource in spec.pod_requests and needed > spec.pod_requests[resource]:
+            rule = "greater than or equal to aggregate container requests"
+            yield _invalid_value(f"resources.requests[{resource}]", spec.pod_requests[resource], rule, needed)
+    for index, container in enumerate(spec.containers):
+        for resource, limit in container.limits.items():
+            if resource in spec.pod_limits and limit > spec.pod_limits[resource]:
+                field = f"resources.containers[{index}][{resource}].limits"
+                yield _invalid_value(field, limit, "less than or equal to pod limits", spec.pod_limits[resource])
+
+
+def _invalid_value(field: str, value: int, rule: str, bound: int) -> str:
+    return f'spec.{field}: Invalid value: "{format_quantity(value)}": must be {rule} of {format_quantity(bound)}'
+
+
+def _minimum_errors(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    for resource, minimum in item.least.items():
+        rule = f"minimum {resource} usage per {item.type} is {format_quantity(minimum)}"
+        if resource not in requests:
+            yield f"{rule}.  No request is specified"
+        elif requests[resource] < minimum:
+            yield f"{rule}, but request is {format_quantity(requests[resource])}"
+        elif resource in limits and limits[resource] < minimum:
+            yield f"{rule}, but limit is {format_quantity(limits[resource])}"
+
+
+def _maximum_errors(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    for resource, maximum in item.most.items():
+        rule = f"maximum {resource} usage per {item.type} is {format_quantity(maximum)}"
+        if resource not in limits:
+            yield f"{rule}.  No limit is specified"
+        elif limits[resource] > maximum:
+            yield f"{rule}, but limit is {format_quantity(limits[resource])}"
+        elif resource in requests and requests[resource] > maximum:
+            yield f"{rule}, but request is {format_quantity(requests[resource])}"
+
+
+def _ratio_errors(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    for resource, max_ratio in item.ratio.items():
+        rule = f"{resource} max limit to request ratio per {item.type} is {format_quantity(max_ratio)}"
+        request = requests.get(resource)
+        limit = limits.get(resource)
+        if not request:
+            yield f"{rule}, but no request is specified or request is 0"
+        elif not limit:
+            yield f"{rule}, but no limit is specified or limit is 0"
+        elif limit / request * UNIT > max_ratio:
             yield f"{rule}, but provided ratio is {limit / request:f}"
 
 
-def _aggregate(errors: Iterable[str]) -> str:
+def _join_errors(errors: Iterable[str]) -> str:
+    """Return the errors as Kubernetes joins them: without repeats, and in brackets if there are several."""
     distinct = list(dict.fromkeys(errors))
-    return f"[{', '.join(distinct)}]" if distinct[1:] else "".join(distinct)
+    text = ", ".join(distinct)
+    return f"[{text}]" if len(distinct) > 1 else text

@@ -1,4 +1,4 @@
-"""The ways in which a quota silently does something other than it seems to."""
+"""Warnings about a quota that does not do what it seems to do. Neither Kubernetes nor AAQ reports these."""
 
 from collections.abc import Iterator
 
@@ -10,19 +10,25 @@ from ullage.quota.usage import pod_keys
 
 
 def quota_warnings(quota: Quota, snapshot: Snapshot) -> Iterator[str]:
+    """Yield the warnings for one quota."""
     for key in quota.hard:
+        # For an extended resource, such as nvidia.com/gpu, only requests are counted.
         if key.startswith("limits.") and "/" in key:
-            yield f"{key} limits nothing: only requests.{key.removeprefix('limits.')} is counted"
-    if not quota.is_aaq:
-        return
+            yield f"{key} limits nothing: use requests.{key.removeprefix('limits.')} instead"
+    if quota.is_aaq:
+        yield from _aaq_warnings(quota, snapshot)
+
+
+def _aaq_warnings(quota: Quota, snapshot: Snapshot) -> Iterator[str]:
+    has_aaq_keys = bool(aaq_counted_keys(quota.hard))
     if quota.kind == AAQ_CLUSTER_QUOTA and not cluster_quotas_enforced(snapshot):
-        yield "not enforced: AAQ's allowApplicationAwareClusterResourceQuota is off"
-    if quota.namespace and aaq_counted_keys(quota.hard) and is_gated(snapshot, quota.namespace) is False:
-        yield f"not enforced: AAQ does not gate the pods of {quota.namespace}"
-    if aaq_counted_keys(quota.hard) and not pod_keys(quota.hard):
-        yield "counted but not enforced: it needs a pod key, such as requests.cpu/vmi"
+        yield "not enforced: AAQ's setting allowApplicationAwareClusterResourceQuota is off"
+    if quota.namespace and has_aaq_keys and is_gated(snapshot, quota.namespace) is False:
+        yield f"not enforced: AAQ does not gate the pods of {quota.namespace}; check the namespace's labels"
+    if has_aaq_keys and not pod_keys(quota.hard):
+        yield "counted but not enforced: add a key that AAQ checks pods against, such as requests.cpu/vmi"
     if quota.kind == AAQ_QUOTA and quota.scopes:
-        yield "the gate ignores its scopes: pods outside them are held by it too"
+        yield "AAQ's gate ignores this quota's scopes, so it also holds pods that are outside them"
 
 
 # Names from the first release.

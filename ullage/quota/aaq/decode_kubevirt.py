@@ -1,10 +1,12 @@
+"""Decodes KubeVirt's virtual machine instances, migrations and settings. The classes mirror their JSON."""
+
 import math
 
 from msgspec import field
 
 from ullage.model.machine import KubeVirt, VirtualMachineInstance, VirtualMachineInstanceMigration, VmFeature, VmSize
 from ullage.model.quantity import UNIT, parse_quantity
-from ullage.model.resources import CPU, MEMORY
+from ullage.model.resources import CPU, MEMORY, Amounts
 from ullage.model.wire import NameReference, ObjectMeta, ResourceRequirements, WireStruct, object_fields, parse_amounts
 
 
@@ -58,7 +60,7 @@ class _Volume(WireStruct):
     downward_metrics: WireStruct | None = None
 
 
-class _MachineSpec(WireStruct):
+class _VmSpec(WireStruct):
     domain: _Domain = field(default_factory=_Domain)
     volumes: tuple[_Volume, ...] = ()
     liveness_probe: _Probe = field(default_factory=_Probe)
@@ -66,46 +68,58 @@ class _MachineSpec(WireStruct):
     architecture: str = ""
 
 
-class _MachineStatus(WireStruct):
+class _VmStatus(WireStruct):
     node_name: str = ""
     memory: _Memory = field(default_factory=_Memory)
     topology: _Topology | None = field(name="currentCPUTopology", default=None)
 
 
 class WireVirtualMachineInstance(WireStruct):
+    """A VirtualMachineInstance as the API server sends it."""
+
     metadata: ObjectMeta
-    spec: _MachineSpec = field(default_factory=_MachineSpec)
-    status: _MachineStatus = field(default_factory=_MachineStatus)
+    spec: _VmSpec = field(default_factory=_VmSpec)
+    status: _VmStatus = field(default_factory=_VmStatus)
 
 
 def decode_vmi(wire: WireVirtualMachineInstance) -> VirtualMachineInstance:
-    spec, domain, devices = wire.spec, wire.spec.domain, wire.spec.domain.devices
-    requests, limits = parse_amounts(domain.resources.requests), parse_amounts(domain.resources.limits)
-    guaranteed = all(requests.get(name) and requests[name] == limits.get(name) for name in (CPU, MEMORY))
-    features = {
-        VmFeature.GRAPHICS: devices.autoattach_graphics_device,
-        VmFeature.PASSTHROUGH: devices.gpus or devices.host_devices or any(i.sriov for i in devices.interfaces),
-        VmFeature.DOWNWARD_METRICS: any(volume.downward_metrics for volume in spec.volumes),
-        VmFeature.ENCRYPTION: domain.launch_security.sev or domain.launch_security.snp,
-        VmFeature.TPM: devices.tpm and devices.tpm.enabled,
-        VmFeature.PINNED: guaranteed or (domain.cpu and domain.cpu.dedicated_cpu_placement),
-    }
+    spec = wire.spec
+    domain = spec.domain
+    requests = parse_amounts(domain.resources.requests)
+    limits = parse_amounts(domain.resources.limits)
     return VirtualMachineInstance(
         *object_fields(wire.metadata, namespaced=True),
         uid=wire.metadata.uid,
         node=wire.status.node_name,
         requests=requests,
         limits=limits,
-        guest=_size(domain.cpu, domain.memory.guest),
-        current=_size(wire.status.topology, wire.status.memory.guest_requested),
-        features=frozenset(feature for feature, present in features.items() if present),
+        guest=_decode_size(domain.cpu, domain.memory.guest),
+        current=_decode_size(wire.status.topology, wire.status.memory.guest_requested),
+        features=_features(spec, requests, limits),
         exec_probes=sum(probe.exec is not None for probe in (spec.liveness_probe, spec.readiness_probe)),
-        bindings=frozenset(interface.binding.name for interface in devices.interfaces if interface.binding),
+        bindings=frozenset(interface.binding.name for interface in domain.devices.interfaces if interface.binding),
         architecture=spec.architecture,
     )
 
 
-def _size(topology: _Topology | None, memory: str | int | None) -> VmSize:
+def _features(spec: _VmSpec, requests: Amounts, limits: Amounts) -> frozenset[VmFeature]:
+    """Return the VM's features that add to its memory overhead."""
+    domain = spec.domain
+    devices = domain.devices
+    has_sriov = any(interface.sriov for interface in devices.interfaces)
+    is_guaranteed = all(requests.get(name) and requests[name] == limits.get(name) for name in (CPU, MEMORY))
+    features = {
+        VmFeature.GRAPHICS: devices.autoattach_graphics_device,
+        VmFeature.PASSTHROUGH: devices.gpus or devices.host_devices or has_sriov,
+        VmFeature.DOWNWARD_METRICS: any(volume.downward_metrics for volume in spec.volumes),
+        VmFeature.ENCRYPTION: domain.launch_security.sev or domain.launch_security.snp,
+        VmFeature.TPM: devices.tpm and devices.tpm.enabled,
+        VmFeature.PINNED: is_guaranteed or (domain.cpu and domain.cpu.dedicated_cpu_placement),
+    }
+    return frozenset(feature for feature, present in features.items() if present)
+
+
+def _decode_size(topology: _Topology | None, memory: str | int | None) -> VmSize:
     cpu = None
     if topology:
         factors = [count for count in (topology.cores, topology.sockets, topology.threads) if count]
@@ -122,6 +136,8 @@ class _MigrationStatus(WireStruct):
 
 
 class WireMigration(WireStruct):
+    """A VirtualMachineInstanceMigration as the API server sends it."""
+
     metadata: ObjectMeta
     spec: _MigrationSpec = field(default_factory=_MigrationSpec)
     status: _MigrationStatus = field(default_factory=_MigrationStatus)
@@ -151,6 +167,8 @@ class _KubeVirtSpec(WireStruct):
 
 
 class WireKubeVirt(WireStruct):
+    """The `KubeVirt` object as the API server sends it."""
+
     metadata: ObjectMeta
     spec: _KubeVirtSpec = field(default_factory=_KubeVirtSpec)
 
