@@ -55,7 +55,7 @@ def colocation_warnings(
 
 def eviction_threshold(offer: Reclaimable, reclaim: ReclaimSettings, resource: str) -> int:
     """Return the total request of reclaimed pods above which Katalyst starts to evict them."""
-    threshold = offer.offered[resource] * reclaim.threshold[resource]
+    threshold = offer.offered[resource] * reclaim.eviction_threshold[resource]
     return int(min(_MAX_THRESHOLD, max(0.0, threshold)))
 
 
