@@ -12,7 +12,7 @@ from ullage.simon.scheduler_config import read_policy, scheduler_configuration
 
 def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):
     good, bad = (apply([gpu_node("n"), gpu_pod("p", count=count)], "--use-greed", "-e", "gpu") for count in (2, 3))
-    assert (good.status, good.out.splitlines()[-1], "the profile is fgd" in good.err) == (0, "Success!", True)
+    assert (good.status, good.out.splitlines()[-1], "the policy is fgd" in good.err) == (0, "Success!", True)
     assert (bad.status, bad.out.splitlines()[-2:]) == (0, ["there are 1 unscheduled pods", "Failed!"])
     assert "a/p  0/1 nodes are available: 1 node(s) lacked 3 GPUs with 1000m free." in bad.out
 

@@ -1,4 +1,4 @@
-"""`simon apply`."""
+"""The `ullage simon` command group, and `ullage simon apply`, which runs one of Simon's config files."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-import msgspec
 from cyclopts import App, Parameter
+from msgspec.structs import replace
 
 from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions, OutputFormat
 from tui.cli.report import CommandReport, Json
@@ -20,11 +20,17 @@ from ullage.simon.exports import export_snapshots
 from ullage.simon.loading import load_scenario, read_ceilings, read_config
 from ullage.simon.log import log_messages
 from ullage.simon.measures import ClusterAnalysis, analyse, phase_series
-from ullage.simon.policy import PUBLISHED_POLICIES
+from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
 from ullage.simon.result import ExperimentResult
 from ullage.simon.run import Experiment
 from ullage.simon.scheduler_config import read_policy
+from ullage.simon.simulation import APPS, SimulationEvent
+from ullage.simon.task import MILLI_PER_GPU
 from widgets.text import align_columns, printable
+
+_CSV_HEADER = ["phase", "namespace", "name", "node", "gpus", "fragmentation", "reason"]
+_PHASE_HEADER = ["PHASE", "PODS", "FAILED", "CPU", "MEMORY", "GPU", "FRAGMENTED"]
+_IGNORED_FLAG_HELP = "Accepted because Simon accepts it. It has no effect, here or in Simon."
 
 app = App(name="simon", help="Run the scheduling simulations of Simon (open-simulator). They need no cluster.")
 app.command(sweep)
@@ -35,102 +41,133 @@ def apply(
     *,
     config: Annotated[str, Parameter(name=["--simon-config", "-f"], help="Simon's config file.")],
     scheduler_config: Annotated[
-        str, Parameter(name=["--default-scheduler-config", "-s"], help="Its scheduler config. Without it, FGD.")
+        str,
+        Parameter(
+            name=["--default-scheduler-config", "-s"],
+            help="The KubeSchedulerConfiguration file that sets the policy. The default policy is FGD.",
+        ),
     ] = "",
     output: OutputFormat = "table",
-    repack: Annotated[bool, Parameter(help="Schedule the pods that are bound too, and not only the others.")] = False,
-    log: Annotated[bool, Parameter(help="Write Simon's [Report] and [Alloc] lines and analyses to stderr.")] = False,
-    interactive: Annotated[bool, Parameter(alias="-i", help="Ask which apps to schedule.")] = False,
-    extended_resources: Annotated[tuple[str, ...], Parameter(alias="-e", help="No effect, as in Simon.")] = (),
-    use_greed: Annotated[bool, Parameter(help="No effect, as in Simon.")] = False,
+    repack: Annotated[bool, Parameter(help="Also schedule again the pods that already have a node.")] = False,
+    log: Annotated[bool, Parameter(help="Write Simon's log lines, such as [Report] and [Alloc], to stderr.")] = False,
+    interactive: Annotated[bool, Parameter(alias="-i", help="Ask for each app whether to schedule it.")] = False,
+    extended_resources: Annotated[tuple[str, ...], Parameter(alias="-e", help=_IGNORED_FLAG_HELP)] = (),
+    use_greed: Annotated[bool, Parameter(help=_IGNORED_FLAG_HELP)] = False,
     options: BaseOptions = DEFAULT_BASE_OPTIONS,
 ) -> int:
-    """Run a config. The last line is Success! or Failed!, and both exit 0."""
+    """Run the simulation that a Simon config file describes.
+
+    The last line of the output is Success! or Failed!. As in Simon, the exit status is 0 for both.
+    """
     report = apply_report(config, scheduler_config, repack=repack, interactive=interactive, log=log)
     return print_report(report, output, options.settings)
 
 
 def apply_report(config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool) -> CommandReport:
+    """Run the config, write the exports that it asks for, and return the result in every output format."""
     notes: list[str] = []
     spec = read_config(config, notes)
-    policy = read_policy(scheduler_config, notes) if scheduler_config else PUBLISHED_POLICIES["fgd"]
-    if not scheduler_config:
-        notes.append("no -s was given, so the profile is fgd: FGDScore for nodes and for devices")
+    policy = _policy(scheduler_config, notes)
     if interactive:
-        spec = msgspec.structs.replace(spec, app_list=tuple(app for app in spec.app_list if _wanted(app.name)))
-    experiment = Experiment(
-        load_scenario(spec, notes, repack=repack), spec.custom_config, policy, read_ceilings(os.environ)
-    )
-    outcome = run_until_it_fits(experiment)
-    notes += outcome.notes
-    written = [str(path) for path in export_snapshots(outcome, spec.custom_config.export_config)]
+        spec = replace(spec, app_list=tuple(app for app in spec.app_list if _confirm_app(app.name)))
+    scenario = load_scenario(spec, notes, repack=repack)
+    result = run_until_it_fits(Experiment(scenario, spec.custom_config, policy, read_ceilings(os.environ)))
+    notes += result.notes
+    exported = [str(path) for path in export_snapshots(result, spec.custom_config.export_config)]
     if log:
-        _log(outcome)
-    pods, complaint = list(_pods(outcome)), outcome.failure_message
+        _write_simon_log(result)
+
+    pods = list(_pods_json(result))
+    failure_message = result.failure_message
     document = {
-        "success": not complaint,
-        "reason": complaint or None,
+        "success": not failure_message,
+        "reason": failure_message or None,
         "policy": str(policy),
-        "nodes_added": outcome.nodes_added,
+        "nodes_added": result.nodes_added,
         "pods": pods,
-        "analyses": [vars(analysis) for analysis in outcome.analyses],
-        "exports": written,
+        "analyses": [vars(analysis) for analysis in result.analyses],
+        "exports": exported,
         "notes": notes,
     }
-    header = ["phase", "namespace", "name", "node", "gpus", "fragmentation", "reason"]
-    records = ([pod[key] if key != "gpus" else "-".join(map(str, pod[key])) for key in header] for pod in pods)
-    text = "\n".join(filter(None, _summary(outcome, str(policy), written)))
-    return CommandReport(document, [], [header, *records], notes, text_by_format={"table": text}, notes_first=True)
+    csv_rows = [_CSV_HEADER, *map(_csv_row, pods)]
+    text = _summary(result, policy, exported)
+    return CommandReport(document, [], csv_rows, notes, text_by_format={"table": text}, notes_first=True)
 
 
-def _wanted(app: str) -> bool:
-    print(printable(f"Schedule app {app}? [Y/n] "), end="", file=sys.stderr, flush=True)
+def _policy(scheduler_config: str, notes: list[str]) -> SimonPolicy:
+    if scheduler_config:
+        return read_policy(scheduler_config, notes)
+    notes.append("no scheduler config was given with -s, so the policy is fgd: FGDScore chooses the node and the GPU")
+    return PUBLISHED_POLICIES["fgd"]
+
+
+def _confirm_app(name: str) -> bool:
+    print(printable(f"Schedule app {name}? [Y/n] "), end="", file=sys.stderr, flush=True)
     return not sys.stdin.readline().strip().lower().startswith("n")
 
 
-def _log(outcome: ExperimentResult) -> None:
-    stamp = f'time="{clock.now():%Y-%m-%dT%H:%M:%SZ}" level=info'
-    sys.stderr.writelines(f"{stamp} msg={json.dumps(message)}\n" for message in log_messages(outcome))
+def _write_simon_log(result: ExperimentResult) -> None:
+    """Write the run's log to standard error, in the format of Simon's logger."""
+    prefix = f'time="{clock.now():%Y-%m-%dT%H:%M:%SZ}" level=info'
+    sys.stderr.writelines(f"{prefix} msg={json.dumps(message)}\n" for message in log_messages(result))
 
 
-def _pods(outcome: ExperimentResult) -> Iterator[Json]:
-    simulation = outcome.simulation
-    for phase in simulation.phases:
+def _pods_json(result: ExperimentResult) -> Iterator[Json]:
+    """Yield an entry for each attempt to schedule a pod, with the cluster's fragmentation after it."""
+    for phase in result.simulation.phases:
         fragments = phase_series(phase).fragments.round(2).tolist()
-        for (task, placed, reason, leaves, *_), after in zip(phase.events, fragments, strict=True):
-            if not leaves:
-                yield {
-                    "phase": phase.tag,
-                    "namespace": task.pod.namespace,
-                    "name": task.pod.name,
-                    "node": placed and placed.pod.node,
-                    "gpus": placed.devices if placed else (),
-                    "fragmentation": after,
-                    "reason": reason or None,
-                }
+        for event, fragmentation in zip(phase.events, fragments, strict=True):
+            if event.leaves:
+                continue
+            yield {
+                "phase": phase.tag,
+                "namespace": event.task.pod.namespace,
+                "name": event.task.pod.name,
+                "node": event.placed.pod.node if event.placed else None,
+                "gpus": event.placed.devices if event.placed else (),
+                "fragmentation": fragmentation,
+                "reason": event.reason or None,
+            }
 
 
-def _summary(outcome: ExperimentResult, policy: str, written: Sequence[str]) -> Iterator[str]:
-    simulation, failed = outcome.simulation, outcome.unscheduled
-    added = f", of which {outcome.nodes_added:,} had to be added" * bool(outcome.nodes_added)
-    yield align_columns([[event.task.pod.key, event.reason] for event in failed])
-    yield f"Policy {policy} on {pluralize(len(simulation.nodes), 'node')}{added}\n"
-    analyses = {analysis.tag: analysis for analysis in outcome.analyses} | {"Apps": analyse(simulation, "Apps")}
-    rows = [["PHASE", "PODS", "FAILED", "CPU", "MEMORY", "GPU", "FRAGMENTED"]]
-    for tag in dict.fromkeys(phase.tag for phase in simulation.phases):
-        events = [one for phase in simulation.phases if phase.tag == tag for one in phase.events if not one.leaves]
-        rows.append([tag, f"{len(events):,}", f"{sum(bool(one.reason) for one in events):,}", *_shares(analyses[tag])])
-    yield align_columns(rows)
-    yield "".join(f"Wrote {printable(path)}\n" for path in written)
-    yield f"{outcome.failure_message}\nFailed!\n" if outcome.failure_message else "Success!\n"
+def _csv_row(pod: Json) -> list[object]:
+    cells = pod | {"gpus": "-".join(map(str, pod["gpus"]))}
+    return [cells[column] for column in _CSV_HEADER]
 
 
-def _shares(analysis: ClusterAnalysis) -> list[str]:
-    pairs = [analysis.allocation[name] for name in ("cpu", "memory", "gpu_milli")]
-    shares = [f"{100 * taken / total:.2f}%" if total else "-" for taken, total in pairs]
-    return [
-        *shares,
-        f"{analysis.fragments / 1000:.2f} of {analysis.idle / 1000:.2f} idle GPUs"
-        if analysis.fragmented is not None
-        else "-",
+def _summary(result: ExperimentResult, policy: SimonPolicy, exported: Sequence[str]) -> str:
+    """Return the table output: the pods that failed, a row for each phase, the files written, and the verdict."""
+    heading = f"Policy {policy} on {pluralize(len(result.simulation.nodes), 'node')}"
+    if result.nodes_added:
+        heading += f", of which {result.nodes_added:,} had to be added"
+    sections = [
+        align_columns([[event.task.pod.key, event.reason] for event in result.unscheduled]),
+        f"{heading}\n",
+        align_columns([_PHASE_HEADER, *_phase_rows(result)]),
+        "".join(f"Wrote {printable(path)}\n" for path in exported),
+        f"{result.failure_message}\nFailed!\n" if result.failure_message else "Success!\n",
     ]
+    return "\n".join(section for section in sections if section)
+
+
+def _phase_rows(result: ExperimentResult) -> Iterator[list[str]]:
+    """Yield a row for each phase. All applications share one row, which shows the cluster at the end of the run."""
+    analyses = {analysis.tag: analysis for analysis in result.analyses}
+    analyses[APPS] = analyse(result.simulation, APPS)
+    creations_by_tag: dict[str, list[SimulationEvent]] = {}
+    for phase in result.simulation.phases:
+        creations_by_tag.setdefault(phase.tag, []).extend(event for event in phase.events if not event.leaves)
+    for tag, creations in creations_by_tag.items():
+        failed = sum(1 for event in creations if event.reason)
+        yield [tag, f"{len(creations):,}", f"{failed:,}", *_analysis_cells(analyses[tag])]
+
+
+def _analysis_cells(analysis: ClusterAnalysis) -> list[str]:
+    """Return the allocated percentages of CPU, memory and GPU, and then the fragmented GPUs."""
+    cells = []
+    for resource in ("cpu", "memory", "gpu_milli"):
+        allocated, total = analysis.allocation[resource]
+        cells.append(f"{100 * allocated / total:.2f}%" if total else "-")
+    if analysis.fragmented is None:
+        return [*cells, "-"]
+    return [*cells, f"{analysis.fragments / MILLI_PER_GPU:.2f} of {analysis.idle / MILLI_PER_GPU:.2f} idle GPUs"]

@@ -1,4 +1,4 @@
-"""`simon sweep`."""
+"""The `ullage simon sweep` command, which compares policies on one trace over many seeds."""
 
 import re
 import statistics
@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-import msgspec
 from cyclopts import Parameter
+from msgspec.structs import replace
 
 from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions, OutputFormat
 from tui.cli.report import CommandReport
@@ -17,77 +17,110 @@ from ullage.errors import UllageError
 from ullage.model.wording import did_you_mean
 from ullage.simon.config import PUBLISHED, WorkloadScaling
 from ullage.simon.policy import PUBLISHED_POLICIES
-from ullage.simon.sweep import SweepResult
+from ullage.simon.sweep import Curve, SweepResult
 from ullage.simon.sweep import sweep as run_sweep
 
-_POLICIES = "fgd,bestfit,dotproduct,gpupacking,gpuclustering,random"
-_MOST_SEEDS = 10_000
-_LOADS_SHOWN = (80, 90, 100, 110, 130)
-_SEEDS = re.compile(r"\s*([0-9]{1,18})(?:\s*-\s*([0-9]{1,18}))?\s*")
+_ALL_POLICIES = ",".join(PUBLISHED_POLICIES)
+_MAX_SEEDS = 10_000
+_MAX_RATIO = 100
+_SEED_RANGE = re.compile(r"\s*(?P<first>[0-9]{1,18})(?:\s*-\s*(?P<last>[0-9]{1,18}))?\s*")
+_CSV_HEADER = ["policy", "seed", "arrived", "allocation", "fragmentation", "fragmentation_ratio"]
+_LOADS_IN_TABLE = (80, 90, 100, 110, 130)
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def sweep(
     *,
-    nodes: Annotated[str, Parameter(help="The trace's CSV of nodes.")],
-    pods: Annotated[str, Parameter(help="Its CSV of pods.")],
-    policy: Annotated[str, Parameter(show_default=True, help="Names, joined by commas.")] = _POLICIES,
-    seeds: Annotated[str, Parameter(show_default=True, help="One, a range, or several of those.")] = "42-51",
-    ratio: Annotated[float, Parameter(show_default=True, help="The load to tune to; 0 leaves it as it is.")] = 1.3,
-    jobs: Annotated[int | None, Parameter(help="Runs at once. Without it, one for each core.")] = None,
+    nodes: Annotated[str, Parameter(help="The trace's CSV file of nodes.")],
+    pods: Annotated[str, Parameter(help="The trace's CSV file of pods.")],
+    policy: Annotated[str, Parameter(show_default=True, help="The policies to run, joined by commas.")] = _ALL_POLICIES,
+    seeds: Annotated[str, Parameter(show_default=True, help="The seeds to run, such as 42 or 1,5-7.")] = "42-51",
+    ratio: Annotated[
+        float,
+        Parameter(
+            show_default=True,
+            help="Scale the pods until they request this multiple of all GPUs. 0 uses the trace as it is.",
+        ),
+    ] = 1.3,
+    jobs: Annotated[int | None, Parameter(help="How many runs to do at once. The default is one per core.")] = None,
     output: OutputFormat = "table",
     options: BaseOptions = DEFAULT_BASE_OPTIONS,
 ) -> int:
-    """Policies × seeds on a trace: allocation and fragmentation against arrived load."""
+    """Run a trace with each policy and seed, and compare GPU allocation and fragmentation as the load grows."""
     return print_report(sweep_report(nodes, pods, policy, seeds, ratio, jobs), output, options.settings)
 
 
 def sweep_report(nodes: str, pods: str, policies: str, seeds: str, ratio: float, jobs: int | None) -> CommandReport:
-    names = list(dict.fromkeys(name.strip().lower() for name in policies.split(",")))
+    """Run the sweep, showing its progress on standard error, and return the results in every output format."""
+    policy_names = _parse_policies(policies)
+    if not 0 <= ratio <= _MAX_RATIO:
+        raise UllageError(f"--ratio must be from 0 to {_MAX_RATIO}; it is the load, as a multiple of all GPUs")
+    runs = [(name, seed) for name in policy_names for seed in _parse_seeds(seeds)]
+    settings = replace(PUBLISHED, workload_tuning_config=WorkloadScaling(ratio))
+    results = list(_with_progress(run_sweep(nodes, pods, settings, runs, jobs), len(runs)))
+    table = list(_table_of_means(results, policy_names))
+    return CommandReport({"runs": results}, table, [_CSV_HEADER, *_csv_rows(results)])
+
+
+def _parse_policies(text: str) -> list[str]:
+    names = list(dict.fromkeys(name.strip().lower() for name in text.split(",")))
     for name in names:
         if name not in PUBLISHED_POLICIES:
-            hint = did_you_mean(name, PUBLISHED_POLICIES)
-            raise UllageError(f"--policy: {name!r} is not known{hint}")
-    if not 0 <= ratio <= 100:
-        raise UllageError("--ratio is the load to tune to, as a multiple of all GPUs, from 0 to 100")
-    wanted = [(name, seed) for name in names for seed in _seeds(seeds)]
-    settings = msgspec.structs.replace(PUBLISHED, workload_tuning_config=WorkloadScaling(ratio))
-    runs = list(_with_progress(run_sweep(nodes, pods, settings, wanted, jobs), len(wanted)))
-    header = ["policy", "seed", "arrived", "allocation", "fragmentation", "fragmentation_ratio"]
-    records = [
-        [one.policy, one.seed, load, *point]
-        for one in runs
-        for load, point in enumerate(zip(one.allocation, one.fragmentation, one.fragmentation_ratio, strict=True))
-    ]
-    return CommandReport({"runs": runs}, list(_means(runs, names)), [header, *records])
+            raise UllageError(f"--policy: {name!r} is not known{did_you_mean(name, PUBLISHED_POLICIES)}")
+    return names
 
 
-def _seeds(text: str) -> list[int]:
-    spans = [_SEEDS.fullmatch(part) for part in text.split(",")]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
-    if not all(spans) or not all(ranges) or sum(map(len, ranges)) > _MOST_SEEDS:
-        raise UllageError(f"--seeds takes up to {_MOST_SEEDS:,} seeds, as in 42, 42-51 or 1,5-7")
-    return list(dict.fromkeys(seed for span in ranges for seed in span))
+def _parse_seeds(text: str) -> list[int]:
+    """Return the distinct seeds in a text such as "1,5-7"."""
+    ranges = [_parse_seed_range(part) for part in text.split(",")]
+    if not all(ranges) or sum(map(len, ranges)) > _MAX_SEEDS:
+        raise UllageError(f"--seeds takes up to {_MAX_SEEDS:,} seeds, as in 42, 42-51 or 1,5-7")
+    return list(dict.fromkeys(seed for seeds in ranges for seed in seeds))
 
 
-def _with_progress(runs: Iterator[SweepResult], total: int) -> Iterator[SweepResult]:
-    began = time.monotonic()
-    for done, curves in enumerate(runs, start=1):
-        left = (time.monotonic() - began) / done * (total - done)
-        line = f"{done} of {total}: {curves.policy}, seed {curves.seed}" + f"; about {left:.0f} s left" * (done < total)
-        print(
-            f"\r\x1b[K{line}" if sys.stderr.isatty() else line,
-            end="" if sys.stderr.isatty() and done < total else "\n",
-            file=sys.stderr,
-            flush=True,
-        )
-        yield curves
+def _parse_seed_range(text: str) -> range:
+    """Return the seeds in a text such as "42" or "5-7". The range is empty if the text is not valid."""
+    match = _SEED_RANGE.fullmatch(text)
+    if not match:
+        return range(0)
+    return range(int(match["first"]), int(match["last"] or match["first"]) + 1)
 
 
-def _means(runs: Sequence[SweepResult], policies: Sequence[str]) -> Iterator[list[str]]:
-    """Over the seeds, in percent of all GPUs."""
-    yield ["POLICY", "MEAN OF", *(f"AT {load}%" for load in _LOADS_SHOWN)]
-    for figure in ("allocation", "fragmentation"):
-        for policy in policies:
-            curves = [getattr(one, figure) for one in runs if one.policy == policy]
-            points = ([curve[load] for curve in curves if curve[load] is not None] for load in _LOADS_SHOWN)
-            yield [policy, figure, *(f"{statistics.mean(known):.2f}%" if known else "-" for known in points)]
+def _with_progress(results: Iterator[SweepResult], total: int) -> Iterator[SweepResult]:
+    """Yield the results, and report each on standard error. On a terminal, each line replaces the one before."""
+    started = time.monotonic()
+    for done, result in enumerate(results, start=1):
+        line = f"{done} of {total}: {result.policy}, seed {result.seed}"
+        if done < total:
+            seconds_left = (time.monotonic() - started) / done * (total - done)
+            line += f"; about {seconds_left:.0f} s left"
+        if sys.stderr.isatty():
+            print(f"{_CLEAR_LINE}{line}", end="" if done < total else "\n", file=sys.stderr, flush=True)
+        else:
+            print(line, file=sys.stderr, flush=True)
+        yield result
+
+
+def _csv_rows(results: Sequence[SweepResult]) -> Iterator[list[object]]:
+    for result in results:
+        points = zip(result.allocation, result.fragmentation, result.fragmentation_ratio, strict=True)
+        for load, values in enumerate(points):
+            yield [result.policy, result.seed, load, *values]
+
+
+def _table_of_means(results: Sequence[SweepResult], policies: Sequence[str]) -> Iterator[list[str]]:
+    """Yield each policy's allocation, and then each one's fragmentation, as a mean over the seeds."""
+    yield ["POLICY", "MEAN OF", *(f"AT {load}%" for load in _LOADS_IN_TABLE)]
+    for policy in policies:
+        yield [policy, "allocation", *_means([result.allocation for result in results if result.policy == policy])]
+    for policy in policies:
+        curves = [result.fragmentation for result in results if result.policy == policy]
+        yield [policy, "fragmentation", *_means(curves)]
+
+
+def _means(curves: Sequence[Curve]) -> Iterator[str]:
+    """Yield the mean of the curves at each load in the table, or "-" where no run reached that load."""
+    for load in _LOADS_IN_TABLE:
+        values = [curve[load] for curve in curves]
+        known = [value for value in values if value is not None]
+        yield f"{statistics.mean(known):.2f}%" if known else "-"
