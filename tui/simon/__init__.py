@@ -1,1 +1,1 @@
-"""What the Simon pane keeps: its form, and the runs that it has started."""
+"""The Simon pane of the console, and the `ullage simon` commands."""

@@ -89,7 +89,7 @@ def apply_report(config: str, scheduler_config: str, *, repack: bool, interactiv
         "exports": exported,
         "notes": notes,
     }
-    csv_rows = [_CSV_HEADER, *map(_csv_row, pods)]
+    csv_rows: list[Sequence[object]] = [_CSV_HEADER, *map(_csv_row, pods)]
     text = _summary(result, policy, exported)
     return CommandReport(document, [], csv_rows, notes, text_by_format={"table": text}, notes_first=True)
 

@@ -1,8 +1,8 @@
-"""Simon's settings, and the runs made with them, side by side."""
+"""The Simon pane: a form with the settings of a simulation, and a list and a chart of the runs made with them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,23 +17,27 @@ from tui.shell.panels import ApplyUpdate, Listing, ListPanel, TextPanel
 from tui.shell.picker import PickerChoice, PickerRequest
 from tui.shell.tasks import run_in_background
 from tui.shell.view import View
-from tui.simon import fields, runs
-from tui.simon.run_page import CANCEL_RUN, SimonRunPage, draw_curves, progress_bar
-from tui.simon.runs import SimonRun
-from tui.simon.setup import SimonForm
+from tui.simon import fields
+from tui.simon.drawing import draw_curves, progress_bar
+from tui.simon.form import SimonForm
+from tui.simon.run_page import CANCEL_RUN, SimonRunPage
+from tui.simon.runs import SimonRun, scenario_loader, start_runs
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
 from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
-from widgets.columns import Column
+from widgets.columns import Cell, Column
 from widgets.text import Line
 
 if TYPE_CHECKING:
     from ullage.simon.progress import RunProgress
 
-_RUNS_KEPT = 18
+_MAX_RUNS_KEPT = 18
+_NO_RUNS_NOTICE = "No runs yet. Press x to run these settings, or C to compare the six policies of Simon's paper."
 
 
 class SimonPane(View):
+    """The pane in which the user sets up Simon simulations, starts them, and compares their results."""
+
     DEFAULT_CSS = """
     SimonPane { layout: grid; grid-size: 1; grid-rows: 1fr 9; }
     SimonPane #overlay { display: none; }
@@ -45,22 +49,24 @@ class SimonPane(View):
 
     keys = (
         KeyAction("run", ("x",), "run", "Run a simulation with these settings", footer=2),
-        KeyAction("compare", ("C",), "compare", "Run each of the paper's six policies", footer=2, changes_rows=True),
+        KeyAction("compare", ("C",), "compare", "Run the six policies of Simon's paper", footer=2, changes_rows=True),
         CANCEL_RUN,
         KeyAction("save", ("W",), "save", "Save the settings as Simon's config files", footer=3),
     )
     page_types = (SimonRunPage,)
 
     def __init__(self) -> None:
-        self._setup, self._runs = SimonForm(), list[SimonRun]()
-        self._scene: ViewContext | None = None
-        self._settings = ListPanel("Settings", self._fields, "settings", header=False)
-        self._results = ListPanel("Runs", self._listing, "runs")
-        self._chart = TextPanel("Fragmented GPUs", lambda _: self._draw, "overlay")
-        super().__init__("Simon", self._settings, self._results, self._chart)
+        self._form = SimonForm()
+        self._runs: list[SimonRun] = []
+        """The most recently started runs come first."""
+        self._view_context: ViewContext | None = None
+        settings_panel = ListPanel("Settings", self._list_settings, "settings", header=False)
+        self._runs_panel = ListPanel("Runs", self._list_runs, "runs")
+        self._chart_panel = TextPanel("Fragmented GPUs", lambda _: self._draw_chart, "overlay")
+        super().__init__("Simon", settings_panel, self._runs_panel, self._chart_panel)
 
     def prepare(self, context: ViewContext) -> ApplyUpdate:
-        self._scene = context
+        self._view_context = context
         return super().prepare(context)
 
     def on_unmount(self) -> None:
@@ -68,33 +74,44 @@ class SimonPane(View):
 
     @property
     def is_typing(self) -> bool:
-        return self._setup.form.editing is not None
+        return self._form.editing is not None
 
     def type_key(self, event: events.Key) -> None:
-        if field := self._setup.form.editing:
-            self._setup.form.press(field, event)
+        if field := self._form.editing:
+            self._form.press(field, event)
 
     def is_available(self, action: str) -> bool:
         if action == "cancel":
-            return not all(run.is_over for run in self._runs)
-        return action == "open" or (action != "expand" and super().is_available(action))
+            return any(not run.is_over for run in self._runs)
+        if action == "open":
+            return True
+        if action == "expand":
+            return False
+        return super().is_available(action)
 
     def after_key(self) -> None:
-        self._chart.redraw()
+        self._chart_panel.redraw()  # The key may have moved the cursor to another run.
 
     def action_open(self) -> PickerRequest | View | None:
+        """Edit the setting under the cursor, or open the page of the run under the cursor."""
         row = self.active.selected
-        return self._setup.form.edit(row) if isinstance(row, FormField) else SimonRunPage(row) if row else None
+        if isinstance(row, FormField):
+            return self._form.edit(row)
+        return SimonRunPage(row) if row else None
 
     def action_run(self) -> View:
-        self._setup.check()
-        return SimonRunPage(self._start(self._setup.policy)[0])
+        self._form.validate()
+        (run,) = self._start([self._form.policy])
+        return SimonRunPage(run)
 
     def action_compare(self) -> None:
-        self._setup.check()
-        own = self._setup.policy
-        self._start(*([] if own.published_as else [own]), *PUBLISHED_POLICIES.values())
-        self.activate_panel(self._results)
+        """Run every published policy, and before them the form's policy if it is a different one."""
+        self._form.validate()
+        policies = list(PUBLISHED_POLICIES.values())
+        if not self._form.policy.published_as:
+            policies.insert(0, self._form.policy)
+        self._start(policies)
+        self.activate_panel(self._runs_panel)
 
     def action_cancel(self) -> None:
         for run in self._runs:
@@ -104,74 +121,99 @@ class SimonPane(View):
         def choice(folder: str) -> PickerChoice:
             return PickerChoice(folder, "", partial(self._save, expand_home(folder)))
 
-        self._setup.check()
+        self._form.validate()
         return PickerRequest("Save in this new folder", [], choice, "simon-experiment")
 
     async def _save(self, folder: Path) -> str:
-        setup = self._setup
-        load = None if setup.source == fields.CONFIG else runs.scenario_loader(setup, self._current().snapshot, [])
-        spec, policy = setup.spec, setup.policy
+        """Save the settings as Simon's config files, and return the message to show."""
+        form = self._form
+        spec = form.spec
+        policy = form.policy
+        # A config file already points to its nodes and pods. Any other source is saved as manifests.
+        load_scenario = None
+        if form.source != fields.CONFIG:
+            load_scenario = scenario_loader(form, self._require_context().snapshot, notes=[])
 
         def work() -> None:
-            from ullage.simon.config_files import save_config
+            from ullage.simon.config_files import save_config  # Imported late, so that the pane opens quickly.
 
-            save_config(folder, spec, policy, load() if load else None)
+            save_config(folder, spec, policy, load_scenario() if load_scenario else None)
 
         await run_in_background("saving Simon's settings", work)
-        options = ["--repack"] if setup.source == fields.CONFIG and setup.form.value(fields.REPACK) else []
-        ceilings = ((field.label, setup.form.value(field)) for field in (fields.MAX_CPU, fields.MAX_MEMORY))
-        options += [f"{name}={percent}" for name, percent in ceilings if percent < 100]
-        return f"Saved simon-config.yaml in {folder}" + (f"; run it with {' '.join(options)}" if options else "")
+        message = f"Saved simon-config.yaml in {folder}"
+        if options := self._options_not_in_config():
+            message += f"; run it with {' '.join(options)}"
+        return message
 
-    def _current(self) -> ViewContext:
-        if self._scene is None:
+    def _options_not_in_config(self) -> list[str]:
+        """Return the flags and environment variables for the settings that a Simon config file cannot hold."""
+        options = []
+        if self._form.source == fields.CONFIG and self._form.value(fields.REPACK):
+            options.append("--repack")
+        for field in (fields.MAX_CPU, fields.MAX_MEMORY):
+            percent = self._form.value(field)
+            if percent < 100:
+                options.append(f"{field.label}={percent}")
+        return options
+
+    def _require_context(self) -> ViewContext:
+        if self._view_context is None:
             raise UllageError("still connecting; try again in a moment")
-        return self._scene
+        return self._view_context
 
-    def _start(self, *policies: SimonPolicy) -> list[SimonRun]:
-        context = self._current()
+    def _start(self, policies: Sequence[SimonPolicy]) -> list[SimonRun]:
+        """Cancel the runs that are still going, and start one for each policy."""
+        context = self._require_context()
         self.action_cancel()
-        started = runs.start_runs(self._setup, policies, context.source.store.snapshot(), context.request_refresh)
-        self._runs = [*started, *self._runs][:_RUNS_KEPT]
-        self._results.reset_cursor()
+        started = start_runs(self._form, policies, context.source.store.snapshot(), context.request_refresh)
+        self._runs = [*started, *self._runs][:_MAX_RUNS_KEPT]
+        self._runs_panel.reset_cursor()
         return started
 
-    def _fields(self, _: ViewContext, row_filter: RowFilter) -> Listing[FormField]:
-        return self._setup.form.listing(self._setup.visible_fields, row_filter)
+    def _list_settings(self, _: ViewContext, row_filter: RowFilter) -> Listing[FormField]:
+        return self._form.listing(self._form.visible_fields, row_filter)
 
-    def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[SimonRun]:
-        def figure(title: str, value: Callable[[RunProgress], float | None], form: str) -> Column[SimonRun]:
-            def known(run: SimonRun) -> float | None:
-                return value(run.progress) if run.progress else None
-
-            def cell(run: SimonRun) -> Line:
-                return [("–", "faint") if (size := known(run)) is None else (form.format(size), "")]
-
-            return Column(title, cell, len(title), right=True, sort=known)
-
+    def _list_runs(self, _: ViewContext, row_filter: RowFilter) -> Listing[SimonRun]:
         columns: list[Column[SimonRun]] = [
             Column("policy", lambda run: [(str(run.policy), "strong")], 13, 16, sort=lambda run: str(run.policy)),
-            figure("allocated", lambda picture: picture.analysis.allocated, "{:.2f}%"),
-            figure("fragmented", lambda picture: picture.analysis.fragmented, "{:.2f}%"),
-            figure("failed", lambda picture: len(picture.failures), "{:,}"),
-            Column("", _state, 11),
+            _number_column("allocated", lambda progress: progress.analysis.allocated, "{:.2f}%"),
+            _number_column("fragmented", lambda progress: progress.analysis.fragmented, "{:.2f}%"),
+            _number_column("failed", lambda progress: len(progress.failures), "{:,}"),
+            Column("", _state_cell, 11),
             Column("", lambda run: [(run.title, "dim")], 21, 40, drop_priority=1),
         ]
         rows = [run for run in self._runs if row_filter(f"{run.policy} {run.title}", {})]
-        notice = "None yet. x runs these settings; C compares the paper's six policies on them.", "dim"
+        notice = (_NO_RUNS_NOTICE, "dim")
         return Listing(columns, rows, lambda run: str(run.policy), notice, key=lambda run: str(id(run)))
 
-    def _draw(self, width: int, height: int) -> list[Line]:
-        """The run under the cursor stands out from those with the same source."""
-        if not (chosen := self._results.selected):
+    def _draw_chart(self, width: int, height: int) -> list[Line]:
+        """Draw the fragmentation of the run under the cursor, over that of the other runs with the same input."""
+        selected = self._runs_panel.selected
+        if not selected:
             return []
-        self._chart.set_caption(f"{chosen.policy} against the others")
-        others = [(run, "faint") for run in self._runs if run.title == chosen.title and run is not chosen]
-        return draw_curves([*others, (chosen, "accent")], "fragmentation")(width, height)
+        self._chart_panel.set_caption(f"{selected.policy} against the others")
+        others = [(run, "faint") for run in self._runs if run.title == selected.title and run is not selected]
+        return draw_curves([*others, (selected, "accent")], "fragmentation")(width, height)
 
 
-def _state(run: SimonRun) -> Callable[[int], Line]:
+def _number_column(title: str, read: Callable[[RunProgress], float | None], template: str) -> Column[SimonRun]:
+    """Return a column of the runs list that shows one number from each run's progress."""
+
+    def value(run: SimonRun) -> float | None:
+        return read(run.progress) if run.progress else None
+
+    def cell(run: SimonRun) -> Line:
+        number = value(run)
+        return [("–", "faint")] if number is None else [(template.format(number), "")]
+
+    return Column(title, cell, len(title), right=True, sort=value)
+
+
+def _state_cell(run: SimonRun) -> Cell:
     if not run.is_over:
         return partial(progress_bar, run)
-    state = ("● done", "ok") if run.verdict else ("✖ error", "bad") if run.error else ("cancelled", "dim")
-    return lambda _: [state]
+    if run.verdict:
+        return [("● done", "ok")]
+    if run.error:
+        return [("✖ error", "bad")]
+    return [("cancelled", "dim")]

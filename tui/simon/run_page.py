@@ -1,10 +1,9 @@
-"""One run of Simon: its curves as they grow, its devices, its fragments by class, and what failed."""
+"""The page of one Simon run: its curves, a map of its GPUs, why the idle GPU is unusable, and the pods that failed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tui.shell.cells import draw_labeled_texts, name_column
 from tui.shell.context import ViewContext
@@ -12,50 +11,51 @@ from tui.shell.filtering import RowFilter
 from tui.shell.keys import KeyAction
 from tui.shell.panels import Listing, ListPanel, TextPanel
 from tui.shell.view import View
+from tui.simon.drawing import draw_curves, progress_bar
 from tui.simon.runs import SimonRun
-from ullage.model.node import Node
 from ullage.model.resources import CPU
 from ullage.model.wording import format_amount, format_amounts
-from ullage.simon.task import GPU_MODEL, MILLI_PER_GPU
+from ullage.simon.task import MILLI_PER_GPU, GpuRequest
 from widgets import heat
 from widgets.canvas import Drawing
 from widgets.columns import Column
 from widgets.gauge import gauge
-from widgets.plot import LinePlot, PlotSeries
 from widgets.text import Line
 
 if TYPE_CHECKING:
     from ullage.simon.node_state import GpuNodeState
-    from ullage.simon.simulation import SimulationEvent
+    from ullage.simon.progress import FailedPod, NodeWithState
 
 CANCEL_RUN = KeyAction("cancel", ("X",), "cancel", "Cancel the simulation", footer=2, changes_rows=True)
 
-_CLASSES = {
-    "q3_satisfied": "usable",
-    "q2_lack_gpu": "GPU too small",
-    "q4_lack_cpu": "lacks CPU",
-    "q1_lack_both": "lacks both",
-    "no_access": "other model",
-    "xl_satisfied": "CPU pod fits",
-    "xr_lack_cpu": "CPU pod lacks",
-}
+_PROGRESS_BAR_WIDTH = 20
+_MAX_DEVICES_COLUMN_WIDTH = 32
 
 
-def progress_bar(run: SimonRun, width: int) -> Line:
-    return gauge(width, run.progress.done / max(1, run.progress.planned)) if run.progress else [("waiting", "dim")]
+class _IdleClass(NamedTuple):
+    """One of Simon's classes of idle GPU, as the page shows it."""
+
+    name: str
+    abbreviation: str
+    meaning: str
+    """What happens when a typical pod tries to use this GPU."""
+    tone: str = "warn"
 
 
-def draw_curves(runs: Sequence[tuple[SimonRun, str]], figure: str) -> Drawing:
-    """Each run in its tone."""
-    pictures = [(run.progress, tone) for run, tone in runs if run.progress]
-    if not any(picture.analysis.allocation["gpus"][1] for picture, _ in pictures):
-        return draw_labeled_texts([("", "There are no GPUs." * bool(pictures), "dim")])
-    series = [PlotSeries(getattr(picture, figure), tone) for picture, tone in pictures]
-    ends = "0", f"arrived load {len(series[-1].values) - 1}%"
-    return LinePlot(series, 100 if figure == "allocation" else 1, "{:.0f}%".format, ends)
+_IDLE_CLASSES = (
+    _IdleClass("q3_satisfied", "q3", "usable", tone="ok"),
+    _IdleClass("q2_lack_gpu", "q2", "lacks GPU"),
+    _IdleClass("q4_lack_cpu", "q4", "lacks CPU"),
+    _IdleClass("q1_lack_both", "q1", "lacks both"),
+    _IdleClass("no_access", "", "wrong GPU model"),
+    _IdleClass("xl_satisfied", "xl", "CPU pod, fits"),
+    _IdleClass("xr_lack_cpu", "xr", "CPU pod, no fit"),
+)
 
 
 class SimonRunPage(View):
+    """The details of one run, which follow the run while it is in progress."""
+
     DEFAULT_CSS = """
     SimonRunPage { layout: grid; grid-size: 2; grid-rows: 4 7 6 1fr; }
     SimonRunPage #status, SimonRunPage #failed { column-span: 2; }
@@ -65,136 +65,164 @@ class SimonRunPage(View):
     keys = (CANCEL_RUN, KeyAction("devices", ("d",), "devices", "On a run's page: list the nodes and GPUs", footer=3))
 
     def __init__(self, run: SimonRun) -> None:
-        self._run, self._map = run, TextPanel("Devices", self._devices, "devices")
-        self._head = TextPanel("Run", self._status, "status")
+        self._run = run
+        self._status_panel = TextPanel("Run", self._draw_status, "status")
+        self._devices_panel = TextPanel("Devices", self._draw_devices, "devices")
+        failed_panel = ListPanel("Failed", self._list_failed_pods, "failed", header=False)
         super().__init__(
             str(run.policy),
-            self._head,
+            self._status_panel,
             TextPanel("Allocated GPUs", lambda _: draw_curves([(run, "ok")], "allocation")),
             TextPanel("Fragmented GPUs", lambda _: draw_curves([(run, "warn")], "fragmentation")),
-            self._map,
-            ListPanel("Idle GPUs", self._by_class, header=False),
-            ListPanel("Failed", self._failures, "failed", header=False),
+            self._devices_panel,
+            ListPanel("Idle GPUs", self._list_idle_classes, header=False),
+            failed_panel,
         )
-        self.active = self.lists[-1]
+        self.active = failed_panel
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self._map.set_caption, "", heat.LEGEND)
-        self.call_after_refresh(self._head.set_caption, self._run.title)
+        self.call_after_refresh(self._devices_panel.set_caption, "", heat.LEGEND)
+        self.call_after_refresh(self._status_panel.set_caption, self._run.title)
 
     def is_available(self, action: str) -> bool:
-        return not self._run.is_over if action == "cancel" else super().is_available(action)
+        if action == "cancel":
+            return not self._run.is_over
+        return super().is_available(action)
 
     def action_cancel(self) -> None:
         self._run.task.cancel()
 
     def action_expand(self) -> View:
-        return View("notes", TextPanel("Run", self._status))
+        """Open the status panel on the whole screen, where all of the run's notes fit."""
+        return View("notes", TextPanel("Run", self._draw_status))
 
     def action_devices(self) -> View:
-        return View("nodes", ListPanel("Nodes", self._node_rows))
+        return View("nodes", ListPanel("Nodes", self._list_nodes))
 
-    def _status(self, _: ViewContext) -> Drawing:
-        run, picture = self._run, self._run.progress
+    def _draw_status(self, _: ViewContext) -> Drawing:
+        run = self._run
         if run.error:
             return draw_labeled_texts([("", run.error, "bad")], 1)
-        ended = run.verdict or "Cancelled", "ok" if run.succeeded else "warn"
-        state: Line = [ended] if run.is_over else progress_bar(run, 20)
-        if picture and not run.is_over:
-            state.append((f" {picture.phase} {picture.done:,} of {picture.planned:,}", ""))
-        if picture and (allocated := picture.analysis.allocated) is not None:
-            state.append((f"  {allocated:.2f}% of GPUs allocated", "strong"))
-        if picture and (fragmented := picture.analysis.fragmented) is not None:
-            state.append((f"  {fragmented:.2f}% fragmented", "dim"))
-        notes = draw_labeled_texts([("", text, "dim") for text in (*run.result_notes, *run.notes)], 1)
-        return lambda width, height: [[(" ", ""), *state], *notes(width, height)]
+        status = [(" ", ""), *_status_line(run)]
+        draw_notes = draw_labeled_texts([("", note, "dim") for note in (*run.result_notes, *run.notes)], 1)
+        return lambda width, height: [status, *draw_notes(width, height)]
 
-    def _devices(self, _: ViewContext) -> Drawing:
+    def _draw_devices(self, _: ViewContext) -> Drawing:
         nodes = self._run.progress.nodes if self._run.progress else ()
-        groups = [_shares(room) for _, room in nodes if room.free]
-        return heat.HeatMap(groups, "node")
+        return heat.HeatMap([_used_shares(row.state) for row in nodes if row.state.free], "node")
 
-    def _by_class(self, _: ViewContext, row_filter: RowFilter) -> Listing[str]:
-        if not (self._run.progress and (analysis := self._run.progress.analysis).idle):
-            return Listing((), (), str, ("None is idle." * bool(self._run.progress), "dim"))
+    def _list_idle_classes(self, _: ViewContext, row_filter: RowFilter) -> Listing[_IdleClass]:
+        if not self._run.progress:
+            return Listing((), (), str)
+        analysis = self._run.progress.analysis
+        if not analysis.idle:
+            return Listing((), (), str, ("No GPU is idle.", "dim"))
+        milli_by_class = analysis.classes
 
-        def bar(name: str, width: int) -> Line:
-            return gauge(width, analysis.classes[name] / analysis.idle, tone="ok" if name == "q3_satisfied" else "warn")
+        def bar(row: _IdleClass, width: int) -> Line:
+            return gauge(width, milli_by_class[row.name] / analysis.idle, tone=row.tone)
 
-        columns: list[Column[str]] = [
-            Column("class", lambda name: [("" if name == "no_access" else name[:2], "dim")], 2),
-            Column("for a typical pod", lambda name: [(_CLASSES[name], "")], 13),
-            Column("", lambda name: partial(bar, name), 8, 40, graphic=True),
-            Column("GPUs", lambda name: [(f"{analysis.classes[name] / MILLI_PER_GPU:,.1f}", "")], 7, right=True),
+        columns: list[Column[_IdleClass]] = [
+            Column("class", lambda row: [(row.abbreviation, "dim")], 2),
+            Column("for a typical pod", lambda row: [(row.meaning, "")], 15),
+            Column("", lambda row: partial(bar, row), 6, 40, graphic=True),
+            Column("GPUs", lambda row: [(f"{milli_by_class[row.name] / MILLI_PER_GPU:,.1f}", "")], 7, right=True),
         ]
-        rows = sorted(_CLASSES, key=lambda name: -analysis.classes[name])
-        return Listing(columns, rows, str, detail=f"{analysis.idle / MILLI_PER_GPU:,.1f}, for typical pods")
+        rows = sorted(_IDLE_CLASSES, key=lambda row: -milli_by_class[row.name])
+        detail = f"{analysis.idle / MILLI_PER_GPU:,.1f}, for typical pods"
+        return Listing(columns, rows, lambda row: row.name, detail=detail)
 
-    def _failures(self, _: ViewContext, row_filter: RowFilter) -> Listing[tuple[str, SimulationEvent]]:
+    def _list_failed_pods(self, _: ViewContext, row_filter: RowFilter) -> Listing[FailedPod]:
         failures = self._run.progress.failures if self._run.progress else ()
-        rows = [
-            (tag, one) for tag, one in failures if row_filter(f"{one.task.pod.name} {one.reason}", one.task.pod.labels)
-        ]
-        columns: list[Column[tuple[str, SimulationEvent]]] = [
-            name_column("pod", lambda row: row[1].task.pod.name, rows, least=14),
-            Column("phase", lambda row: [(row[0], "dim")], 19, drop_priority=1),
-            Column("why", lambda row: [(row[1].reason.rpartition("nodes are available: ")[2], "")], 54, 200),
+        rows = [row for row in failures if row_filter(f"{row.pod.name} {row.event.reason}", row.pod.labels)]
+        columns: list[Column[FailedPod]] = [
+            name_column("pod", lambda row: row.pod.name, rows, least=14),
+            Column("phase", lambda row: [(row.phase, "dim")], 19, drop_priority=1),
+            Column("why", lambda row: [(_without_node_count(row.event.reason), "")], 54, 200),
         ]
         return Listing(
             columns,
             rows,
-            lambda row: row[1].task.pod.key,
-            ("No pod has failed.", "dim"),
-            lambda row: _failure_page(*row),
-            key=lambda row: str(id(row[1])),
-            detail=f"{len(rows):,}" * bool(rows),
+            name=lambda row: row.pod.key,
+            notice=("No pod has failed.", "dim"),
+            open_row=_failed_pod_page,
+            key=lambda row: str(id(row.event)),
+            detail=f"{len(rows):,}" if rows else "",
         )
 
-    def _node_rows(self, _: ViewContext, row_filter: RowFilter) -> Listing[tuple[Node, GpuNodeState]]:
+    def _list_nodes(self, _: ViewContext, row_filter: RowFilter) -> Listing[NodeWithState]:
         nodes = self._run.progress.nodes if self._run.progress else ()
-        rows = [
-            (node, room)
-            for node, room in nodes
-            if row_filter(f"{node.name} {node.labels.get(GPU_MODEL, '')}", node.labels)
+        rows = [row for row in nodes if row_filter(f"{row.node.name} {row.state.model}", row.node.labels)]
+        most_gpus = max((len(row.state.free) for row in rows), default=0)
+        devices_width = min(_MAX_DEVICES_COLUMN_WIDTH, max(len("devices"), 2 * most_gpus))
+
+        def idle_gpus(row: NodeWithState) -> float:
+            return sum(row.state.free) / MILLI_PER_GPU
+
+        def free_cpu(row: NodeWithState) -> int:
+            return row.state.cpu
+
+        columns: list[Column[NodeWithState]] = [
+            name_column("node", lambda row: row.node.name, rows),
+            Column("model", lambda row: [(row.state.model, "dim")], 10),
+            Column("devices", lambda row: _device_cells(row.state), devices_width),
+            Column("idle GPUs", lambda row: [(f"{idle_gpus(row):.2f}", "")], 9, right=True, sort=idle_gpus),
+            Column("free cpu", lambda row: [(format_amount(CPU, free_cpu(row)), "")], 8, right=True, sort=free_cpu),
         ]
-        widest = max([7, *(2 * len(room.free) for _, room in rows)])
-        columns: list[Column[tuple[Node, GpuNodeState]]] = [
-            name_column("node", lambda row: row[0].name, rows),
-            Column("model", lambda row: [(row[0].labels.get(GPU_MODEL, ""), "dim")], 10),
-            Column(
-                "devices",
-                lambda row: [s for share in _shares(row[1]) for s in (heat.heat_cell(share), (" ", ""))],
-                min(32, widest),
-            ),
-            Column(
-                "idle GPUs",
-                lambda row: [(f"{sum(row[1].free) / MILLI_PER_GPU:.2f}", "")],
-                9,
-                right=True,
-                sort=lambda row: sum(row[1].free),
-            ),
-            Column(
-                "free cpu",
-                lambda row: [(format_amount(CPU, row[1].cpu), "")],
-                8,
-                right=True,
-                sort=lambda row: row[1].cpu,
-            ),
-        ]
-        return Listing(columns, rows, lambda row: row[0].name, legend=heat.LEGEND, detail=f"{len(rows):,}")
+        return Listing(columns, rows, lambda row: row.node.name, legend=heat.LEGEND, detail=f"{len(rows):,}")
 
 
-def _shares(room: GpuNodeState) -> list[float]:
-    return [1 - free / MILLI_PER_GPU for free in room.free]
+def _status_line(run: SimonRun) -> Line:
+    """Return the run's verdict or its progress, followed by how much GPU is allocated and fragmented."""
+    progress = run.progress
+    if run.is_over:
+        line = [(run.verdict or "Cancelled", "ok" if run.succeeded else "warn")]
+    else:
+        line = progress_bar(run, _PROGRESS_BAR_WIDTH)
+        if progress:
+            line.append((f" {progress.phase} {progress.done:,} of {progress.planned:,}", ""))
+    if not progress:
+        return line
+    analysis = progress.analysis
+    if analysis.allocated is not None:
+        line.append((f"  {analysis.allocated:.2f}% of GPUs allocated", "strong"))
+    if analysis.fragmented is not None:
+        line.append((f"  {analysis.fragmented:.2f}% fragmented", "dim"))
+    return line
 
 
-def _failure_page(phase: str, event: SimulationEvent) -> View:
-    pod, ask = event.task.pod, event.task.request
-    gpus = f"{ask.count} × {ask.milli / MILLI_PER_GPU:g}" + f" of {ask.models}" * bool(ask.models) if ask.milli else ""
-    about = [
-        ("Phase", phase, ""),
+def _used_shares(state: GpuNodeState) -> list[float]:
+    """Return how much of each of the node's GPUs is allocated, from 0 to 1."""
+    return [1 - free / MILLI_PER_GPU for free in state.free]
+
+
+def _device_cells(state: GpuNodeState) -> Line:
+    line: Line = []
+    for share in _used_shares(state):
+        line += [heat.heat_cell(share), (" ", "")]
+    return line
+
+
+def _without_node_count(message: str) -> str:
+    """Return the scheduler's message without its "0/60 nodes are available: ", which is the same in every row."""
+    _, _, reasons = message.rpartition("nodes are available: ")
+    return reasons
+
+
+def _failed_pod_page(failure: FailedPod) -> View:
+    pod = failure.pod
+    details = [
+        ("Phase", failure.phase, ""),
         ("Requests", format_amounts(pod.requests), ""),
-        ("GPUs", gpus, ""),
-        ("Why", event.reason, "warn"),
+        ("GPUs", _format_gpus(failure.event.task.request), ""),
+        ("Why", failure.event.reason, "warn"),
     ]
-    return View(pod.name, TextPanel(pod.key, lambda _: draw_labeled_texts(about)))
+    return View(pod.name, TextPanel(pod.key, lambda _: draw_labeled_texts(details)))
+
+
+def _format_gpus(request: GpuRequest) -> str:
+    """Return a text such as "1 × 0.47 of T4|P100", or "" if the pod wants no GPU."""
+    if not request.milli:
+        return ""
+    gpus = f"{request.count} × {request.milli / MILLI_PER_GPU:g}"
+    return f"{gpus} of {request.models}" if request.models else gpus

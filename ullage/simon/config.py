@@ -14,6 +14,8 @@ NormMethod = Literal["node", "pod", "max"]
 GpuSelectionMethod = Literal["best", "worst", "random", "FGDScore", "DotProductScore"]
 """How a GPU is chosen on the node, for a pod that shares one (`gpuSelMethod`)."""
 DESCHEDULE_POLICIES = ("cosSim", "fragOnePod", "fragMultiPod")
+DEFAULT_POPULARITY_THRESHOLD = 60
+DEFAULT_INCREASE_STEP = 10
 
 Ratio = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Seed = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -46,9 +48,9 @@ class TypicalPodsConfig(SimonConfigSection, frozen=True):
     is_involved_cpu_pods: bool = False
     """Whether pods that request no GPU can be typical."""
     pod_popularity_threshold: Annotated[int, Meta(le=100)] = 0
-    """The percentage of the workload that the typical pods must cover. Zero means Simon's default, 60."""
+    """The percentage of the workload that the typical pods must cover. Zero means Simon's default."""
     pod_increase_step: int = 0
-    """How many requests are added at a time until the threshold is reached. Zero means Simon's default, 10."""
+    """How many requests are added at a time until the threshold is reached. Zero means Simon's default."""
     gpu_res_weight: Ratio = 0.0
     """The extra weight of a pod for each whole GPU that it requests."""
 

@@ -11,7 +11,7 @@ from functools import cache, lru_cache, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
-from ullage.simon.config import TypicalPodsConfig
+from ullage.simon.config import DEFAULT_INCREASE_STEP, DEFAULT_POPULARITY_THRESHOLD, TypicalPodsConfig
 from ullage.simon.node_state import GpuNodeState
 from ullage.simon.task import MILLI_PER_GPU, GpuRequest
 
@@ -28,8 +28,6 @@ _WANTS_NO_GPU = 3
 _WANTS_NO_GPU_AND_LACKS_CPU = 4
 _WRONG_MODEL = 5
 
-_DEFAULT_POPULARITY_THRESHOLD = 60
-_DEFAULT_INCREASE_STEP = 10
 _CACHED_STATES = 2**16
 
 WeightedRequests = Sequence[tuple[GpuRequest, float]]
@@ -46,10 +44,8 @@ def typical_pods(requests: Iterable[GpuRequest], config: TypicalPodsConfig) -> l
     ranked = sorted(weights, key=rank, reverse=True)
     running_totals = [0.0, *accumulate(weights[request] for request in ranked)]
     total = running_totals[-1]
-    threshold = (
-        config.pod_popularity_threshold if config.pod_popularity_threshold > 0 else _DEFAULT_POPULARITY_THRESHOLD
-    )
-    step = config.pod_increase_step if config.pod_increase_step > 0 else _DEFAULT_INCREASE_STEP
+    threshold = config.pod_popularity_threshold if config.pod_popularity_threshold > 0 else DEFAULT_POPULARITY_THRESHOLD
+    step = config.pod_increase_step if config.pod_increase_step > 0 else DEFAULT_INCREASE_STEP
     kept = 0
     while kept < len(ranked) and running_totals[kept] < threshold * total / 100:
         kept = min(kept + step, len(ranked))

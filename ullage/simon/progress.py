@@ -2,16 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ullage.model.node import Node
+from ullage.model.pod import Pod
 from ullage.scheduling.columns import Floats
 from ullage.simon.measures import LOAD_PERCENTAGES, ClusterAnalysis, PhaseSeries, analyse, phase_series
 from ullage.simon.node_state import GpuNodeState
 from ullage.simon.simulation import APPS, INIT_SCHEDULE, SimonSimulation, SimulationEvent
 
 _MAX_CURVE_POINTS = 1000
+
+
+class NodeWithState(NamedTuple):
+    """A node of the simulation, and what is free on it."""
+
+    node: Node
+    state: GpuNodeState
+
+
+class FailedPod(NamedTuple):
+    """A pod that could not be scheduled, and the name of the phase in which that happened."""
+
+    phase: str
+    event: SimulationEvent
+
+    @property
+    def pod(self) -> Pod:
+        return self.event.task.pod
 
 
 @dataclass(frozen=True)
@@ -27,18 +47,16 @@ class RunProgress:
     fragmentation: Sequence[float | None]
     """The fragmented percentage of all GPUs, in the same form."""
     analysis: ClusterAnalysis
-    nodes: Sequence[tuple[Node, GpuNodeState]]
-    """Each node with its state, in order of name."""
-    failures: Sequence[tuple[str, SimulationEvent]]
-    """Each pod that could not be scheduled, after the name of its phase."""
+    nodes: Sequence[NodeWithState]
+    """The nodes, in order of name."""
+    failures: Sequence[FailedPod]
 
 
 def run_progress(simulation: SimonSimulation) -> RunProgress:
     """Return the simulation's progress. Call this from the thread that runs the simulation."""
     current = simulation.phases[-1]
     series = _filling_series(simulation)
-    nodes = simulation.nodes
-    by_name = sorted(range(len(nodes)), key=lambda position: nodes[position].name)
+    nodes = map(NodeWithState, simulation.nodes, simulation.gpus.node_states)
     return RunProgress(
         phase=current.tag,
         done=len(current.events),
@@ -46,8 +64,8 @@ def run_progress(simulation: SimonSimulation) -> RunProgress:
         allocation=_curve(series, series.used),
         fragmentation=_curve(series, series.fragments),
         analysis=analyse(simulation, current.tag),
-        nodes=[(nodes[position], simulation.gpus.node_states[position]) for position in by_name],
-        failures=[(phase.tag, event) for phase in simulation.phases for event in phase.failures],
+        nodes=sorted(nodes, key=lambda entry: entry.node.name),
+        failures=[FailedPod(phase.tag, event) for phase in simulation.phases for event in phase.failures],
     )
 
 
