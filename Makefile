@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint screenshots servers
+.PHONY: demo test lint generate screenshots servers
 
 demo: .venv/installed
 	@$(BIN)/ullage --demo
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: .venv/installed
+	$(BIN)/python -m scripts.generate_from_kinds
 
 screenshots: .venv/installed-dev
 	$(BIN)/python -m screenshots.make

@@ -1,5 +1,6 @@
-# All that Ullage reads across a cluster, for the group ullage-readers. It grants no Secrets and no ConfigMaps.
+# Lets the group ullage-readers read all that Ullage needs across a cluster. It grants no Secrets and no ConfigMaps.
 #   kubectl apply -f rbac/cluster.yaml
+# This file is written by `make generate`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: ullage}
@@ -7,58 +8,79 @@ rules:
   - apiGroups: [""]
     verbs: [list, watch]
     resources:
-      - pods
-      - nodes
-      - resourcequotas
-      - namespaces
+      - events
       - limitranges
-      - services
+      - namespaces
+      - nodes
       - persistentvolumeclaims
       - persistentvolumes
-      - events
-  - apiGroups: [schedule.k8s.everpeace.github.com]
-    verbs: [list, watch]
-    resources: [throttles, clusterthrottles]
-  - apiGroups: [aaq.kubevirt.io]
+      - pods
+      - resourcequotas
+      - services
+  - apiGroups: ["aaq.kubevirt.io"]
     verbs: [list, watch]
     resources:
-      - applicationawareresourcequotas
-      - applicationawareclusterresourcequotas
-      - applicationawareappliedclusterresourcequotas
       - aaqs
-  - apiGroups: [node.katalyst.kubewharf.io]
+      - applicationawareappliedclusterresourcequotas
+      - applicationawareclusterresourcequotas
+      - applicationawareresourcequotas
+  - apiGroups: ["apps"]
     verbs: [list, watch]
-    resources: [customnoderesources]
-  - apiGroups: [scheduling.k8s.io]
+    resources:
+      - daemonsets
+      - deployments
+      - replicasets
+      - statefulsets
+  - apiGroups: ["autoscaling"]
     verbs: [list, watch]
-    resources: [priorityclasses]
-  - apiGroups: [node.k8s.io]
+    resources:
+      - horizontalpodautoscalers
+  - apiGroups: ["autoscaling.k8s.io"]
     verbs: [list, watch]
-    resources: [runtimeclasses]
-  - apiGroups: [kubevirt.io]
+    resources:
+      - verticalpodautoscalers
+  - apiGroups: ["batch"]
     verbs: [list, watch]
-    resources: [kubevirts, virtualmachineinstances, virtualmachineinstancemigrations]
-  - apiGroups: [apps]
+    resources:
+      - jobs
+  - apiGroups: ["config.katalyst.kubewharf.io"]
     verbs: [list, watch]
-    resources: [replicasets, statefulsets, daemonsets, deployments]
-  - apiGroups: [batch]
+    resources:
+      - adminqosconfigurations
+      - customnodeconfigs
+      - katalystcustomconfigs
+  - apiGroups: ["kubevirt.io"]
     verbs: [list, watch]
-    resources: [jobs]
-  - apiGroups: [policy]
+    resources:
+      - kubevirts
+      - virtualmachineinstancemigrations
+      - virtualmachineinstances
+  - apiGroups: ["node.k8s.io"]
     verbs: [list, watch]
-    resources: [poddisruptionbudgets]
-  - apiGroups: [autoscaling]
+    resources:
+      - runtimeclasses
+  - apiGroups: ["node.katalyst.kubewharf.io"]
     verbs: [list, watch]
-    resources: [horizontalpodautoscalers]
-  - apiGroups: [autoscaling.k8s.io]
+    resources:
+      - customnoderesources
+  - apiGroups: ["policy"]
     verbs: [list, watch]
-    resources: [verticalpodautoscalers]
-  - apiGroups: [storage.k8s.io]
+    resources:
+      - poddisruptionbudgets
+  - apiGroups: ["schedule.k8s.everpeace.github.com"]
     verbs: [list, watch]
-    resources: [storageclasses, csidrivers]
-  - apiGroups: [config.katalyst.kubewharf.io]
+    resources:
+      - clusterthrottles
+      - throttles
+  - apiGroups: ["scheduling.k8s.io"]
     verbs: [list, watch]
-    resources: [adminqosconfigurations, customnodeconfigs, katalystcustomconfigs]
+    resources:
+      - priorityclasses
+  - apiGroups: ["storage.k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - csidrivers
+      - storageclasses
   - apiGroups: [metrics.k8s.io]
     verbs: [list]
     resources: [nodes, pods]

@@ -1,39 +1,62 @@
-# One namespace's pods, quotas and throttles, and what holds them back there. Nodes and free room stay unknown.
+# Lets the group ullage-readers read one namespace's pods, quotas and throttles. Nodes and free room stay unknown.
 #   kubectl apply -n NAMESPACE -f rbac/namespace.yaml
+# This file is written by `make generate`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: ullage}
 rules:
   - apiGroups: [""]
     verbs: [list, watch]
-    resources: [pods, resourcequotas, limitranges, services, persistentvolumeclaims, events]
-  - apiGroups: [schedule.k8s.everpeace.github.com]
+    resources:
+      - events
+      - limitranges
+      - persistentvolumeclaims
+      - pods
+      - resourcequotas
+      - services
+  - apiGroups: ["aaq.kubevirt.io"]
     verbs: [list, watch]
-    resources: [throttles]
-  - apiGroups: [aaq.kubevirt.io]
+    resources:
+      - applicationawareappliedclusterresourcequotas
+      - applicationawareresourcequotas
+  - apiGroups: ["apps"]
     verbs: [list, watch]
-    resources: [applicationawareresourcequotas, applicationawareappliedclusterresourcequotas]
-  - apiGroups: [kubevirt.io]
+    resources:
+      - daemonsets
+      - deployments
+      - replicasets
+      - statefulsets
+  - apiGroups: ["autoscaling"]
     verbs: [list, watch]
-    resources: [kubevirts, virtualmachineinstances, virtualmachineinstancemigrations]
-  - apiGroups: [apps]
+    resources:
+      - horizontalpodautoscalers
+  - apiGroups: ["autoscaling.k8s.io"]
     verbs: [list, watch]
-    resources: [replicasets, statefulsets, daemonsets, deployments]
-  - apiGroups: [batch]
+    resources:
+      - verticalpodautoscalers
+  - apiGroups: ["batch"]
     verbs: [list, watch]
-    resources: [jobs]
-  - apiGroups: [policy]
+    resources:
+      - jobs
+  - apiGroups: ["config.katalyst.kubewharf.io"]
     verbs: [list, watch]
-    resources: [poddisruptionbudgets]
-  - apiGroups: [autoscaling]
+    resources:
+      - adminqosconfigurations
+      - katalystcustomconfigs
+  - apiGroups: ["kubevirt.io"]
     verbs: [list, watch]
-    resources: [horizontalpodautoscalers]
-  - apiGroups: [autoscaling.k8s.io]
+    resources:
+      - kubevirts
+      - virtualmachineinstancemigrations
+      - virtualmachineinstances
+  - apiGroups: ["policy"]
     verbs: [list, watch]
-    resources: [verticalpodautoscalers]
-  - apiGroups: [config.katalyst.kubewharf.io]
+    resources:
+      - poddisruptionbudgets
+  - apiGroups: ["schedule.k8s.everpeace.github.com"]
     verbs: [list, watch]
-    resources: [adminqosconfigurations, katalystcustomconfigs]
+    resources:
+      - throttles
   - apiGroups: [metrics.k8s.io]
     verbs: [list]
     resources: [pods]

@@ -15,7 +15,11 @@ from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.record import Object
 
 if TYPE_CHECKING:
+    from msgspec import Raw
+
     from ullage.model.assumptions import Assumptions
+    from ullage.model.wire import ObjectMeta
+    from ullage.model.workload import Workload
     from ullage.sources.store import Store
 
 NeedsStatus = Callable[[Object, bool], bool]
@@ -31,6 +35,8 @@ class Feature:
     """The kinds to watch, to read from files and to record."""
     write_statuses: Callable[[Store, datetime, Assumptions, NeedsStatus], None] | None = None
     """Stands in for the feature's controller, for objects from files that have no status."""
+    extend_daemon_set: Callable[[Workload, ObjectMeta, Raw], Workload] | None = None
+    """Adds what the feature needs to a DaemonSet's record. It is also given the metadata and the pod template."""
 
 
 def features() -> Sequence[Feature]:

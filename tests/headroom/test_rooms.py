@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from tests.manifests import GI, NOW, container, decoded, katalyst_offer, node, pod, snapshot_of, store_of
 from ullage.headroom.groups import BY_AVAILABILITY, GroupRoomCache, group_rooms, total_room
 from ullage.headroom.rooms import NodeRoomCache, node_rooms
-from ullage.headroom.usage import usage_by_node
 from ullage.katalyst.kinds import CUSTOM_NODE_RESOURCE
 from ullage.model.metrics import Metrics, NodeUsage
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import NODE, POD
+from ullage.sources.node_usage import usage_by_node
 
 GPU = "nvidia.com/gpu"
 

@@ -179,7 +179,7 @@ def follow(plane, cleanup):
     """Starts following the cluster, and gives it once its nodes and pods have settled."""
 
     def follow(prometheus="none", **access):
-        cluster = Cluster(Access(prometheus=PrometheusSettings(prometheus, timeout=2), **access), pace=QUICK)
+        cluster = Cluster(Access(prometheus=PrometheusSettings(prometheus, timeout=2), **access), intervals=QUICK)
         cleanup.callback(cluster.stop)
         cluster.follow()
         snapshot = cluster.store.snapshot

@@ -11,7 +11,7 @@ import requests
 import trustme
 
 from tests.live import programs
-from ullage.registry import kinds_by_key
+from ullage.registry import all_kinds, kinds_by_key
 
 HOST = "127.0.0.1"
 USERS = ("admin", "limited", "rotated")
@@ -183,13 +183,24 @@ class ControlPlane:
         self.call("DELETE", _path(manifest), {"gracePeriodSeconds": 0})
 
 
-def definition(name):
+def definition(key, served_version="v1alpha1"):
     """A CRD with the kind's names and an open schema."""
-    kind = kinds_by_key()[name]
+    kind = kinds_by_key()[key]
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    version = {
+        "name": served_version,
+        "served": True,
+        "storage": True,
+        "schema": schema,
+        "subresources": {"status": {}},
+    }
     scope = "Namespaced" if kind.namespaced else "Cluster"
-    spec = {"group": kind.group, "scope": scope, "names": {"kind": name, "plural": kind.plural}, "versions": [version]}
+    spec = {
+        "group": kind.group,
+        "scope": scope,
+        "names": {"kind": kind.name, "plural": kind.plural},
+        "versions": [version],
+    }
     metadata = {"name": kind.resource}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -199,10 +210,25 @@ def definition(name):
     }
 
 
+_UNWATCHED_PLURALS = {
+    "ClusterRole": "clusterroles",
+    "ClusterRoleBinding": "clusterrolebindings",
+    "CronJob": "cronjobs",
+    "CustomResourceDefinition": "customresourcedefinitions",
+    "ReplicationController": "replicationcontrollers",
+    "Role": "roles",
+    "RoleBinding": "rolebindings",
+    "ServiceAccount": "serviceaccounts",
+    "SubjectAccessReview": "subjectaccessreviews",
+}
+
+
 def collection(manifest):
     version, namespace = manifest["apiVersion"], manifest["metadata"].get("namespace")
     scope = f"/namespaces/{namespace}" if namespace else ""
-    plural = manifest["kind"].lower() + ("es" if manifest["kind"].endswith("s") else "s")
+    group, _, _ = version.rpartition("/")
+    declared = {kind.name: kind.plural for kind in all_kinds() if kind.group == group}
+    plural = (_UNWATCHED_PLURALS | declared)[manifest["kind"]]
     return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}"
 
 

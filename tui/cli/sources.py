@@ -40,8 +40,8 @@ def open_source(options: CommonOptions) -> Source:
         source: Source = Cluster(cluster_access(options), terminal)
     else:
         source = open_offline_source(options)
-    if source.caveat:
-        print_note(source.caveat)
+    if source.caution:
+        print_note(source.caution)
     return source
 
 

@@ -1,3 +1,5 @@
+"""`ullage doctor`: shows what Ullage can read, and what the user loses where it can't."""
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import fill
@@ -6,13 +8,19 @@ from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport
 from tui.cli.runner import run_report
 from tui.settings import UserSettings, settings_path
+from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
+from ullage.model.sync_status import SyncState
 from ullage.model.wording import join_some, pluralize
 from ullage.sources.doctor.checks import CONNECTION, OBJECTS, DoctorCheck
 from ullage.sources.source import Source
 from widgets.text import printable
 
-_SYMBOLS = {"ok": "●", "partial": "▲", "forbidden": "⊘", "absent": "○", "failed": "✖", "loading": "◌"}
-_WIDTH = 79
+_FIELDS = ("area", "name", "state", "detail", "cost")
+"""The keys of a check in JSON, and the columns in CSV."""
+_SYNC_STATES = {"ok": SyncState.CURRENT, "partial": SyncState.STALE}
+"""The sync state whose symbol a check's state has. The other states have the same name in both."""
+_LINE_WIDTH = 79
+_STATE_WIDTH = len("forbidden")
 
 
 def doctor(*, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "table") -> int:
@@ -24,50 +32,59 @@ def doctor(*, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "
 
 
 def doctor_report(source: Source, settings: UserSettings) -> CommandReport:
-    file = settings_path()
-    named = settings.contexts
-    unused = f"; it has nothing for {source.name}, but for {join_some(named)}" * bool(
-        named and source.name not in named
-    )
+    """Check the settings file, the connection, every kind and the metrics."""
     checks = [
-        DoctorCheck(CONNECTION, "settings", "ok" if file.exists() else "absent", f"{file}{unused}"),
+        _check_settings(source, settings),
         DoctorCheck(CONNECTION, source.name, "ok", source.address),
         *source.checkup(),
     ]
+    rows = [[getattr(check, field) for field in _FIELDS] for check in checks]
     return CommandReport(
-        {"checks": [check._asdict() for check in checks]},
+        {"checks": [dict(zip(_FIELDS, row, strict=True)) for row in rows]},
         [],
-        [DoctorCheck._fields, *checks],
-        answer_is_no=any(check.is_fault for check in checks),
-        failed=any(check.is_fault for check in checks if check.area == CONNECTION),
-        text_by_format={"table": "".join(f"{line}\n" for line in _lines(checks))},
+        [_FIELDS, *rows],
+        answer_is_no=any(check.needs_attention for check in checks),
+        failed=any(check.needs_attention for check in checks if check.area == CONNECTION),
+        text_by_format={"table": "".join(f"{line}\n" for line in _format_checks(checks))},
     )
 
 
-def _lines(checks: Sequence[DoctorCheck]) -> Iterator[str]:
-    """Checks that came out alike share a line."""
+def _check_settings(source: Source, settings: UserSettings) -> DoctorCheck:
+    path = settings_path()
+    contexts = settings.contexts
+    detail = str(path)
+    if contexts and source.name not in contexts:
+        detail += f"; it has nothing for {source.name}, but for {join_some(contexts)}"
+    return DoctorCheck(CONNECTION, "settings", "ok" if path.exists() else "absent", detail)
+
+
+def _format_checks(checks: Sequence[DoctorCheck]) -> Iterator[str]:
     for area in dict.fromkeys(check.area for check in checks):
         yield area.capitalize()
-        alike = defaultdict(list)
-        for check in sorted((one for one in checks if one.area == area), key=lambda one: one.is_fault):
-            alike[check.state, _gist(check), check.cost].append(check.name)
-        for (state, detail, cost), names in alike.items():
-            what = pluralize(len(names), "resource") if (area, state) == (OBJECTS, "ok") else ", ".join(names)
-            yield _wrapped(f"{_SYMBOLS[state]} {state:9} ", f"{what}: {detail}" if detail else what)
-            if cost:
-                yield _wrapped(" " * 12, f"→ {cost}")
+        yield from _format_area(area, [check for check in checks if check.area == area])
 
 
-def _gist(check: DoctorCheck) -> str:
-    """What is wrong with a kind, without the kind's own name."""
-    if check.area != OBJECTS:
-        return check.detail.removeprefix("forbidden: ")
-    if check.state == "absent":
-        return ""
-    words = [word for word in check.detail.removeprefix("forbidden: ").split() if word.split(".")[0] != check.name]
-    return " ".join(words).removesuffix(" on").replace(" on in ", " in ")
+def _format_area(area: str, checks: Sequence[DoctorCheck]) -> Iterator[str]:
+    """Yield one line for each group of checks with the same result. Those that need attention come last."""
+    names_by_result = defaultdict(list)
+    for check in sorted(checks, key=lambda check: check.needs_attention):
+        detail = check.detail if check.short_detail is None else check.short_detail
+        names_by_result[check.state, detail, check.cost].append(check.name)
+    for (state, detail, cost), names in names_by_result.items():
+        symbol, _ = SYNC_STATE_SYMBOLS[_SYNC_STATES.get(state) or SyncState(state)]
+        label = f"{symbol} {state:{_STATE_WIDTH}} "
+        subject = pluralize(len(names), "resource") if area == OBJECTS and state == "ok" else ", ".join(names)
+        yield _wrap(label, f"{subject}: {detail}" if detail else subject)
+        if cost:
+            yield _wrap(" " * len(label), f"→ {cost}")
 
 
-def _wrapped(lead: str, text: str) -> str:
-    indent = " " * (len(lead) + 2)
-    return fill(printable(text), _WIDTH, initial_indent=f"  {lead}", subsequent_indent=indent, break_long_words=False)
+def _wrap(label: str, text: str) -> str:
+    first_indent = f"  {label}"
+    return fill(
+        printable(text),
+        _LINE_WIDTH,
+        initial_indent=first_indent,
+        subsequent_indent=" " * len(first_indent),
+        break_long_words=False,
+    )

@@ -67,13 +67,13 @@ def why_report(
 ) -> CommandReport:
     raise_if_failed(source.load(), [POD])
     if manifests:
-        manifests.apply_rules(source.store)
-        changed = {record.key for _, record in manifests.rules}
+        manifests.apply_policies(source.store)
+        changed = {record.key for _, record in manifests.policies}
         write_statuses(source.store, source.now(), source.assumptions, only=changed)
     snapshot = source.store.snapshot()
     judge, missing, found = Explainer(snapshot, source.now(), source.assumptions), [], list[PendingWorkload]()
     if manifests:
-        explanations = zip(manifests.proposals, explain_manifest(judge, manifests.proposals), strict=True)
+        explanations = zip(manifests.workloads, explain_manifest(judge, manifests.workloads), strict=True)
         found = [PendingWorkload(one.subject, proposal.kind, one, (), None) for proposal, one in explanations]
         missing += [f"{name}, which may make pods" for name in manifests.unknown]
         missing += (

@@ -33,7 +33,7 @@ def record(
     if not timedelta(0) <= span <= MAX_DURATION or step < timedelta(seconds=1):
         raise UllageError("a recording spans at most 24h, with frames at least 1s apart")
     source = apply_assumptions(options, open_source(options))
-    if span and not source.moves:
+    if span and not source.is_live:
         raise UllageError("--for needs a live cluster, or the demo")
     recorder = Recorder(source, expand_home(file) if file else default_recording_path(source))
     try:

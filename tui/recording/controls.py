@@ -55,7 +55,7 @@ class RecordingControls(GlobalControls):
         if any(context.snapshot.sync_status(kind).state is SyncState.LOADING for kind in all_inputs()):
             raise UllageError("the cluster is still loading; try again in a moment")
         source = context.source
-        durations = _ONE_FRAME | _DURATIONS if source.moves else _ONE_FRAME
+        durations = _ONE_FRAME | _DURATIONS if source.is_live else _ONE_FRAME
         destination = f"to {default_recording_path(source)}"
         choices = [
             PickerChoice(label, destination, partial(self._start, source, duration))
@@ -144,7 +144,7 @@ class ReplayControls(GlobalControls):
                 return None  # The user is still typing it.
             return choice(moment.replace(microsecond=999_999))  # So that a frame within that second is included.
 
-        choices = [choice(moment, description) for moment, description in recording.turns()]
+        choices = [choice(moment, description) for moment, description in recording.notable_times()]
         return PickerRequest("Go to a time, in UTC", choices, typed_time)
 
     def action_next_frame(self) -> None:

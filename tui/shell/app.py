@@ -142,8 +142,8 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
         self.sessions[target.context] = session
         self.presenter.show_session(session)
         source.follow()
-        if source.caveat:
-            self.notify_user(source.caveat, "warn")
+        if source.caution:
+            self.notify_user(source.caution, "warn")
 
     async def action_reconnect(self, context_name: str = "") -> None:
         """Connect again, to the named context or else to the current one."""

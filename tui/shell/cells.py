@@ -5,7 +5,6 @@ from datetime import datetime
 
 from ullage.headroom.availability import NodeAvailability
 from ullage.model.limits import NEARLY_FULL
-from ullage.model.sync_status import SyncState
 from ullage.model.wording import format_age, format_amount, is_in_bytes, percent
 from widgets.canvas import Drawing
 from widgets.columns import Column, Row
@@ -17,14 +16,6 @@ LabeledText = tuple[str, str, str]
 UNKNOWN: Line = [("?", "dim")]
 NOT_APPLICABLE: Line = [("–", "faint")]
 
-SYNC_STATE_SYMBOLS = {
-    SyncState.LOADING: ("◌", "dim"),
-    SyncState.CURRENT: ("●", "ok"),
-    SyncState.STALE: ("▲", "warn"),
-    SyncState.FORBIDDEN: ("⊘", "warn"),
-    SyncState.ABSENT: ("○", "dim"),
-    SyncState.FAILED: ("✖", "bad"),
-}
 AVAILABILITY_SYMBOLS = {
     NodeAvailability.USABLE: ("●", "ok"),
     NodeAvailability.NOT_READY: ("✖", "bad"),

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from tui.shell.cells import SYNC_STATE_SYMBOLS
 from tui.shell.context import ViewContext
+from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
@@ -21,7 +21,7 @@ def api_status(context: ViewContext) -> Line:
     last_heard = source.last_heard()
     statuses = [status for kind, status in context.snapshot.sync_statuses.items() if kind not in METRICS_INPUTS]
     states = {status.state for status in statuses}
-    if isinstance(source, Recording) and source.is_in_a_gap:
+    if isinstance(source, Recording) and source.is_between_distant_frames:
         return _indicator("api", SyncState.STALE, f"unseen {format_age(source.lag)}")
     if SyncState.STALE in states:
         stale_for = now - _stale_since(context.snapshot, statuses, now)

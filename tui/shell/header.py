@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from tui.shell.cells import SYNC_STATE_SYMBOLS
 from tui.shell.connection_status import api_status, metrics_status
 from tui.shell.context import ViewContext
 from tui.shell.pane_entry import PaneEntry
+from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
 from tui.shell.target import ConsoleTarget
 from ullage.model.incomplete import IncompleteInput, incomplete_inputs
 from ullage.model.sync_status import SyncState

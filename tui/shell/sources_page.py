@@ -1,9 +1,10 @@
 """The page that the `i` key opens: everything that Ullage reads, and the full text of each error."""
 
-from tui.shell.cells import SYNC_STATE_SYMBOLS, age_cell, draw_labeled_texts
+from tui.shell.cells import age_cell, draw_labeled_texts
 from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
+from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
 from tui.shell.view import View
 from ullage.model.incomplete import incomplete_inputs, why_no_usage
 from ullage.model.metrics import METRICS_INPUTS

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from ullage.demo import colocation, fleet
 from ullage.demo.simulation import DemoControllers
 from ullage.demo.usage import cfs_sample, pod_usage, quota_usage_history
-from ullage.headroom.usage import usage_by_node
 from ullage.model import clock
 from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, CaelusSample, CfsSample, GaugeSample, Metrics, UsageHistory
 from ullage.model.quantity import UNIT
@@ -23,6 +22,7 @@ from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.quota.kinds import AAQ_CLUSTER_QUOTA, AAQ_CONFIG
 from ullage.registry import all_inputs
 from ullage.sources.kinds import POD
+from ullage.sources.node_usage import usage_by_node
 from ullage.sources.source import Source
 
 STEP = timedelta(seconds=2)
@@ -35,7 +35,7 @@ class Demo(Source):
 
     def __init__(self, at: datetime | None = None, seed: int = 7) -> None:
         super().__init__("demo", "a built-in, simulated cluster")
-        self.moves, self._start, self._seed = at is None, at or clock.now(), seed
+        self.is_live, self._start, self._seed = at is None, at or clock.now(), seed
         self.kubectl = ("kubectl", "--context=ullage-demo")  # No such context: a pasted fix reaches no cluster.
         self._steps = 0
         self._simulation: DemoControllers | None = None
@@ -58,7 +58,7 @@ class Demo(Source):
         self._stopped.set()
 
     def now(self) -> datetime:
-        return clock.now() if self.moves else self._start + self._steps * STEP
+        return clock.now() if self.is_live else self._start + self._steps * STEP
 
     def last_heard(self) -> datetime:
         return self.now()
@@ -102,7 +102,7 @@ class Demo(Source):
 
     def _run(self) -> None:
         self.load()
-        while self.moves and not self._stopped.wait(STEP.total_seconds()):
+        while self.is_live and not self._stopped.wait(STEP.total_seconds()):
             self.step()
 
     def _report(self, *inputs: str) -> None:

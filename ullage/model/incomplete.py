@@ -7,7 +7,6 @@ from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.record import Record
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
-from ullage.model.wording import pluralize
 
 
 class IncompleteInput(Record, frozen=True):
@@ -66,7 +65,7 @@ def _describe_unreadable_objects(snapshot: Snapshot, kind: str) -> str:
     """Return how many objects of a kind could not be decoded, with the first as an example."""
     reasons = snapshot.skipped[kind]
     key, reason = next(iter(reasons.items()))
-    objects = pluralize(len(reasons), f"unreadable {kind}")
+    objects = f"1 unreadable {kind}" if len(reasons) == 1 else f"{len(reasons):,} unreadable {kind} objects"
     effect = ", so free room may be overstated" if kind == "Pod" else ""
     return f"{objects} left out{effect}: {key.lstrip('/')}: {reason}"
 

@@ -1,8 +1,13 @@
-"""The declaration of a kind of Kubernetes object that Ullage watches."""
+"""The declaration of a kind of Kubernetes object that Ullage reads.
+
+One declaration is enough for a kind to be watched, read from files, recorded, checked by `ullage doctor` and
+granted by the roles in `rbac/`.
+"""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -10,28 +15,54 @@ import msgspec
 from ullage.model.record import Object
 from ullage.model.wire import decode
 
+if TYPE_CHECKING:
+    from ullage.model.snapshot import Snapshot
+
 T_co = TypeVar("T_co", bound=Object, covariant=True)
+
+
+@dataclass(frozen=True)
+class NamespaceSearch:
+    """How to find a few objects of a kind that is too large or too private to watch, such as ConfigMaps.
+
+    Ullage lists the kind in a few namespaces from time to time, and keeps the objects that match.
+    """
+
+    description: str
+    """What is being looked for, as a noun for messages."""
+    needed_by: tuple[str, ...]
+    """The search runs only if the cluster has objects of one of these kinds."""
+    usual_namespaces: tuple[str, ...]
+    """Where to look first. The most likely namespace comes first."""
+    more_namespaces: Callable[["Snapshot"], Iterable[str]]
+    """Returns other namespaces to look in."""
+    matches: Callable[[Any], bool]
+    """Says whether a record is one of those being looked for."""
 
 
 class Kind(str, Generic[T_co]):
     """A kind of object: where the API server has it, and how it becomes a record.
 
-    A Kind is also a string: the key of its records in a snapshot and in a recording. The key of a new kind is
-    `plural.group`, which is unique. The kinds of the first release use their name, such as `Pod`.
+    A Kind is also a string: the key of its records in a snapshot and in a recording. Give a new kind the key
+    `plural.group`, which is unique. A kind that was released with its name as its key, such as `Pod`, keeps that.
     """
 
     name: str
-    """As in an object's `kind` field."""
+    """As in an object's `kind` field. Two API groups may use the same name."""
     group: str
     versions: tuple[str, ...]
-    """The API versions that the decoder understands, the preferred one first."""
+    """The API versions that the decoder understands. Ullage uses the first one that the server serves."""
     plural: str
     namespaced: bool
     field_selector: str
     load_first: bool
-    """The console's first picture needs it. The other kinds load afterwards."""
+    """The console's first screen needs these objects. The other kinds load afterwards."""
+    applied_with_manifests: bool
+    """Such an object in a manifest file takes effect before the file's workloads are checked, as a quota would."""
+    search: NamespaceSearch | None
+    """If set, the kind is searched for instead of being watched."""
     if_missing: str
-    """What the user loses when these objects can't be read. The doctor prints it."""
+    """What the user loses when these objects can't be read. `ullage doctor` prints it."""
     to_record: Callable[[Any], T_co]
     wire: type
     """The object's shape in the API's JSON."""
@@ -49,19 +80,29 @@ class Kind(str, Generic[T_co]):
         namespaced: bool = True,
         field_selector: str = "",
         load_first: bool = False,
+        applied_with_manifests: bool = False,
+        search: NamespaceSearch | None = None,
     ) -> Self:
-        """`decode` makes the record. The type of its parameter says which fields are read from the JSON."""
+        """Declare a kind. `name` is needed unless it is the same as the key.
+
+        `decode` makes the record, and must have type annotations. The type of its parameter says which fields are
+        read from the JSON, and its return type says what a recording holds.
+        """
         kind = super().__new__(cls, key)
         kind.name = name or key
+        if not kind.name.isalnum():
+            raise ValueError(f"the kind {key} needs a `name`, as in its objects' `kind` field")
         kind.group = group
         kind.versions = versions
         kind.plural = plural
         kind.namespaced = namespaced
         kind.field_selector = field_selector
         kind.load_first = load_first
+        kind.applied_with_manifests = applied_with_manifests
+        kind.search = search
         kind.if_missing = if_missing
         kind.to_record = decode
-        kind.wire = next(iter(inspect.get_annotations(decode).values()))
+        kind.wire = next(iter(inspect.get_annotations(decode, eval_str=True).values()))
         return kind
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
@@ -70,8 +111,8 @@ class Kind(str, Generic[T_co]):
 
     @property
     def record(self) -> Any:
-        """The type of its records."""
-        return inspect.get_annotations(self.to_record)["return"]
+        """The type of this kind's records."""
+        return inspect.get_annotations(self.to_record, eval_str=True)["return"]
 
     @property
     def api_version(self) -> str:
@@ -84,18 +125,24 @@ class Kind(str, Generic[T_co]):
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
     @property
-    def api_path(self) -> str:
-        return f"/apis/{self.api_version}" if self.group else f"/api/{self.api_version}"
-
-    @property
     def query(self) -> dict[str, str]:
         """The query parameters of every list and watch."""
         return {"fieldSelector": self.field_selector} if self.field_selector else {}
 
-    def path(self, namespace: str = "", name: str = "") -> str:
-        """Return the URL path of one object, of a namespace's objects, or of all."""
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        return f"{self.api_path}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
+    def api_path(self, version: str = "") -> str:
+        """Return the URL path of the kind's API group, at the preferred version unless another is given."""
+        version = version or self.versions[0]
+        return f"/apis/{self.group}/{version}" if self.group else f"/api/{version}"
+
+    def path(self, namespace: str = "", name: str = "", *, version: str = "") -> str:
+        """Return the URL path of one object, of a namespace's objects, or of all objects."""
+        parts = [self.api_path(version)]
+        if namespace:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts.append(self.plural)
+        if name:
+            parts.append(quote(name, safe=""))
+        return "/".join(parts)
 
     def decode(self, document: bytes | msgspec.Raw) -> T_co:
         """Return the record of an object's JSON. Raise ValueError, naming the field, if it can't be read."""

@@ -1,4 +1,8 @@
-"""What every kind has in common on the wire."""
+"""The building blocks of decoders, which turn the API server's JSON into Ullage's records.
+
+A decoder declares the JSON's shape "on the wire" as structs that have only the fields that it needs. Equal values
+are interned (shared between records), because a large cluster is mostly replicas.
+"""
 
 from datetime import datetime
 from functools import lru_cache
@@ -11,26 +15,34 @@ from ullage.model.record import Labels, OwnerReference, Time
 from ullage.model.resources import Amounts
 
 T = TypeVar("T")
-Quantities = dict[str, str | int | float]
 
-# Replicas arrive side by side, so a bounded cache shares nearly all that can be shared and never grows.
+Quantities = dict[str, str | int | float]
+"""A Kubernetes ResourceList as it is written, such as `{"cpu": "500m"}`."""
+
+# Replicas arrive next to each other, so a bounded cache shares nearly all that can be shared, and never grows.
 INTERN_CACHE_SIZE = 8192
 
 
 class WireStruct(Struct, gc=False, rename="camel"):
-    pass
+    """A part of an object's JSON. Fields are in camel case there, and fields that are not declared are ignored."""
 
 
 class NameReference(WireStruct):
+    """Any part of an object of which only the `name` field is needed."""
+
     name: str = ""
 
 
 class ResourceRequirements(WireStruct):
+    """The `resources` field of a container, a pod or a claim."""
+
     requests: Quantities = {}
     limits: Quantities = {}
 
 
 class ObjectMeta(WireStruct):
+    """The `metadata` field of an object."""
+
     name: Annotated[str, Meta(min_length=1)]
     namespace: str = ""
     uid: str = ""
@@ -43,10 +55,11 @@ class ObjectMeta(WireStruct):
 
 
 def decode(document: bytes | Raw, shape: type[T]) -> T:
+    """Return JSON as a struct of the given type. As in Kubernetes, a null field counts as an absent one."""
     try:
         return json.decode(document, type=shape)
     except ValidationError:
-        # To Kubernetes a null field is an absent one. That is rare, so it takes the slow way.
+        # Nulls are rare, so they are only removed after the fast way has failed.
         return json.decode(json.encode(_without_nulls(json.decode(document))), type=shape)
 
 
@@ -59,36 +72,38 @@ def _without_nulls(value: Any) -> Any:
 
 
 def object_fields(metadata: ObjectMeta, *, namespaced: bool) -> tuple[str, str, Labels, datetime | None]:
-    """The fields of `Object`."""
+    """Return the first four fields of every record: its namespace, name, labels and creation time."""
     namespace = interned(metadata.namespace or "default") if namespaced else ""
     return namespace, metadata.name, interned_labels(metadata.labels), metadata.creation_timestamp
 
 
 @lru_cache(maxsize=4 * INTERN_CACHE_SIZE)
 def interned(value: Any) -> Any:
-    """The first of equal values, so that the others can be freed."""
+    """Return the first value seen that is equal to this one, so that the copies can be freed."""
     return value
 
 
 def interned_labels(labels: dict[str, str]) -> Labels:
-    return _labels(tuple(labels.items()))
+    """Return one shared mapping for all equal sets of labels."""
+    return _cached_labels(tuple(labels.items()))
 
 
 @lru_cache(maxsize=INTERN_CACHE_SIZE)
-def _labels(pairs: tuple[tuple[str, str], ...]) -> Labels:
+def _cached_labels(pairs: tuple[tuple[str, str], ...]) -> Labels:
     return dict(pairs)
 
 
 def parse_amounts(quantities: Quantities) -> Amounts:
-    return _amounts(tuple(quantities.items()))
+    """Return each quantity as a number. Raise ValueError, naming the resource, if one is not a quantity."""
+    return _cached_amounts(tuple(quantities.items()))
 
 
 @lru_cache(maxsize=INTERN_CACHE_SIZE)
-def _amounts(pairs: tuple[tuple[str, str | int | float], ...]) -> Amounts:
-    parsed = {}
+def _cached_amounts(pairs: tuple[tuple[str, str | int | float], ...]) -> Amounts:
+    amounts = {}
     for resource, quantity in pairs:
         try:
-            parsed[resource] = parse_quantity(quantity)
+            amounts[resource] = parse_quantity(quantity)
         except ValueError as error:
             raise ValueError(f"{resource}: {error}") from None
-    return parsed
+    return amounts

@@ -1,9 +1,12 @@
 """The kinds of ResourceQuota and of application-aware-quota (AAQ), with KubeVirt's, which AAQ counts."""
 
 from ullage.model.kind import Kind
+from ullage.quota.aaq.decode_config import decode_aaq
 from ullage.quota.aaq.decode_kubevirt import decode_kubevirt, decode_migration, decode_vmi
 from ullage.quota.decode import quota_decoder
-from ullage.sources.decode.admission import decode_aaq
+
+_WITHOUT_AAQ = "Application-aware quotas are not shown, and pods are not checked against them"
+_WITHOUT_KUBEVIRT = "Virtual machines are left out when Ullage recounts an application-aware quota"
 
 RESOURCE_QUOTA = Kind(
     "ResourceQuota",
@@ -12,7 +15,8 @@ RESOURCE_QUOTA = Kind(
     plural="resourcequotas",
     decode=quota_decoder("ResourceQuota"),
     load_first=True,
-    if_missing="No quotas, and no verdict on admission",
+    applied_with_manifests=True,
+    if_missing="Quotas are not shown, and pods are not checked against them",
 )
 AAQ_QUOTA = Kind(
     "ApplicationAwareResourceQuota",
@@ -21,7 +25,8 @@ AAQ_QUOTA = Kind(
     plural="applicationawareresourcequotas",
     decode=quota_decoder("ApplicationAwareResourceQuota"),
     load_first=True,
-    if_missing="No application-aware quotas",
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_AAQ,
 )
 AAQ_CLUSTER_QUOTA = Kind(
     "ApplicationAwareClusterResourceQuota",
@@ -31,7 +36,8 @@ AAQ_CLUSTER_QUOTA = Kind(
     decode=quota_decoder("ApplicationAwareClusterResourceQuota", namespaced=False),
     namespaced=False,
     load_first=True,
-    if_missing="No application-aware quotas",
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_AAQ,
 )
 AAQ_APPLIED_QUOTA = Kind(
     "ApplicationAwareAppliedClusterResourceQuota",
@@ -40,7 +46,8 @@ AAQ_APPLIED_QUOTA = Kind(
     plural="applicationawareappliedclusterresourcequotas",
     decode=quota_decoder("ApplicationAwareAppliedClusterResourceQuota"),
     load_first=True,
-    if_missing="No application-aware quotas",
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_AAQ,
 )
 AAQ_CONFIG = Kind(
     "AAQ",
@@ -49,7 +56,7 @@ AAQ_CONFIG = Kind(
     plural="aaqs",
     decode=decode_aaq,
     namespaced=False,
-    if_missing="No application-aware quotas",
+    if_missing=_WITHOUT_AAQ,
 )
 KUBEVIRT = Kind(
     "KubeVirt",
@@ -57,7 +64,7 @@ KUBEVIRT = Kind(
     versions=("v1",),
     plural="kubevirts",
     decode=decode_kubevirt,
-    if_missing="AAQ's recounts leave out virtual machines",
+    if_missing=_WITHOUT_KUBEVIRT,
 )
 VMI = Kind(
     "VirtualMachineInstance",
@@ -65,7 +72,7 @@ VMI = Kind(
     versions=("v1",),
     plural="virtualmachineinstances",
     decode=decode_vmi,
-    if_missing="AAQ's recounts leave out virtual machines",
+    if_missing=_WITHOUT_KUBEVIRT,
 )
 VMI_MIGRATION = Kind(
     "VirtualMachineInstanceMigration",
@@ -73,7 +80,7 @@ VMI_MIGRATION = Kind(
     versions=("v1",),
     plural="virtualmachineinstancemigrations",
     decode=decode_migration,
-    if_missing="AAQ's recounts leave out virtual machines",
+    if_missing=_WITHOUT_KUBEVIRT,
 )
 
 QUOTA_KINDS = (RESOURCE_QUOTA, AAQ_QUOTA, AAQ_CLUSTER_QUOTA, AAQ_APPLIED_QUOTA)

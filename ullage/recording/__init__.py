@@ -1,1 +1,1 @@
-"""What Ullage sees, saved to a file and played back as a source."""
+"""Recordings: what Ullage saw, saved to a file and played back as a source."""

@@ -1,4 +1,8 @@
-"""A recording is JSON lines in gzip: a header, then frames. A frame is what changed, and ends with its `Moment`."""
+"""The file format of a recording: JSON lines in gzip.
+
+A header comes first, and then frames. A frame is the lines for whatever changed, followed by a `FrameEndLine`.
+The field names and tags here are stored in files, so they must not change.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,13 +27,15 @@ MAX_RECORDS = 3_000_000
 
 
 class RecordingSignature(Record, frozen=True):
-    """What every version's header begins with."""
+    """The fields that the header begins with in every version of the format."""
 
     format: str
     version: int
 
 
 class RecordingHeader(RecordingSignature, frozen=True):
+    """The first line: which source was recorded, and what the user had told Ullage to assume about it."""
+
     name: str
     address: str
     namespace: str
@@ -40,80 +46,109 @@ class RecordingHeader(RecordingSignature, frozen=True):
 
 
 class _Line(Record, frozen=True):
-    """A line after the header. Each type has a tag, which is what the file stores as its `type`."""
+    """A line after the header. Each type has a tag, which the file stores as the line's `type`."""
 
 
 class PutLine(_Line, frozen=True, tag="put"):
+    """Objects of one kind that were created or changed."""
+
     kind: str
     records: msgspec.Raw
     """A list of the kind's records."""
 
 
 class DropLine(_Line, frozen=True, tag="drop"):
+    """Objects of one kind that were deleted."""
+
     kind: str
     keys: Sequence[str]
 
 
 class MetricsLine(_Line, frozen=True, tag="reading"):
+    """A new reading of the metrics. Only the first such line includes the readings before it."""
+
     metrics: Metrics | None
-    """Only the first has the readings before it."""
 
 
 class FrameEndLine(_Line, frozen=True, tag="moment"):
+    """The last line of a frame: its time, and how complete the data was."""
+
     at: Time
-    heard: Time | None
-    feeds: Mapping[str, SyncStatus]
+    last_heard: Time | None = msgspec.field(name="heard")
+    """When the API server had last answered."""
+    sync_statuses: Mapping[str, SyncStatus] = msgspec.field(name="feeds")
     skipped: Mapping[str, Mapping[str, str]]
+    """For each kind, the objects that could not be read, with the reason."""
 
 
-class _Detail(_Line, frozen=True):
-    """The answer to what is asked only when a page needs it."""
+class _DetailLine(_Line, frozen=True):
+    """Data that is not in a snapshot, because Ullage fetches it only when a page needs it."""
 
     subject: str
 
 
-class EventsLine(_Detail, frozen=True, tag="events"):
+class EventsLine(_DetailLine, frozen=True, tag="events"):
+    """The events about one object. The subject is `namespace/name`."""
+
     events: Sequence[Event]
 
 
-class CaelusGaugesLine(_Detail, frozen=True, tag="gauges"):
+class CaelusGaugesLine(_DetailLine, frozen=True, tag="gauges"):
+    """The metrics that Caelus exports on one node. The subject is the node's name."""
+
     gauges: Sequence[GaugeSample]
 
 
-class NodeHistoryLine(_Detail, frozen=True, tag="usage"):
+class NodeHistoryLine(_DetailLine, frozen=True, tag="usage"):
+    """The recent usage of one node. The subject is the node's name."""
+
     history: UsageHistory | None
 
 
-class QuotaHistoryLine(_Detail, frozen=True, tag="trend"):
+class QuotaHistoryLine(_DetailLine, frozen=True, tag="trend"):
+    """The recent usage of one quota. `quota_subject` gives the subject."""
+
     history: UsageHistory | None
 
 
-class AgentLogLine(_Detail, frozen=True, tag="ticks"):
+class AgentLogLine(_DetailLine, frozen=True, tag="ticks"):
+    """What one of Katalyst's agents logged about its headroom. The subject is the pod's `namespace/name`."""
+
     ticks: Sequence[tuple[Time, str]]
-    """What an agent logged about its headroom, without the rest of each line."""
+    """The time and the headroom figures of each log line. The rest of the line is left out."""
 
 
-class ReclaimPoolLine(_Detail, frozen=True, tag="pool"):
+class ReclaimPoolLine(_DetailLine, frozen=True, tag="pool"):
+    """The size of Katalyst's reclaim pool on one node. The subject is the node's name."""
+
     cores: Mapping[float, float]
-    fleet: int
+    """Cores by Unix time."""
+    total_nodes: int = msgspec.field(name="fleet")
+    """How many nodes have such a pool. Only a sample of them is recorded."""
 
 
 DetailLine = EventsLine | CaelusGaugesLine | NodeHistoryLine | QuotaHistoryLine | AgentLogLine | ReclaimPoolLine
 RecordingLine = PutLine | DropLine | MetricsLine | FrameEndLine | DetailLine
 
-# An amount is a number of thousandths, unless it was written like 1Gi or 1e3: messages and fixes echo that.
-encode = msgspec.json.Encoder(
-    enc_hook=lambda value: str(value) if isinstance(value, Kind) else format_quantity(value)
-).encode
-
-
-def decode(line: bytes | msgspec.Raw, shape: Any) -> Any:
-    return msgspec.json.decode(line, type=shape, dec_hook=_amount)
-
 
 def quota_subject(quota: Quota) -> str:
+    """Return the subject of a quota's `QuotaHistoryLine`."""
     return f"{quota.kind} {quota.key}"
 
 
-def _amount(shape: type, written: object) -> object:
-    return parse_quantity(written) if shape is Amount and isinstance(written, str) else written
+def _encode_custom_type(value: Any) -> str:
+    # A plain amount is stored as a number of thousandths. One that was written like 1Gi or 1e3 is stored as that
+    # text, because messages and fixes repeat the way that it was written.
+    return str(value) if isinstance(value, Kind) else format_quantity(value)
+
+
+def _decode_custom_type(shape: type, value: object) -> object:
+    return parse_quantity(value) if shape is Amount and isinstance(value, str) else value
+
+
+encode = msgspec.json.Encoder(enc_hook=_encode_custom_type).encode
+
+
+def decode(line: bytes | msgspec.Raw, shape: Any) -> Any:
+    """Return a line, or a part of one, as the given type."""
+    return msgspec.json.decode(line, type=shape, dec_hook=_decode_custom_type)

@@ -1,9 +1,8 @@
-"""Reads a recording into frames that can be applied and taken back."""
+"""Reads a recording into frames. A frame lists each object's old and new record, so it can be applied or undone."""
 
 import gzip
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from io import BufferedIOBase
@@ -13,13 +12,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.files.documents import GZIP_MAGIC
 from ullage.model.metrics import Metrics
 from ullage.model.placement import NO_AFFINITY
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.record import Object
 from ullage.model.resources import Amounts
+from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.wire import interned, interned_labels
 from ullage.recording import format
 from ullage.recording.format import (
@@ -34,14 +34,17 @@ from ullage.recording.format import (
     decode,
     encode,
 )
-from ullage.registry import kinds_by_key
+from ullage.registry import all_inputs, all_kinds, kinds_by_key
 from ullage.sources.kinds import POD
 from ullage.sources.store import Store
 
-_SIGNATURE = f'{{"format":"{format.NAME}"'.encode()
+_FIRST_BYTES = f'{{"format":"{format.NAME}"'.encode()
+_DAMAGE_ERRORS = (gzip.BadGzipFile, zlib.error, ValueError, TypeError, KeyError, RecursionError)
 
 
 class ObjectChange(NamedTuple):
+    """One object's record before and after a frame. None means that the object did not exist."""
+
     kind: str
     key: str
     old: Object | None
@@ -50,130 +53,223 @@ class ObjectChange(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CompressedMetrics:
-    """An hour of every pod's usage would not fit in memory unpacked."""
+    """A reading of the metrics with the pods' usage compressed. An hour of that would not fit in memory otherwise."""
 
-    rest: Metrics
+    without_pods: Metrics
     pods: bytes
 
     def decompress(self) -> Metrics:
-        return replace(self.rest, pods=decode(zlib.decompress(self.pods), dict[str, Amounts]))
+        return replace(self.without_pods, pods=decode(zlib.decompress(self.pods), dict[str, Amounts]))
 
 
 class RecordedFrame(NamedTuple):
-    moment: FrameEndLine
+    """One moment of a recording: what changed since the frame before, and the latest metrics."""
+
+    end: FrameEndLine
     changes: Sequence[ObjectChange]
-    reading: CompressedMetrics | None
+    metrics: CompressedMetrics | None
     details: list[DetailLine]
 
 
 class RecordingFile(NamedTuple):
+    """The contents of a recording, up to its last complete frame."""
+
     header: RecordingHeader
     frames: Sequence[RecordedFrame]
     damage: str
-    """Why it ends early, if it does."""
+    """Why the file ends early, such as "cut short". It is empty if the file is intact."""
 
 
 def is_recording(path: Path) -> bool:
-    """A pipe is not looked into, since that would use it up."""
-    with suppress(OSError, EOFError, ValueError, zlib.error):
-        if path.is_file():
-            with _opened(path) as file:
-                return file.read(len(_SIGNATURE)) == _SIGNATURE
-    return False
+    """Return whether a file starts like a recording. A pipe is not read, because that would use up its content."""
+    try:
+        if not path.is_file():
+            return False
+        with _open(path) as file:
+            return file.read(len(_FIRST_BYTES)) == _FIRST_BYTES
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        log_exception(f"checking whether {path} is a recording", error)
+        return False
 
 
 def read_recording(path: Path) -> RecordingFile:
-    header, frames, flaw = None, list[RecordedFrame](), ""
-    lines = _Lines(path)
+    """Read a recording. A damaged file is read up to its last complete frame, if it has one.
+
+    The file may come from a release that reads more kinds or fewer. Kinds that this release does not know are
+    skipped, and kinds that the file lacks are reported as unknown.
+    """
+    lines = _LineReader(path)
+    header = None
+    frames: list[RecordedFrame] = []
+    damage = ""
     try:
-        header = _header(path, next(iter(lines), b""))
-        for frame in _frames(lines):
-            if frames and frame[:3] == (frames[-1].moment, [], frames[-1].reading):
+        header = _decode_header(path, next(iter(lines), b""))
+        for frame in _FrameDecoder(path).decode_frames(lines):
+            if frames and _only_adds_details(frame, frames[-1]):
                 frames[-1].details.extend(frame.details)
             else:
                 frames.append(frame)
     except EOFError:
-        flaw = "cut short"
-    except (gzip.BadGzipFile, zlib.error, ValueError, TypeError, KeyError, RecursionError) as error:
-        flaw = f"damaged at line {lines.count} ({error})"
+        damage = "cut short"
+    except _DAMAGE_ERRORS as error:
+        log_exception(f"reading line {lines.count} of {path}", error)
+        damage = f"damaged at line {lines.count} ({error})"
     except OSError as error:
         raise UllageError(f"{path}: {error.strerror}") from None
     if not (header and frames):
-        raise UllageError(f"{path}: the recording is {flaw or 'cut short'} before its first whole frame")
-    return RecordingFile(header, frames, flaw)
+        raise UllageError(f"{path}: the recording is {damage or 'cut short'} before its first whole frame")
+    return RecordingFile(header, _with_registered_kinds(frames), damage)
 
 
-def _opened(path: Path) -> BufferedIOBase:
-    """Browsers and people unpack what they are sent."""
+def _only_adds_details(frame: RecordedFrame, previous: RecordedFrame) -> bool:
+    """Return whether a frame is the second part of the previous one. The recorder writes details afterwards."""
+    return frame.end == previous.end and not frame.changes and frame.metrics is previous.metrics
+
+
+def _with_registered_kinds(frames: Sequence[RecordedFrame]) -> list[RecordedFrame]:
+    """Return the frames with a sync status for each kind that the file lacks, and none for unknown kinds.
+
+    Without a status, a kind would look as if it were still loading. ABSENT would claim that there were no such
+    objects. FAILED makes every answer that depends on the kind say that it was not evaluated.
+    """
+    known = set(all_inputs())
+    recorded = {key for frame in frames for key in frame.end.sync_statuses}
+    lacking: dict[str, SyncStatus] = {
+        kind: SyncStatus(SyncState.FAILED, problem=f"{kind.resource} are not in this recording")
+        for kind in all_kinds()
+        if kind not in recorded
+    }
+
+    def adjust(end: FrameEndLine) -> FrameEndLine:
+        statuses = {key: status for key, status in end.sync_statuses.items() if key in known}
+        skipped = {key: reasons for key, reasons in end.skipped.items() if key in known}
+        return replace(end, sync_statuses=statuses | lacking, skipped=skipped)
+
+    return [frame._replace(end=adjust(frame.end)) for frame in frames]
+
+
+def _open(path: Path) -> BufferedIOBase:
+    """Open a recording, compressed or not. Browsers and people often unpack the files that they are sent."""
     with path.open("rb") as file:
-        return gzip.open(path) if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC else path.open("rb")
+        is_compressed = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+    return gzip.open(path) if is_compressed else path.open("rb")
 
 
-class _Lines:
+class _LineReader:
+    """Iterates once over a recording's lines, counts them, and enforces the limits on their size and number."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self.count = path, 0
-        self._lines = self._read()
+        self.count = 0
+        self._lines = self._read(path)
 
     def __iter__(self) -> Iterator[bytes]:
         return self._lines
 
-    def _read(self) -> Iterator[bytes]:
-        with _opened(self.path) as file:
+    def _read(self, path: Path) -> Iterator[bytes]:
+        with _open(path) as file:
             for line in iter(partial(file.readline, format.MAX_LINE_BYTES), b""):
                 self.count += 1
                 if len(line) == format.MAX_LINE_BYTES:
-                    raise UllageError(f"{self.path}, line {self.count}: over {format.MAX_LINE_BYTES >> 20} MiB long")
+                    raise UllageError(f"{path}, line {self.count}: over {format.MAX_LINE_BYTES >> 20} MiB long")
                 if self.count > format.MAX_LINES:
-                    raise UllageError(f"{self.path}: over {format.MAX_LINES:,} lines")
+                    raise UllageError(f"{path}: over {format.MAX_LINES:,} lines")
                 if not line.endswith(b"\n"):
                     raise EOFError
                 yield line
 
 
-def _header(path: Path, line: bytes) -> RecordingHeader:
-    if (version := decode(line, RecordingSignature).version) != format.VERSION:
-        raise UllageError(f"{path}: a recording of version {version}, and this release reads {format.VERSION}; upgrade")
+def _decode_header(path: Path, line: bytes) -> RecordingHeader:
+    version = decode(line, RecordingSignature).version
+    if version != format.VERSION:
+        raise UllageError(
+            f"{path}: a recording of version {version}, and this release reads {format.VERSION}; upgrade Ullage"
+        )
     header: RecordingHeader = decode(line, RecordingHeader)
     return header
 
 
-def _frames(lines: _Lines) -> Iterator[RecordedFrame]:
-    known: dict[tuple[str, str], Object] = {}
-    specs: dict[bytes, tuple[PodSpec, Amounts]] = {}
-    readings, reading, records = Store(), None, 0
-    changes, details, whole = list[ObjectChange](), list[DetailLine](), True
-    for text in lines:
-        line: RecordingLine = decode(text, RecordingLine)
-        whole = isinstance(line, FrameEndLine)
-        match line:
-            case PutLine(kind):
-                batch: list[Any] = decode(line.records, GenericAlias(list, kinds_by_key()[kind].record))
-                for record in (_sharing(pod, specs) for pod in batch) if kind == POD else batch:
-                    changes.append(ObjectChange(kind, record.key, known.get((kind, record.key)), record))
-                    known[kind, record.key] = record
-            case DropLine(kind, keys):
-                changes += [ObjectChange(kind, key, known.pop((kind, key)), None) for key in keys]
-            case MetricsLine(metrics):
-                readings.set_metrics(metrics and replace(metrics, pods={}))  # It adds the readings before.
-                rest = readings.snapshot().metrics
-                reading = CompressedMetrics(rest, zlib.compress(encode(metrics.pods), 1)) if rest and metrics else None
-            case FrameEndLine():
-                yield RecordedFrame(line, changes, reading, details)
-                records, changes, details = records + len(changes), [], []
-            case _:
-                details.append(line)
-        if records + len(changes) > format.MAX_RECORDS:
-            raise UllageError(f"{lines.path}: over {format.MAX_RECORDS:,} objects and changes")
-    if not whole:
-        raise EOFError
+class _FrameDecoder:
+    """Turns the lines after the header into frames. It remembers each object's latest record for that."""
 
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._kinds = kinds_by_key()
+        self._latest: dict[tuple[str, str], Object] = {}
+        self._pod_specs: dict[bytes, tuple[PodSpec, Amounts]] = {}
+        self._metrics_history = Store()
+        """A store adds the earlier readings to each new one, which the file does not repeat."""
 
-def _sharing(pod: Pod, specs: dict[bytes, tuple[PodSpec, Amounts]]) -> Pod:
-    """Replicas share their parts again: that saves most of the memory, and lets the engine judge them once."""
-    if (key := encode((pod.spec, pod.requests))) not in specs:
-        plain = pod.spec.affinity == NO_AFFINITY
-        specs[key] = replace(pod.spec, affinity=NO_AFFINITY) if plain else pod.spec, pod.requests
-    spec, requests = specs[key]
-    labels, annotations = interned_labels(dict(pod.labels)), interned_labels(dict(pod.annotations))
-    names = {field: interned(getattr(pod, field)) for field in ("namespace", "node", "phase", "qos_class", "owners")}
-    return replace(pod, spec=spec, requests=requests, labels=labels, annotations=annotations, **names)
+    def decode_frames(self, lines: _LineReader) -> Iterator[RecordedFrame]:
+        """Yield each complete frame. Raise EOFError if the lines end in the middle of one."""
+        changes: list[ObjectChange] = []
+        details: list[DetailLine] = []
+        metrics = None
+        earlier_changes = 0
+        line: RecordingLine | None = None
+        for text in lines:
+            line = decode(text, RecordingLine)
+            match line:
+                case PutLine():
+                    changes += self._put(line)
+                case DropLine():
+                    changes += self._drop(line)
+                case MetricsLine():
+                    metrics = self._compress(line.metrics)
+                case FrameEndLine():
+                    yield RecordedFrame(line, changes, metrics, details)
+                    earlier_changes += len(changes)
+                    changes = []
+                    details = []
+                case _:
+                    details.append(line)
+            if earlier_changes + len(changes) > format.MAX_RECORDS:
+                raise UllageError(f"{self._path}: over {format.MAX_RECORDS:,} objects and changes")
+        if line is not None and not isinstance(line, FrameEndLine):
+            raise EOFError
+
+    def _put(self, line: PutLine) -> Iterator[ObjectChange]:
+        kind = self._kinds.get(line.kind)
+        if kind is None:
+            return
+        records: list[Any] = decode(line.records, GenericAlias(list, kind.record))
+        if kind == POD:
+            records = [self._intern_pod(pod) for pod in records]
+        for record in records:
+            key = record.key
+            yield ObjectChange(kind, key, self._latest.get((kind, key)), record)
+            self._latest[kind, key] = record
+
+    def _drop(self, line: DropLine) -> list[ObjectChange]:
+        kind = self._kinds.get(line.kind)
+        if kind is None:
+            return []
+        return [ObjectChange(kind, key, self._latest.pop((kind, key)), None) for key in line.keys]
+
+    def _compress(self, metrics: Metrics | None) -> CompressedMetrics | None:
+        self._metrics_history.set_metrics(metrics and replace(metrics, pods={}))
+        with_history = self._metrics_history.snapshot().metrics
+        if not (metrics and with_history):
+            return None
+        return CompressedMetrics(with_history, zlib.compress(encode(metrics.pods), level=1))
+
+    def _intern_pod(self, pod: Pod) -> Pod:
+        """Make replicas share their equal parts again. That saves most of the memory, and they are evaluated once."""
+        key = encode((pod.spec, pod.requests))
+        if key not in self._pod_specs:
+            spec = pod.spec
+            if spec.affinity == NO_AFFINITY:
+                spec = replace(spec, affinity=NO_AFFINITY)
+            self._pod_specs[key] = (spec, pod.requests)
+        spec, requests = self._pod_specs[key]
+        return replace(
+            pod,
+            spec=spec,
+            requests=requests,
+            labels=interned_labels(dict(pod.labels)),
+            annotations=interned_labels(dict(pod.annotations)),
+            namespace=interned(pod.namespace),
+            node=interned(pod.node),
+            phase=interned(pod.phase),
+            qos_class=interned(pod.qos_class),
+            owners=interned(pod.owners),
+        )

@@ -1,13 +1,18 @@
-"""Records hold listed fields only, but a few of those hold whatever their authors wrote."""
+"""Removes from a snapshot what might be a secret, before the snapshot is recorded.
+
+Records have only the fields that Ullage declares. But a few of those fields hold free text, such as annotations and
+command-line arguments. Of those, a recording keeps only the parts that Ullage uses.
+"""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from msgspec import structs
 
+from ullage.errors import without_quoted_output
 from ullage.katalyst.flags import FLAGS
 from ullage.model.admission import Namespace
 from ullage.model.katalyst import AgentArgument
@@ -18,57 +23,64 @@ from ullage.sources.kinds import DAEMON_SET, NAMESPACE
 from ullage.throttle.arguments import ARGUMENT_KEYS
 from ullage.throttle.kinds import SCHEDULER_CONFIG
 
-_QUOTATION = re.compile(r"(the login program .*?|answered \d{3}): .*", re.DOTALL)
-"""What a login program or a server said may repeat a credential."""
+T = TypeVar("T")
+
 _FURTHER_FLAGS = re.compile(r"(?<=\S)\s+-.*", re.DOTALL)
 
 
 def redact_snapshot(snapshot: Snapshot) -> Snapshot:
-    selecting = {key for quota in snapshot.quotas if quota.namespaces for key in quota.namespaces.annotations}
-    cuts: dict[str, Callable[[Any], Any]] = {
-        NAMESPACE: partial(_namespace, selecting),
-        SCHEDULER_CONFIG: _scheduler_config,
-        DAEMON_SET: _daemon_set,
+    """Return a copy of the snapshot that is safe to record."""
+    selected_annotations = {
+        key for quota in snapshot.quotas if quota.namespaces for key in quota.namespaces.annotations
     }
-    objects = {
-        kind: Index(
-            {at: {name: cut(one) for name, one in group.items()} for at, group in snapshot.index(kind).groups.items()}
-        )
-        for kind, cut in cuts.items()
+    objects = dict(snapshot.objects)
+    objects[NAMESPACE] = _map_index(snapshot.index(NAMESPACE), partial(_redact_namespace, selected_annotations))
+    objects[SCHEDULER_CONFIG] = _map_index(snapshot.index(SCHEDULER_CONFIG), _redact_scheduler_config)
+    objects[DAEMON_SET] = _map_index(snapshot.index(DAEMON_SET), _redact_daemon_set)
+    statuses = {
+        key: structs.replace(status, problem=without_quoted_output(status.problem))
+        for key, status in snapshot.sync_statuses.items()
     }
-    feeds = {
-        at: structs.replace(one, problem=_QUOTATION.sub(r"\1", one.problem))
-        for at, one in snapshot.sync_statuses.items()
-    }
-    return replace(snapshot, objects={**snapshot.objects, **objects}, sync_statuses=feeds)
+    return replace(snapshot, objects=objects, sync_statuses=statuses)
 
 
-def _namespace(kept: set[str], namespace: Namespace) -> Namespace:
-    return structs.replace(namespace, annotations={k: v for k, v in namespace.annotations.items() if k in kept})
+def _map_index(index: Index[T], redact: Callable[[T], T]) -> Index[T]:
+    groups = {}
+    for namespace, records in index.groups.items():
+        groups[namespace] = {name: redact(record) for name, record in records.items()}
+    return Index(groups)
 
 
-def _scheduler_config(config: SchedulerConfig) -> SchedulerConfig:
-    profiles = (
-        SchedulerProfile(
-            one.scheduler, {key: value for key, value in one.arguments.items() if key.lower() in ARGUMENT_KEYS}
-        )
-        for one in config.profiles
-    )
+def _redact_namespace(selected_annotations: set[str], namespace: Namespace) -> Namespace:
+    """Keep only the annotations by which a cluster-wide quota selects namespaces."""
+    annotations = {key: value for key, value in namespace.annotations.items() if key in selected_annotations}
+    return structs.replace(namespace, annotations=annotations)
+
+
+def _redact_scheduler_config(config: SchedulerConfig) -> SchedulerConfig:
+    """Keep only the plugin arguments that kube-throttler reads."""
+    profiles = []
+    for profile in config.profiles:
+        arguments = {key: value for key, value in profile.arguments.items() if key.lower() in ARGUMENT_KEYS}
+        profiles.append(SchedulerProfile(profile.scheduler, arguments))
     return structs.replace(config, profiles=tuple(profiles))
 
 
-def _daemon_set(workload: Workload) -> Workload:
-    if not (agent := workload.agent):
-        return workload
-    return structs.replace(workload, agent=structs.replace(agent, arguments=tuple(map(_argument, agent.arguments))))
+def _redact_daemon_set(daemon_set: Workload) -> Workload:
+    agent = daemon_set.agent
+    if not agent:
+        return daemon_set
+    arguments = tuple(_redact_agent_argument(argument) for argument in agent.arguments)
+    return structs.replace(daemon_set, agent=structs.replace(agent, arguments=arguments))
 
 
-def _argument(argument: AgentArgument) -> AgentArgument:
-    """What looks like a misspelling may be another flag, and one word may hold several flags."""
+def _redact_agent_argument(argument: AgentArgument) -> AgentArgument:
+    """Keep the value of an argument of Katalyst's agent only if its flag is one that Ullage knows."""
     if argument.flag.strip() not in FLAGS:
+        # It looks like a misspelling of a known flag, but it may be another flag whose value is secret.
         name = argument.flag.split()[0]
         return structs.replace(argument, flag=name, value="", words=(f"--{name}",))
-    alone = partial(_FURTHER_FLAGS.sub, " …")
-    return structs.replace(
-        argument, value=argument.value and alone(argument.value), words=tuple(map(alone, argument.words))
-    )
+    # Someone may have written several flags in one word by mistake.
+    without_further_flags = partial(_FURTHER_FLAGS.sub, " …")
+    value = argument.value and without_further_flags(argument.value)
+    return structs.replace(argument, value=value, words=tuple(map(without_further_flags, argument.words)))

@@ -1,4 +1,4 @@
-"""A recording in place of a cluster."""
+"""The source that plays a recording in place of a cluster."""
 
 import re
 import threading
@@ -11,10 +11,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+from ullage import compat
 from ullage.errors import UllageError
 from ullage.model.assumptions import Assumptions
-from ullage.model.metrics import GaugeSample, UsageHistory
+from ullage.model.metrics import GaugeSample, Metrics, UsageHistory
 from ullage.model.quota import Quota
+from ullage.model.record import Object
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import format_age
 from ullage.model.workload import Event
@@ -28,7 +30,7 @@ from ullage.recording.format import (
     ReclaimPoolLine,
     quota_subject,
 )
-from ullage.recording.reader import ObjectChange, read_recording
+from ullage.recording.reader import read_recording
 from ullage.sources.kinds import POD
 from ullage.sources.source import NodeSampler, ReclaimPools, Source
 from ullage.sources.store import Store
@@ -37,41 +39,53 @@ D = TypeVar("D", bound=DetailLine)
 
 TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?(?: ?UTC|Z)?")
 _TICK_SECONDS = 0.25
-_DETAILS_LAST = timedelta(minutes=6)
-_GAP = timedelta(minutes=1)
-_LEFT_OUT = "not in the recording"
+_MAX_DETAIL_AGE = timedelta(minutes=6)
+"""Details are recorded every five minutes. Older ones than this are not shown."""
+_MAX_FRAME_AGE = timedelta(minutes=1)
+_NOT_RECORDED = "not in the recording"
 
 
 class Recording(Source):
-    """`load` gives the last frame and `follow` plays from the first, unless `at`, a time or a time of day, is given."""
+    """A recording, opened for playback.
+
+    `load` returns the last frame, and `follow` plays from the first. If `at` is given, as a time or as a time of day
+    such as "03:10", both stay at that time instead.
+    """
 
     def __init__(self, path: str | Path, at: datetime | str | None = None) -> None:
-        header, self._frames, flaw = read_recording(Path(path))
+        header, frames, damage = read_recording(Path(path))
         super().__init__(header.name, header.address)
         self.namespace = header.namespace
-        self.kubectl = ("kubectl", *[f"--context={header.context}"] * bool(header.context))
+        if header.context:
+            self.kubectl = ("kubectl", f"--context={header.context}")
         self.assumptions = Assumptions(header.throttler, packing=header.packing, schedulers=header.schedulers)
-        self.times = sorted(frame.moment.at for frame in self._frames)  # Even if the clock was set back meanwhile.
-        first, last = self.times[0], self.times[-1]
-        at = self.time_of(at) if isinstance(at, str) else at
-        # Times are shown to the second, and one that is typed back should mean the frame that it was shown for.
-        at = at and next((time for time in reversed(self.times) if time.replace(microsecond=0) == at), at)
-        if at and not first <= at <= last:
-            raise UllageError(f"{path}: runs from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}")
+        self.times = sorted(frame.end.at for frame in frames)
+        """The time of each frame. They are sorted, in case the clock was set back during the recording."""
         self.playing = False
-        self._pinned, self._at, self._shown = at is not None, at or last, -1
-        caveats = [f"{path} is {flaw}; its last whole frame is of {last:%H:%M:%S %Z}"] * bool(flaw)
-        caveats += [f"the last frame before that time is {format_age(self.lag)} old"] * self.is_in_a_gap
-        self.caveat = "; ".join(caveats)
-        self._objects, self._moved, self._stopped = Store(), threading.Event(), False
+        self._frames = frames
+        self._starts_paused = at is not None
+        self._now = self.times[-1] if at is None else self._resolve_time(path, at)
+        self._objects = Store()
+        """The objects as of the frame that is shown."""
+        self._shown_frame = -1
+        self._seek_requested = threading.Event()
+        self._stopped = False
+
+        cautions = []
+        if damage:
+            cautions.append(f"{path} is {damage}; its last whole frame is from {self.times[-1]:%H:%M:%S %Z}")
+        if self.is_between_distant_frames:
+            cautions.append(f"the last frame before that time is {format_age(self.lag)} old")
+        self.caution = "; ".join(cautions)
 
     def load(self, inputs: Collection[str] | None = None) -> Snapshot:
-        self._show(self.frame)
+        self._show_frame(self.frame)
         return self.store.snapshot()
 
     def follow(self) -> None:
-        if not self._pinned:
-            self._at, self.playing = self.times[0], len(self.times) > 1
+        if not self._starts_paused:
+            self._now = self.times[0]
+            self.playing = len(self.times) > 1
         threading.Thread(target=self._play, name="replay", daemon=True).start()
 
     def stop(self) -> None:
@@ -79,117 +93,158 @@ class Recording(Source):
 
     @property
     def frame(self) -> int:
-        return bisect_right(self.times, self._at) - 1
+        """The index of the last frame at or before the playback time."""
+        return bisect_right(self.times, self._now) - 1
 
     @property
     def lag(self) -> timedelta:
-        return self._at - self.times[self.frame]
+        """How old the current frame is at the playback time."""
+        return self._now - self.times[self.frame]
 
     @property
-    def is_in_a_gap(self) -> bool:
-        """As where the recorder's machine slept."""
-        return self.lag > _GAP
+    def is_between_distant_frames(self) -> bool:
+        """Nothing was recorded for over a minute before the playback time, perhaps because the machine slept."""
+        return self.lag > _MAX_FRAME_AGE
 
     def time_of(self, text: str) -> datetime:
-        """A time of day in UTC, such as 03:10 or 03:10:30, on the day that puts it nearest."""
-        if not (found := TIME_OF_DAY.fullmatch(text.strip())):
+        """Parse a time of day in UTC, such as 03:10 or 03:10:30, on the day that puts it nearest to the recording."""
+        match = TIME_OF_DAY.fullmatch(text.strip())
+        if not match:
             raise UllageError(f"{text[:40]!r} is not a time of day such as 03:10:30")
-        hour, minute, second = (int(part or 0) for part in found.groups())
+        hour, minute, second = (int(part or 0) for part in match.groups())
         middle = self.times[0] + (self.times[-1] - self.times[0]) / 2
-        moment = middle.replace(hour=hour, minute=minute, second=second, microsecond=0)
-        return min((moment + timedelta(days) for days in (-1, 0, 1)), key=lambda one: abs(one - middle))
+        same_day = middle.replace(hour=hour, minute=minute, second=second, microsecond=0)
+        candidates = (same_day + timedelta(days) for days in (-1, 0, 1))
+        return min(candidates, key=lambda candidate: abs(candidate - middle))
 
-    def turns(self) -> Iterator[tuple[datetime, str]]:
-        """The start, the end, and where sight of the pods was lost or regained."""
-        feeds = [frame.moment.feeds.get(POD) for frame in self._frames]
+    def notable_times(self) -> Iterator[tuple[datetime, str]]:
+        """Yield times to jump to, with labels: the start, the end, and each change in the pods' sync state."""
+        statuses = [frame.end.sync_statuses.get(POD) for frame in self._frames]
         yield self.times[0], "the start"
-        for at, (before, after) in zip(self.times[1:], pairwise(feeds), strict=True):
+        for when, (before, after) in zip(self.times[1:], pairwise(statuses), strict=True):
             if before and after and before.state is not after.state:
-                yield at, f"pods {after.state}" + f": {after.problem}" * bool(after.problem)
+                yield when, f"pods {after.state}: {after.problem}" if after.problem else f"pods {after.state}"
         yield self.times[-1], "the end"
 
     def seek(self, to: datetime) -> None:
-        """Returns at once."""
-        self._at = max(self.times[0], min(to, self.times[-1]))
-        self._moved.set()
+        """Move the playback time. Returns at once; the store is updated in the background or by `load`."""
+        self._now = max(self.times[0], min(to, self.times[-1]))
+        self._seek_requested.set()
 
     def now(self) -> datetime:
-        return self._at
+        return self._now
 
     def last_heard(self) -> datetime | None:
-        return self._frames[self.frame].moment.heard
+        return self._frames[self.frame].end.last_heard
 
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
-        raise UllageError(f"whole pods are {_LEFT_OUT}")
+        raise UllageError(f"whole pods are {_NOT_RECORDED}")
 
     def events(self, namespace: str, subject: str) -> list[Event]:
-        if found := self._recent(EventsLine, f"{namespace}/{subject}"):
-            return list(found.events)
-        raise UllageError(_LEFT_OUT)
+        if line := self._recent_detail(EventsLine, f"{namespace}/{subject}"):
+            return list(line.events)
+        raise UllageError(_NOT_RECORDED)
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
-        metrics, found = self.store.snapshot().metrics, self._recent(CaelusGaugesLine, node)
-        if metrics and node in metrics.caelus and not found:
-            raise UllageError(f"this node's figures from Caelus are {_LEFT_OUT}")
-        return found.gauges if found else []
+        if line := self._recent_detail(CaelusGaugesLine, node):
+            return line.gauges
+        metrics = self.store.snapshot().metrics
+        if metrics and node in metrics.caelus:
+            raise UllageError(f"this node's figures from Caelus are {_NOT_RECORDED}")
+        return []
 
     def history(self, node: str) -> UsageHistory | None:
-        return found.history if (found := self._recent(NodeHistoryLine, node)) else super().history(node)
+        if line := self._recent_detail(NodeHistoryLine, node):
+            return line.history
+        return super().history(node)
 
     def quota_history(self, quota: Quota) -> UsageHistory | None:
-        if found := self._recent(QuotaHistoryLine, quota_subject(quota)):
-            return found.history
-        raise UllageError(_LEFT_OUT)
+        if line := self._recent_detail(QuotaHistoryLine, quota_subject(quota)):
+            return line.history
+        raise UllageError(_NOT_RECORDED)
 
     def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
-        if not (found := self._first_details(AgentLogLine).get(f"{namespace}/{pod}")):
-            raise UllageError(f"the log is {_LEFT_OUT}")
-        return (f"{at.isoformat()} {text}\n".encode() for at, text in found.ticks if at >= self.times[0] - span)
+        line = self._first_frame_details(AgentLogLine).get(f"{namespace}/{pod}")
+        if not line:
+            raise UllageError(f"the log is {_NOT_RECORDED}")
+        start = self.times[0] - span
+        return (f"{when.isoformat()} {text}\n".encode() for when, text in line.ticks if when >= start)
 
     def reclaim_pools(self, span: timedelta, step: int, choose: NodeSampler) -> ReclaimPools:
-        if not (pools := self._first_details(ReclaimPoolLine)):
-            raise UllageError(f"the estimate is {_LEFT_OUT}")
+        lines = self._first_frame_details(ReclaimPoolLine)
+        if not lines:
+            raise UllageError(f"the estimate is {_NOT_RECORDED}")
         start = (self.times[0] - span).timestamp()
-        chosen = {node: {at: size for at, size in pools[node].cores.items() if at >= start} for node in choose(pools)}
-        return {node: cores for node, cores in chosen.items() if cores}, next(iter(pools.values())).fleet
+        pools = {}
+        for node in choose(lines):
+            if sizes := {when: cores for when, cores in lines[node].cores.items() if when >= start}:
+                pools[node] = sizes
+        return pools, next(iter(lines.values())).total_nodes
 
-    def _first_details(self, shape: type[D]) -> dict[str, D]:
-        return {detail.subject: detail for detail in self._frames[0].details if isinstance(detail, shape)}
+    def _resolve_time(self, path: str | Path, at: datetime | str) -> datetime:
+        wanted = self.time_of(at) if isinstance(at, str) else at
+        # Times are shown to the second. A time that the user types back should select the frame that it was shown for.
+        for frame_time in reversed(self.times):
+            if frame_time.replace(microsecond=0) == wanted:
+                return frame_time
+        first = self.times[0]
+        last = self.times[-1]
+        if not first <= wanted <= last:
+            raise UllageError(
+                f"{path}: runs from {first:%Y-%m-%dT%H:%M:%SZ} to {last:%Y-%m-%dT%H:%M:%SZ}; give a time in between"
+            )
+        return wanted
 
-    def _recent(self, shape: type[D], subject: str) -> D | None:
-        frames = self._frames[bisect_right(self.times, self._at - self.lag - _DETAILS_LAST) : self.frame + 1]
-        details = (detail for frame in reversed(frames) for detail in frame.details)
-        return next((detail for detail in details if isinstance(detail, shape) and detail.subject == subject), None)
+    def _first_frame_details(self, line_type: type[D]) -> dict[str, D]:
+        return {line.subject: line for line in self._frames[0].details if isinstance(line, line_type)}
+
+    def _recent_detail(self, line_type: type[D], subject: str) -> D | None:
+        """Return the latest line of a type about a subject, unless it is too old."""
+        current = self.frame
+        oldest = bisect_right(self.times, self.times[current] - _MAX_DETAIL_AGE)
+        for frame in reversed(self._frames[oldest : current + 1]):
+            for line in frame.details:
+                if isinstance(line, line_type) and line.subject == subject:
+                    return line
+        return None
 
     def _play(self) -> None:
         while not self._stopped:
             self.load()
-            began = time.monotonic()
-            if not self._moved.wait(_TICK_SECONDS) and self.playing:
-                self._at = min(self._at + timedelta(seconds=time.monotonic() - began), self.times[-1])
-                self.playing = self._at < self.times[-1]
-            self._moved.clear()
+            started = time.monotonic()
+            if not self._seek_requested.wait(_TICK_SECONDS) and self.playing:
+                self._now = min(self._now + timedelta(seconds=time.monotonic() - started), self.times[-1])
+                self.playing = self._now < self.times[-1]
+            self._seek_requested.clear()
 
-    def _show(self, wanted: int) -> None:
-        shown = self._shown
-        if wanted == shown:
+    def _show_frame(self, index: int) -> None:
+        """Bring the store to a frame, by applying or undoing the frames between it and the one that is shown."""
+        if index == self._shown_frame:
             return
-        for frame in self._frames[shown + 1 : wanted + 1]:
+        for frame in self._frames[self._shown_frame + 1 : index + 1]:
             for change in frame.changes:
-                self._apply(change)
-        for frame in reversed(self._frames[wanted + 1 : shown + 1]):
+                self._set_object(change.kind, change.key, change.new)
+        for frame in reversed(self._frames[index + 1 : self._shown_frame + 1]):
             for change in reversed(frame.changes):
-                self._apply(change._replace(new=change.old))
-        moment, _, reading, _ = self._frames[wanted]
-        same = shown >= 0 and reading is self._frames[shown].reading
-        metrics = self.store.snapshot().metrics if same else reading.decompress() if reading else None
-        self.store.restore(
-            replace(self._objects.snapshot(), sync_statuses=moment.feeds, skipped=moment.skipped, metrics=metrics)
-        )
-        self._shown = wanted
+                self._set_object(change.kind, change.key, change.old)
+        end = self._frames[index].end
+        objects = self._objects.snapshot()
+        metrics = self._metrics_at(index)
+        self.store.restore(replace(objects, sync_statuses=end.sync_statuses, skipped=end.skipped, metrics=metrics))
+        self._shown_frame = index
 
-    def _apply(self, change: ObjectChange) -> None:
-        if change.new:
-            self._objects.put(change.kind, [change.new])
+    def _metrics_at(self, index: int) -> Metrics | None:
+        compressed = self._frames[index].metrics
+        if self._shown_frame >= 0 and compressed is self._frames[self._shown_frame].metrics:
+            return self.store.snapshot().metrics
+        return compressed.decompress() if compressed else None
+
+    def _set_object(self, kind: str, key: str, record: Object | None) -> None:
+        if record:
+            self._objects.put(kind, [record])
         else:
-            self._objects.remove(change.kind, *change.key.split("/", 1))
+            self._objects.remove(kind, *key.split("/", 1))
+
+
+# Names from the first release.
+compat.keep_old_attributes(Recording, turns="notable_times", is_in_a_gap="is_between_distant_frames")

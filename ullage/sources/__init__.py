@@ -1,1 +1,1 @@
-"""Where snapshots come from: a cluster with its metrics, files, or the demo. All network I/O is here."""
+"""Where snapshots come from: a live cluster with its metrics, or files. This package reads; it evaluates nothing."""

@@ -1,12 +1,14 @@
-"""A live cluster and its metrics, as one source."""
+"""The source that reads a live cluster and its metrics."""
 
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 
-from ullage.errors import UllageError, safe_message
+from ullage import compat
+from ullage.errors import UllageError, log_exception, safe_message
 from ullage.model import clock
 from ullage.model.kind import Kind
 from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, GaugeSample, UsageHistory
@@ -15,62 +17,81 @@ from ullage.model.record import Object
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.workload import Event
-from ullage.registry import all_inputs, first_kinds, kinds_by_key
+from ullage.registry import all_inputs, all_kinds, first_kinds
 from ullage.sources.access import Access
 from ullage.sources.doctor.checks import DoctorCheck
 from ullage.sources.doctor.probes import probe_cluster
 from ullage.sources.intervals import DEFAULT_INTERVALS, Intervals
 from ullage.sources.kinds import EVENT, NODE, POD
 from ullage.sources.kube.client import ApiClient, http_status
-from ullage.sources.kube.listing import list_batches
+from ullage.sources.kube.listing import list_items
 from ullage.sources.kube.login_programs import TerminalLender
+from ullage.sources.kube.namespace_search import SearchPoller
 from ullage.sources.kube.reflector import Reflector
-from ullage.sources.kube.scheduler_configs import read_scheduler_configs
+from ullage.sources.kube.scope import with_served_version
 from ullage.sources.metrics_poller import MetricsPoller
 from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.history import node_history, quota_history
 from ullage.sources.source import NodeSampler, ReclaimPools, Source
-from ullage.throttle.kinds import SCHEDULER_CONFIG
 
 
 class Cluster(Source):
-    """Reads the kubeconfig when it is made, and nothing from the network until `load` or `follow`."""
+    """A live cluster. Each kind is read by a thread of its own, and so are the metrics.
 
+    The constructor reads the kubeconfig. Nothing is read from the network until `load` or `follow` is called.
+    """
+
+    @compat.accepts_old_keywords(pace="intervals")
     def __init__(
-        self, access: Access, terminal: TerminalLender | None = None, pace: Intervals = DEFAULT_INTERVALS
+        self, access: Access, terminal: TerminalLender | None = None, intervals: Intervals = DEFAULT_INTERVALS
     ) -> None:
+        """`terminal` lets a login program prompt the user."""
         context = access.resolve()
         super().__init__(context.name, context.cluster.address)
-        self._pace, self._prometheus_settings = pace, access.prometheus
+        self.writable = access.allow_writes
+        self.is_live = True
+        self.namespace = context.namespace
+        self.kubectl = access.kubectl(context.name)
+        self._intervals = intervals
+        self._prometheus_settings = access.prometheus
         self._api = ApiClient(context, terminal, writable=access.allow_writes)
-        self.writable, self.moves = access.allow_writes, True
-        self.namespace, self.kubectl = context.namespace, access.kubectl(context.name)
-        self._reflectors: dict[str, Reflector] = {
-            name: Reflector(self._api, self.store, kind, context.namespace, pace)
-            for name, kind in kinds_by_key().items()
-            if name != SCHEDULER_CONFIG
-        }
-        self._meter = MetricsPoller(self._api, self.store, access.prometheus, context.namespace)
+        self._metrics = MetricsPoller(self._api, self.store, access.prometheus, context.namespace)
+        self._reflectors: dict[str, Reflector] = {}
+        self._searches: dict[str, SearchPoller] = {}
+        for kind in all_kinds():
+            if kind.search:
+                self._searches[kind] = SearchPoller(self._api, self.store, kind, kind.search, intervals)
+            else:
+                self._reflectors[kind] = Reflector(self._api, self.store, kind, context.namespace, intervals)
 
     def load(self, inputs: Collection[str] | None = None) -> Snapshot:
-        wanted, tasks = set(all_inputs() if inputs is None else inputs), dict[str, Callable[[], None]]()
-        if wanted & {*METRICS_INPUTS}:
+        wanted = set(all_inputs() if inputs is None else inputs)
+        threads = []
+        if not wanted.isdisjoint(METRICS_INPUTS):
             wanted |= {NODE, POD}
-            tasks[PROMETHEUS] = self._meter.poll
-        tasks |= {kind: reflector.load for kind, reflector in self._reflectors.items() if kind in wanted}
-        for thread in [self._start(source, task) for source, task in tasks.items()]:
+            threads.append(self._start_thread(PROMETHEUS, self._metrics.poll))
+        for kind, reflector in self._reflectors.items():
+            if kind in wanted:
+                threads.append(self._start_thread(kind, reflector.load))
+        for thread in threads:
             thread.join()
-        if SCHEDULER_CONFIG in wanted:
-            read_scheduler_configs(self._api, self.store)
+        # Searches come last, because the other objects say whether and where to search.
+        for kind, search in self._searches.items():
+            if kind in wanted:
+                search.poll()
         return self.store.snapshot()
 
     def follow(self) -> None:
-        for kind in first_kinds():
-            self._start(kind, self._reflectors[kind].follow)
-        for place, key in enumerate(kind for kind in self._reflectors if kind not in first_kinds()):
-            self._start(key, partial(self._follow_in_turn, key, place), after=first_kinds())
-        self._start(PROMETHEUS, self._poll_metrics)
-        self._start(SCHEDULER_CONFIG, self._poll_scheduler_configs, after=first_kinds())
+        first = [kind for kind in first_kinds() if kind in self._reflectors]
+        later = [kind for kind in self._reflectors if kind not in first]
+        for kind in first:
+            self._start_thread(kind, self._reflectors[kind].follow)
+        for position, key in enumerate(later):
+            delay = position * self._intervals.stagger
+            self._start_thread(key, partial(self._follow_after_delay, key, delay), after=first)
+        self._start_thread(PROMETHEUS, self._follow_metrics)
+        for key, search in self._searches.items():
+            self._start_thread(key, search.follow, after=first)
 
     def stop(self) -> None:
         self._api.close()
@@ -85,23 +106,23 @@ class Cluster(Source):
         return self._api.notice
 
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
-        pods = POD
-        documents = (item for batch in list_batches(self._api, pods.path(namespace)) for item in batch.items)
-        return {pods.decode(document).name: bytes(document) for document in documents}
+        return {POD.decode(item).name: bytes(item) for item in list_items(self._api, POD.path(namespace))}
 
     def events(self, namespace: str, subject: str) -> list[Event]:
-        """Asked for when needed: watching every event of a large cluster would cost more than its pods."""
-        kind, name = EVENT, re.sub(r"([\\,=])", r"\\\1", subject)
-        batches = list_batches(self._api, kind.path(namespace), {"fieldSelector": f"involvedObject.name={name}"})
+        # Events are fetched on request: watching all of a large cluster's would cost more than watching its pods.
+        escaped = re.sub(r"([\\,=])", r"\\\1", subject)
+        items = list_items(self._api, EVENT.path(namespace), {"fieldSelector": f"involvedObject.name={escaped}"})
         try:
-            return [kind.decode(item) for batch in batches for item in batch.items]
+            return [EVENT.decode(item) for item in items]
         except ValueError as error:
             raise UllageError(f"an event of {subject} can't be read: {error}") from None
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
-        metrics, prometheus = self.store.snapshot().metrics, self._meter.prometheus
-        sample = metrics.caelus.get(node) if metrics else None
-        return caelus.query_gauges(prometheus, sample.target) if prometheus and sample else []
+        metrics = self.store.snapshot().metrics
+        prometheus = self._metrics.prometheus
+        if not (prometheus and metrics and node in metrics.caelus):
+            return []
+        return caelus.query_gauges(prometheus, metrics.caelus[node].target)
 
     def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
         query = {"container": container, "sinceSeconds": str(int(span.total_seconds())), "timestamps": "true"}
@@ -109,10 +130,13 @@ class Cluster(Source):
             with self._api.stream(f"{POD.path(namespace, pod)}/log", query) as chunks:
                 yield from chunks
         except UllageError as error:
-            raise UllageError("forbidden: needs get on pods/log") if http_status(error) == 403 else error from None
+            if http_status(error) == HTTPStatus.FORBIDDEN:
+                raise UllageError("forbidden: needs get on pods/log") from None
+            raise
 
     def reclaim_pools(self, span: timedelta, step: int, choose: NodeSampler) -> ReclaimPools:
-        if not (prometheus := self._meter.find_prometheus()):
+        prometheus = self._metrics.find_prometheus()
+        if not prometheus:
             raise UllageError(self.store.snapshot().sync_status(PROMETHEUS).problem)
         return katalyst.reclaim_pools(prometheus, self.store.snapshot().nodes, self.now(), span, step, choose)
 
@@ -121,51 +145,55 @@ class Cluster(Source):
             raise UllageError("Ullage is read-only unless it is started with --allow-writes")
 
     def document(self, kind: Kind[Object], namespace: str, name: str) -> bytes:
-        return self._api.get(kind.path(namespace, name))
+        return with_served_version(kind, lambda version: self._api.get(kind.path(namespace, name, version=version)))
 
     def patch(self, kind: Kind[Object], namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
-        self._api.patch(kind.path(namespace, name), operations, dry_run=dry_run)
+        def send(version: str) -> None:
+            self._api.patch(kind.path(namespace, name, version=version), operations, dry_run=dry_run)
+
+        with_served_version(kind, send)
 
     def quota_history(self, quota: Quota) -> UsageHistory | None:
-        prometheus = self._meter.prometheus
+        prometheus = self._metrics.prometheus
         return quota_history(prometheus, quota, self.now()) if prometheus else None
 
     def history(self, node: str) -> UsageHistory | None:
-        snapshot, prometheus = self.store.snapshot(), self._meter.prometheus
-        if prometheus and snapshot.metrics and snapshot.metrics.source == PROMETHEUS:
-            whole = snapshot.sync_status(POD).is_cluster_wide
-            return node_history(prometheus, snapshot.by_node.group(node).values(), self.now()) if whole else None
-        return super().history(node)
+        snapshot = self.store.snapshot()
+        prometheus = self._metrics.prometheus
+        if not (prometheus and snapshot.metrics and snapshot.metrics.source == PROMETHEUS):
+            return super().history(node)
+        if not snapshot.sync_status(POD).is_cluster_wide:
+            return None
+        return node_history(prometheus, snapshot.by_node.group(node).values(), self.now())
 
-    def _follow_in_turn(self, kind: str, place: int) -> None:
-        self._api.closed.wait(place * self._pace.stagger)
+    def _follow_after_delay(self, kind: str, seconds: float) -> None:
+        self._api.closed.wait(seconds)
         self._reflectors[kind].follow()
 
-    def _poll_scheduler_configs(self) -> None:
+    def _follow_metrics(self) -> None:
         while not self._api.closed.is_set():
-            # Until there is a throttle, looking costs nothing.
-            settled = read_scheduler_configs(self._api, self.store) and any(self.store.snapshot().throttles)
-            self._api.closed.wait(self._pace.recheck * (10 if settled else 1))
+            self._metrics.poll()
+            self._api.closed.wait(self._intervals.metrics_interval(len(self.store.snapshot().pods)))
 
-    def _poll_metrics(self) -> None:
-        while not self._api.closed.is_set():
-            self._meter.poll()
-            self._api.closed.wait(self._pace.metrics_interval(len(self.store.snapshot().pods)))
+    def _start_thread(self, key: str, read: Callable[[], None], after: Collection[str] = ()) -> threading.Thread:
+        """Start a thread that reads one kind or the metrics, once the kinds in `after` have loaded."""
 
-    def _start(self, source: str, task: Callable[[], None], after: Collection[str] = ()) -> threading.Thread:
-        def guarded() -> None:
+        def run() -> None:
             try:
                 self.store.wait_for(after)
-                task()
-            except Exception as error:  # A thread that died unseen would leave old figures looking live.
+                read()
+            except Exception as error:
+                # If the thread ended without a word, old figures would go on looking current.
+                log_exception(f"reading {key}", error)
                 if not self._api.closed.is_set():
-                    problem = f"reading {source} stopped on {safe_message(error)}"
-                    self.store.set_sync_status(source, SyncStatus(SyncState.FAILED, clock.now(), problem))
-            if self._api.closed.is_set() and self.store.snapshot().sync_status(source).state is SyncState.LOADING:
-                self.store.set_sync_status(
-                    source, SyncStatus(SyncState.FAILED, clock.now(), "stopped")
-                )  # Other threads wait for it.
+                    self._report_failure(key, f"reading {key} stopped on {safe_message(error)}")
+            if self._api.closed.is_set() and self.store.snapshot().sync_status(key).state is SyncState.LOADING:
+                # Other threads may be waiting for this kind to load.
+                self._report_failure(key, "stopped")
 
-        thread = threading.Thread(target=guarded, name=source, daemon=True)
+        thread = threading.Thread(target=run, name=key, daemon=True)
         thread.start()
         return thread
+
+    def _report_failure(self, key: str, problem: str) -> None:
+        self.store.set_sync_status(key, SyncStatus(SyncState.FAILED, clock.now(), problem))

@@ -7,17 +7,21 @@ from ullage.sources.decode.admission import (
     decode_priority_class,
     decode_runtime_class,
 )
-from ullage.sources.decode.companions import (
-    decode_disruption_budget,
-    decode_event,
-    decode_horizontal_autoscaler,
-    decode_service,
-    decode_vertical_autoscaler,
-)
+from ullage.sources.decode.autoscalers import decode_horizontal_autoscaler, decode_vertical_autoscaler
+from ullage.sources.decode.disruption_budgets import decode_disruption_budget
+from ullage.sources.decode.events import decode_event
 from ullage.sources.decode.nodes import decode_node
 from ullage.sources.decode.pods import decode_pod
+from ullage.sources.decode.services import decode_service
 from ullage.sources.decode.storage import decode_claim, decode_csi_driver, decode_storage_class, decode_volume
 from ullage.sources.decode.workloads import workload_decoder
+
+_WITHOUT_PODS_OR_NODES = "No free room is shown, pods are not checked against nodes, and what-ifs can't run"
+_WITHOUT_ADMISSION_OBJECTS = "Checks of pods and quotas that depend on these objects are not evaluated"
+_WITHOUT_WORKLOADS = "Workloads that can't create pods are missed, and fixes are based on pods instead of templates"
+_WITHOUT_SERVICES_OR_BUDGETS = "The chosen node, the victims of preemption and what blocks a drain may be wrong"
+_WITHOUT_AUTOSCALERS = "A fix can't warn you that it affects one of these autoscalers"
+_WITHOUT_STORAGE = "The volumes of pods with PersistentVolumeClaims are not evaluated"
 
 POD = Kind(
     "Pod",
@@ -26,7 +30,7 @@ POD = Kind(
     plural="pods",
     decode=decode_pod,
     load_first=True,
-    if_missing="No free room, no verdict on nodes, no what-if",
+    if_missing=_WITHOUT_PODS_OR_NODES,
 )
 NODE = Kind(
     "Node",
@@ -36,7 +40,7 @@ NODE = Kind(
     decode=decode_node,
     namespaced=False,
     load_first=True,
-    if_missing="No free room, no verdict on nodes, no what-if",
+    if_missing=_WITHOUT_PODS_OR_NODES,
 )
 NAMESPACE = Kind(
     "Namespace",
@@ -45,7 +49,8 @@ NAMESPACE = Kind(
     plural="namespaces",
     decode=decode_namespace,
     namespaced=False,
-    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_ADMISSION_OBJECTS,
 )
 LIMIT_RANGE = Kind(
     "LimitRange",
@@ -53,7 +58,8 @@ LIMIT_RANGE = Kind(
     versions=("v1",),
     plural="limitranges",
     decode=decode_limit_range,
-    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_ADMISSION_OBJECTS,
 )
 PRIORITY_CLASS = Kind(
     "PriorityClass",
@@ -62,7 +68,8 @@ PRIORITY_CLASS = Kind(
     plural="priorityclasses",
     decode=decode_priority_class,
     namespaced=False,
-    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_ADMISSION_OBJECTS,
 )
 RUNTIME_CLASS = Kind(
     "RuntimeClass",
@@ -71,7 +78,8 @@ RUNTIME_CLASS = Kind(
     plural="runtimeclasses",
     decode=decode_runtime_class,
     namespaced=False,
-    if_missing='Verdicts and recounts that depend on them become "can\'t tell"',
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_ADMISSION_OBJECTS,
 )
 REPLICA_SET = Kind(
     "ReplicaSet",
@@ -79,7 +87,7 @@ REPLICA_SET = Kind(
     versions=("v1",),
     plural="replicasets",
     decode=workload_decoder("ReplicaSet"),
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 STATEFUL_SET = Kind(
     "StatefulSet",
@@ -87,7 +95,7 @@ STATEFUL_SET = Kind(
     versions=("v1",),
     plural="statefulsets",
     decode=workload_decoder("StatefulSet"),
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 DAEMON_SET = Kind(
     "DaemonSet",
@@ -95,7 +103,7 @@ DAEMON_SET = Kind(
     versions=("v1",),
     plural="daemonsets",
     decode=workload_decoder("DaemonSet"),
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 JOB = Kind(
     "Job",
@@ -103,7 +111,7 @@ JOB = Kind(
     versions=("v1",),
     plural="jobs",
     decode=workload_decoder("Job"),
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 DEPLOYMENT = Kind(
     "Deployment",
@@ -111,7 +119,7 @@ DEPLOYMENT = Kind(
     versions=("v1",),
     plural="deployments",
     decode=workload_decoder("Deployment"),
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 SERVICE = Kind(
     "Service",
@@ -119,7 +127,8 @@ SERVICE = Kind(
     versions=("v1",),
     plural="services",
     decode=decode_service,
-    if_missing="The best node, preemption's victims and a drain's blocks may be off",
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_SERVICES_OR_BUDGETS,
 )
 POD_DISRUPTION_BUDGET = Kind(
     "PodDisruptionBudget",
@@ -127,7 +136,7 @@ POD_DISRUPTION_BUDGET = Kind(
     versions=("v1",),
     plural="poddisruptionbudgets",
     decode=decode_disruption_budget,
-    if_missing="The best node, preemption's victims and a drain's blocks may be off",
+    if_missing=_WITHOUT_SERVICES_OR_BUDGETS,
 )
 HORIZONTAL_POD_AUTOSCALER = Kind(
     "HorizontalPodAutoscaler",
@@ -135,7 +144,7 @@ HORIZONTAL_POD_AUTOSCALER = Kind(
     versions=("v2",),
     plural="horizontalpodautoscalers",
     decode=decode_horizontal_autoscaler,
-    if_missing="Fixes can't warn of these autoscalers",
+    if_missing=_WITHOUT_AUTOSCALERS,
 )
 VERTICAL_POD_AUTOSCALER = Kind(
     "VerticalPodAutoscaler",
@@ -143,7 +152,7 @@ VERTICAL_POD_AUTOSCALER = Kind(
     versions=("v1",),
     plural="verticalpodautoscalers",
     decode=decode_vertical_autoscaler,
-    if_missing="Fixes can't warn of these autoscalers",
+    if_missing=_WITHOUT_AUTOSCALERS,
 )
 PERSISTENT_VOLUME_CLAIM = Kind(
     "PersistentVolumeClaim",
@@ -151,7 +160,8 @@ PERSISTENT_VOLUME_CLAIM = Kind(
     versions=("v1",),
     plural="persistentvolumeclaims",
     decode=decode_claim,
-    if_missing='"Can\'t tell" for pods with claims',
+    applied_with_manifests=True,
+    if_missing=_WITHOUT_STORAGE,
 )
 PERSISTENT_VOLUME = Kind(
     "PersistentVolume",
@@ -160,7 +170,7 @@ PERSISTENT_VOLUME = Kind(
     plural="persistentvolumes",
     decode=decode_volume,
     namespaced=False,
-    if_missing='"Can\'t tell" for pods with claims',
+    if_missing=_WITHOUT_STORAGE,
 )
 STORAGE_CLASS = Kind(
     "StorageClass",
@@ -169,7 +179,7 @@ STORAGE_CLASS = Kind(
     plural="storageclasses",
     decode=decode_storage_class,
     namespaced=False,
-    if_missing='"Can\'t tell" for pods with claims',
+    if_missing=_WITHOUT_STORAGE,
 )
 CSI_DRIVER = Kind(
     "CSIDriver",
@@ -178,7 +188,7 @@ CSI_DRIVER = Kind(
     plural="csidrivers",
     decode=decode_csi_driver,
     namespaced=False,
-    if_missing='"Can\'t tell" for pods with claims',
+    if_missing=_WITHOUT_STORAGE,
 )
 EVENT = Kind(
     "Event",
@@ -187,7 +197,7 @@ EVENT = Kind(
     plural="events",
     decode=decode_event,
     field_selector="reason=FailedCreate",
-    if_missing="Refused workloads are missed, and fixes guess at the template",
+    if_missing=_WITHOUT_WORKLOADS,
 )
 
 WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB)

@@ -1,4 +1,4 @@
-"""Objects that are not yet created: the pods that they would make, and the limits that come with them."""
+"""Reads manifests that are not yet applied: the pods that they would create, and the policies that come with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,106 +6,130 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
+from ullage import compat
 from ullage.errors import UllageError
 from ullage.model.admission import Namespace
 from ullage.model.kind import Kind
 from ullage.model.record import Object
 from ullage.model.wire import ObjectMeta, WireStruct, decode
 from ullage.model.workload import ManifestWorkload
-from ullage.quota.kinds import QUOTA_KINDS
-from ullage.registry import kinds_by_key
+from ullage.registry import all_kinds
 from ullage.sources.decode.workloads import WireWorkloadSpec, decode_pod_document, pod_document_from_template
-from ullage.sources.kinds import LIMIT_RANGE, NAMESPACE, PERSISTENT_VOLUME_CLAIM, PRIORITY_CLASS, RUNTIME_CLASS, SERVICE
-from ullage.sources.objects import RawObject, read_objects
+from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
+from ullage.sources.objects import KindMatcher, RawObject, read_objects
 from ullage.sources.store import Store
-from ullage.throttle.kinds import THROTTLE_KINDS
 
 MAX_REPLICAS = 150_000
-_MAKE_PODS = ("Pod", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
-_RULES = (
-    NAMESPACE,
-    LIMIT_RANGE,
-    PRIORITY_CLASS,
-    RUNTIME_CLASS,
-    SERVICE,
-    PERSISTENT_VOLUME_CLAIM,
-)
-_SPELLINGS = {kind.lower(): kind for kind in (*_MAKE_PODS, *_RULES, *QUOTA_KINDS, *THROTTLE_KINDS)}
+_WORKLOAD_KINDS = {
+    name.lower(): name
+    for name in (
+        "Pod",
+        "Deployment",
+        "ReplicaSet",
+        "ReplicationController",
+        "StatefulSet",
+        "DaemonSet",
+        "Job",
+        "CronJob",
+    )
+}
+_WORKLOAD_GROUPS = (None, "", "apps", "batch")
 
 
 class _Spec(WireWorkloadSpec):
-    job_template: "_Object | None" = None
+    job_template: "_Manifest | None" = None
 
 
-class _Name(WireStruct):
+class _Metadata(WireStruct):
     name: str = ""
     generate_name: str = ""
     namespace: str = ""
 
 
-class _Object(WireStruct):
+class _Manifest(WireStruct):
     spec: _Spec
-    metadata: _Name = msgspec.field(default_factory=_Name)
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
 @dataclass
 class Manifests:
-    proposals: list[ManifestWorkload] = field(default_factory=list)
-    documents: dict[str, bytes] = field(default_factory=dict)
-    """Each proposal's whole pod, by key."""
-    rules: list[tuple[str, Object]] = field(default_factory=list)
-    """Namespaces, quotas, throttles, LimitRanges, classes, Services and claims."""
-    unknown: list[str] = field(default_factory=list)
-    """Custom objects, any of which may make pods."""
+    """The contents of some manifest files, sorted by what each object would do if it were applied."""
 
-    def apply_rules(self, store: Store) -> None:
-        """To our copy of the cluster. A quota or throttle is left without a status."""
-        known, claims = store.snapshot().namespaces, store.snapshot().index(PERSISTENT_VOLUME_CLAIM)
-        for kind, record in self.rules:
+    workloads: list[ManifestWorkload] = field(default_factory=list)
+    documents: dict[str, bytes] = field(default_factory=dict)
+    """The complete JSON of each workload's pod, by `namespace/name`."""
+    policies: list[tuple[str, Object]] = field(default_factory=list)
+    """The objects that affect pods, such as Namespaces, quotas and claims. Each comes with its kind."""
+    unknown: list[str] = field(default_factory=list)
+    """The custom objects that Ullage does not know. Any of them might create pods."""
+
+    def apply_policies(self, store: Store) -> None:
+        """Put the policies into a store, as `kubectl apply` would. A quota or throttle is left without a status."""
+        snapshot = store.snapshot()
+        claims = snapshot.index(PERSISTENT_VOLUME_CLAIM)
+        for kind, record in self.policies:
             if kind == PERSISTENT_VOLUME_CLAIM and claims.get(record.namespace, record.name):
-                continue  # Applying it again leaves it bound as it is.
-            if isinstance(record, Namespace) and (old := known.get(record.name)):
-                labels, annotations = {**old.labels, **record.labels}, {**old.annotations, **record.annotations}
-                record = replace(record, labels=labels, annotations=annotations)
+                continue  # Applying a claim again leaves it bound as it is.
+            if isinstance(record, Namespace) and record.name in snapshot.namespaces:
+                record = _merge_namespaces(snapshot.namespaces[record.name], record)
             store.put(kind, [record])
 
 
 def read_manifests(paths: Sequence[str], namespace: str) -> Manifests:
-    """`namespace` is for objects that name none."""
+    """Read manifests from files, folders or standard input. `namespace` is for the objects that name none."""
     manifests = Manifests()
-    for found in read_objects(paths):
-        kind = _SPELLINGS.get(found.kind.lower())
-        with found.error_context():
-            if kind in _MAKE_PODS and found.group in (None, "", "apps", "batch"):
-                proposal, document = _proposal(kind, found.document, namespace)
-                manifests.proposals.append(proposal)
-                manifests.documents[proposal.pod.key] = document
-            elif isinstance(kind, Kind) and found.group in (None, kinds_by_key()[kind].group):
-                manifests.rules.append((kind, _rule(kind, found, namespace)))
-            elif found.group and "." in found.group and not found.group.endswith(".k8s.io"):
-                manifests.unknown.append(f"{found.kind} {found.name}")
-    if not manifests.proposals:
+    policy_kinds = KindMatcher(kind for kind in all_kinds() if kind.applied_with_manifests)
+    for raw in read_objects(paths):
+        workload_kind = _WORKLOAD_KINDS.get(raw.kind.lower())
+        with raw.error_context():
+            if workload_kind and raw.group in _WORKLOAD_GROUPS:
+                workload, document = _decode_workload(workload_kind, raw.document, namespace)
+                manifests.workloads.append(workload)
+                manifests.documents[workload.pod.key] = document
+            elif kind := policy_kinds.match(raw):
+                manifests.policies.append((kind, _decode_policy(kind, raw, namespace)))
+            elif _is_custom_resource(raw):
+                manifests.unknown.append(f"{raw.kind} {raw.name}")
+    if not manifests.workloads:
         raise UllageError(f"{', '.join(paths)}: holds nothing that makes pods and that Ullage knows")
     return manifests
 
 
-def _rule(kind: str, found: RawObject, namespace: str) -> Object:
-    document = msgspec.json.decode(found.document)
+def _merge_namespaces(existing: Namespace, applied: Namespace) -> Namespace:
+    labels = {**existing.labels, **applied.labels}
+    annotations = {**existing.annotations, **applied.annotations}
+    return replace(applied, labels=labels, annotations=annotations)
+
+
+def _is_custom_resource(raw: RawObject) -> bool:
+    return raw.group is not None and "." in raw.group and not raw.group.endswith(".k8s.io")
+
+
+def _decode_policy(kind: Kind[Object], raw: RawObject, namespace: str) -> Object:
+    document = msgspec.json.decode(raw.document)
     document.pop("status", None)
     document["metadata"] = {"namespace": namespace} | (document.get("metadata") or {})
-    return kinds_by_key()[kind].decode(msgspec.json.encode(document))
+    return kind.decode(msgspec.json.encode(document))
 
 
-def _proposal(kind: str, document: msgspec.Raw, namespace: str) -> tuple[ManifestWorkload, bytes]:
-    wire = decode(document, _Object)
-    name, spec = wire.metadata, wire.spec.job_template.spec if wire.spec.job_template else wire.spec
-    if kind != "Pod" and not spec.template:
+def _decode_workload(kind: str, document: msgspec.Raw, namespace: str) -> tuple[ManifestWorkload, bytes]:
+    """Return a workload, and the complete JSON of the pod that it would create."""
+    manifest = decode(document, _Manifest)
+    spec = manifest.spec.job_template.spec if manifest.spec.job_template else manifest.spec
+    template = document if kind == "Pod" else spec.template
+    if not template:
         raise ValueError("it has no pod template")
-    owner = ObjectMeta(name.name or name.generate_name, name.namespace or namespace)
-    whole = pod_document_from_template(owner, document if kind == "Pod" else spec.template)
-    replicas = spec.active_job_pods() if kind.endswith("Job") else spec.replicas
-    if not 0 <= (replicas or 0) <= MAX_REPLICAS:
+    metadata = manifest.metadata
+    owner = ObjectMeta(metadata.name or metadata.generate_name, metadata.namespace or namespace)
+    pod_document = pod_document_from_template(owner, template)
+    replicas = spec.active_job_pods() if kind in ("Job", "CronJob") else spec.replicas
+    if replicas is not None and not 0 <= replicas <= MAX_REPLICAS:
         raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
-    pod = decode_pod_document(whole)
+    pod = decode_pod_document(pod_document)
     claims = (*spec.claim_templates, *pod.spec.ephemeral_volumes)
-    return ManifestWorkload(kind, pod, replicas, wire.spec.suspend, spec.rollout_strategy(kind), claims), whole
+    workload = ManifestWorkload(kind, pod, replicas, manifest.spec.suspend, spec.rollout_strategy(kind), claims)
+    return workload, pod_document
+
+
+# Names from the first release.
+compat.keep_old_attributes(Manifests, proposals="workloads", rules="policies", apply_rules="apply_policies")

@@ -1,18 +1,19 @@
-"""Polls for usage: Prometheus where there is one, else metrics-server."""
+"""Reads the usage of pods and nodes into the store: from Prometheus if there is one, else from metrics-server."""
 
 import time
 from datetime import timedelta
+from http import HTTPStatus
 
 from msgspec.structs import replace
 
-from ullage.errors import UllageError
-from ullage.headroom.usage import usage_by_node
+from ullage.errors import UllageError, log_exception
 from ullage.model import clock
 from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, Metrics
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.kube.client import ApiClient, http_status
 from ullage.sources.kube.metrics_server import read_metrics_server
+from ullage.sources.node_usage import usage_by_node
 from ullage.sources.prometheus.caelus import caelus_by_node
 from ullage.sources.prometheus.client import PrometheusClient
 from ullage.sources.prometheus.discovery import discover_prometheus
@@ -22,114 +23,144 @@ from ullage.sources.prometheus.settings import PrometheusSettings
 from ullage.sources.store import Store
 
 MAX_STALE_AGE = timedelta(minutes=5)
-"""A reading is shown, marked stale, for this long after its source fails. Then usage is unknown."""
+"""After its source fails, a reading is shown as stale until it is this old. Then usage is unknown."""
 _REDISCOVER_SECONDS = 300
 _NOT_INSTALLED = "metrics-server is not installed"
 
 
 class MetricsPoller:
+    """Takes readings of the metrics, and reports the sync status of Prometheus and of metrics-server."""
+
     def __init__(self, api: ApiClient, store: Store, settings: PrometheusSettings, own_namespace: str) -> None:
-        self._api, self._store, self._settings, self._own_namespace = api, store, settings, own_namespace
-        self._discover_at = 0.0
-        self.prometheus = None
+        self._api = api
+        self._store = store
+        self._settings = settings
+        self._own_namespace = own_namespace
+        self._next_discovery = 0.0
+        self.prometheus: PrometheusClient | None = None
         if settings.target == "none":
             self._report(PROMETHEUS, SyncState.ABSENT, "turned off with --prometheus none")
         elif settings.target:
             self.prometheus = PrometheusClient(settings.target, settings, api)
 
     def find_prometheus(self) -> PrometheusClient | None:
+        """Return the Prometheus to query. If the user named none, look for one in the cluster."""
         if self.prometheus is None and self._settings.target is None:
-            self._discover()
+            self._discover_prometheus()
         return self.prometheus
 
     def poll(self) -> None:
-        metrics = None
-        if prometheus := self.find_prometheus():
-            try:
-                metrics = self._publish(query_usage(prometheus), prometheus.address)
-            except UllageError as error:
-                metrics = self._report_failure(PROMETHEUS, str(error))
-                if metrics is None and self._settings.target is None:
-                    self.prometheus = None  # It may have moved.
+        """Take one reading."""
+        metrics = self._poll_prometheus()
         if metrics and metrics.pods:
             self._report(METRICS_SERVER, SyncState.ABSENT, "not needed beside Prometheus")
         else:
-            self._fall_back(metrics)
+            self._poll_metrics_server(metrics)
 
-    def _discover(self) -> None:
-        self._await_objects()
-        if time.monotonic() < self._discover_at:
+    def _discover_prometheus(self) -> None:
+        self._store.wait_for((NODE, POD))
+        if time.monotonic() < self._next_discovery:
             return
         try:
             self.prometheus = discover_prometheus(self._api, self._settings)
         except UllageError as error:
+            log_exception("looking for Prometheus", error)
+            # If the API server itself is down, look again at the next poll.
             if self._store.snapshot().sync_status(POD).state is not SyncState.FAILED:
-                self._discover_at = time.monotonic() + _REDISCOVER_SECONDS
+                self._next_discovery = time.monotonic() + _REDISCOVER_SECONDS
             self._report(PROMETHEUS, SyncState.ABSENT, f"{error}; give its address with --prometheus")
 
-    def _await_objects(self) -> None:
-        """Series mean nothing until there are pods and nodes to match them to."""
+    def _poll_prometheus(self) -> Metrics | None:
+        """Return a new reading from Prometheus, or a recent one if it fails."""
+        prometheus = self.find_prometheus()
+        if not prometheus:
+            return None
+        try:
+            return self._store_reading(query_usage(prometheus), prometheus.address)
+        except UllageError as error:
+            log_exception("querying Prometheus", error)
+            last_reading = self._report_failure(PROMETHEUS, str(error))
+            if last_reading is None and self._settings.target is None:
+                self.prometheus = None  # It may have moved, so look for it again.
+            return last_reading
+
+    def _store_reading(self, results: UsageQueryResults, address: str) -> Metrics:
+        """Match Prometheus's series to pods and nodes. Store the reading if it has any pod's usage."""
         self._store.wait_for((NODE, POD))
-
-    def _publish(self, reading: UsageQueryResults, address: str) -> Metrics:
-        self._await_objects()
-        snapshot, now = self._store.snapshot(), clock.now()
-        whole = snapshot.sync_status(POD).is_cluster_wide
-        strangers = sum(snapshot.pods.get(*key.split("/", 1)) is None for key in reading.pods) if whole else 0
-        caelus, astray = caelus_by_node(reading.caelus, reading.incidents, snapshot.nodes)
-        nodes = usage_by_node(snapshot, reading.pods, now)
-        evictions = evictions_by_node(reading.agents, reading.kills, snapshot.nodes)
+        snapshot = self._store.snapshot()
+        now = clock.now()
+        unknown_pods = 0
+        if snapshot.sync_status(POD).is_cluster_wide:
+            unknown_pods = sum(snapshot.pods.get(*key.split("/", 1)) is None for key in results.pods)
+        caelus, unmatched_series = caelus_by_node(results.caelus_resources, results.caelus_incidents, snapshot.nodes)
         metrics = Metrics(
-            PROMETHEUS, now, reading.pods, nodes, reading.cfs, caelus, strangers + astray, address, evictions
+            source=PROMETHEUS,
+            taken=now,
+            pods=results.pods,
+            nodes=usage_by_node(snapshot, results.pods, now),
+            cfs=results.cfs,
+            caelus=caelus,
+            unmatched=unknown_pods + unmatched_series,
+            address=address,
+            evictions=evictions_by_node(results.katalyst_agents, results.katalyst_evictions, snapshot.nodes),
         )
-        if reading.pods:
+        if results.pods:
             self._store.set_metrics(metrics)
-
-        problem = ""
-        if reading.warnings:
-            problem = f"Prometheus's answer is partial: {reading.warnings[0]}"
-        elif not reading.pods:
-            problem = "Prometheus has no cAdvisor series" + (" for the matcher" if self._settings.matcher else "")
-        elif 2 * strangers > len(reading.pods):
-            problem = (
-                f"{strangers:,} of the {len(reading.pods):,} pods in Prometheus are not in this cluster; "
-                "if it serves several, give --prometheus-matcher"
-            )
-        self._report(PROMETHEUS, SyncState.CURRENT, problem)
+        self._report(PROMETHEUS, SyncState.CURRENT, self._why_incomplete(results, unknown_pods))
         return metrics
 
-    def _fall_back(self, partial: Metrics | None) -> None:
-        """`partial` is what a Prometheus without container metrics still knows."""
+    def _why_incomplete(self, results: UsageQueryResults, unknown_pods: int) -> str:
+        if results.warnings:
+            return f"Prometheus's answer is partial: {results.warnings[0]}"
+        if not results.pods and self._settings.matcher:
+            return "Prometheus has no cAdvisor series for the matcher"
+        if not results.pods:
+            return "Prometheus has no cAdvisor series"
+        if unknown_pods > len(results.pods) / 2:
+            return (
+                f"{unknown_pods:,} of the {len(results.pods):,} pods in Prometheus are not in this cluster; "
+                "if it serves several clusters, give --prometheus-matcher"
+            )
+        return ""
+
+    def _poll_metrics_server(self, from_prometheus: Metrics | None) -> None:
+        """Read usage from metrics-server. A Prometheus without pods' usage may still have given the other metrics."""
         try:
             metrics = read_metrics_server(self._api, self._own_namespace)
         except UllageError as error:
-            status = http_status(error)
-            if status in (403, 404):
-                self._store.set_metrics(partial)
-                if status == 404:
-                    self._report(METRICS_SERVER, SyncState.ABSENT, _NOT_INSTALLED)
-                else:
-                    needs = "forbidden: needs list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
-                    self._report(METRICS_SERVER, SyncState.FORBIDDEN, needs)
-            elif self._store.snapshot().sync_status(METRICS_SERVER).problem == _NOT_INSTALLED:
-                self._store.set_metrics(partial)  # It is the API server that fails.
-            else:
-                problem = f"metrics-server: {error}" if status else str(error)
-                self._store.set_metrics(self._report_failure(METRICS_SERVER, problem) or partial)
+            log_exception("reading metrics-server", error)
+            self._handle_metrics_server_error(error, from_prometheus)
             return
-        self._store.set_metrics(
-            replace(metrics, caelus=partial.caelus, cfs=partial.cfs, evictions=partial.evictions)
-            if partial
-            else metrics
-        )
+        if from_prometheus:
+            metrics = replace(
+                metrics, caelus=from_prometheus.caelus, cfs=from_prometheus.cfs, evictions=from_prometheus.evictions
+            )
+        self._store.set_metrics(metrics)
         self._report(METRICS_SERVER, SyncState.CURRENT)
 
+    def _handle_metrics_server_error(self, error: UllageError, from_prometheus: Metrics | None) -> None:
+        status = http_status(error)
+        if status == HTTPStatus.NOT_FOUND:
+            self._store.set_metrics(from_prometheus)
+            self._report(METRICS_SERVER, SyncState.ABSENT, _NOT_INSTALLED)
+        elif status == HTTPStatus.FORBIDDEN:
+            self._store.set_metrics(from_prometheus)
+            problem = "forbidden: needs list on nodes.metrics.k8s.io and pods.metrics.k8s.io"
+            self._report(METRICS_SERVER, SyncState.FORBIDDEN, problem)
+        elif self._store.snapshot().sync_status(METRICS_SERVER).problem == _NOT_INSTALLED:
+            # There is no metrics-server, so it is the API server that fails. Other statuses report that.
+            self._store.set_metrics(from_prometheus)
+        else:
+            problem = f"metrics-server: {error}" if status else str(error)
+            last_reading = self._report_failure(METRICS_SERVER, problem)
+            self._store.set_metrics(last_reading or from_prometheus)
+
     def _report_failure(self, source: str, problem: str) -> Metrics | None:
-        """Gives the source's last reading, while that is recent enough to show."""
-        last = self._store.snapshot().metrics
-        if last and last.source == source and clock.now() - last.taken < MAX_STALE_AGE:
-            self._store.set_sync_status(source, SyncStatus(SyncState.STALE, last.taken, problem))
-            return last
+        """Mark a source as stale or failed. Return its last reading, if that is recent enough to show."""
+        last_reading = self._store.snapshot().metrics
+        if last_reading and last_reading.source == source and clock.now() - last_reading.taken < MAX_STALE_AGE:
+            self._store.set_sync_status(source, SyncStatus(SyncState.STALE, last_reading.taken, problem))
+            return last_reading
         self._report(source, SyncState.FAILED, problem)
         return None
 

@@ -1,7 +1,10 @@
+"""The interface that a live cluster, files, a recording and the demo all implement."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from ullage import compat
 from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.assumptions import NO_ASSUMPTIONS
@@ -17,93 +20,100 @@ from ullage.sources.kinds import EVENT
 from ullage.sources.store import Store
 
 NodeSampler = Callable[[Iterable[str]], Sequence[str]]
+"""Is given the names of nodes, and returns those to read."""
 ReclaimPools = tuple[Mapping[str, Mapping[float, float]], int]
-"""For each chosen node, cores by time; and how many nodes there were to choose from."""
+"""For each sampled node, the cores in its pool by Unix time; and how many nodes there were to sample from."""
 
 
 class Source(ABC):
-    """Something that fills a store. Screens and commands can't tell one from another."""
+    """Where snapshots come from. A source fills its store, and panes and commands treat all sources alike.
+
+    Some data is too large to keep in a snapshot, so it is fetched on request: events, logs, histories and whole
+    objects. Those methods may wait for the network. Don't call them on the console's own thread.
+    """
 
     def __init__(self, name: str, address: str) -> None:
         self.name = name
         self.address = address
         self.namespace = "default"
-        """Where an object that names none would go."""
+        """The namespace of objects that name none."""
         self.kubectl: tuple[str, ...] = ("kubectl",)
-        """How a printed command begins, so that it reaches this cluster and no other."""
+        """The first words of a printed command, which make it reach this cluster and no other."""
         self.writable = False
-        self.moves = False
-        """It changes as the real clock runs."""
-        self.caveat = ""
-        """What the user must be told about it as a whole."""
+        self.is_live = False
+        """The data changes as the real clock runs."""
+        self.caution = ""
+        """What the user should know about the source as a whole, such as that its file is damaged."""
         self.store = Store()
         self.assumptions = NO_ASSUMPTIONS
-        """Set it before `load` or `follow`."""
+        """What the user has said about the cluster. Set it before `load` or `follow`."""
 
     @abstractmethod
     def load(self, inputs: Collection[str] | None = None) -> Snapshot:
-        """Read at least these inputs, once."""
+        """Read once and return a snapshot. `inputs` are the kinds and sources of metrics needed; by default, all."""
 
     @abstractmethod
     def follow(self) -> None:
-        """Keep the store current in the background, until `stop`. Returns at once."""
+        """Keep the store current in the background, until `stop` is called. Returns at once."""
 
     @abstractmethod
     def stop(self) -> None:
-        """Returns at once."""
+        """Stop following. Returns at once."""
 
     def checkup(self) -> Iterator[DoctorCheck]:
-        """May block."""
+        """Return the checks of `ullage doctor`: what this source can and cannot provide."""
         return check_snapshot(self.load())
 
     def now(self) -> datetime:
+        """Return the time that answers are for."""
         return clock.now()
 
     def last_heard(self) -> datetime | None:
-        """When the cluster last showed that it is there. None where nothing is expected of it."""
+        """Return when the API server last answered, or None if there has been no answer or there is no server."""
         return None
 
     def notice(self) -> str:
-        """What a login program that is waiting for the user has said."""
+        """Return the output of a login program that is waiting for the user, if there is one."""
         return ""
 
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
-        """The namespace's whole pods as JSON, by name. May block."""
+        """Return the complete JSON of each pod in a namespace, by name."""
         return {}
 
     def events(self, namespace: str, subject: str) -> list[Event]:
-        """Those about objects of that name. May block."""
+        """Return the events about objects whose name is `subject`."""
         return [event for event in self.store.snapshot().index(EVENT).by_name(namespace) if event.subject == subject]
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
-        """May block."""
+        """Return all the metrics that Caelus exports on a node."""
         return []
 
     def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
-        """With timestamps. May block."""
+        """Return the last `span` of a container's log in chunks. Each line starts with a timestamp."""
         raise UllageError("only a live cluster has logs")
 
     def reclaim_pools(self, span: timedelta, step: int, choose: NodeSampler) -> ReclaimPools:
-        """The size of Katalyst's reclaim pool, every `step` seconds. May block."""
+        """Return the size of Katalyst's reclaim pool on some nodes, every `step` seconds over the last `span`."""
         raise UllageError("there is no Prometheus")
 
     def require_writes(self) -> None:
+        """Raise UllageError unless this source may be written to."""
         raise UllageError("only a live cluster can be written to; export the settings instead")
 
     def document(self, kind: Kind[Object], namespace: str, name: str) -> bytes:
-        """The whole object, as it is now. May block."""
+        """Return the complete JSON of an object, as it is now."""
         raise UllageError("only a live cluster has whole objects")
 
     def patch(self, kind: Kind[Object], namespace: str, name: str, operations: bytes, *, dry_run: bool) -> None:
-        """May block."""
+        """Apply a JSON patch to an object."""
         self.require_writes()
 
     def quota_history(self, quota: Quota) -> UsageHistory | None:
-        """May block."""
+        """Return a quota's recent usage, or None if it is not known."""
         return None
 
     def history(self, node: str) -> UsageHistory | None:
-        """The node's recent usage; by default, the readings that the store has seen. May block."""
+        """Return a node's recent usage. By default this is made from the readings that the store has kept."""
         metrics = self.store.snapshot().metrics
         if metrics is None:
             return None
@@ -112,4 +122,9 @@ class Source(ABC):
             resource: [nodes[node].used.get(resource) if node in nodes else None for _, nodes in readings]
             for resource in (CPU, MEMORY)
         }
-        return UsageHistory(metrics.source, metrics.taken - readings[0][0], series)
+        first_taken, _ = readings[0]
+        return UsageHistory(metrics.source, metrics.taken - first_taken, series)
+
+
+# Names from the first release.
+compat.keep_old_attributes(Source, caveat="caution", moves="is_live")

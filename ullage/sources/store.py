@@ -40,69 +40,74 @@ class _Draft(Generic[T]):
         if not members:
             del self.groups[group]
 
+    def publish(self) -> Index[T]:
+        """Return the index as it is now. Later edits don't affect it."""
+        if self._edited:
+            self._published = Index(dict(self.groups))
+            self._edited.clear()
+        return self._published
+
     def _editable(self, group: str) -> dict[str, T]:
         if group not in self._edited or group not in self.groups:
             self._edited.add(group)
             self.groups[group] = dict(self.groups.get(group, ()))
         return self.groups[group]
 
-    def publish(self) -> Index[T]:
-        if self._edited:
-            self._published = Index(dict(self.groups))
-            self._edited.clear()
-        return self._published
-
 
 class Store:
-    """Collects changes until someone asks for a snapshot, so a burst of events costs one."""
+    """The current records, sync statuses and metrics of one cluster.
+
+    Changes are collected until someone asks for a snapshot, so a burst of events costs only one snapshot.
+    """
 
     def __init__(self, start: Snapshot | None = None) -> None:
-        """One that starts from a snapshot is a fork of it: the two share all that is not changed."""
+        """A store that starts from a snapshot is a fork of it: the two share everything that is not changed."""
         self._lock = threading.Condition()
         self._deferred_until = 0.0
         self.restore(start or Snapshot())
 
     def restore(self, start: Snapshot) -> None:
+        """Replace all of the store's contents with a snapshot's."""
         with self._lock:
-            self._objects = defaultdict[str, _Draft[Object]](
-                _Draft, {kind: _Draft(index) for kind, index in start.objects.items()}
-            )
-            self._skipped = _Draft(Index({str(kind): odd for kind, odd in start.skipped.items()}))
+            drafts = {kind: _Draft(index) for kind, index in start.objects.items()}
+            self._objects = defaultdict[str, _Draft[Object]](_Draft, drafts)
+            self._skipped = _Draft(Index(dict(start.skipped)))
             self._by_node = _Draft(start.by_node)
-            self._feeds = dict(start.sync_statuses)
+            self._sync_statuses = dict(start.sync_statuses)
             self._metrics = start.metrics
             self._latest: Snapshot | None = None
             self._lock.notify_all()
 
     def snapshot(self) -> Snapshot:
-        """The very same object for as long as nothing changes."""
+        """Return the current state. It is the very same object for as long as nothing changes."""
         with self._lock:
             if self._latest is None:
                 self._latest = Snapshot(
                     objects={kind: draft.publish() for kind, draft in self._objects.items()},
                     by_node=self._by_node.publish(),
-                    sync_statuses=dict(self._feeds),
-                    skipped=dict(self._skipped.publish().groups),
+                    sync_statuses=dict(self._sync_statuses),
+                    skipped=self._skipped.publish().groups,
                     metrics=self._metrics,
                 )
             return self._latest
 
     def changed_since(self, snapshot: Snapshot) -> bool:
-        """Takes no lock, so the UI thread may ask."""
+        """Return whether the snapshot is out of date. This takes no lock, so the console's thread may call it."""
         return self._latest is not snapshot
 
     def wait_for(self, kinds: Collection[str]) -> None:
-        """Until each has loaded, or is known not to."""
+        """Block until each of the kinds has loaded or has failed to."""
         with self._lock:
-            self._lock.wait_for(
-                lambda: all(k in self._feeds and self._feeds[k].state is not SyncState.LOADING for k in kinds)
-            )
+            self._lock.wait_for(lambda: not any(self._is_loading(kind) for kind in kinds))
 
     def defer_writes(self, seconds: float) -> None:
+        """Make `put` wait for a moment, so that the threads that load objects leave the processor to the console."""
         self._deferred_until = time.monotonic() + seconds
 
     def put(self, kind: str, records: Iterable[Object]) -> None:
-        if (pause := self._deferred_until - time.monotonic()) > 0:
+        """Add or replace records."""
+        pause = self._deferred_until - time.monotonic()
+        if pause > 0:
             time.sleep(pause)
         with self._lock:
             for record in records:
@@ -113,44 +118,56 @@ class Store:
             self._replace(kind, namespace, name, None)
 
     def skip(self, kind: str, namespace: str, name: str, reason: str) -> None:
-        """Count an object that can't be read, and forget what it said before."""
+        """Note that an object can't be read, and remove its earlier record."""
         with self._lock:
             self._replace(kind, namespace, name, None)
             self._skipped.put(kind, f"{namespace}/{name}", reason)
             self._latest = None
 
     def retain(self, kind: str, keys: Container[str]) -> None:
-        """Forget the objects that a fresh list no longer has."""
+        """Remove all objects of a kind except those with the given keys. This follows a fresh list."""
         snapshot = self.snapshot()
-        known = [record.key for record in snapshot.objects.get(kind, ())]
+        known = [record.key for record in snapshot.index(kind)]
         for key in (*known, *snapshot.skipped.get(kind, ())):
             if key not in keys:
                 self.remove(kind, *key.split("/", 1))
 
-    def set_sync_status(self, source: str, feed: SyncStatus) -> None:
-        """`since` only moves when the state does, except that stale data may be replaced by newer."""
+    def set_sync_status(self, source: str, status: SyncStatus) -> None:
+        """Set the status of a kind or a source of metrics.
+
+        Its `since` changes only when its state does. The exception is stale data, which newer data may replace.
+        """
         with self._lock:
-            before = self._feeds.get(source)
-            if before and before.state is feed.state is not SyncState.STALE:
-                feed = replace(feed, since=before.since)
-            if feed != before:
-                self._feeds[source] = feed
+            before = self._sync_statuses.get(source)
+            if before and before.state is status.state and status.state is not SyncState.STALE:
+                status = replace(status, since=before.since)
+            if status != before:
+                self._sync_statuses[source] = status
                 self._latest = None
                 self._lock.notify_all()
 
     def set_metrics(self, metrics: Metrics | None) -> None:
+        """Set the latest reading of the metrics, and add the nodes' earlier readings from the same source to it."""
         with self._lock:
             before = self._metrics
             if metrics is before:
                 return
             if metrics and before and before.source == metrics.source:
-                metrics = replace(metrics, earlier=(*before.earlier, (before.taken, before.nodes))[-_READINGS_KEPT:])
-            self._metrics, self._latest = metrics, None
+                earlier = (*before.earlier, (before.taken, before.nodes))
+                metrics = replace(metrics, earlier=earlier[-_READINGS_KEPT:])
+            self._metrics = metrics
+            self._latest = None
+
+    def _is_loading(self, kind: str) -> bool:
+        status = self._sync_statuses.get(kind)
+        return status is None or status.state is SyncState.LOADING
 
     def _replace(self, kind: str, namespace: str, name: str, new: Object | None) -> None:
-        if kind in self._skipped.groups and self._skipped.get(kind, key := f"{namespace}/{name}"):
-            self._skipped.drop(kind, key)
-            self._latest = None
+        if kind in self._skipped.groups:
+            key = f"{namespace}/{name}"
+            if self._skipped.get(kind, key):
+                self._skipped.drop(kind, key)
+                self._latest = None
         draft = self._objects[kind]
         old = draft.get(namespace, name)
         if old == new:

@@ -1,18 +1,21 @@
-"""Addresses and network failures, as they may be shown."""
+"""Makes URLs and network errors safe and short enough to show to the user."""
 
 import re
 
 
 def without_login(url: str) -> str:
-    """The address as it may be shown: no user, password or query."""
-    return re.sub(r"[?#].*", "", re.sub(r"(^|(?<=://))[^/]*@", "", url)).rstrip("/")
+    """Return a URL without its user name, password, query and fragment, any of which may be secret."""
+    without_user = re.sub(r"(^|(?<=://))[^/]*@", "", url)
+    return re.sub(r"[?#].*", "", without_user).rstrip("/")
 
 
 def root_cause(error: BaseException) -> str:
-    """The few words at the bottom of an HTTP library's nest of exceptions."""
+    """Return the message of the innermost exception, such as "connection refused". HTTP libraries nest several."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     if isinstance(error, TimeoutError):
         return "no answer in time"
     text = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
-    return text[:1].lower() + text[1:] if text else type(error).__name__
+    if not text:
+        return type(error).__name__
+    return text[0].lower() + text[1:]

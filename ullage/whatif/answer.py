@@ -92,10 +92,10 @@ def _parts(fork: Fork, plan: WhatIfPlan, text: str) -> list[tuple[Pod, int]]:
     if text.count("/") == 2 and not is_file(text):
         return [(workloads.one_more(plan, text), 1)]
     workloads.apply_rules(plan, manifests := fork.manifests(text))
-    if any(proposal.kind == "DaemonSet" for proposal in manifests.proposals):
+    if any(proposal.kind == "DaemonSet" for proposal in manifests.workloads):
         raise ValueError("a DaemonSet has no number of copies")
-    several = bool(manifests.proposals[1:])
-    return [(workloads.template_of(plan, one)[1], one.replicas or 1 if several else 1) for one in manifests.proposals]
+    several = bool(manifests.workloads[1:])
+    return [(workloads.template_of(plan, one)[1], one.replicas or 1 if several else 1) for one in manifests.workloads]
 
 
 # Names from the first release.

@@ -106,7 +106,7 @@ def _requesting(container: Container, amounts: Amounts) -> Container:
 
 def add(plan: WhatIfPlan, manifests: Manifests) -> None:
     apply_rules(plan, manifests)
-    for proposal in manifests.proposals:
+    for proposal in manifests.workloads:
         maker, template = template_of(plan, proposal)
         running, coming = plan.members(template.namespace, maker)
         replicas = (len(running) + len(coming) or 1) if proposal.replicas is None else proposal.replicas
@@ -114,8 +114,8 @@ def add(plan: WhatIfPlan, manifests: Manifests) -> None:
 
 
 def apply_rules(plan: WhatIfPlan, manifests: Manifests) -> None:
-    manifests.apply_rules(plan.store)
-    rules: list[Object] = [record for _, record in manifests.rules]
+    manifests.apply_policies(plan.store)
+    rules: list[Object] = [record for _, record in manifests.policies]
     write_statuses(plan.store, plan.now, plan.explainer.assumptions, only={record.key for record in rules})
     plan.not_evaluated += [f"{name}, which may make pods" for name in manifests.unknown]
 

@@ -1,1 +1,1 @@
-"""From the API's JSON to slim records. Each module declares only the fields that it keeps."""
+"""Decoders for Kubernetes' own kinds. Each turns the API's JSON into a small record with only the fields needed."""

@@ -1,23 +1,27 @@
+"""Decodes the objects that admission applies to a new pod: Namespace, LimitRange, PriorityClass and RuntimeClass."""
+
 from msgspec import field
 
-from ullage.model.admission import AaqConfig, LimitRange, LimitRangeItem, Namespace, PriorityClass, RuntimeClass
+from ullage.model.admission import LimitRange, LimitRangeItem, Namespace, PriorityClass, RuntimeClass
 from ullage.model.placement import Toleration
-from ullage.model.selector import Selector
 from ullage.model.wire import ObjectMeta, Quantities, WireStruct, object_fields, parse_amounts
 
 
 class WireNamespace(WireStruct):
+    """The fields of a Namespace that Ullage reads."""
+
     metadata: ObjectMeta
 
 
 def decode_namespace(wire: WireNamespace) -> Namespace:
     metadata = wire.metadata
+    # The API server adds this label. A Namespace in a file may not have it yet.
     metadata.labels = {"kubernetes.io/metadata.name": metadata.name} | metadata.labels
     annotations = {key: value for key, value in metadata.annotations.items() if "last-applied" not in key}
     return Namespace(*object_fields(metadata, namespaced=False), annotations)
 
 
-class _Bounds(WireStruct):
+class _LimitRangeItem(WireStruct):
     type: str = ""
     min: Quantities = {}
     max: Quantities = {}
@@ -27,27 +31,41 @@ class _Bounds(WireStruct):
 
 
 class _LimitRangeSpec(WireStruct):
-    limits: tuple[_Bounds, ...] = ()
+    limits: tuple[_LimitRangeItem, ...] = ()
 
 
 class WireLimitRange(WireStruct):
+    """The fields of a LimitRange that Ullage reads."""
+
     metadata: ObjectMeta
     spec: _LimitRangeSpec = field(default_factory=_LimitRangeSpec)
 
 
 def decode_limit_range(wire: WireLimitRange) -> LimitRange:
-    return LimitRange(*object_fields(wire.metadata, namespaced=True), tuple(map(_bounds, wire.spec.limits)))
+    items = tuple(_decode_limit_range_item(item) for item in wire.spec.limits)
+    return LimitRange(*object_fields(wire.metadata, namespaced=True), items)
 
 
-def _bounds(wire: _Bounds) -> LimitRangeItem:
-    limits = wire.max | wire.default if wire.type == "Container" else {}
-    requests = wire.min | limits | wire.default_request if wire.type == "Container" else {}
+def _decode_limit_range_item(wire: _LimitRangeItem) -> LimitRangeItem:
+    """Return the item with the defaults that the API server fills in, since a file may not have them."""
+    default_limits: Quantities = {}
+    default_requests: Quantities = {}
+    if wire.type == "Container":
+        default_limits = wire.max | wire.default
+        default_requests = wire.min | default_limits | wire.default_request
     return LimitRangeItem(
-        wire.type, *map(parse_amounts, (wire.min, wire.max, wire.max_limit_request_ratio, limits, requests))
+        wire.type,
+        parse_amounts(wire.min),
+        parse_amounts(wire.max),
+        parse_amounts(wire.max_limit_request_ratio),
+        parse_amounts(default_limits),
+        parse_amounts(default_requests),
     )
 
 
 class WirePriorityClass(WireStruct):
+    """The fields of a PriorityClass that Ullage reads."""
+
     metadata: ObjectMeta
     value: int = 0
     global_default: bool = False
@@ -70,45 +88,17 @@ class _Scheduling(WireStruct):
 
 
 class WireRuntimeClass(WireStruct):
+    """The fields of a RuntimeClass that Ullage reads."""
+
     metadata: ObjectMeta
     scheduling: _Scheduling = field(default_factory=_Scheduling)
     overhead: _Overhead = field(default_factory=_Overhead)
 
 
 def decode_runtime_class(wire: WireRuntimeClass) -> RuntimeClass:
-    overhead, rules = parse_amounts(wire.overhead.pod_fixed), wire.scheduling
     return RuntimeClass(
-        *object_fields(wire.metadata, namespaced=False), overhead, rules.node_selector, rules.tolerations
-    )
-
-
-class _Calculator(WireStruct):
-    config_name: str = "DedicatedVirtualResources"
-
-
-class _Configuration(WireStruct):
-    vmi_calculator_configuration: _Calculator | None = None
-    sidecar_evaluators: tuple[WireStruct, ...] = ()
-    allow_application_aware_cluster_resource_quota: bool = False
-
-
-class _AaqSpec(WireStruct):
-    namespace_selector: Selector | None = None
-    configuration: _Configuration = field(default_factory=_Configuration)
-
-
-class WireAaq(WireStruct):
-    metadata: ObjectMeta
-    spec: _AaqSpec = field(default_factory=_AaqSpec)
-
-
-def decode_aaq(wire: WireAaq) -> AaqConfig:
-    settings = wire.spec.configuration
-    calculator = settings.vmi_calculator_configuration
-    return AaqConfig(
         *object_fields(wire.metadata, namespaced=False),
-        gated_namespaces=wire.spec.namespace_selector,
-        vm_mode=calculator.config_name if calculator else "",
-        sidecars=len(settings.sidecar_evaluators),
-        cluster_quotas=settings.allow_application_aware_cluster_resource_quota,
+        parse_amounts(wire.overhead.pod_fixed),
+        wire.scheduling.node_selector,
+        wire.scheduling.tolerations,
     )

@@ -1,24 +1,28 @@
-"""Which deployment tools look after an object, by the marks that they leave on it."""
+"""Finds out whether Helm, Argo CD or Flux manages an object. Such a tool may undo a change made with kubectl."""
 
 from ullage.model.wire import ObjectMeta, WireStruct, interned
 
-_MARKS = {
+_MARKERS_BY_TOOL = {
     "Helm": {"meta.helm.sh/release-name", "helm.sh/chart", "helm"},
     "Argo CD": {"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "argocd-controller"},
     "Flux": {"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name", "kustomize-controller"},
 }
+"""The label keys, annotation keys and field managers that each tool leaves on its objects."""
 
 
-class _Writer(WireStruct):
+class _ManagedFieldsEntry(WireStruct):
     manager: str = ""
 
 
 class ManagedObjectMeta(ObjectMeta):
-    managed_fields: tuple[_Writer, ...] = ()
+    """An object's metadata, including the names of its field managers."""
+
+    managed_fields: tuple[_ManagedFieldsEntry, ...] = ()
 
 
 def deployment_tools(metadata: ManagedObjectMeta) -> tuple[str, ...]:
-    marks = {*metadata.labels, *metadata.annotations, *(writer.manager for writer in metadata.managed_fields)}
-    marks.add(metadata.labels.get("app.kubernetes.io/managed-by", "").lower())
-    found: tuple[str, ...] = interned(tuple(tool for tool, own in _MARKS.items() if own & marks))
-    return found
+    """Return the names of the tools that manage an object."""
+    markers = {*metadata.labels, *metadata.annotations, *(entry.manager for entry in metadata.managed_fields)}
+    markers.add(metadata.labels.get("app.kubernetes.io/managed-by", "").lower())
+    tools: tuple[str, ...] = interned(tuple(tool for tool, own in _MARKERS_BY_TOOL.items() if own & markers))
+    return tools

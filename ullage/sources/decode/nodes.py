@@ -1,3 +1,5 @@
+"""Decodes Nodes."""
+
 from msgspec import field
 
 from ullage.model.node import Node
@@ -6,40 +8,44 @@ from ullage.model.record import Condition
 from ullage.model.resources import round_like_scheduler
 from ullage.model.wire import ObjectMeta, Quantities, WireStruct, interned, object_fields, parse_amounts
 
+_REMOVAL_ANNOTATIONS = {"weave.works/kured-reboot-in-progress", "cluster.x-k8s.io/delete-machine"}
 
-class _Spec(WireStruct):
+
+class _NodeSpec(WireStruct):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
 
 
-class _Address(WireStruct):
+class _NodeAddress(WireStruct):
     address: str = ""
 
 
-class _Image(WireStruct):
+class _ContainerImage(WireStruct):
     names: tuple[str, ...] = ()
     size_bytes: int = 0
 
 
-class _Status(WireStruct):
+class _NodeStatus(WireStruct):
     capacity: Quantities = {}
     allocatable: Quantities = {}
     conditions: tuple[Condition, ...] = ()
-    addresses: tuple[_Address, ...] = ()
-    images: tuple[_Image, ...] = ()
+    addresses: tuple[_NodeAddress, ...] = ()
+    images: tuple[_ContainerImage, ...] = ()
 
 
 class WireNode(WireStruct):
+    """The fields of a Node that Ullage reads."""
+
     metadata: ObjectMeta
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status = field(default_factory=_Status)
+    spec: _NodeSpec = field(default_factory=_NodeSpec)
+    status: _NodeStatus = field(default_factory=_NodeStatus)
 
 
 def decode_node(wire: WireNode) -> Node:
     status = wire.status
     return Node(
         *object_fields(wire.metadata, namespaced=False),
-        # The API server defaults allocatable to capacity too.
+        # The API server also defaults allocatable to capacity.
         allocatable=round_like_scheduler(parse_amounts(status.allocatable or status.capacity)),
         cordoned=wire.spec.unschedulable,
         taints=wire.spec.taints,
@@ -51,10 +57,11 @@ def decode_node(wire: WireNode) -> Node:
 
 
 def _is_leaving(wire: WireNode) -> bool:
-    notes = wire.metadata.annotations
-    return bool(
-        wire.metadata.deletion_timestamp
+    """Return whether the node is being deleted, or an autoscaler or upgrade tool is about to remove or reboot it."""
+    annotations = wire.metadata.annotations
+    return (
+        wire.metadata.deletion_timestamp is not None
         or any(taint.marks_removal for taint in wire.spec.taints)
-        or notes.keys() & {"weave.works/kured-reboot-in-progress", "cluster.x-k8s.io/delete-machine"}
-        or notes.get("machineconfiguration.openshift.io/state") == "Working"
+        or not _REMOVAL_ANNOTATIONS.isdisjoint(annotations)
+        or annotations.get("machineconfiguration.openshift.io/state") == "Working"
     )

@@ -1,3 +1,8 @@
+"""Decodes Pods.
+
+This runs for every pod of the cluster, so it is written for speed and memory. Replicas share one `PodSpec`.
+"""
+
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -29,6 +34,7 @@ _KEPT_ANNOTATIONS = (
     "alibabacloud.com/",
     "simon/pod-unscheduled",
 )
+"""The prefixes of the annotations that Ullage uses. All others are dropped, since they can be large or secret."""
 
 
 class _Container(WireStruct):
@@ -39,18 +45,18 @@ class _Container(WireStruct):
     restart_policy: str = ""
 
 
-class _Claim(WireStruct):
+class _ClaimSource(WireStruct):
     claim_name: str = ""
 
 
 class _Volume(WireStruct):
     name: str = ""
-    persistent_volume_claim: _Claim | None = None
+    persistent_volume_claim: _ClaimSource | None = None
     ephemeral: WireStruct | None = None
     empty_dir: WireStruct | None = None
 
 
-class _Spec(WireStruct):
+class _PodSpec(WireStruct):
     node_name: str = ""
     containers: tuple[_Container, ...] = ()
     init_containers: tuple[_Container, ...] = ()
@@ -72,13 +78,13 @@ class _Spec(WireStruct):
     active_deadline_seconds: int | None = None
 
 
-class _Reason(WireStruct):
+class _WaitingState(WireStruct):
     reason: str = ""
     message: str = ""
 
 
 class _ContainerState(WireStruct):
-    waiting: _Reason | None = None
+    waiting: _WaitingState | None = None
 
 
 class _ContainerStatus(WireStruct):
@@ -88,7 +94,7 @@ class _ContainerStatus(WireStruct):
     allocated_resources: Quantities = {}
 
 
-class _Status(WireStruct):
+class _PodStatus(WireStruct):
     phase: str = "Pending"
     qos_class: str = ""
     nominated_node_name: str = ""
@@ -97,28 +103,36 @@ class _Status(WireStruct):
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     resize: str = ""
-    """Where clusters before 1.33 say `Infeasible`."""
+    """Before Kubernetes 1.33, this field says `Infeasible` where later versions set a condition."""
 
 
 class WirePod(WireStruct):
+    """The fields of a Pod that Ullage reads."""
+
     metadata: ObjectMeta
-    spec: _Spec
-    status: _Status = field(default_factory=_Status)
+    spec: _PodSpec
+    status: _PodStatus = field(default_factory=_PodStatus)
 
 
 def decode_pod(wire: WirePod) -> Pod:
-    metadata, status = wire.metadata, wire.status
+    metadata = wire.metadata
+    status = wire.status
     node = wire.spec.node_name
-    spec, requests = _shared_spec(wire.spec)
-    containers = status.init_container_statuses + status.container_statuses
-    resizes = _resizes(spec, containers)
-    infeasible = False
+    spec, requests = _interned_spec(wire.spec)
+    container_statuses = status.init_container_statuses + status.container_statuses
+    resizes = _pending_resizes(spec, container_statuses)
+    resize_infeasible = False
     if resizes:
-        infeasible = status.resize == "Infeasible" or any(
-            condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
-        )
-        requests = scheduler_requests(spec, resizes, infeasible=infeasible)
+        resize_infeasible = _is_resize_infeasible(status)
+        requests = scheduler_requests(spec, resizes, infeasible=resize_infeasible)
     annotations = {key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
+    # A condition that is true and gives no reason is the normal case, and is not kept.
+    conditions = [condition for condition in status.conditions if condition.reason or condition.status != "True"]
+    waiting = [
+        ContainerWaiting(container.name, container.state.waiting.reason, container.state.waiting.message)
+        for container in container_statuses
+        if container.state and container.state.waiting
+    ]
     return Pod(
         *object_fields(metadata, namespaced=True),
         uid=metadata.uid,
@@ -129,12 +143,10 @@ def decode_pod(wire: WirePod) -> Pod:
         nominated_node=status.nominated_node_name,
         phase=interned(status.phase),
         qos_class=interned(status.qos_class),
-        conditions=tuple([c for c in status.conditions if c.reason or c.status != "True"]),
-        waiting=tuple(
-            [ContainerWaiting(c.name, w.reason, w.message) for c in containers if c.state and (w := c.state.waiting)]
-        ),
+        conditions=tuple(conditions),
+        waiting=tuple(waiting),
         resizes=resizes,
-        resize_infeasible=infeasible,
+        resize_infeasible=resize_infeasible,
         requests=requests,
         started=status.start_time,
         deleted=metadata.deletion_timestamp,
@@ -142,21 +154,29 @@ def decode_pod(wire: WirePod) -> Pod:
     )
 
 
-def _shared_spec(wire: _Spec) -> tuple[PodSpec, Amounts]:
-    # Replicas differ in their node and in the generated name of their token's volume.
+def _interned_spec(wire: _PodSpec) -> tuple[PodSpec, Amounts]:
+    """Return the spec and its total requests. Equal specs are decoded only once. This changes `wire`."""
+    # Replicas differ only in their node and in the generated name of their token's volume, so those are removed.
     wire.node_name = ""
-    wire.volumes = [v for v in wire.volumes if v.persistent_volume_claim or v.ephemeral or v.empty_dir]
-    return _spec(msgpack.encode(wire))
+    wire.volumes = [
+        volume for volume in wire.volumes if volume.persistent_volume_claim or volume.ephemeral or volume.empty_dir
+    ]
+    return _decode_spec(msgpack.encode(wire))
 
 
 @lru_cache(maxsize=INTERN_CACHE_SIZE)
-def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
-    wire = msgpack.decode(encoded, type=_Spec)
+def _decode_spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
+    """Decode a spec from MessagePack, which serves as a compact key for the cache."""
+    wire = msgpack.decode(encoded, type=_PodSpec)
+    containers = [_decode_container(container, wire.host_network, sidecar=False) for container in wire.containers]
+    init_containers = [
+        _decode_container(container, wire.host_network, sidecar=container.restart_policy == "Always")
+        for container in wire.init_containers
+    ]
+    claims = [volume.persistent_volume_claim.claim_name for volume in wire.volumes if volume.persistent_volume_claim]
     spec = PodSpec(
-        containers=tuple(_container(c, wire.host_network, sidecar=False) for c in wire.containers),
-        init_containers=tuple(
-            _container(c, wire.host_network, sidecar=c.restart_policy == "Always") for c in wire.init_containers
-        ),
+        containers=tuple(containers),
+        init_containers=tuple(init_containers),
         pod_requests=parse_amounts(wire.resources.requests),
         pod_limits=parse_amounts(wire.resources.limits),
         overhead=parse_amounts(wire.overhead),
@@ -170,7 +190,7 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         priority_class=wire.priority_class_name,
         preemption_policy=interned(wire.preemption_policy),
         gates=tuple(gate.name for gate in wire.scheduling_gates),
-        volume_claims=tuple(v.persistent_volume_claim.claim_name for v in wire.volumes if v.persistent_volume_claim),
+        volume_claims=tuple(claims),
         ephemeral_volumes=tuple(volume.name for volume in wire.volumes if volume.ephemeral),
         resource_claims=tuple(claim.name for claim in wire.resource_claims),
         has_local_data=any(volume.empty_dir for volume in wire.volumes),
@@ -179,29 +199,42 @@ def _spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
     return spec, scheduler_requests(spec)
 
 
-def _container(wire: _Container, host_network: bool, *, sidecar: bool) -> Container:
+def _decode_container(wire: _Container, host_network: bool, *, sidecar: bool) -> Container:
+    # On the host's network, every container port is a host port.
     host_ports = tuple(
         ContainerPort(port.container_port, port.host_port or port.container_port, port.protocol, port.host_ip)
         for port in wire.ports
         if port.host_port or host_network
     )
-    requests, limits = parse_amounts(wire.resources.requests), parse_amounts(wire.resources.limits)
+    requests = parse_amounts(wire.resources.requests)
+    limits = parse_amounts(wire.resources.limits)
     return Container(wire.name, wire.image, requests, limits, host_ports, sidecar)
 
 
-def _resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[str, ContainerResize]:
-    given = {
+def _pending_resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> Mapping[str, ContainerResize]:
+    """Return the actual resources of each container whose status differs from its spec, as during a resize."""
+    actual_by_name = {
         status.name: ContainerResize(
-            parse_amounts(actual.requests), parse_amounts(actual.limits), parse_amounts(status.allocated_resources)
+            parse_amounts(status.resources.requests),
+            parse_amounts(status.resources.limits),
+            parse_amounts(status.allocated_resources),
         )
         for status in statuses
-        if (actual := status.resources)
+        if status.resources
     }
-    if not given:
+    if not actual_by_name:
         return NO_RESIZES
-    return {
-        container.name: resize
-        for container in spec.init_containers + spec.containers
-        if (resize := given.get(container.name))
-        and resize != ContainerResize(container.requests, container.limits, container.requests)
-    } or NO_RESIZES
+    resizes = {}
+    for container in spec.init_containers + spec.containers:
+        actual = actual_by_name.get(container.name)
+        if actual and actual != ContainerResize(container.requests, container.limits, container.requests):
+            resizes[container.name] = actual
+    return resizes or NO_RESIZES
+
+
+def _is_resize_infeasible(status: _PodStatus) -> bool:
+    if status.resize == "Infeasible":
+        return True
+    return any(
+        condition.type == "PodResizePending" and condition.reason == "Infeasible" for condition in status.conditions
+    )

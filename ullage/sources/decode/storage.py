@@ -1,3 +1,5 @@
+"""Decodes PersistentVolumeClaims, PersistentVolumes, StorageClasses and CSIDrivers."""
+
 from msgspec import field
 
 from ullage.model.placement import NodeSelector, NodeSelectorTerm
@@ -14,17 +16,19 @@ from ullage.model.wire import (
     parse_amounts,
 )
 
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+_BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 
-class _Shape(WireStruct):
+class _CommonSpec(WireStruct):
+    """The fields that the specs of a claim and of a volume both have."""
+
     storage_class_name: str = ""
     access_modes: frozenset[str] = frozenset()
     volume_mode: str = "Filesystem"
 
 
-def _shape(metadata: ObjectMeta, spec: _Shape) -> tuple[str, frozenset[str], str]:
-    storage_class = metadata.annotations.get(_BETA_CLASS, spec.storage_class_name)
+def _common_fields(metadata: ObjectMeta, spec: _CommonSpec) -> tuple[str, frozenset[str], str]:
+    storage_class = metadata.annotations.get(_BETA_CLASS_ANNOTATION, spec.storage_class_name)
     return interned(storage_class), interned(spec.access_modes), interned(spec.volume_mode)
 
 
@@ -32,29 +36,32 @@ class _Status(WireStruct):
     phase: str = ""
 
 
-class _ClaimSpec(_Shape):
+class _ClaimSpec(_CommonSpec):
     resources: ResourceRequirements = field(default_factory=ResourceRequirements)
     selector: Selector | None = None
     volume_name: str = ""
 
 
 class WirePersistentVolumeClaim(WireStruct):
+    """The fields of a PersistentVolumeClaim that Ullage reads."""
+
     metadata: ObjectMeta
     spec: _ClaimSpec = field(default_factory=_ClaimSpec)
     status: _Status = field(default_factory=_Status)
 
 
 def decode_claim(wire: WirePersistentVolumeClaim) -> PersistentVolumeClaim:
-    metadata, spec = wire.metadata, wire.spec
-    # The scheduler goes by the annotation, which a claim written by hand lacks.
-    completed = "pv.kubernetes.io/bind-completed" in metadata.annotations or wire.status.phase == "Bound"
+    metadata = wire.metadata
+    spec = wire.spec
+    # The scheduler looks only at the annotation. A claim written by hand lacks it, so the phase counts too.
+    bind_completed = "pv.kubernetes.io/bind-completed" in metadata.annotations or wire.status.phase == "Bound"
     return PersistentVolumeClaim(
         *object_fields(metadata, namespaced=True),
-        *_shape(metadata, spec),
+        *_common_fields(metadata, spec),
         size=parse_amounts(spec.resources.requests).get("storage", 0),
         selector=spec.selector,
         volume=spec.volume_name,
-        bound=bool(spec.volume_name) and completed,
+        bound=bool(spec.volume_name) and bind_completed,
         lost=wire.status.phase == "Lost",
         deleted=bool(metadata.deletion_timestamp),
         selected_node=metadata.annotations.get("volume.kubernetes.io/selected-node", ""),
@@ -65,17 +72,19 @@ class _ClaimReference(NameReference):
     namespace: str = ""
 
 
-class _Affinity(WireStruct):
+class _VolumeNodeAffinity(WireStruct):
     required: NodeSelector | None = None
 
 
-class _VolumeSpec(_Shape):
+class _VolumeSpec(_CommonSpec):
     capacity: Quantities = {}
     claim_ref: _ClaimReference | None = None
-    node_affinity: _Affinity = field(default_factory=_Affinity)
+    node_affinity: _VolumeNodeAffinity = field(default_factory=_VolumeNodeAffinity)
 
 
 class WirePersistentVolume(WireStruct):
+    """The fields of a PersistentVolume that Ullage reads."""
+
     metadata: ObjectMeta
     spec: _VolumeSpec = field(default_factory=_VolumeSpec)
     status: _Status = field(default_factory=_Status)
@@ -85,7 +94,7 @@ def decode_volume(wire: WirePersistentVolume) -> PersistentVolume:
     spec = wire.spec
     return PersistentVolume(
         *object_fields(wire.metadata, namespaced=False),
-        *_shape(wire.metadata, spec),
+        *_common_fields(wire.metadata, spec),
         size=parse_amounts(spec.capacity).get("storage", 0),
         node_affinity=interned(spec.node_affinity.required),
         claim=f"{spec.claim_ref.namespace}/{spec.claim_ref.name}" if spec.claim_ref else "",
@@ -93,29 +102,26 @@ def decode_volume(wire: WirePersistentVolume) -> PersistentVolume:
     )
 
 
-class _Among(WireStruct):
+class _TopologyRequirement(WireStruct):
     key: str = ""
     values: tuple[str, ...] = ()
 
 
-class _Topology(WireStruct):
-    match_label_expressions: tuple[_Among, ...] = ()
+class _TopologyTerm(WireStruct):
+    match_label_expressions: tuple[_TopologyRequirement, ...] = ()
 
 
 class WireStorageClass(WireStruct):
+    """The fields of a StorageClass that Ullage reads."""
+
     metadata: ObjectMeta
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
-    allowed_topologies: tuple[_Topology, ...] = ()
+    allowed_topologies: tuple[_TopologyTerm, ...] = ()
 
 
 def decode_storage_class(wire: WireStorageClass) -> StorageClass:
-    terms = tuple(
-        NodeSelectorTerm(
-            tuple(Requirement(among.key, "In", among.values) for among in topology.match_label_expressions)
-        )
-        for topology in wire.allowed_topologies
-    )
+    terms = tuple(_as_node_selector_term(term) for term in wire.allowed_topologies)
     return StorageClass(
         *object_fields(wire.metadata, namespaced=False),
         waits_for_consumer=wire.volume_binding_mode == "WaitForFirstConsumer",
@@ -124,11 +130,17 @@ def decode_storage_class(wire: WireStorageClass) -> StorageClass:
     )
 
 
+def _as_node_selector_term(term: _TopologyTerm) -> NodeSelectorTerm:
+    return NodeSelectorTerm(tuple(Requirement(label.key, "In", label.values) for label in term.match_label_expressions))
+
+
 class _DriverSpec(WireStruct):
     storage_capacity: bool = False
 
 
 class WireCSIDriver(WireStruct):
+    """The fields of a CSIDriver that Ullage reads."""
+
     metadata: ObjectMeta
     spec: _DriverSpec = field(default_factory=_DriverSpec)
 

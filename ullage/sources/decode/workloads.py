@@ -1,21 +1,23 @@
+"""Decodes Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs, which all become `Workload` records."""
+
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Raw, field, json
 
-from ullage.katalyst.decode import decode_agent
 from ullage.model.pod import Pod
 from ullage.model.record import Condition
 from ullage.model.selector import Selector
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, interned, object_fields
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
+from ullage.registry import features
 from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
 from ullage.sources.decode.pods import WirePod, decode_pod
 
 _PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 
 
-class _Rolling(WireStruct):
+class _RollingUpdate(WireStruct):
     max_surge: _PodsOrPercent | None = None
     max_unavailable: _PodsOrPercent | None = None
     partition: int = 0
@@ -23,7 +25,7 @@ class _Rolling(WireStruct):
 
 class _Strategy(WireStruct):
     type: str | None = None
-    rolling_update: _Rolling | None = None
+    rolling_update: _RollingUpdate | None = None
 
 
 class _ClaimTemplate(WireStruct):
@@ -31,6 +33,8 @@ class _ClaimTemplate(WireStruct):
 
 
 class WireWorkloadSpec(WireStruct):
+    """The fields that Ullage reads from the spec of any kind of workload."""
+
     replicas: int | None = None
     parallelism: int = 1
     completions: int | None = None
@@ -44,30 +48,35 @@ class WireWorkloadSpec(WireStruct):
 
     @property
     def claim_templates(self) -> tuple[str, ...]:
+        """The names of a StatefulSet's volume claim templates."""
         return tuple(template.metadata.name for template in self.volume_claim_templates)
 
     def active_job_pods(self, succeeded: int = 0) -> int:
-        """Of a Job."""
-        left = self.parallelism * (not succeeded) if self.completions is None else self.completions - succeeded
-        return min(self.parallelism, left)
+        """Return how many pods a Job wants to run at once, after that many have succeeded."""
+        if self.completions is not None:
+            return min(self.parallelism, self.completions - succeeded)
+        # A Job without `completions` starts no more pods once one has succeeded.
+        return 0 if succeeded else self.parallelism
 
     def rollout_strategy(self, kind: str) -> UpdateStrategy:
-        written = self.strategy if kind == "Deployment" else self.update_strategy
-        if kind not in DEFAULT_STRATEGIES or written.type not in (None, "RollingUpdate"):
-            return UpdateStrategy(automatic=written.type == "Recreate")
-        usual, rolling = DEFAULT_STRATEGIES[kind], written.rolling_update or _Rolling()
-        surge = usual.max_surge if rolling.max_surge is None else rolling.max_surge
-        unavailable = usual.max_unavailable if rolling.max_unavailable is None else rolling.max_unavailable
-        bare = kind == "StatefulSet" and bool(written.type) and not written.rolling_update
-        return UpdateStrategy(True, str(surge), str(unavailable), rolling.partition, bare)
+        """Return how a workload of this kind replaces its pods, with the kind's defaults filled in."""
+        strategy = self.strategy if kind == "Deployment" else self.update_strategy
+        if kind not in DEFAULT_STRATEGIES or strategy.type not in (None, "RollingUpdate"):
+            return UpdateStrategy(automatic=strategy.type == "Recreate")
+        default = DEFAULT_STRATEGIES[kind]
+        rolling = strategy.rolling_update or _RollingUpdate()
+        surge = default.max_surge if rolling.max_surge is None else rolling.max_surge
+        unavailable = default.max_unavailable if rolling.max_unavailable is None else rolling.max_unavailable
+        has_type_only = kind == "StatefulSet" and bool(strategy.type) and not strategy.rolling_update
+        return UpdateStrategy(True, str(surge), str(unavailable), rolling.partition, has_type_only)
 
 
-class _Template(WireStruct):
+class _PodTemplate(WireStruct):
     metadata: dict[str, object] = {}
     spec: dict[str, object] = {}
 
 
-class _Status(WireStruct):
+class _WorkloadStatus(WireStruct):
     replicas: int = 0
     ready_replicas: int = 0
     desired_number_scheduled: int = 1
@@ -81,59 +90,93 @@ class _Status(WireStruct):
 
 
 class WireWorkload(WireStruct):
+    """The fields that Ullage reads from any kind of workload."""
+
     metadata: ManagedObjectMeta
     spec: WireWorkloadSpec = field(default_factory=WireWorkloadSpec)
-    status: _Status = field(default_factory=_Status)
+    status: _WorkloadStatus = field(default_factory=_WorkloadStatus)
+
+
+class _PodCounts(NamedTuple):
+    wanted: int
+    existing: int
+    ready: int
 
 
 def workload_decoder(kind: str) -> Callable[[WireWorkload], Workload]:
-    def workload(wire: WireWorkload) -> Workload:
-        metadata, spec, (wanted, present, ready) = wire.metadata, wire.spec, _counts(kind, wire)
-        true = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
-        over = true.keys() & {"Complete", "Failed"} or metadata.deletion_timestamp
-        # Decoding the template of every healthy workload and old ReplicaSet would cost as much as the pods do.
-        scaled_away = not wanted and kind in ("Deployment", "StatefulSet")
-        troubled = kind == "DaemonSet" or scaled_away or (not over and ready < max(wanted, present))
-        return Workload(
-            *object_fields(metadata, namespaced=True),
-            kind=str(kind),
-            owner=next(iter(sorted(metadata.owner_references, key=lambda owner: not owner.controller)), None),
-            selector=spec.selector,
-            wanted=wanted,
-            missing=0 if over else max(0, wanted - present),
-            template=decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
-            if troubled
-            else None,
-            revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
-            strategy=interned(spec.rollout_strategy(kind)),
-            paused=spec.paused,
-            completions=spec.completions or 0,
-            succeeded=wire.status.succeeded,
-            failure=true.get("ReplicaFailure"),
-            managers=deployment_tools(metadata),
-            agent=decode_agent(metadata, spec.template) if kind == "DaemonSet" else None,
-            claim_templates=spec.claim_templates,
-        )
+    """Return the decoder for one kind of workload, such as `Deployment`."""
 
-    return workload
+    def decode_workload(wire: WireWorkload) -> Workload:
+        workload = _decode_workload(kind, wire)
+        if kind == "DaemonSet":
+            for feature in features():
+                if feature.extend_daemon_set:
+                    workload = feature.extend_daemon_set(workload, wire.metadata, wire.spec.template)
+        return workload
+
+    return decode_workload
 
 
-def _counts(kind: str, wire: WireWorkload) -> tuple[int, int, int]:
-    """How many pods should exist, how many do, and how many are ready."""
-    spec, status = wire.spec, wire.status
+def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
+    metadata = wire.metadata
+    spec = wire.spec
+    counts = _count_pods(kind, wire)
+    conditions = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
+    has_ended = "Complete" in conditions or "Failed" in conditions or metadata.deletion_timestamp is not None
+    template = None
+    if _needs_template(kind, counts, has_ended):
+        template = decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
+    return Workload(
+        *object_fields(metadata, namespaced=True),
+        kind=kind,
+        owner=max(metadata.owner_references, key=lambda owner: owner.controller, default=None),
+        selector=spec.selector,
+        wanted=counts.wanted,
+        missing=0 if has_ended else max(0, counts.wanted - counts.existing),
+        template=template,
+        revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
+        strategy=interned(spec.rollout_strategy(kind)),
+        paused=spec.paused,
+        completions=spec.completions or 0,
+        succeeded=wire.status.succeeded,
+        failure=conditions.get("ReplicaFailure"),
+        managers=deployment_tools(metadata),
+        agent=None,
+        claim_templates=spec.claim_templates,
+    )
+
+
+def _count_pods(kind: str, wire: WireWorkload) -> _PodCounts:
+    spec = wire.spec
+    status = wire.status
     if kind == "DaemonSet":
-        return status.desired_number_scheduled, status.current_number_scheduled, status.number_ready
+        return _PodCounts(status.desired_number_scheduled, status.current_number_scheduled, status.number_ready)
     if kind == "Job":
-        return 0 if spec.suspend else spec.active_job_pods(status.succeeded), status.active, status.ready
-    return 1 if spec.replicas is None else spec.replicas, status.replicas, status.ready_replicas
+        wanted = 0 if spec.suspend else spec.active_job_pods(status.succeeded)
+        return _PodCounts(wanted, status.active, status.ready)
+    wanted = 1 if spec.replicas is None else spec.replicas
+    return _PodCounts(wanted, status.replicas, status.ready_replicas)
+
+
+def _needs_template(kind: str, counts: _PodCounts, has_ended: bool) -> bool:
+    """Return whether to decode the pod template. A healthy workload's running pods show what its template is.
+
+    Decoding the template of every healthy workload and every old ReplicaSet would cost as much as the pods do.
+    """
+    if kind == "DaemonSet":
+        return True
+    if kind in ("Deployment", "StatefulSet") and not counts.wanted:
+        return True
+    return not has_ended and counts.ready < max(counts.wanted, counts.existing)
 
 
 def pod_document_from_template(owner: ObjectMeta, template: Raw) -> bytes:
-    """The pod that a template describes, under its owner's name."""
-    made = decode(template, _Template)
-    metadata = made.metadata | {"name": owner.name, "namespace": owner.namespace or "default"}
-    return json.encode({"kind": "Pod", "metadata": metadata, "spec": made.spec})
+    """Return the JSON of the pod that a template describes, with the owner's name and namespace."""
+    pod = decode(template, _PodTemplate)
+    metadata = pod.metadata | {"name": owner.name, "namespace": owner.namespace or "default"}
+    return json.encode({"kind": "Pod", "metadata": metadata, "spec": pod.spec})
 
 
 def decode_pod_document(document: bytes) -> Pod:
+    """Return the record of a pod's JSON."""
     return decode_pod(decode(document, WirePod))

@@ -1,1 +1,1 @@
-"""What a source can give, and what each gap costs."""
+"""The checks of `ullage doctor`: what a source can provide, and what the user loses where it can't."""

@@ -1,50 +1,80 @@
-from collections.abc import Iterator, Mapping
+"""The result of one of the doctor's checks, and how to get such results from sync statuses."""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from ullage import compat
+from ullage.model.kind import Kind
 from ullage.model.metrics import METRICS_INPUTS
+from ullage.model.record import Object
 from ullage.model.snapshot import Snapshot
-from ullage.model.sync_status import SyncStatus
-from ullage.registry import all_kinds, kinds_by_key
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.registry import all_kinds
 
-CONNECTION, OBJECTS, METRICS = "connection", "objects", "metrics"
-_NONE_THERE = "There are taken to be none"
+# The areas that checks are listed under.
+CONNECTION = "connection"
+OBJECTS = "objects"
+METRICS = "metrics"
 
-_WITHOUT_METRICS = "Usage is unknown; requested and free room are not affected"
+_COST_IF_ABSENT = "Ullage assumes that there are none"
+_COST_WITHOUT_METRICS = "Usage is unknown; requested and free room are not affected"
 
 
 class DoctorCheck(NamedTuple):
+    """Whether one thing that Ullage reads is available: a kind, a metric, or the server itself."""
+
     area: str
     name: str
     state: str
     """`ok`, `partial`, `forbidden`, `absent` or `failed`."""
     detail: str = ""
     cost: str = ""
+    """What the user loses because of this result."""
+    short_detail: str | None = None
+    """The detail without the kind's name, so that kinds with the same result can be printed together."""
 
     @property
-    def is_fault(self) -> bool:
-        """What is not installed is none."""
+    def needs_attention(self) -> bool:
+        """Something is wrong. It is not wrong for an optional component to be absent."""
         return self.state not in ("ok", "absent")
 
 
-def checks_from_sync_statuses(feeds: Mapping[str, SyncStatus]) -> Iterator[DoctorCheck]:
-    for source, feed in feeds.items():
-        state = ("partial" if feed.problem else "ok") if feed.has_data else str(feed.state)
-        area, name = (OBJECTS, kinds_by_key()[source].plural) if source in all_kinds() else (METRICS, str(source))
-        cost = (
-            ""
-            if state == "ok"
-            else _NONE_THERE
-            if (area, state) == (OBJECTS, "absent")
-            else (kinds_by_key()[source].if_missing if area == OBJECTS else _WITHOUT_METRICS)
-        )
-        yield DoctorCheck(area, name, state, feed.problem, cost)
-
-
 def check_snapshot(snapshot: Snapshot) -> Iterator[DoctorCheck]:
-    """For files, a recording or the demo: what they hold."""
-    wanted = [*kinds_by_key(), *([snapshot.metrics.source] if snapshot.metrics else METRICS_INPUTS)]
-    return checks_from_sync_statuses({source: snapshot.sync_status(source) for source in wanted})
+    """Yield a check for each input of a snapshot. This is for files, a recording or the demo."""
+    for kind in all_kinds():
+        yield check_kind(kind, snapshot.sync_status(kind))
+    for source in [snapshot.metrics.source] if snapshot.metrics else METRICS_INPUTS:
+        status = snapshot.sync_status(source)
+        state = _check_state(status)
+        yield DoctorCheck(METRICS, source, state, status.problem, "" if state == "ok" else _COST_WITHOUT_METRICS)
+
+
+def check_kind(kind: Kind[Object], status: SyncStatus) -> DoctorCheck:
+    """Return the check of a kind that has the given sync status."""
+    check = DoctorCheck(OBJECTS, check_name(kind), _check_state(status), status.problem, kind.if_missing)
+    if check.state == "ok":
+        return check._replace(cost="")
+    if status.state is SyncState.ABSENT:
+        return check._replace(cost=_COST_IF_ABSENT, short_detail="")
+    if status.state is SyncState.FORBIDDEN:
+        return check._replace(short_detail="needs list and watch")
+    if status.state is SyncState.CURRENT and status.namespace:
+        return check._replace(short_detail=f"in {status.namespace} only; the rest needs list and watch cluster-wide")
+    return check
+
+
+def check_name(kind: Kind[Object]) -> str:
+    """Return the kind's plural. Add its API group if another kind has the same plural."""
+    is_ambiguous = any(other.plural == kind.plural and other != kind for other in all_kinds())
+    return kind.resource if is_ambiguous else kind.plural
+
+
+def _check_state(status: SyncStatus) -> str:
+    if not status.has_data:
+        return str(status.state)
+    return "partial" if status.problem else "ok"
 
 
 # Names from the first release.
 Check = DoctorCheck
+compat.keep_old_attributes(DoctorCheck, is_fault="needs_attention")

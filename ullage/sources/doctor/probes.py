@@ -1,150 +1,199 @@
-"""Tries each read on a live cluster, as lightly as it can be tried. Only the server knows what it will allow."""
+"""Checks a live cluster by trying each read that Ullage makes, as cheaply as possible.
 
-from collections.abc import Iterator
-from contextlib import suppress
+The reads are really made, because only the server knows what it will allow.
+"""
+
+from collections.abc import Iterator, Mapping
 from functools import partial
+from http import HTTPStatus
 from multiprocessing.pool import ThreadPool
+from typing import NamedTuple
 
 import msgspec
 
-from ullage.errors import UllageError
-from ullage.model.kind import Kind
+from ullage.errors import UllageError, log_exception
+from ullage.model.kind import Kind, NamespaceSearch
 from ullage.model.metrics import PROMETHEUS
 from ullage.model.record import Object
-from ullage.model.sync_status import SyncState, SyncStatus
-from ullage.model.workload import Workload
-from ullage.registry import kinds_by_key
-from ullage.sources.doctor.checks import CONNECTION, METRICS, OBJECTS, DoctorCheck, checks_from_sync_statuses
+from ullage.registry import all_kinds
+from ullage.sources.doctor.checks import CONNECTION, METRICS, OBJECTS, DoctorCheck, check_kind, check_name
 from ullage.sources.kinds import DAEMON_SET, POD
 from ullage.sources.kube.client import ApiClient, http_status
-from ullage.sources.kube.listing import latest_resource_version, list_batches
-from ullage.sources.kube.metrics_server import METRICS_API_PATH as METRICS_API
-from ullage.sources.kube.scheduler_configs import USUAL_NAMESPACES, find_scheduler_configs
-from ullage.sources.kube.scope import read_in_widest_scope
-from ullage.sources.kube.sync_status import status_after_error, status_when_synced
-from ullage.sources.prometheus.client import PrometheusClient
+from ullage.sources.kube.listing import latest_resource_version, list_items
+from ullage.sources.kube.metrics_server import METRICS_API_PATH
+from ullage.sources.kube.namespace_search import search_namespaces
+from ullage.sources.kube.scope import ListScope, read_in_widest_scope
+from ullage.sources.kube.sync_status import (
+    describe_needed_permission,
+    lacks_permission,
+    status_after_error,
+    status_when_synced,
+)
+from ullage.sources.prometheus.client import PrometheusClient, ServiceForbiddenError
 from ullage.sources.prometheus.discovery import NoPrometheusError, discover_prometheus
 from ullage.sources.prometheus.settings import PrometheusSettings
-from ullage.throttle.kinds import SCHEDULER_CONFIG, THROTTLE
 
 MODELLED_VERSION = "1.34"
-_AT_ONCE = 4
-_SERIES = {
+"""The version of Kubernetes whose scheduler Ullage models."""
+_PARALLEL_PROBES = 4
+_MEMORY_METRIC = "container_memory_working_set_bytes"
+_COST_BY_METRIC = {
     "container_cpu_usage_seconds_total": "No CPU usage from Prometheus",
-    "container_memory_working_set_bytes": "No memory usage from Prometheus",
-    "container_cpu_cfs_periods_total": "No CPU throttling",
-    "container_cpu_cfs_throttled_periods_total": "No CPU throttling",
-    "kube_resourcequota": "No trend for quotas",
-    "kube_application_aware_resourcequota": "No trend for AAQ's quotas",
-    "caelus_node_resource": "No room from Caelus",
+    _MEMORY_METRIC: "No memory usage from Prometheus",
+    "container_cpu_cfs_periods_total": "CPU throttling is not shown",
+    "container_cpu_cfs_throttled_periods_total": "CPU throttling is not shown",
+    "kube_resourcequota": "No usage history for ResourceQuotas",
+    "kube_application_aware_resourcequota": "No usage history for application-aware quotas",
+    "caelus_node_resource": "Room that Caelus reclaims is not shown",
     "headroom_report_result": "No evictions or estimated headroom from Katalyst",
     "cpu_advisor_pool_size": "No evictions or estimated headroom from Katalyst",
 }
+_COST_WITHOUT_PROMETHEUS = "No CPU throttling, usage history or room from Caelus; usage comes from metrics-server only"
+
+
+class _KindProbe(NamedTuple):
+    check: DoctorCheck
+    namespace: str
+    """The only namespace in which the user may list the kind, or empty."""
 
 
 def probe_cluster(api: ApiClient, own_namespace: str, settings: PrometheusSettings) -> Iterator[DoctorCheck]:
-    yield (server := _server(api))
+    """Yield the checks of the API server, of each kind, of the logs and of the metrics."""
+    server = _probe_server(api)
+    yield server
     if server.state == "failed":
         return
-    kinds = [kind for name, kind in kinds_by_key().items() if name != SCHEDULER_CONFIG]
-    with ThreadPool(_AT_ONCE) as pool:
-        feeds = dict(zip((k.name for k in kinds), pool.map(partial(_feed, api, own_namespace), kinds), strict=True))
-    yield from checks_from_sync_statuses(feeds)
-    if feeds[THROTTLE].state is not SyncState.ABSENT:
-        yield _throttler_settings(api)
-    yield from _logs(api, feeds[DAEMON_SET])
-    yield from (series := list(_prometheus(api, settings)))
-    if not any(check.name.startswith("container_memory") and check.state == "ok" for check in series):
-        scope = f"namespaces/{within}/" if (within := feeds[POD].namespace) else ""
-        for kind, place in (("nodes", ""), ("pods", scope)):
-            path, cost = f"{METRICS_API}/{place}{kind}", f"The usage of {kind} is unknown"
-            yield _tried(api, METRICS, f"{kind}.metrics.k8s.io", path, "list", cost)
+
+    probes = _probe_watched_kinds(api, own_namespace)
+    yield from (probe.check for probe in probes.values())
+    for kind in all_kinds():
+        if kind.search and any(probes[needing].check.state != "absent" for needing in kind.search.needed_by):
+            yield _probe_search(api, kind, kind.search)
+    yield from _probe_agent_logs(api, probes[DAEMON_SET].namespace)
+
+    prometheus_checks = list(_probe_prometheus(api, settings))
+    yield from prometheus_checks
+    if not any(check.name == _MEMORY_METRIC and check.state == "ok" for check in prometheus_checks):
+        yield from _probe_metrics_server(api, probes[POD].namespace)
 
 
-def _server(api: ApiClient) -> DoctorCheck:
+def _probe_server(api: ApiClient) -> DoctorCheck:
+    check = partial(DoctorCheck, CONNECTION, "API server")
     try:
         version = str(msgspec.json.decode(api.get("/version", timeout=10), type=dict)["gitVersion"])
     except (ValueError, KeyError):
-        return DoctorCheck(
-            CONNECTION, "API server", "failed", f"{api.server} does not answer as one", "Nothing can be read"
-        )
+        return check("failed", f"{api.server} does not answer as a Kubernetes API server", "Nothing can be read")
     except UllageError as error:
-        if http_status(error) == 403 and "impersonate" not in str(error):
-            return DoctorCheck(CONNECTION, "API server", "ok", "it does not tell its version")
-        return DoctorCheck(CONNECTION, "API server", "failed", str(error), "Nothing can be read")
-    other = (
-        "" if version.startswith(f"v{MODELLED_VERSION}.") else f"; verdicts follow the scheduler of {MODELLED_VERSION}"
-    )
-    return DoctorCheck(CONNECTION, "API server", "ok", f"Kubernetes {version}{other}")
+        if lacks_permission(error):
+            return check("ok", "you may not read its version")
+        return check("failed", str(error), "Nothing can be read")
+    if version.startswith(f"v{MODELLED_VERSION}."):
+        return check("ok", f"Kubernetes {version}")
+    return check("ok", f"Kubernetes {version}; Ullage's answers follow the scheduler of {MODELLED_VERSION}")
 
 
-def _feed(api: ApiClient, own_namespace: str, kind: Kind[Object]) -> SyncStatus:
-    scope, version = "", ""
+def _probe_watched_kinds(api: ApiClient, own_namespace: str) -> Mapping[str, _KindProbe]:
+    kinds = [kind for kind in all_kinds() if not kind.search]
+    with ThreadPool(_PARALLEL_PROBES) as pool:
+        return dict(zip(kinds, pool.map(partial(_probe_kind, api, own_namespace), kinds), strict=True))
+
+
+def _probe_kind(api: ApiClient, own_namespace: str, kind: Kind[Object]) -> _KindProbe:
+    """List one object of a kind, and open a watch."""
+
+    def list_one(scope: ListScope) -> tuple[ListScope, str]:
+        return scope, latest_resource_version(api, scope.path(kind))
+
+    scope = ListScope()
+    listed = False
     try:
-        scope, version = read_in_widest_scope(
-            api, kind, own_namespace, lambda at: (at, latest_resource_version(api, kind.path(at)))
-        )
-        with api.stream(kind.path(scope), {"watch": "true", "resourceVersion": version, "timeoutSeconds": 1}):
-            return status_when_synced(kind, scope)
+        scope, resource_version = read_in_widest_scope(api, kind, own_namespace, list_one)
+        listed = True
+        with api.stream(scope.path(kind), {"watch": "true", "resourceVersion": resource_version, "timeoutSeconds": 1}):
+            check = check_kind(kind, status_when_synced(kind, scope.namespace))
     except UllageError as error:
-        return status_after_error(error, kind, None, scope, listed=bool(version))
+        check = check_kind(kind, status_after_error(error, kind, None, scope.namespace, listed=listed))
+        if lacks_permission(error):
+            check = check._replace(short_detail=describe_needed_permission(error, listed=listed))
+    return _KindProbe(check, scope.namespace)
 
 
-def _tried(api: ApiClient, area: str, name: str, path: str, needs: str, cost: str) -> DoctorCheck:
+def _probe_search(api: ApiClient, kind: Kind[Object], search: NamespaceSearch) -> DoctorCheck:
+    check = partial(DoctorCheck, OBJECTS, check_name(kind))
     try:
-        api.get(path, {"limit": 1})
+        result = search_namespaces(api, kind, search, search.usual_namespaces)
     except UllageError as error:
-        outcomes = {403: ("forbidden", f"forbidden: needs {needs}"), 404: ("absent", "not installed")}
-        return DoctorCheck(area, name, *outcomes.get(http_status(error) or 0, ("failed", str(error))), cost)
-    return DoctorCheck(area, name, "ok")
+        return check("failed", str(error), kind.if_missing)
+    if result.records:
+        return check("ok")
+    namespace = search.usual_namespaces[0]
+    if namespace in result.forbidden_namespaces:
+        detail = f"forbidden: needs list on {kind.resource} in {namespace}"
+        return check("forbidden", detail, kind.if_missing, short_detail=f"needs list in {namespace}")
+    return check("absent", f"{search.description} was not found", kind.if_missing)
 
 
-def _throttler_settings(api: ApiClient) -> DoctorCheck:
-    check = partial(DoctorCheck, OBJECTS, "configmaps", cost=SCHEDULER_CONFIG.if_missing)
+def _probe_agent_logs(api: ApiClient, only_namespace: str) -> Iterator[DoctorCheck]:
+    """Check that the user may read the logs of Katalyst's agents, in each namespace that has some."""
+    namespaces = set()
     try:
-        found, refusing = find_scheduler_configs(api, USUAL_NAMESPACES)
-    except UllageError as error:
-        return check("failed", str(error))
-    if found:
-        return check("ok", cost="")
-    if USUAL_NAMESPACES[0] in refusing:
-        return check("forbidden", f"forbidden: needs list on configmaps in {USUAL_NAMESPACES[0]}")
-    return check("absent", "no scheduler configuration with kube-throttler was found")
-
-
-def _logs(api: ApiClient, daemon_sets: SyncStatus) -> Iterator[DoctorCheck]:
-    kind, homes = DAEMON_SET, set()
-    with suppress(UllageError, ValueError):
-        for batch in list_batches(api, kind.path(daemon_sets.namespace)):
-            homes |= {one.namespace for one in map(kind.decode, batch.items) if isinstance(one, Workload) and one.agent}
-    for home in sorted(homes):
-        # No pod has this name, and only those who may read logs are told so.
-        path, needs = f"{POD.path(home, '-')}/log", f"get on pods/log in {home}"
-        check = _tried(api, OBJECTS, "pods/log", path, needs, "The Reporter has only an estimate to replay")
+        for item in list_items(api, DAEMON_SET.path(only_namespace)):
+            daemon_set = DAEMON_SET.decode(item)
+            if daemon_set.agent:
+                namespaces.add(daemon_set.namespace)
+    except (UllageError, ValueError) as error:
+        log_exception("looking for Katalyst's agents", error)
+    cost = "The Reporter can replay only an estimate of the headroom"
+    for namespace in sorted(namespaces):
+        # No pod can be named "-". A user who may read logs gets a 404 for it, and any other user a 403.
+        path = f"{POD.path(namespace, '-')}/log"
+        check = _probe_path(api, OBJECTS, "pods/log", path, f"get on pods/log in {namespace}", cost)
         yield DoctorCheck(OBJECTS, check.name, "ok") if check.state == "absent" else check
 
 
-def _prometheus(api: ApiClient, settings: PrometheusSettings) -> Iterator[DoctorCheck]:
-    cost = "No CPU throttling, trends or room from Caelus; usage only from metrics-server"
+def _probe_metrics_server(api: ApiClient, only_namespace: str) -> Iterator[DoctorCheck]:
+    pods_path = f"namespaces/{only_namespace}/pods" if only_namespace else "pods"
+    for plural, path in (("nodes", "nodes"), ("pods", pods_path)):
+        cost = f"The usage of {plural} is unknown"
+        yield _probe_path(api, METRICS, f"{plural}.metrics.k8s.io", f"{METRICS_API_PATH}/{path}", "list", cost)
+
+
+def _probe_path(api: ApiClient, area: str, name: str, path: str, permission: str, cost: str) -> DoctorCheck:
+    check = partial(DoctorCheck, area, name)
+    try:
+        api.get(path, {"limit": 1})
+    except UllageError as error:
+        if http_status(error) == HTTPStatus.FORBIDDEN:
+            return check("forbidden", f"forbidden: needs {permission}", cost, short_detail=f"needs {permission}")
+        if http_status(error) == HTTPStatus.NOT_FOUND:
+            return check("absent", "not installed", cost)
+        return check("failed", str(error), cost)
+    return check("ok")
+
+
+def _probe_prometheus(api: ApiClient, settings: PrometheusSettings) -> Iterator[DoctorCheck]:
     if settings.target == "none":
-        yield DoctorCheck(METRICS, PROMETHEUS, "absent", "turned off", cost)
+        yield DoctorCheck(METRICS, PROMETHEUS, "absent", "turned off", _COST_WITHOUT_PROMETHEUS)
         return
     try:
-        prometheus = (
-            PrometheusClient(settings.target, settings, api) if settings.target else discover_prometheus(api, settings)
-        )
-        found = {name: prometheus.query(f"count({prometheus.select(name)})").series for name in _SERIES}
+        if settings.target:
+            prometheus = PrometheusClient(settings.target, settings, api)
+        else:
+            prometheus = discover_prometheus(api, settings)
+        present = {name for name in _COST_BY_METRIC if prometheus.query(f"count({prometheus.select(name)})").series}
     except UllageError as error:
-        refused = any(f"needs {verb} on services" in str(error) for verb in ("get", "list"))
-        state = "absent" if isinstance(error, NoPrometheusError) else "forbidden" if refused else "failed"
-        yield DoctorCheck(
-            METRICS, PROMETHEUS, state, f"{error}" + "; try --prometheus URL" * (not settings.target), cost
-        )
+        detail = str(error) if settings.target else f"{error}; try --prometheus URL"
+        yield DoctorCheck(METRICS, PROMETHEUS, _prometheus_state(error), detail, _COST_WITHOUT_PROMETHEUS)
         return
     yield DoctorCheck(METRICS, PROMETHEUS, "ok", prometheus.address)
-    for name, series in found.items():
-        yield (
-            DoctorCheck(METRICS, name, "ok")
-            if series
-            else DoctorCheck(METRICS, name, "absent", "no series", _SERIES[name])
-        )
+    for metric, cost in _COST_BY_METRIC.items():
+        if metric in present:
+            yield DoctorCheck(METRICS, metric, "ok")
+        else:
+            yield DoctorCheck(METRICS, metric, "absent", "no series", cost)
+
+
+def _prometheus_state(error: UllageError) -> str:
+    if isinstance(error, NoPrometheusError):
+        return "absent"
+    return "forbidden" if isinstance(error, ServiceForbiddenError) else "failed"

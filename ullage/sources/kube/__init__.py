@@ -1,1 +1,1 @@
-"""A live cluster: its kubeconfig, credentials, lists and watches."""
+"""Talks to the Kubernetes API server: the kubeconfig, credentials, requests, lists and watches."""

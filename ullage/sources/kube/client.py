@@ -1,9 +1,13 @@
-"""Requests to the API server. All are GET but `patch`, which a client refuses unless it was made writable."""
+"""The HTTP client for the API server.
+
+Every request is a GET except `patch`, which the client refuses unless it was created as writable.
+"""
 
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -23,89 +27,115 @@ QueryParameters = Mapping[str, str | int]
 _CONNECT_SECONDS = 10
 _READ_SECONDS = 30.0
 _CHUNK_BYTES = 1 << 18
-_POLITE_RETRIES = 4
-_LONGEST_RETRY_AFTER = 120
+_MAX_ERROR_BYTES = 1 << 16
+_MAX_RETRIES = 4
+_MAX_RETRY_AFTER_SECONDS = 120
 
 
 class ApiError(UllageError):
+    """The API server answered with an HTTP status other than 200."""
+
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(f"the API server answered {status}: {message}")
         self.status = status
         self.message = message
         self.retry_after = retry_after
+        """How many seconds the server asked us to wait."""
 
 
 def http_status(error: Exception) -> int | None:
+    """Return the API server's HTTP status, or None if the error is not an answer from it."""
     return error.status if isinstance(error, ApiError) else None
 
 
 class ApiClient:
+    """Makes authenticated requests to one cluster's API server. Threads may share it."""
+
     def __init__(
         self, context: KubeconfigContext, terminal: TerminalLender | None = None, *, writable: bool = False
     ) -> None:
         self.writable = writable
         self.server = context.cluster.address
         self.last_heard: datetime | None = None
+        """When the server last sent anything."""
         self.closed = threading.Event()
         self._context = context
         self._credentials = CredentialProvider(context, terminal)
         self._lock = threading.Lock()
-        self._pool: tuple[bytes, urllib3.PoolManager] | None = None
-        self._open: set[urllib3.BaseHTTPResponse] = set()
+        self._pool: urllib3.PoolManager | None = None
+        self._pool_certificate = b""
+        self._open_responses: set[urllib3.BaseHTTPResponse] = set()
+
+    @property
+    def notice(self) -> str:
+        """The output of a login program that is waiting for the user."""
+        return self._credentials.notice
 
     def get(self, path: str, query: QueryParameters | None = None, timeout: float = _READ_SECONDS) -> bytes:
+        """Return the whole body of a reply."""
         with self.stream(path, query, timeout) as chunks:
             return b"".join(chunks)
 
+    def stream(
+        self,
+        path: str,
+        query: QueryParameters | None = None,
+        timeout: float = _READ_SECONDS,
+        *,
+        obey_retry_after: bool = False,
+    ) -> contextlib.AbstractContextManager[Iterator[bytes]]:
+        """Return a context manager that gives the body of a reply in chunks, as they arrive.
+
+        `timeout` is the longest silence allowed. With `obey_retry_after`, a request that the server asks us to repeat
+        later is repeated a few times before it fails.
+        """
+        return self._open(path, query, timeout, retries=_MAX_RETRIES if obey_retry_after else 0)
+
     def patch(self, path: str, operations: bytes, *, dry_run: bool) -> None:
+        """Send a JSON patch."""
         if not self.writable:
             raise UllageError("this connection is read-only")
-        query = {"fieldManager": "ullage"} | ({"dryRun": "All"} if dry_run else {})
-        with self._exchange(path, query, _READ_SECONDS, 0, operations) as chunks:
+        query = {"fieldManager": "ullage"}
+        if dry_run:
+            query["dryRun"] = "All"
+        with self._open(path, query, _READ_SECONDS, patch=operations) as chunks:
             b"".join(chunks)
 
-    def stream(
-        self, path: str, query: QueryParameters | None = None, timeout: float = _READ_SECONDS, *, patient: bool = False
-    ) -> contextlib.AbstractContextManager[Iterator[bytes]]:
-        """The body as it arrives. `timeout` is the longest silence. A `patient` request waits out `Retry-After`."""
-        return self._exchange(path, query, timeout, _POLITE_RETRIES if patient else 0, None)
+    def close(self) -> None:
+        """Interrupt all requests and login programs, and refuse new requests."""
+        self.closed.set()
+        self._credentials.close()
+        for response in list(self._open_responses):
+            # Another thread may have just finished with the response. Then there is nothing to interrupt.
+            with contextlib.suppress(ValueError, RuntimeError, OSError):
+                response.shutdown()
 
     @contextlib.contextmanager
-    def _exchange(
-        self, path: str, query: QueryParameters | None, timeout: float, retries: int, patch: bytes | None
+    def _open(
+        self, path: str, query: QueryParameters | None, timeout: float, *, retries: int = 0, patch: bytes | None = None
     ) -> Iterator[Iterator[bytes]]:
+        url = f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}"
         try:
-            url = f"{self.server}{path}?{urlencode(query or {})}".rstrip("?")
             response = self._request(url, timeout, retries, patch)
-            self._open.add(response)
+            self._open_responses.add(response)
             try:
-                yield self._chunks(response)
+                yield self._read_chunks(response)
             finally:
-                self._open.discard(response)
+                self._open_responses.discard(response)
                 response.close()
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
             if self._pool:
-                self._pool[1].clear()  # Its idle connections have likely died too.
+                self._pool.clear()  # Its idle connections have probably died too.
             raise UllageError(f"can't reach the API server: {root_cause(error)} ({self.server})") from None
 
-    @property
-    def notice(self) -> str:
-        return self._credentials.notice
-
-    def close(self) -> None:
-        self.closed.set()
-        self._credentials.close()
-        for response in list(self._open):
-            with contextlib.suppress(ValueError, RuntimeError, OSError):
-                response.shutdown()
-
-    def _chunks(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    def _read_chunks(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
         while chunk := response.read1(_CHUNK_BYTES, decode_content=True):
             self.last_heard = clock.now()
             yield chunk
 
     def _request(self, url: str, timeout: float, retries: int, patch: bytes | None) -> urllib3.BaseHTTPResponse:
+        """Return a response with status 200. After a 401, the credential is renewed once."""
         may_renew = True
         while not self.closed.is_set():
             credential = self._credentials.current()
@@ -113,56 +143,62 @@ class ApiClient:
                 response = self._send(url, credential, timeout, patch)
             except urllib3.exceptions.ProtocolError:
                 if patch:
-                    raise  # It may have landed.
-                # The other end may have closed a kept-alive connection just as it was used again.
+                    raise  # The patch may have been applied, so it must not be sent again.
+                # The server may have closed a kept-alive connection just as it was being reused.
                 response = self._send(url, credential, timeout, None)
             self.last_heard = clock.now()
-            if response.status == 200:
+            if response.status == HTTPStatus.OK:
                 return response
-            asked = response.headers.get("Retry-After", "")
-            pause = min(int(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else 0
-            error = ApiError(response.status, _explanation(response), pause)
-            if response.status == 401 and may_renew:
+            error = ApiError(response.status, _read_error_message(response), _retry_after(response))
+            if error.status == HTTPStatus.UNAUTHORIZED and may_renew:
                 may_renew = False
                 self._credentials.reject(credential)
-            elif pause and retries:
+            elif error.retry_after and retries:
                 retries -= 1
-                self.closed.wait(pause)
+                self.closed.wait(error.retry_after)
             else:
                 raise error
         raise UllageError("the connection was closed")
 
     def _send(self, url: str, credential: Credential, timeout: float, patch: bytes | None) -> urllib3.BaseHTTPResponse:
-        return self._pool_for(credential).request(
+        pool = self._pool_for(credential)
+        headers = self._headers(credential)
+        if patch:
+            headers["Content-Type"] = "application/json-patch+json"
+        return pool.request(
             "PATCH" if patch else "GET",
             url,
             body=patch,
-            headers=self._headers(credential) | ({"Content-Type": "application/json-patch+json"} if patch else {}),
+            headers=headers,
             timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
             retries=False,
             preload_content=False,
         )
 
     def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
+        """Return the connection pool. A new client certificate needs new connections, and so a new pool."""
         with self._lock:
-            if not self._pool or self._pool[0] != credential.certificate:
-                self._pool = credential.certificate, connection_pool(self._context.cluster, self.server, credential)
-            return self._pool[1]
+            if self._pool is None or self._pool_certificate != credential.certificate:
+                self._pool = connection_pool(self._context.cluster, self.server, credential)
+                self._pool_certificate = credential.certificate
+            return self._pool
 
     def _headers(self, credential: Credential) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": f"ullage/{__version__}"})
         if not self._context.cluster.disable_compression:
             headers["Accept-Encoding"] = "gzip"
-        if credential.authorization and (self.server.startswith("https:") or is_loopback(self.server)):
+        is_private_connection = self.server.startswith("https:") or is_loopback(self.server)
+        if credential.authorization and is_private_connection:
             headers["Authorization"] = credential.authorization
-        for name, value in _impersonation(self._context.user):
+        for name, value in _impersonation_headers(self._context.user):
             if not value.isprintable():
                 raise UllageError(f"{value!r} can't be impersonated: it holds a control character")
+            # The HTTP library sends headers as Latin-1, and the server reads them as UTF-8.
             headers.add(name, value.encode().decode("latin-1"))
         return headers
 
 
-def _impersonation(user: KubeconfigUser) -> Iterator[tuple[str, str]]:
+def _impersonation_headers(user: KubeconfigUser) -> Iterator[tuple[str, str]]:
     if user.as_user:
         yield "Impersonate-User", user.as_user
     if user.as_uid:
@@ -174,15 +210,21 @@ def _impersonation(user: KubeconfigUser) -> Iterator[tuple[str, str]]:
             yield f"Impersonate-Extra-{quote(key, safe='')}", value
 
 
-def _explanation(response: urllib3.BaseHTTPResponse) -> str:
-    body = response.read(1 << 16)
+def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return min(int(seconds), _MAX_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0
+
+
+def _read_error_message(response: urllib3.BaseHTTPResponse) -> str:
+    """Return the reason that the server gives for a failure, and close the response."""
+    body = response.read(_MAX_ERROR_BYTES)
     response.close()
     response.release_conn()
-    if response.status == 401:
+    if response.status == HTTPStatus.UNAUTHORIZED:
         return "the credentials were not accepted; log in again"
     try:
         reply = msgspec.json.decode(body, type=dict[str, object])
     except msgspec.DecodeError:
         reply = {}
-    # `error` is where a Prometheus behind the service proxy puts it.
+    # Kubernetes uses `message`. A Prometheus behind the service proxy uses `error`.
     return str(reply.get("message") or reply.get("error") or response.reason)

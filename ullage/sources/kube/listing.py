@@ -1,4 +1,4 @@
-"""Reads a list a batch at a time, so that neither memory nor a pause grows with the cluster."""
+"""Reads a list from the API server in batches, so that neither memory nor pauses grow with the cluster."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,35 +13,40 @@ from ullage.sources.kube.client import ApiClient, QueryParameters
 
 PAGE_SIZE = 500
 LARGE_LIST = 5000
+"""A list is large if more than this many objects remain after its first page."""
 _FROM_CACHE = {"resourceVersion": "0"}
 _BATCH_BYTES = 1 << 19
-_OPENING = re.compile(rb'"items":\[(\{"\w+":)')
+_START_OF_ITEMS = re.compile(rb'"items":\[(\{"\w+":)')
+"""Its group is how the first item begins, such as `{"metadata":`."""
 
 
-class _Metadata(WireStruct):
+class _ListMeta(WireStruct):
     resource_version: str = ""
-    token: str = msgspec.field(name="continue", default="")
+    continue_token: str = msgspec.field(name="continue", default="")
     remaining_item_count: int = 0
 
 
 class _List(WireStruct):
     items: list[msgspec.Raw] | None
-    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
 
 
 @dataclass(frozen=True)
 class ListBatch:
+    """Some of a list's objects, as JSON that is not yet decoded."""
+
     items: list[msgspec.Raw]
-    version: str
-    """Of the whole list. Only the last batch is sure to have it."""
+    resource_version: str
+    """The version of the whole list. Only the last batch is sure to have it."""
     expected: int | None = None
+    """How many objects the whole list has, if the server has said."""
 
 
 class WatchCachePolicy(Enum):
-    """When to ask the server's watch cache, as controllers do, and not etcd.
+    """When to list from the API server's watch cache, as controllers do, instead of from etcd.
 
-    Pages from etcd are consistent, but cost the server a decode each and take four times as long. The cache
-    ignores the limit and sends one reply, which is taken apart as it arrives.
+    Pages from etcd are consistent, but the server must decode each, and they take four times as long. The cache
+    ignores the page size and sends one long reply, which is split into batches as it arrives.
     """
 
     NEVER = auto()
@@ -52,60 +57,73 @@ class WatchCachePolicy(Enum):
 def list_batches(
     api: ApiClient,
     path: str,
-    selection: QueryParameters | None = None,
+    selectors: QueryParameters | None = None,
     cache: WatchCachePolicy = WatchCachePolicy.NEVER,
 ) -> Iterator[ListBatch]:
+    """Yield all the objects at a path, in at least one batch."""
     position = _FROM_CACHE if cache is WatchCachePolicy.ALWAYS else {}
     expected = None
     while True:
-        with api.stream(path, {"limit": PAGE_SIZE, **position, **(selection or {})}, patient=True) as chunks:
+        query: dict[str, str | int] = {"limit": PAGE_SIZE, **position, **(selectors or {})}
+        with api.stream(path, query, obey_retry_after=True) as chunks:
             for part in split_list(chunks):
                 remaining = part.metadata.remaining_item_count
-                expected = expected or (PAGE_SIZE + remaining if remaining else None)
-                start_over = cache is WatchCachePolicy.IF_LARGE and not position and remaining > LARGE_LIST
-                if not start_over:
+                if remaining and not expected:
+                    expected = PAGE_SIZE + remaining
+                switch_to_cache = cache is WatchCachePolicy.IF_LARGE and not position and remaining > LARGE_LIST
+                if not switch_to_cache:
                     yield ListBatch(part.items or [], part.metadata.resource_version, expected)
-        if not part.metadata.token:
+        if not part.metadata.continue_token:
             return
-        position = _FROM_CACHE if start_over else {"continue": part.metadata.token}
+        position = _FROM_CACHE if switch_to_cache else {"continue": part.metadata.continue_token}
+
+
+def list_items(api: ApiClient, path: str, selectors: QueryParameters | None = None) -> Iterator[msgspec.Raw]:
+    """Yield the JSON of each object at a path."""
+    for batch in list_batches(api, path, selectors):
+        yield from batch.items
 
 
 def latest_resource_version(api: ApiClient, path: str) -> str:
-    return _whole(api.get(path, {"limit": 1})).metadata.resource_version
+    """Return the current resource version of a list, at the cost of reading one object."""
+    return _decode_list(api.get(path, {"limit": 1})).metadata.resource_version
 
 
 def split_list(chunks: Iterable[bytes]) -> Iterator[_List]:
-    """Cut a list's JSON between items, as it arrives. Each part repeats whatever stood before the items."""
-    pending, wanted = bytearray(), _BATCH_BYTES
+    """Split a list's JSON into smaller lists as it arrives. Each repeats the fields that come before the items."""
+    buffer = bytearray()
+    split_at_size = _BATCH_BYTES
     for chunk in chunks:
-        pending += chunk
-        if len(pending) < wanted:
+        buffer += chunk
+        if len(buffer) < split_at_size:
             continue
-        part = _take_items(pending)
-        wanted = _BATCH_BYTES if part else 2 * len(pending)
-        if part:
+        if part := _take_complete_items(buffer):
+            split_at_size = _BATCH_BYTES
             yield part
-    yield _whole(bytes(pending))
+        else:
+            split_at_size = 2 * len(buffer)
+    yield _decode_list(bytes(buffer))
 
 
-def _take_items(pending: bytearray) -> _List | None:
-    opening = _OPENING.search(pending)
-    if not opening:
+def _take_complete_items(buffer: bytearray) -> _List | None:
+    """Remove the complete items from the buffer and return them, or return None if no boundary is found."""
+    start = _START_OF_ITEMS.search(buffer)
+    if not start:
         return None
-    # Items all begin alike. Something nested may too, but then what precedes it does not parse.
-    cut = pending.rfind(b"}," + opening[1], opening.end())
-    if cut < 0:
+    boundary = buffer.rfind(b"}," + start[1], start.end())
+    if boundary < 0:
         return None
     try:
-        part = msgspec.json.decode(pending[: cut + 1] + b"]}", type=_List)
+        part = msgspec.json.decode(buffer[: boundary + 1] + b"]}", type=_List)
     except msgspec.DecodeError:
+        # All items begin alike, but so may something nested inside one. Then this was not a boundary.
         return None
-    del pending[opening.start(1) : cut + 2]
+    del buffer[start.start(1) : boundary + 2]
     return part
 
 
-def _whole(body: bytes) -> _List:
+def _decode_list(body: bytes) -> _List:
     try:
         return msgspec.json.decode(body, type=_List)
     except msgspec.DecodeError:
-        raise UllageError("the server's reply is not a whole Kubernetes list; is something in between?") from None
+        raise UllageError("the server's reply is not a whole Kubernetes list; is a proxy in the way?") from None

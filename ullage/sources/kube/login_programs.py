@@ -1,4 +1,4 @@
-"""Runs a login program so that it can neither hang the console nor outlive it."""
+"""Runs a login program (a kubeconfig's exec plugin) so that it can neither hang the console nor outlive it."""
 
 import contextlib
 import os
@@ -11,90 +11,111 @@ from pathlib import Path
 from ullage.errors import UllageError
 
 TerminalLender = Callable[[Callable[[], bytes]], bytes]
-"""Calls its argument while the terminal is free for a program to prompt on."""
+"""Frees the terminal so that a program can prompt on it, calls its argument, and returns that call's result."""
 
 SILENT_SECONDS = 30.0
+"""The time limit for a program that has printed nothing."""
 LOGIN_SECONDS = 300.0
-"""For a program that has asked something of the user."""
-_GLANCE_SECONDS = 0.25
+"""The time limit for a program that has asked the user to do something."""
+_POLL_SECONDS = 0.25
+_MAX_QUOTED_CHARACTERS = 400
 
 
 def use_own_terminal(login: Callable[[], bytes]) -> bytes:
-    """For a command, which has no screen to put away."""
+    """Call `login` directly. This is the `TerminalLender` of commands, which have no screen to put away first."""
     return login()
 
 
 class LoginProgramError(UllageError):
-    """The program ran and gave no answer. It may have wanted to ask something."""
+    """A login program ran but gave no credential. It may have needed a terminal to prompt on."""
 
 
 class LoginProgramRunner:
+    """Runs login programs with a time limit, and keeps track of them so that they can be killed on exit."""
+
     def __init__(self) -> None:
         self.notice = ""
-        """What a program that is still running has said, such as an address to visit."""
+        """What a program that is still running has printed on standard error, such as an address to visit."""
         self._running: set[subprocess.Popen[bytes]] = set()
 
     def run_in_background(self, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
-        """In a session of its own, so that it can't open the terminal behind the console's back."""
-        pipe, began = subprocess.PIPE, time.monotonic()
+        """Run a program and return its output. It gets a session of its own, so it can't open the terminal."""
         with subprocess.Popen(
-            argv, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
-        ) as child:
-            self._running.add(child)
+            argv,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as process:
+            self._running.add(process)
             try:
-                while True:
-                    ended = child.poll()
-                    try:
-                        output, errors = child.communicate(timeout=_GLANCE_SECONDS)
-                        return _answer(argv, child.returncode, output, errors)
-                    except subprocess.TimeoutExpired as so_far:
-                        if ended is not None:  # Something that it started, such as an agent, holds the pipes open.
-                            return _answer(argv, ended, so_far.stdout or b"", so_far.stderr)
-                        self.notice = _said(so_far.stderr)
-                        if time.monotonic() - began > (LOGIN_SECONDS if self.notice else SILENT_SECONDS):
-                            _end(child)
-                            raise _failure(argv, "gave no answer in time", so_far.stderr) from None
+                return self._wait_for_output(process, argv)
             finally:
                 self.notice = ""
-                self._let_go(child)
+                self._clean_up(process)
 
     def run_on_terminal(self, argv: Sequence[str], env: Mapping[str, str]) -> bytes:
-        with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as child:
-            self._running.add(child)
+        """Run a program that may prompt the user, and return its output."""
+        with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE) as process:
+            self._running.add(process)
             try:
-                output, _ = child.communicate(timeout=LOGIN_SECONDS)
+                stdout, _ = process.communicate(timeout=LOGIN_SECONDS)
             except subprocess.TimeoutExpired:
-                raise _failure(argv, "gave no answer in time", None) from None
+                raise _program_error(argv, "gave no answer in time", None) from None
             finally:
-                self._let_go(child)
-        return _answer(argv, child.returncode, output, None)
-
-    def _let_go(self, child: subprocess.Popen[bytes]) -> None:
-        self._running.discard(child)
-        if child.poll() is None:
-            _end(child)
+                self._clean_up(process)
+        return _checked_output(argv, process.returncode, stdout, None)
 
     def kill_all(self) -> None:
-        for child in list(self._running):
-            _end(child)
+        for process in list(self._running):
+            _kill(process)
+
+    def _wait_for_output(self, process: subprocess.Popen[bytes], argv: Sequence[str]) -> bytes:
+        started = time.monotonic()
+        while True:
+            exit_status = process.poll()
+            try:
+                stdout, stderr = process.communicate(timeout=_POLL_SECONDS)
+                return _checked_output(argv, process.returncode, stdout, stderr)
+            except subprocess.TimeoutExpired as so_far:
+                if exit_status is not None:
+                    # The program has ended, but something that it started, such as an agent, holds the pipes open.
+                    return _checked_output(argv, exit_status, so_far.stdout or b"", so_far.stderr)
+                self.notice = _last_words(so_far.stderr)
+                limit = LOGIN_SECONDS if self.notice else SILENT_SECONDS
+                if time.monotonic() - started > limit:
+                    _kill(process)
+                    raise _program_error(argv, "gave no answer in time", so_far.stderr) from None
+
+    def _clean_up(self, process: subprocess.Popen[bytes]) -> None:
+        self._running.discard(process)
+        if process.poll() is None:
+            _kill(process)
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    # A program that runs on the terminal has no process group of its own.
     with contextlib.suppress(ProcessLookupError):
-        os.killpg(child.pid, signal.SIGKILL)
-    child.kill()  # One with the terminal has no group of its own.
+        os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
 
 
-def _answer(argv: Sequence[str], status: int, output: bytes, errors: bytes | None) -> bytes:
-    if status:
-        raise _failure(argv, f"failed with status {status}", errors)
-    return output
+def _checked_output(argv: Sequence[str], exit_status: int, stdout: bytes, stderr: bytes | None) -> bytes:
+    if exit_status:
+        raise _program_error(argv, f"failed with status {exit_status}", stderr)
+    return stdout
 
 
-def _failure(argv: Sequence[str], what: str, errors: bytes | None) -> LoginProgramError:
-    # Never its arguments or its output: either may hold a credential.
-    return LoginProgramError(": ".join(filter(None, [f"the login program {Path(argv[0]).name} {what}", _said(errors)])))
+def _program_error(argv: Sequence[str], what_happened: str, stderr: bytes | None) -> LoginProgramError:
+    # The message never has the program's arguments or its standard output: either may hold a credential.
+    message = f"the login program {Path(argv[0]).name} {what_happened}"
+    if quoted := _last_words(stderr):
+        message += f": {quoted}"
+    return LoginProgramError(message)
 
 
-def _said(errors: bytes | None) -> str:
-    return " ".join((errors or b"").decode(errors="replace").split())[-400:]
+def _last_words(stderr: bytes | None) -> str:
+    """Return the end of a program's standard error, on one line."""
+    words = (stderr or b"").decode(errors="replace").split()
+    return " ".join(words)[-_MAX_QUOTED_CHARACTERS:]

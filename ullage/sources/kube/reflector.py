@@ -1,14 +1,15 @@
-"""Mirrors one kind into the store: list, then watch, and recover from whatever ends the watch."""
+"""Mirrors one kind into the store, as client-go's reflector does: list, then watch, and recover from any failure."""
 
 import random
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from http import HTTPStatus
 
 import msgspec
 
-from ullage.errors import UllageError
+from ullage.errors import LOGGER, UllageError, log_exception
 from ullage.model import clock
 from ullage.model.kind import Kind
 from ullage.model.record import Object
@@ -17,198 +18,231 @@ from ullage.model.wire import WireStruct
 from ullage.sources.intervals import Intervals
 from ullage.sources.kube.client import ApiClient, ApiError, http_status
 from ullage.sources.kube.listing import WatchCachePolicy, latest_resource_version, list_batches
-from ullage.sources.kube.scope import read_in_widest_scope
+from ullage.sources.kube.scope import ListScope, read_in_widest_scope
 from ullage.sources.kube.sync_status import status_after_error, status_when_synced
 from ullage.sources.store import Store
 
-_DECODING = threading.Lock()
-"""Lists take turns. Side by side they would be no faster, and a key would wait behind each."""
+_DECODING_LOCK = threading.Lock()
+"""Lists are decoded one batch at a time. In parallel they would be no faster, and key presses would wait longer."""
+_STATUSES_THAT_NEED_A_LIST = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 
 
-class _Event(WireStruct):
+class _WatchEvent(WireStruct):
     type: str
     object: msgspec.Raw
 
 
-class _Identity(WireStruct):
+class _Metadata(WireStruct):
     name: str = ""
     namespace: str = ""
     resource_version: str = ""
 
 
 class _Envelope(WireStruct):
-    """The little that even an odd object has. An error has a code and a message instead."""
+    """The fields that even a malformed object has. The object of an ERROR event has a code and a message instead."""
 
-    metadata: _Identity = msgspec.field(default_factory=_Identity)
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
     code: object = None
     message: object = None
 
 
-class _EndsAtOnceError(UllageError):
-    pass
+class _WatchEndsAtOnceError(UllageError):
+    """Watches keep ending as soon as they start, without an event."""
 
 
 class Reflector:
-    def __init__(self, api: ApiClient, store: Store, kind: Kind[Object], own_namespace: str, pace: Intervals) -> None:
-        self._api, self._store, self._kind, self._pace = api, store, kind, pace
+    """Keeps the records of one kind, and its sync status, current in the store."""
+
+    def __init__(
+        self, api: ApiClient, store: Store, kind: Kind[Object], own_namespace: str, intervals: Intervals
+    ) -> None:
+        """`own_namespace` is read if the user may not read all namespaces."""
+        self._api = api
+        self._store = store
+        self._kind = kind
         self._own_namespace = own_namespace
-        self._scope = ""
-        self._version = ""
-        """Where to resume the watch; empty when a list is needed."""
-        self._cache = WatchCachePolicy.IF_LARGE
-        self._heard: datetime | None = None
-        """When the store was last known to be current; None while it holds no whole list."""
+        self._intervals = intervals
+        self._cache_policy = WatchCachePolicy.IF_LARGE
+        self._scope = ListScope()
+        """Where the last list succeeded."""
+        self._resource_version = ""
+        """Where to resume the watch. It is empty when a list is needed."""
+        self._last_synced: datetime | None = None
+        """When the store was last known to be current. It is None while the store holds no complete list."""
         self._empty_watches = 0
-        """How many in a row have ended at once, with nothing."""
+        """How many watches in a row have ended at once, without an event."""
 
     def load(self) -> None:
+        """List the kind once."""
         try:
             self._list()
             self._report_current()
         except UllageError as error:
-            self._fail(error)
+            self._handle_error(error)
 
     def follow(self) -> None:
-        retries, interrupted = self._pace.backoff(), False
+        """List and watch the kind until the API client is closed."""
+        backoff = self._intervals.backoff()
+        interrupted = False
         if self._kind.group:
-            self._cache = (
-                WatchCachePolicy.ALWAYS
-            )  # A custom resource is far dearer to read from etcd, and a watch follows.
+            # Custom resources are far more costly to read from etcd, and the watch makes up for a cache that lags.
+            self._cache_policy = WatchCachePolicy.ALWAYS
         while not self._api.closed.is_set():
-            began, pause = time.monotonic(), 0.0
+            started = time.monotonic()
+            min_pause = 0.0
             try:
-                if not self._version or self._must_start_over(interrupted):
+                if not self._resource_version or self._must_list_again(interrupted):
                     self._list()
                 self._watch()
                 interrupted = False
             except UllageError as error:
-                interrupted, pause = True, self._fail(error)
-            if interrupted or self._was_brief(began):
-                self._api.closed.wait(max(pause, next(retries)))
+                interrupted = True
+                min_pause = self._handle_error(error)
+            if interrupted or self._ended_early(started):
+                self._api.closed.wait(max(min_pause, next(backoff)))
             else:
-                retries = self._pace.backoff()
+                backoff = self._intervals.backoff()
 
-    def _was_brief(self, began: float) -> bool:
-        return time.monotonic() - began < self._pace.watch / 4
+    def _ended_early(self, started: float) -> bool:
+        return time.monotonic() - started < self._intervals.watch / 4
 
-    def _must_start_over(self, interrupted: bool) -> bool:
-        if self._scope:
-            try:
-                latest_resource_version(self._api, self._kind.path())
-                return True  # Wider rights have been granted.
-            except ApiError as error:
-                if error.status != 403:
-                    raise
+    def _must_list_again(self, interrupted: bool) -> bool:
+        if self._scope.namespace and self._may_list_all_namespaces():
+            return True
         if not interrupted:
             return False
-        # A cluster restored from a backup would leave a watch from the future open and silent.
-        latest = latest_resource_version(self._api, self._kind.path(self._scope))
-        return not (latest.isdecimal() and self._version.isdecimal()) or int(latest) < int(self._version)
+        # If the cluster was restored from a backup, a watch from a later version would stay open and silent.
+        latest = latest_resource_version(self._api, self._scope.path(self._kind))
+        if not (latest.isdecimal() and self._resource_version.isdecimal()):
+            return True
+        return int(latest) < int(self._resource_version)
+
+    def _may_list_all_namespaces(self) -> bool:
+        try:
+            latest_resource_version(self._api, self._kind.path(version=self._scope.version))
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            return False
+        return True
 
     def _list(self) -> None:
-        self._version = ""
+        self._resource_version = ""
         read_in_widest_scope(self._api, self._kind, self._own_namespace, self._list_in)
 
-    def _list_in(self, scope: str) -> None:
-        name, seen = self._kind.name, set()
-        for batch in list_batches(self._api, self._kind.path(scope), self._kind.query, self._cache):
-            # The cache gets one chance: if its long reply breaks, or a watch from it expires, pages follow.
-            self._cache = WatchCachePolicy.NEVER
-            with _DECODING:
-                seen.update(self._put(batch.items))
-            if self._heard is None:
-                self._store.set_sync_status(name, SyncStatus(SyncState.LOADING, clock.now(), expected=batch.expected))
-        if scope and not self._scope:
-            # Before the other namespaces go, or for a moment their nodes would look empty.
-            self._store.set_sync_status(name, status_when_synced(self._kind, scope))
-        self._store.retain(name, seen)
-        self._scope, self._version, self._heard = scope, batch.version, clock.now()
+    def _list_in(self, scope: ListScope) -> None:
+        kind = self._kind
+        keys = set()
+        for batch in list_batches(self._api, scope.path(kind), kind.query, self._cache_policy):
+            # The cache is used once. If its long reply breaks off, or the watch after it expires, pages are read.
+            self._cache_policy = WatchCachePolicy.NEVER
+            with _DECODING_LOCK:
+                keys.update(self._put(batch.items))
+            if self._last_synced is None:
+                self._store.set_sync_status(kind, SyncStatus(SyncState.LOADING, clock.now(), expected=batch.expected))
+        if scope.namespace and not self._scope.namespace:
+            # Report this before the other namespaces' pods are removed, or for a moment their nodes would look empty.
+            self._store.set_sync_status(kind, status_when_synced(kind, scope.namespace))
+        self._store.retain(kind, keys)
+        self._scope = scope
+        self._resource_version = batch.resource_version
+        self._last_synced = clock.now()
 
     def _put(self, documents: Iterable[msgspec.Raw]) -> list[str]:
-        records, odd = [], []
+        """Decode objects into the store, and return their keys. An unreadable object is stored as skipped."""
+        records = []
+        skipped_keys = []
         for document in documents:
             try:
                 records.append(self._kind.decode(document))
             except (ValueError, RecursionError) as error:
-                identity = _envelope(document).metadata
-                self._store.skip(self._kind.name, identity.namespace, identity.name, str(error))
-                odd.append(f"{identity.namespace}/{identity.name}")
-        self._store.put(self._kind.name, records)
-        return [record.key for record in records] + odd
+                metadata = _decode_envelope(document).metadata
+                key = f"{metadata.namespace}/{metadata.name}"
+                LOGGER.warning("Left out %s %s, which can't be read", self._kind.name, key)
+                self._store.skip(self._kind, metadata.namespace, metadata.name, str(error))
+                skipped_keys.append(key)
+        self._store.put(self._kind, records)
+        return [record.key for record in records] + skipped_keys
 
     def _watch(self) -> None:
-        began, seconds = time.monotonic(), max(1, round(self._pace.watch * random.uniform(0.75, 1.25)))
+        started = time.monotonic()
+        seconds = max(1, round(self._intervals.watch * random.uniform(0.75, 1.25)))
         query: dict[str, str | int] = {
             **self._kind.query,
             "watch": "true",
             "allowWatchBookmarks": "true",
-            "resourceVersion": self._version,
+            "resourceVersion": self._resource_version,
             "timeoutSeconds": seconds,
         }
-        with self._api.stream(self._kind.path(self._scope), query, seconds + self._pace.grace) as chunks:
+        with self._api.stream(self._scope.path(self._kind), query, seconds + self._intervals.grace) as chunks:
             if not self._empty_watches:
                 self._report_current()
-            self._empty_watches += 1  # Until it proves otherwise.
-            for line in _lines(chunks):
-                self._apply(line)
-                self._confirm()
-        if not self._was_brief(began):
-            self._confirm()
+            self._empty_watches += 1  # The first event resets this.
+            for line in _split_lines(chunks):
+                self._apply_event(line)
+                self._confirm_synced()
+        if not self._ended_early(started):
+            self._confirm_synced()
         elif self._empty_watches > 1:
-            raise _EndsAtOnceError("every watch ends at once; is a proxy in the way?")
+            raise _WatchEndsAtOnceError("every watch ends at once; is a proxy in the way?")
 
-    def _confirm(self) -> None:
-        """Headers alone prove nothing: an expired version is refused inside a reply that began well."""
-        self._heard = clock.now()
+    def _confirm_synced(self) -> None:
+        """Note that the watch works. Status 200 does not prove that: an expired version is refused in the body."""
+        self._last_synced = clock.now()
         if self._empty_watches:
             self._empty_watches = 0
             self._report_current()
 
-    def _apply(self, line: bytes) -> None:
+    def _apply_event(self, line: bytes) -> None:
         try:
-            event = msgspec.json.decode(line, type=_Event)
+            event = msgspec.json.decode(line, type=_WatchEvent)
         except msgspec.DecodeError:
             raise UllageError("the watch sent something that is not an event") from None
-        envelope = _envelope(event.object)
+        envelope = _decode_envelope(event.object)
         if event.type == "ERROR":
-            raise ApiError(envelope.code if isinstance(envelope.code, int) else 500, str(envelope.message))
+            status = envelope.code if isinstance(envelope.code, int) else HTTPStatus.INTERNAL_SERVER_ERROR.value
+            raise ApiError(status, str(envelope.message))
         if event.type == "DELETED":
-            self._store.remove(self._kind.name, envelope.metadata.namespace, envelope.metadata.name)
+            self._store.remove(self._kind, envelope.metadata.namespace, envelope.metadata.name)
         elif event.type != "BOOKMARK":
             self._put([event.object])
-        self._version = envelope.metadata.resource_version or self._version
+        self._resource_version = envelope.metadata.resource_version or self._resource_version
 
     def _report_current(self) -> None:
-        self._store.set_sync_status(self._kind.name, status_when_synced(self._kind, self._scope))
+        self._store.set_sync_status(self._kind, status_when_synced(self._kind, self._scope.namespace))
 
-    def _fail(self, error: UllageError) -> float:
-        """Gives the least time to wait before trying again."""
+    def _handle_error(self, error: UllageError) -> float:
+        """Report a failed list or watch, and return the least number of seconds to wait before trying again."""
         if self._api.closed.is_set():
-            return 0  # That is our doing, and no outage.
-        status, listed = http_status(error), bool(self._version)
-        feed = status_after_error(error, self._kind, self._heard, self._scope, listed=listed)
-        self._store.set_sync_status(self._kind.name, feed)
-        if status in (403, 404, 410):
-            self._version = ""
-        if not isinstance(error, _EndsAtOnceError):
+            return 0  # Closing the client caused the error.
+        kind = self._kind
+        listed = bool(self._resource_version)
+        status = status_after_error(error, kind, self._last_synced, self._scope.namespace, listed=listed)
+        if status.problem != self._store.snapshot().sync_status(kind).problem:
+            log_exception(f"reading {kind.resource}", error)  # Once, and not at every retry.
+        self._store.set_sync_status(kind, status)
+        if http_status(error) in _STATUSES_THAT_NEED_A_LIST:
+            self._resource_version = ""
+        if not isinstance(error, _WatchEndsAtOnceError):
             self._empty_watches = 0
-        if not feed.has_data:
-            self._store.retain(self._kind.name, ())
-            self._heard = None
-        if status == 403 or feed.state is SyncState.ABSENT:
-            return self._pace.recheck * random.uniform(0.8, 1.2)
+        if not status.has_data:
+            self._store.retain(kind, ())
+            self._last_synced = None
+        if http_status(error) == HTTPStatus.FORBIDDEN or status.state is SyncState.ABSENT:
+            return self._intervals.recheck * random.uniform(0.8, 1.2)
         return error.retry_after if isinstance(error, ApiError) else 0
 
 
-def _envelope(document: msgspec.Raw) -> _Envelope:
+def _decode_envelope(document: msgspec.Raw) -> _Envelope:
     try:
         return msgspec.json.decode(document, type=_Envelope)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        log_exception("decoding an object's metadata", error)
         return _Envelope()
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    rest = b""
+def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished = b""
     for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
         yield from filter(None, lines)

@@ -1,10 +1,11 @@
-"""A connection pool for one cluster and one client certificate."""
+"""Builds the connection pool for a cluster, with the kubeconfig's TLS and proxy settings."""
 
 import ipaddress
 import os
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
@@ -13,39 +14,33 @@ from ullage.errors import UllageError
 from ullage.sources.kube.credentials import Credential, read_inline_or_file
 from ullage.sources.kube.kubeconfig import KubeconfigCluster
 
+_MAX_IDLE_CONNECTIONS = 32
+
 
 def connection_pool(cluster: KubeconfigCluster, server: str, credential: Credential) -> urllib3.PoolManager:
-    # The import takes half a second, which the first frame should not wait for.
+    """Return a pool of connections to `server` that present the credential's client certificate, if it has one."""
+    # This import takes half a second, which the console's first frame should not wait for.
     from kubernetes.client import Configuration
     from kubernetes.client.rest import RESTClientObject
 
-    settings = Configuration(host=server)
-    settings.keep_alive = True
-    settings.connection_pool_maxsize = 32
-    settings.verify_ssl = not cluster.insecure_skip_tls_verify
-    settings.tls_server_name = cluster.tls_server_name
-    if cluster.proxy_url:
-        settings.proxy, settings.no_proxy = cluster.proxy_url, ""
-    elif is_loopback(server):
-        settings.proxy = None
-    if settings.proxy:
-        proxy = urlsplit(settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
-        # Like kubectl, let a SOCKS proxy resolve the name, which is often known only on its side.
-        settings.proxy = proxy._replace(scheme="socks5h" if proxy.scheme == "socks5" else proxy.scheme).geturl()
-        if proxy.username and proxy.scheme.startswith("http"):
-            login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
-            settings.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
+    configuration = Configuration(host=server)
+    configuration.keep_alive = True
+    configuration.connection_pool_maxsize = _MAX_IDLE_CONNECTIONS
+    configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+    configuration.tls_server_name = cluster.tls_server_name
+    _configure_proxy(configuration, cluster, server)
     try:
-        pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
     except ValueError:
         raise UllageError("the proxy's address must start with http://, https:// or socks5://") from None
-    pool.connection_pool_kw["ssl_context"] = _tls(cluster, credential)
+    pool.connection_pool_kw["ssl_context"] = _tls_context(cluster, credential)
     if cluster.insecure_skip_tls_verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     return pool
 
 
 def is_loopback(url: str) -> bool:
+    """Return whether a URL points at this machine."""
     host = urlsplit(url).hostname or ""
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
@@ -53,19 +48,39 @@ def is_loopback(url: str) -> bool:
         return False
 
 
-def _tls(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLContext:
+def _configure_proxy(configuration: Any, cluster: KubeconfigCluster, server: str) -> None:
+    """Choose the proxy as kubectl does. The configuration starts with the one from the environment variables."""
+    if cluster.proxy_url:
+        configuration.proxy = cluster.proxy_url
+        configuration.no_proxy = ""
+    elif is_loopback(server):
+        configuration.proxy = None
+    if not configuration.proxy:
+        return
+    proxy = urlsplit(configuration.proxy if "://" in configuration.proxy else f"http://{configuration.proxy}")
+    if proxy.scheme == "socks5":
+        # Let the proxy resolve the server's name, which is often known only on its side.
+        proxy = proxy._replace(scheme="socks5h")
+    configuration.proxy = proxy.geturl()
+    if proxy.username and proxy.scheme.startswith("http"):
+        login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
+        configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
+
+
+def _tls_context(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # Go's rules: any certificate in the CA file is an anchor, and older CAs need not pass the strict checks.
+    # As in Go: any certificate in the CA file is trusted, and older CAs need not pass the strict checks.
     context.verify_flags = (context.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
     try:
         if cluster.insecure_skip_tls_verify:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
         elif authority := read_inline_or_file(cluster.certificate_authority_data, cluster.certificate_authority):
             context.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
         else:
             context.load_default_certs()
         if credential.certificate:
-            with _as_path(credential.certificate) as certificate, _as_path(credential.key) as key:
+            with _pipe_path(credential.certificate) as certificate, _pipe_path(credential.key) as key:
                 context.load_cert_chain(certificate, key, password="")
     except (OSError, ValueError) as error:
         raise UllageError(f"the kubeconfig's certificates or key can't be used: {error}") from None
@@ -73,8 +88,8 @@ def _tls(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLContext:
 
 
 @contextmanager
-def _as_path(content: bytes) -> Iterator[str]:
-    """OpenSSL wants a path. A pipe gives it one without the key ever touching a disk."""
+def _pipe_path(content: bytes) -> Iterator[str]:
+    """Give the path of a pipe that holds the content. OpenSSL needs a path, and a key must never be written to disk."""
     reader, writer = os.pipe()
     try:
         os.set_blocking(writer, False)

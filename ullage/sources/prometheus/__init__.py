@@ -1,1 +1,1 @@
-"""Usage, CPU throttling and Caelus's room, from Prometheus or anything that speaks its API."""
+"""Reads usage, CPU throttling, and the metrics of Caelus and Katalyst from Prometheus or a compatible server."""

@@ -1,5 +1,10 @@
-"""Katalyst's series. Each shows only in the first scrape after it was written, and none names its node."""
+"""Queries the metrics of Katalyst's agents: the pods that they evicted, and the size of the reclaim pool.
 
+These metrics are unusual in two ways. A series appears only in the first scrape after the agent wrote it. And no
+series names its node, so the node is found from the labels of the scrape target.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -8,43 +13,61 @@ from ullage.errors import UllageError
 from ullage.model.metrics import RECENT_WINDOW, KatalystEviction
 from ullage.model.node import Node
 from ullage.model.record import Labels
-from ullage.sources.prometheus.client import PrometheusClient, QueryResult, parse_finite
+from ullage.sources.prometheus.client import PrometheusClient, PrometheusSeries, QueryResult, parse_finite
 from ullage.sources.prometheus.targets import NODE_LABELS, instance_host, match_any, nodes_by_name_or_address
 from ullage.sources.source import NodeSampler, ReclaimPools
 
-_BY = ", ".join(("instance", *NODE_LABELS))
+_TARGET_LABELS = ", ".join(("instance", *NODE_LABELS))
 _MAX_POINTS = 10_000
-"""Prometheus refuses a range of over 11,000."""
+"""Prometheus refuses a range query with more than 11,000 points."""
 
 
 def agents_query(prometheus: PrometheusClient) -> str:
-    """Only to learn which agents are scraped: its value is smoothed already, and no use for a replay."""
+    """Return a query for which agents are scraped. The metric's value is already smoothed, so it is not used."""
     reports = prometheus.select("headroom_report_result", 'resourceName="cpu"')
-    return f"group by ({_BY}) (last_over_time({reports}[5m]))"
+    return f"group by ({_TARGET_LABELS}) (last_over_time({reports}[5m]))"
 
 
 def evictions_query(prometheus: PrometheusClient) -> str:
-    """It is a gauge of 1 with a series for each attempt, so its samples are wanted and never its rate."""
+    """Return a query for recent evictions. Each attempt is a series whose value is 1, so a rate would be zero."""
     return prometheus.select("kill_pod", 'pod_name!=""') + f"[{RECENT_WINDOW.seconds}s]"
 
 
 def evictions_by_node(
-    agents: QueryResult, kills: QueryResult | None, nodes: Mapping[str, Node]
+    agents: QueryResult, evictions: QueryResult | None, nodes: Mapping[str, Node]
 ) -> dict[str, list[KatalystEviction]]:
-    if kills is None:
+    """Return each node's evictions, the latest first. A node whose agent is not scraped is left out."""
+    if evictions is None:
         return {}
-    names, found = (
-        nodes_by_name_or_address(nodes),
-        defaultdict[str | None, dict[tuple[str, bool], KatalystEviction]](dict),
+    node_names = nodes_by_name_or_address(nodes)
+    by_node: dict[str, dict[tuple[str, bool], KatalystEviction]] = {}
+    for series in agents.series:
+        if node := _find_node(series.metric, node_names):
+            by_node[node] = {}
+    # The oldest come first, so that the latest attempt with the same pod and outcome is the one that is kept.
+    for series in sorted(evictions.series, key=_last_timestamp):
+        if node := _find_node(series.metric, node_names):
+            eviction = _decode_eviction(series)
+            by_node.setdefault(node, {})[eviction.pod, eviction.succeeded] = eviction
+    return {
+        node: sorted(attempts.values(), key=lambda eviction: eviction.time, reverse=True)
+        for node, attempts in by_node.items()
+    }
+
+
+def _last_timestamp(series: PrometheusSeries) -> float:
+    timestamp, _ = series.values[-1]
+    return timestamp
+
+
+def _decode_eviction(series: PrometheusSeries) -> KatalystEviction:
+    labels = series.metric
+    return KatalystEviction(
+        time=datetime.fromtimestamp(_last_timestamp(series), UTC),
+        pod=f"{labels.get('pod_ns', '')}/{labels['pod_name']}",
+        plugin=labels.get("plugin_name", ""),
+        succeeded=labels.get("state") == "succeeded",
     )
-    for series in sorted(kills.series, key=lambda series: series.values[-1:]):
-        labels, time = series.metric, datetime.fromtimestamp(series.values[-1][0], UTC)
-        pod, succeeded = f"{labels.get('pod_ns', '')}/{labels['pod_name']}", labels.get("state") == "succeeded"
-        found[_node_of(labels, names)][pod, succeeded] = KatalystEviction(
-            time, pod, labels.get("plugin_name", ""), succeeded
-        )
-    scraped = {*(_node_of(series.metric, names) for series in agents.series), *found}
-    return {node: sorted(found[node].values(), key=lambda one: one.time, reverse=True) for node in scraped if node}
 
 
 def reclaim_pools(
@@ -55,32 +78,38 @@ def reclaim_pools(
     step: int,
     choose: NodeSampler,
 ) -> ReclaimPools:
-    def sizes(*matchers: str) -> str:
-        pool = prometheus.select("cpu_advisor_pool_size", 'name="reclaim"', *matchers)
-        return f"sum by ({_BY}) (max by ({_BY}, numa_id, overlap) (last_over_time({pool}[2m])))"
-
-    names = nodes_by_name_or_address(nodes)
-    targets = {node: one.metric for one in prometheus.query(sizes()).series if (node := _node_of(one.metric, names))}
-    if not targets:
+    """Return the cores in the reclaim pool of the nodes that `choose` picks, every `step` seconds over `span`."""
+    node_names = nodes_by_name_or_address(nodes)
+    instances = {}
+    for series in prometheus.query(_pool_size_query(prometheus)).series:
+        if node := _find_node(series.metric, node_names):
+            instances[node] = series.metric.get("instance", "")
+    if not instances:
         raise UllageError(
             "it has no cpu_advisor_pool_size series of these nodes; the agents' port 9316 must be scraped"
         )
-    chosen, end = choose(targets), now.replace(microsecond=0)
-    narrowing = match_any("instance", (targets[node].get("instance", "") for node in chosen))
-    step = max(step, -(-int(span.total_seconds()) // _MAX_POINTS))
+
+    chosen = choose(instances)
+    promql = _pool_size_query(prometheus, match_any("instance", (instances[node] for node in chosen)))
+    end = now.replace(microsecond=0)
+    step = max(step, math.ceil(span.total_seconds() / _MAX_POINTS))
     pools: dict[str, dict[float, float]] = defaultdict(dict)
-    for series in prometheus.query_range(sizes(narrowing), end - span, end, step).series:
-        if (node := _node_of(series.metric, names)) and node in chosen:
-            pools[node] |= {time: cores for time, text in series.values if (cores := parse_finite(text)) is not None}
-    return {node: dict(sorted(cores.items())) for node, cores in pools.items() if cores}, len(targets)
+    for series in prometheus.query_range(promql, end - span, end, step).series:
+        node = _find_node(series.metric, node_names)
+        if node is None or node not in chosen:
+            continue
+        for timestamp, text in series.values:
+            cores = parse_finite(text)
+            if cores is not None:
+                pools[node][timestamp] = cores
+    return {node: dict(sorted(sizes.items())) for node, sizes in pools.items()}, len(instances)
 
 
-def _node_of(labels: Labels, names: Mapping[str, str]) -> str | None:
-    return next(
-        (
-            names[clue]
-            for clue in (*(labels.get(name, "") for name in NODE_LABELS), instance_host(labels))
-            if clue in names
-        ),
-        None,
-    )
+def _pool_size_query(prometheus: PrometheusClient, *matchers: str) -> str:
+    pool = prometheus.select("cpu_advisor_pool_size", 'name="reclaim"', *matchers)
+    return f"sum by ({_TARGET_LABELS}) (max by ({_TARGET_LABELS}, numa_id, overlap) (last_over_time({pool}[2m])))"
+
+
+def _find_node(labels: Labels, node_names: Mapping[str, str]) -> str | None:
+    candidates = [*(labels.get(name, "") for name in NODE_LABELS), instance_host(labels)]
+    return next((node_names[candidate] for candidate in candidates if candidate in node_names), None)

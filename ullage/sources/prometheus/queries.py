@@ -1,93 +1,102 @@
-"""What Ullage asks of Prometheus. The number of queries is fixed, whatever the cluster's size.
+"""The queries of one reading of the metrics. Their number is fixed, whatever the cluster's size.
 
-Usage is asked by pod and matched to nodes through the API, since node labels differ between set-ups.
-`max by (namespace, pod, container)` comes before any sum: a container scraped twice, or seen by two
-replicas of Prometheus, counts once.
+Usage is queried by pod and matched to nodes through the API, because node labels differ between installations.
+`max by (namespace, pod, container)` comes before any sum, so that a container counts once even if it is scraped
+twice or by two replicas of Prometheus.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.model.metrics import RATE_WINDOW, CfsSample
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
 from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.client import PrometheusClient, QueryResult
 
-# The pod's own cgroup has an empty container label and the pause container is `POD`; both would double the sum.
-_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
-_EACH = "max by (namespace, pod, container)"
-_NOTHING = QueryResult([], [])
 T = TypeVar("T")
+
+# The pod's own cgroup has an empty container label, and the pause container is `POD`. Both would inflate the sum.
+_REAL_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
+_PER_CONTAINER = "max by (namespace, pod, container)"
+_EMPTY = QueryResult([], [])
 
 
 @dataclass(frozen=True)
 class UsageQueryResults:
+    """What Prometheus returned for one reading, before it is matched to nodes. None means unknown."""
+
     pods: dict[str, Amounts]
+    """Each pod's usage, by `namespace/name`."""
     cfs: list[CfsSample] | None
-    caelus: QueryResult
-    incidents: QueryResult | None
-    agents: QueryResult
-    kills: QueryResult | None
+    """The containers whose CPU is throttled."""
+    caelus_resources: QueryResult
+    caelus_incidents: QueryResult | None
+    katalyst_agents: QueryResult
+    katalyst_evictions: QueryResult | None
     warnings: list[str]
 
 
 def query_usage(prometheus: PrometheusClient) -> UsageQueryResults:
-    """Usage must come. If one of the other queries fails, only what it was for is unknown."""
+    """Run the queries of one reading. Raise UllageError if usage fails; another failure only adds a warning."""
     warnings: list[str] = []
 
-    def ask(promql: str) -> QueryResult:
-        answer = prometheus.query(promql)
-        warnings.extend(answer.warnings)
-        return answer
+    def query(promql: str) -> QueryResult:
+        result = prometheus.query(promql)
+        warnings.extend(result.warnings)
+        return result
+
+    def optional(description: str, run: Callable[[], T]) -> T | None:
+        try:
+            return run()
+        except UllageError as error:
+            log_exception(f"querying Prometheus for {description}", error)
+            warnings.append(f"no {description}: {error}")
+            return None
 
     pods: dict[str, dict[str, int]] = {}
     for resource, promql in container_usage_queries(prometheus).items():
-        for labels, value in ask(sum_by_pod(promql)).samples():
+        for labels, value in query(sum_by_pod(promql)).samples():
             pods.setdefault(pod_key(labels), {})[resource] = to_amount(resource, value)
 
-    def perhaps(what: str, work: Callable[[], T]) -> T | None:
-        try:
-            return work()
-        except UllageError as error:
-            warnings.append(f"no {what}: {error}")
-            return None
-
-    cfs = perhaps("CPU throttling", lambda: _cfs(prometheus, ask))
-    room = perhaps("room from Caelus", lambda: ask(caelus.offline_resources_query(prometheus))) or _NOTHING
-    agents = perhaps("evictions", lambda: ask(katalyst.agents_query(prometheus))) or _NOTHING
-    incidents = (
-        perhaps("counters from Caelus", lambda: ask(caelus.incidents_query(prometheus))) if room.series else None
-    )
-    kills = perhaps("evictions", lambda: ask(katalyst.evictions_query(prometheus)))
-    return UsageQueryResults(dict(pods), cfs, room, incidents, agents, kills, warnings)
+    cfs = optional("CPU throttling", lambda: _query_cpu_throttling(prometheus, query))
+    resources = optional("room from Caelus", lambda: query(caelus.offline_resources_query(prometheus))) or _EMPTY
+    agents = optional("evictions", lambda: query(katalyst.agents_query(prometheus))) or _EMPTY
+    incidents = None
+    if resources.series:
+        incidents = optional("counters from Caelus", lambda: query(caelus.incidents_query(prometheus)))
+    evictions = optional("evictions", lambda: query(katalyst.evictions_query(prometheus)))
+    return UsageQueryResults(dict(pods), cfs, resources, incidents, agents, evictions, warnings)
 
 
-def _cfs(prometheus: PrometheusClient, ask: Callable[[str], QueryResult]) -> list[CfsSample] | None:
+def _query_cpu_throttling(prometheus: PrometheusClient, query: Callable[[str], QueryResult]) -> list[CfsSample] | None:
+    """Return a sample for each throttled container, or None if Prometheus does not have the CFS metrics."""
     periods = _rate(prometheus, "container_cpu_cfs_periods_total")
     throttled = _rate(prometheus, "container_cpu_cfs_throttled_periods_total")
-    ratios = ask(f"{_EACH} ({throttled} / {periods} > 0)")
+    ratios = query(f"{_PER_CONTAINER} ({throttled} / {periods} > 0)")
     if not ratios.series:
-        return [] if ask(f"count({periods})").series else None
-    usage = ask(f"{container_usage_queries(prometheus)[CPU]} and {_EACH} ({throttled} > 0)")
-    cpu = {_container(labels): to_amount(CPU, value) for labels, value in usage.samples()}
-    return [CfsSample(*_container(labels), ratio, cpu.get(_container(labels))) for labels, ratio in ratios.samples()]
+        return [] if query(f"count({periods})").series else None
+    usage = query(f"{container_usage_queries(prometheus)[CPU]} and {_PER_CONTAINER} ({throttled} > 0)")
+    cpu_by_container = {_container_key(labels): to_amount(CPU, value) for labels, value in usage.samples()}
+    samples = []
+    for labels, ratio in ratios.samples():
+        container = _container_key(labels)
+        samples.append(CfsSample(*container, ratio, cpu_by_container.get(container)))
+    return samples
 
 
 def has_container_metrics(prometheus: PrometheusClient) -> bool:
+    """Return whether Prometheus scrapes cAdvisor."""
     return bool(prometheus.query(f"count({prometheus.select('container_memory_working_set_bytes')})").series)
 
 
 def container_usage_queries(prometheus: PrometheusClient, *matchers: str) -> dict[str, str]:
-    memory = prometheus.select("container_memory_working_set_bytes", *_CONTAINERS, *matchers)
+    """Return the PromQL for each container's usage, by resource."""
+    memory = prometheus.select("container_memory_working_set_bytes", *_REAL_CONTAINERS, *matchers)
     cpu = _rate(prometheus, "container_cpu_usage_seconds_total", *matchers)
-    return {CPU: f"{_EACH} ({cpu})", MEMORY: f"{_EACH} ({memory})"}
-
-
-def _rate(prometheus: PrometheusClient, metric: str, *matchers: str) -> str:
-    return f"rate({prometheus.select(metric, *_CONTAINERS, *matchers)}[{RATE_WINDOW.seconds}s])"
+    return {CPU: f"{_PER_CONTAINER} ({cpu})", MEMORY: f"{_PER_CONTAINER} ({memory})"}
 
 
 def sum_by_pod(promql: str) -> str:
@@ -95,12 +104,18 @@ def sum_by_pod(promql: str) -> str:
 
 
 def pod_key(labels: dict[str, str]) -> str:
+    """Return the `namespace/name` of the pod that a series is about."""
     return f"{labels.get('namespace', '')}/{labels.get('pod', '')}"
 
 
-def _container(labels: dict[str, str]) -> tuple[str, str, str]:
-    return labels.get("namespace", ""), labels.get("pod", ""), labels.get("container", "")
-
-
 def to_amount(resource: str, value: float) -> int:
+    """Convert cores or bytes to thousandths, which is Ullage's unit for every resource."""
     return round(value * UNIT) if resource == CPU else round(value) * UNIT
+
+
+def _rate(prometheus: PrometheusClient, metric: str, *matchers: str) -> str:
+    return f"rate({prometheus.select(metric, *_REAL_CONTAINERS, *matchers)}[{RATE_WINDOW.seconds}s])"
+
+
+def _container_key(labels: dict[str, str]) -> tuple[str, str, str]:
+    return labels.get("namespace", ""), labels.get("pod", ""), labels.get("container", "")

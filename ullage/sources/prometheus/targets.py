@@ -1,4 +1,4 @@
-"""Which node a daemon's series come from."""
+"""Helpers for the labels of scrape targets, mainly to find out which node a daemon's series come from."""
 
 import re
 from collections import Counter
@@ -8,26 +8,29 @@ from ullage.model.node import Node
 from ullage.sources.prometheus.settings import promql_string
 
 NODE_LABELS = ("node", "node_name", "nodename", "kubernetes_node", "kubernetes_io_hostname")
-"""What scrape configs commonly call it."""
+"""The labels in which scrape configurations commonly put the node's name."""
 
 
 def nodes_by_name_or_address(nodes: Mapping[str, Node]) -> dict[str, str]:
-    """Each name and address to its node. An address that several nodes have identifies none."""
-    bearers = Counter(address for node in nodes.values() for address in set(node.addresses))
-    unique = {address: name for name, node in nodes.items() for address in node.addresses if bearers[address] == 1}
-    return unique | {name: name for name in nodes}
+    """Map each node's name and addresses to its name. An address that several nodes share is left out."""
+    counts = Counter(address for node in nodes.values() for address in set(node.addresses))
+    by_address = {address: name for name, node in nodes.items() for address in node.addresses if counts[address] == 1}
+    return by_address | {name: name for name in nodes}
 
 
 def instance_host(labels: Mapping[str, str]) -> str:
+    """Return the `instance` label without its port, and without the brackets of an IPv6 address."""
     instance = labels.get("instance", "")
-    return (instance.rpartition(":")[0] or instance).strip("[]")
+    host, _, _ = instance.rpartition(":")
+    return (host or instance).strip("[]")
 
 
 def exporter_label(labels: Mapping[str, str], name: str) -> str:
-    """Prometheus renames an exporter's label when the scrape target has one of that name."""
+    """Return a label as the exporter set it. Prometheus renames it if the scrape target has one of the same name."""
     return labels.get(f"exported_{name}") or labels.get(name, "")
 
 
 def match_any(label: str, values: Iterable[str]) -> str:
+    """Return a PromQL matcher for a label that has exactly one of the values."""
     pattern = "|".join(re.sub(r"[^\w-]", r"\\\g<0>", value) for value in values)
     return f"{label}=~{promql_string(pattern)}"

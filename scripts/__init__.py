@@ -1,0 +1,1 @@
+"""Tools for working on Ullage. They are not installed with it."""
