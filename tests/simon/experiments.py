@@ -18,11 +18,15 @@ def gpu_node(name, gpus=2, model="T4", cpu="16", **more):
     return host(name, labels={f"{KEY}gpu-card-model": model}, cpu=cpu, memory="64Gi", more=size)
 
 
-def gpu_pod(name, milli=1000, count=1, cpu="1", spec=None, **notes):
-    notes = {"gpu-count": count, "gpu-milli": milli} | {key.replace("_", "-"): value for key, value in notes.items()}
-    made = pod(f"a/{name}", cpu=cpu, **spec or {})
-    made["metadata"]["annotations"] = {KEY + key: str(value) for key, value in notes.items() if value is not None}
-    return made
+def gpu_pod(name, milli=1000, count=1, cpu="1", spec=None, **annotations):
+    annotations = {"gpu-count": count, "gpu-milli": milli} | {
+        key.replace("_", "-"): value for key, value in annotations.items()
+    }
+    document = pod(f"a/{name}", cpu=cpu, **spec or {})
+    document["metadata"]["annotations"] = {
+        KEY + key: str(value) for key, value in annotations.items() if value is not None
+    }
+    return document
 
 
 def write(path, *documents):
@@ -31,5 +35,5 @@ def write(path, *documents):
     return str(path)
 
 
-def placements(outcome):
-    return {row["name"]: (row["node"], *row["gpus"]) for row in outcome.json["pods"]}
+def placements(result):
+    return {row["name"]: (row["node"], *row["gpus"]) for row in result.json["pods"]}

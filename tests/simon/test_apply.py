@@ -10,7 +10,7 @@ from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
 from ullage.simon.scheduler_config import read_policy, scheduler_configuration
 
 
-def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):
+def test_success_and_failure_both_exit_0_and_a_failure_has_its_reason(apply):
     good, bad = (apply([gpu_node("n"), gpu_pod("p", count=count)], "--use-greed", "-e", "gpu") for count in (2, 3))
     assert (good.status, good.out.splitlines()[-1], "the policy is fgd" in good.err) == (0, "Success!", True)
     assert (bad.status, bad.out.splitlines()[-2:]) == (0, ["there are 1 unscheduled pods", "Failed!"])
@@ -18,21 +18,21 @@ def test_both_verdicts_exit_0_and_come_last_and_a_failure_has_its_reason(apply):
 
 
 @pytest.mark.parametrize(("ceiling", "success"), [("24", False), ("25", True), ("250", True), ("-1", True)])
-def test_max_cpu(apply, monkeypatch, ceiling, success):
+def test_a_run_fails_above_max_cpu(apply, monkeypatch, ceiling, success):
     monkeypatch.setenv("MaxCPU", ceiling)
     assert apply([host("n"), pod("a/p")]).json["success"] is success
 
 
-def test_models_preset_devices_and_several_shares(apply):
+def test_gpu_models_named_gpus_and_shares_of_several_gpus_are_respected(apply):
     pods = gpu_pod("x", 300, gpu_card_model="A10|V100"), gpu_pod("y", 500, gpu_index=3), gpu_pod("z", 800, 3)
-    found = placements(apply([gpu_node("m"), gpu_node("n", 4, "V100"), *pods, gpu_pod("zz", 100, 0)]))
-    assert found == {"x": ("n", 0), "y": ("n", 3), "z": (None,), "zz": (None,)}
+    placed = placements(apply([gpu_node("m"), gpu_node("n", 4, "V100"), *pods, gpu_pod("zz", 100, 0)]))
+    assert placed == {"x": ("n", 0), "y": ("n", 3), "z": (None,), "zz": (None,)}
 
 
 def test_gpu_memory_fits_exactly(apply):
-    pods = [gpu_pod(f"p{at}", None, gpu_mem=size) for at, size in enumerate(["5461Mi"] * 3 + ["2Mi", "1Mi"])]
-    found = placements(apply([gpu_node("n", 1, gpu_mem="16384Mi"), *pods]))
-    assert [node for node, *_ in found.values()] == ["n", "n", "n", None, "n"]
+    pods = [gpu_pod(f"p{index}", None, gpu_mem=size) for index, size in enumerate(["5461Mi"] * 3 + ["2Mi", "1Mi"])]
+    placed = placements(apply([gpu_node("n", 1, gpu_mem="16384Mi"), *pods]))
+    assert [node for node, *_ in placed.values()] == ["n", "n", "n", None, "n"]
 
 
 def test_a_pod_that_leaves_gives_its_device_back(apply):
@@ -43,8 +43,8 @@ def test_a_pod_that_leaves_gives_its_device_back(apply):
             deletion_time=deleted and f"2026-01-01T0{deleted}:00:00Z",
         )
 
-    found = placements(apply([gpu_node("n", 1), timed("z", 1, 3), timed("y", 2), timed("x", 4)], shufflePod=True))
-    assert list(found.items()) == [("z", ("n", 0)), ("y", (None,)), ("x", ("n", 0))]
+    placed = placements(apply([gpu_node("n", 1), timed("z", 1, 3), timed("y", 2), timed("x", 4)], shufflePod=True))
+    assert list(placed.items()) == [("z", ("n", 0)), ("y", (None,)), ("x", ("n", 0))]
 
 
 def test_bound_pods_use_room_unless_repacked(apply):
@@ -53,16 +53,16 @@ def test_bound_pods_use_room_unless_repacked(apply):
     assert placements(apply(objects, "--repack", "-o", "json")) == {"big": ("n",), "z": ("m",)}
 
 
-def test_kubernetes_own_rules_hold(apply):
+def test_anti_affinity_and_taints_apply(apply):
     apart = pod("a/first", labels={"app": "web"}, affinity=requiring("podAntiAffinity", peers("web")))
     assert placements(apply([host("n"), apart, pod("a/second", labels={"app": "web"})]))["second"] == (None,)
     assert placements(apply([host("n", taints=[taint("t")]), pod("a/p")])) == {"p": (None,)}
 
 
-def test_every_kind_of_workload_and_where_its_annotations_come_from(apply, tmp_path):
+def test_every_workload_kind_makes_pods_with_the_right_gpu_annotations(apply, tmp_path):
     shared, own = deployment("a/shared", 2), deployment("a/own", 1)
-    for made in (shared, own):
-        made["metadata"]["annotations"] = {f"{KEY}gpu-count": "1", f"{KEY}gpu-milli": "500"}
+    for document in (shared, own):
+        document["metadata"]["annotations"] = {f"{KEY}gpu-count": "1", f"{KEY}gpu-milli": "500"}
     own["spec"]["template"]["metadata"]["annotations"] = {f"{KEY}gpu-count": "2", f"{KEY}gpu-milli": "1000"}
     job = workload("Job", "a/job", 1)
     job["spec"]["completions"] = 2
@@ -77,22 +77,22 @@ def test_every_kind_of_workload_and_where_its_annotations_come_from(apply, tmp_p
     )
     rows = apply([gpu_node("m", 4), host("n")], spec={"appList": [{"name": "x", "path": app}]}).json["pods"]
     assert {(row["phase"], row["reason"]) for row in rows} == {("Apps", None)}
-    made = Counter((row["name"].partition("-")[0], len(row["gpus"])) for row in rows)
+    counts = Counter((row["name"].partition("-")[0], len(row["gpus"])) for row in rows)
     twice = [("cron", 0), ("daemonset", 0), ("job", 0), ("shared", 1)]
-    assert made == Counter([*twice, *twice, ("own", 2), ("statefulset", 0)])
+    assert counts == Counter([*twice, *twice, ("own", 2), ("statefulset", 0)])
     assert len({row["name"] for row in rows}) == len(rows)
 
 
 @pytest.mark.parametrize(("replicas", "added"), [(2, 0), (3, 1), (11, 5), (12, 5)])
-def test_the_fewest_new_nodes_with_their_daemons(apply, tmp_path, replicas, added):
+def test_the_fewest_new_nodes_are_added_with_their_daemonset_pods(apply, tmp_path, replicas, added):
     objects = [host("n"), workload("DaemonSet", "a/zagent", 1, cpu="1500m"), deployment("a/web", replicas)]
-    outcome = apply(objects, spec={"newNode": write(tmp_path / "new.yaml", host("template"))}).json
-    assert (outcome["success"], outcome["nodes_added"], len(outcome["pods"])) == (True, added, replicas + added + 1)
+    result = apply(objects, spec={"newNode": write(tmp_path / "new.yaml", host("template"))}).json
+    assert (result["success"], result["nodes_added"], len(result["pods"])) == (True, added, replicas + added + 1)
 
 
-def test_when_no_number_of_new_nodes_will_do(apply, tmp_path):
-    outcome = apply([host("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", host("t"))})
-    assert (outcome.json["nodes_added"], "no number of new nodes will do" in outcome.err) == (0, True)
+def test_no_nodes_are_added_if_no_number_of_them_helps(apply, tmp_path):
+    result = apply([host("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", host("t"))})
+    assert (result.json["nodes_added"], "no number of new nodes will do" in result.err) == (0, True)
 
 
 def test_a_new_workload_is_cloned_but_never_scheduled(apply, tmp_path):
@@ -108,7 +108,7 @@ def test_a_new_workload_is_cloned_but_never_scheduled(apply, tmp_path):
 
 
 def test_an_exported_snapshot_loads_again(apply, tmp_path):
-    nodes, pods = [gpu_node("m"), gpu_node("n")], [gpu_pod(f"p{at}", 700) for at in range(5)]
+    nodes, pods = [gpu_node("m"), gpu_node("n")], [gpu_pod(f"p{index}", 700) for index in range(5)]
     exports = {"podSnapshotYamlFilePrefix": "out", "nodeSnapshotCSVFilePrefix": "out"}
     first = placements(apply([*nodes, *pods], exportConfig=exports, descheduleConfig={"ratio": 1, "policy": "cosSim"}))
     write(tmp_path / "again/nodes.yaml", *nodes)
@@ -131,10 +131,10 @@ def test_an_exported_snapshot_loads_again(apply, tmp_path):
     ]
 
 
-def test_keys_in_any_case_and_a_suggestion_for_one_that_is_unknown(apply):
-    outcome = apply([gpu_node("n"), gpu_pod("p")], WORKLOADTUNINGCONFIG={"Ratio": 1, "seed": None}, shuflePod=True)
-    assert len(outcome.json["pods"]) == 2
-    assert "unknown key spec.customConfig.shuflePod is ignored; did you mean shufflePod?" in outcome.err
+def test_config_keys_ignore_case_and_an_unknown_key_gets_a_suggestion(apply):
+    result = apply([gpu_node("n"), gpu_pod("p")], WORKLOADTUNINGCONFIG={"Ratio": 1, "seed": None}, shuflePod=True)
+    assert len(result.json["pods"]) == 2
+    assert "unknown key spec.customConfig.shuflePod is ignored; did you mean shufflePod?" in result.err
 
 
 @pytest.mark.parametrize(
@@ -149,16 +149,16 @@ def test_keys_in_any_case_and_a_suggestion_for_one_that_is_unknown(apply):
         (gpu_pod("p", "half"), {}, "Pod p: the annotation alibabacloud.com/gpu-milli is 'half'"),
     ],
 )
-def test_bad_input(apply, pod_, settings, message):
-    outcome = apply([gpu_node("n", 8), pod_], **settings)
-    assert (outcome.status, message in outcome.err) == (2, True)
+def test_bad_input_exits_2_with_a_message(apply, pod_, settings, message):
+    result = apply([gpu_node("n", 8), pod_], **settings)
+    assert (result.status, message in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("objects", [[pod("a/p")], [host("n")], [gpu_node("n"), pod("a/p")]])
-def test_what_crashes_or_hangs_simon(apply, objects):
+def test_inputs_that_crash_or_hang_simon_run_to_the_end(apply, objects):
     scaled = {"workloadTuningConfig": {"ratio": 1.3}, "workloadInflationConfig": {"ratio": 2}}
-    outcome = apply(objects, "--log", **scaled, descheduleConfig={"ratio": 1, "policy": "fragOnePod"})
-    assert outcome.out.endswith("Failed!\n" if objects[0]["kind"] == "Pod" else "Success!\n")
+    result = apply(objects, "--log", **scaled, descheduleConfig={"ratio": 1, "policy": "fragOnePod"})
+    assert result.out.endswith("Failed!\n" if objects[0]["kind"] == "Pod" else "Success!\n")
 
 
 @pytest.mark.parametrize(
@@ -173,23 +173,25 @@ def test_a_policy_is_read_as_it_was_written(tmp_path, policy):
     )
 
 
-def test_stock_scores_that_are_left_on_count_and_are_named(apply, tmp_path):
+def test_kubernetes_scores_that_are_not_disabled_apply_with_a_note(apply, tmp_path):
     plugins = {"filter": {"enabled": [{"name": "Open-Gpu-Share"}]}}
     profile = write(tmp_path / "s.yaml", {"profiles": [{"plugins": plugins}]})
-    outcome = apply([host("m"), host("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
-    assert ({*placements(outcome).values()}, "placements may differ" in outcome.err) == ({("m",), ("n",)}, True)
+    result = apply([host("m"), host("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
+    assert ({*placements(result).values()}, "placements may differ" in result.err) == ({("m",), ("n",)}, True)
 
 
-def test_tuning_cuts_no_daemon_and_is_left_out_where_bound_pods_exceed_it(apply):
+def test_tuning_keeps_daemonset_pods_and_is_skipped_if_bound_pods_exceed_the_load(apply):
     cluster = [gpu_node("m"), gpu_node("n"), workload("DaemonSet", "a/agent", 1)]
-    cut = placements(apply([*cluster, *(gpu_pod(f"p{at}") for at in range(40))], workloadTuningConfig={"ratio": 0.25}))
+    cut = placements(
+        apply([*cluster, *(gpu_pod(f"p{index}") for index in range(40))], workloadTuningConfig={"ratio": 0.25})
+    )
     assert sorted(name[0] for name in cut) == ["a", "a", "p"]
     bound = gpu_pod("bound", count=2, spec={"nodeName": "n"})
-    outcome = apply([*cluster, bound, pod("a/huge", cpu="99")], workloadTuningConfig={"ratio": 0.25})
-    assert (outcome.json["success"], "the load is not tuned" in outcome.err) == (False, True)
+    result = apply([*cluster, bound, pod("a/huge", cpu="99")], workloadTuningConfig={"ratio": 0.25})
+    assert (result.json["success"], "the load is not tuned" in result.err) == (False, True)
 
 
-def test_a_daemon_s_gpu_memory_counts(apply):
+def test_a_daemonset_pods_gpu_memory_counts(apply):
     agent = workload("DaemonSet", "a/agent", 1)
     agent["spec"]["template"]["metadata"]["annotations"] = gpu_pod("x", None, gpu_mem="12Gi")["metadata"]["annotations"]
     assert placements(apply([gpu_node("n", 1, gpu_mem="16Gi"), agent, gpu_pod("p", None, gpu_mem="12Gi")]))["p"] == (
@@ -197,10 +199,10 @@ def test_a_daemon_s_gpu_memory_counts(apply):
     )
 
 
-def test_a_bound_pod_that_names_its_device_has_it(apply):
+def test_a_bound_pod_gets_the_gpu_that_it_names(apply):
     here = {"nodeName": "n"}
-    found = placements(apply([gpu_node("n"), gpu_pod("a", spec=here), gpu_pod("b", spec=here, gpu_index=0)]))
-    assert found == {"a": ("n", 1), "b": ("n", 0)}
+    placed = placements(apply([gpu_node("n"), gpu_pod("a", spec=here), gpu_pod("b", spec=here, gpu_index=0)]))
+    assert placed == {"a": ("n", 1), "b": ("n", 0)}
 
 
 def test_an_export_keeps_the_mode_of_the_file_that_it_replaces(apply, tmp_path):
@@ -214,8 +216,8 @@ def test_an_export_keeps_the_mode_of_the_file_that_it_replaces(apply, tmp_path):
     )
 
 
-def test_to_fgd_all_nodes_are_alike_for_a_pod_that_requests_nothing(apply):
-    nodes, others = [gpu_node("n", 4), gpu_node("m", 8)], [gpu_pod(f"q{at}", count=8) for at in range(3)]
+def test_fgd_scores_all_nodes_equally_for_a_pod_without_requests(apply):
+    nodes, others = [gpu_node("n", 4), gpu_node("m", 8)], [gpu_pod(f"q{index}", count=8) for index in range(3)]
     bare = gpu_pod("p", count=4)
     bare["spec"]["containers"][0]["resources"] = {}
     chosen = {
@@ -225,13 +227,13 @@ def test_to_fgd_all_nodes_are_alike_for_a_pod_that_requests_nothing(apply):
     assert placements(apply([*nodes, gpu_pod("p", count=4), *others]))["p"][0] == "n"
 
 
-def test_an_export_quotes_what_go_would_take_for_a_number_or_a_truth_value(apply):
-    made = pod("a/p")
-    made["metadata"]["labels"] = {"a": "y", "b": "1e3", "c": "0o7", "d": "089"}
-    apply([host("n"), made], exportConfig={"podSnapshotYamlFilePrefix": "out"})
+def test_an_export_quotes_strings_that_go_would_read_as_numbers_or_booleans(apply):
+    document = pod("a/p")
+    document["metadata"]["labels"] = {"a": "y", "b": "1e3", "c": "0o7", "d": "089"}
+    apply([host("n"), document], exportConfig={"podSnapshotYamlFilePrefix": "out"})
     text = Path("out/InitSchedule/pod-snapshot.yaml").read_text()
-    assert all(f"{key}: '{value}'" in text for key, value in made["metadata"]["labels"].items())
+    assert all(f"{key}: '{value}'" in text for key, value in document["metadata"]["labels"].items())
 
 
-def test_a_misspelt_kind_is_not_dropped_in_silence(apply):
+def test_a_misspelt_kind_is_reported(apply):
     assert "the kind Pdo" in apply([host("n"), pod("a/p") | {"kind": "Pdo"}]).err

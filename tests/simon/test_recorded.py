@@ -1,4 +1,4 @@
-"""Against what Simon's own binary did, and what its authors published."""
+"""Compares Ullage with recorded runs of Simon's own binary, and with the results that its authors published."""
 
 import csv
 import json
@@ -14,7 +14,7 @@ pytestmark = needs_shared
 GOLDEN = sorted(path.parent.name for path in SHARED.glob("golden/*/expected.json")) or ["absent"]
 
 
-def test_go_s_generator():
+def test_the_random_generator_matches_go():
     for vector in json.loads((SHARED / "go-rand.json").read_text())["vectors"]:
         first, second, third, fourth = (GoRandom(vector["seed"]) for _ in range(4))
         fourth.shuffle(shuffled := list(range(10)))
@@ -24,32 +24,32 @@ def test_go_s_generator():
 
 
 @pytest.mark.parametrize("case", GOLDEN)
-def test_a_golden_run(case, ullage, tmp_path, monkeypatch):
+def test_a_run_matches_what_simon_did(case, ullage, tmp_path, monkeypatch):
     for part in (case, "cluster"):
         (tmp_path / part).mkdir()
         for file in (SHARED / "golden" / part).iterdir():
             shutil.copyfile(file, tmp_path / part / file.name)
     monkeypatch.chdir(tmp_path / case)
     expected = json.loads((tmp_path / case / "expected.json").read_text())
-    outcome = ullage("simon", "apply", "-f", "simon-config.yaml", "-s", "scheduler-config.yaml", "--log", "-o", "json")
-    pods, first = outcome.json["pods"], len(expected["pods"])
-    assert [[one["name"], one["node"], one["gpus"]] for one in pods[:first]] == [row[:3] for row in expected["pods"]]
-    assert [[one["name"], one["node"]] for one in pods[first:]] == [row[:2] for row in expected.get("later_pods", [])]
+    result = ullage("simon", "apply", "-f", "simon-config.yaml", "-s", "scheduler-config.yaml", "--log", "-o", "json")
+    pods, first = result.json["pods"], len(expected["pods"])
+    assert [[pod["name"], pod["node"], pod["gpus"]] for pod in pods[:first]] == [row[:3] for row in expected["pods"]]
+    assert [[pod["name"], pod["node"]] for pod in pods[first:]] == [row[:2] for row in expected.get("later_pods", [])]
     wanted = [row[-1] for row in expected["pods"] + expected.get("later_pods", [])]
-    assert [one["fragmentation"] for one in pods] == pytest.approx(wanted, abs=0.011)
+    assert [pod["fragmentation"] for pod in pods] == pytest.approx(wanted, abs=0.011)
     allocation, classes = expected["allocation"], expected["fragmentation"]["classes"]
     line = (
         "Used nodes: {used_nodes}; Used GPUs: {used_gpus}; Used GPU Milli: {used_gpu_milli}; Total GPUs: {total_gpus}"
     )
-    assert f"{line}; Arrived GPU Milli: {{arrived_gpu_milli}}".format(**allocation) in outcome.err
-    printed = re.findall(r'msg="(\w+) *: +([\d.]+) x 10\^3 \( ?([\d.]+)%\)', outcome.err)[: len(classes)]
+    assert f"{line}; Arrived GPU Milli: {{arrived_gpu_milli}}".format(**allocation) in result.err
+    printed = re.findall(r'msg="(\w+) *: +([\d.]+) x 10\^3 \( ?([\d.]+)%\)', result.err)[: len(classes)]
     assert {name: pytest.approx([float(size), float(share)], abs=0.011) for name, size, share in printed} == classes
     with (tmp_path / case / "out/InitSchedule/node-snapshot.csv").open() as file:
         left = [[row["name"][5:], int(row["cpu_milli_left"])] for row in csv.DictReader(file)]
     assert left == [row[:2] for row in expected["nodes"]]
 
 
-def test_a_published_run_of_the_whole_trace(ullage):
+def test_the_whole_trace_matches_the_published_curves(ullage):
     trace = (
         "--nodes",
         SHARED / "trace/openb_node_list_gpu_node.csv",
@@ -80,8 +80,8 @@ def test_a_published_run_of_the_whole_trace(ullage):
         ("example-open-simulator", ["-f", "example/simon-config.yaml"], 2, "kubeConfig: kubeconfig is neither in"),
     ],
 )
-def test_an_example(ullage, tmp_path, monkeypatch, example, options, status, last):
+def test_simons_own_examples_run(ullage, tmp_path, monkeypatch, example, options, status, last):
     (tmp_path / "example").symlink_to(SHARED / example)
     monkeypatch.chdir(tmp_path)
-    outcome = ullage("simon", "apply", *options)
-    assert (outcome.status, last in (outcome.out or outcome.err).splitlines()[-1]) == (status, True)
+    result = ullage("simon", "apply", *options)
+    assert (result.status, last in (result.out or result.err).splitlines()[-1]) == (status, True)

@@ -19,7 +19,7 @@ from ullage.simon.scenario import SimonScenario, TaskSet
 from ullage.simon.task import GpuRequest
 from ullage.simon.trace import trace_node, trace_task
 
-NODES = "sn,cpu_milli,memory_mib,gpu,model\n" + "".join(f"n{at},32000,65536,8,T4\n" for at in range(12))
+NODES = "sn,cpu_milli,memory_mib,gpu,model\n" + "".join(f"n{index},32000,65536,8,T4\n" for index in range(12))
 PODS = "name,cpu_milli,memory_mib,num_gpu,gpu_milli\nx,4000,1024,1,470\ny,6000,2048,1,1000\nz,2000,512,0,0\n"
 
 
@@ -34,11 +34,11 @@ def sweep(ullage, tmp_path):
     return sweep
 
 
-def test_workers_give_what_one_process_does(sweep):
+def test_parallel_workers_give_the_same_results_as_one_process(sweep):
     alone, together = (sweep("--policy=fgd,random", "--seeds=1-2", f"--jobs={jobs}") for jobs in (1, 2))
     runs = together.json["runs"]
     assert (alone.out, "4 of 4" in together.err) == (together.out, True)
-    assert [(one["policy"], one["seed"], len(one["allocation"])) for one in runs[1:3]] == [
+    assert [(entry["policy"], entry["seed"], len(entry["allocation"])) for entry in runs[1:3]] == [
         ("fgd", 2, 131),
         ("random", 1, 131),
     ]
@@ -57,7 +57,7 @@ def test_workers_give_what_one_process_does(sweep):
         ),
     ],
 )
-def test_a_trace_as_people_save_it(sweep, pods, encoding):
+def test_a_trace_saved_by_a_spreadsheet_reads_the_same(sweep, pods, encoding):
     assert sweep(pods=pods, encoding=encoding).out == sweep().out
 
 
@@ -72,24 +72,24 @@ def test_a_trace_as_people_save_it(sweep, pods, encoding):
         (PODS.partition("\n")[0], "has a header and no rows"),
     ],
 )
-def test_a_bad_trace(sweep, pods, message):
-    outcome = sweep(pods=pods)
-    assert (outcome.status, message in outcome.err) == (2, True)
+def test_a_bad_trace_exits_2_with_a_message(sweep, pods, message):
+    result = sweep(pods=pods)
+    assert (result.status, message in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("option", ["--policy=fdg", "--seeds=9-1", "--seeds=0-99999999", "--ratio=nan"])
-def test_a_bad_option(sweep, option):
+def test_a_bad_option_exits_2(sweep, option):
     assert sweep(option).status == 2
 
 
-def test_typical_pods_are_taken_in_steps_and_weighed():
-    asks = (
+def test_typical_pods_follow_the_threshold_and_the_gpu_weight():
+    requests = (
         [GpuRequest(1, 500, 1)] * 5
         + [GpuRequest(2, 1000, 4)] * 2
         + [GpuRequest(3, 100, 1), GpuRequest(4), GpuRequest(4)]
     )
-    assert typical_pods(asks, TypicalPodsConfig(False, 80, 1)) == [(asks[0], 5 / 7), (asks[5], 2 / 7)]
-    assert typical_pods(asks, TypicalPodsConfig(False, 50, 1, 1.0)) == [(asks[5], 1.0)]
+    assert typical_pods(requests, TypicalPodsConfig(False, 80, 1)) == [(requests[0], 5 / 7), (requests[5], 2 / 7)]
+    assert typical_pods(requests, TypicalPodsConfig(False, 50, 1, 1.0)) == [(requests[5], 1.0)]
 
 
 SHAPES = st.tuples(
@@ -102,21 +102,22 @@ SHAPES = st.tuples(
     st.lists(st.integers(0, 10), min_size=1, max_size=4),
     st.sampled_from(list(PUBLISHED_POLICIES)),
 )
-def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, gpus, policy):
-    nodes = [trace_node(f"n{at}", 200_000, 4096, number, "T4") for at, number in enumerate(gpus)]
-    tasks = [trace_task(f"p{at}", cpu, 64, *gpu, "") for at, (cpu, gpu) in enumerate(shapes)]
+def test_no_gpu_is_overbooked_and_the_running_totals_match_a_recount(shapes, gpus, policy):
+    nodes = [trace_node(f"n{index}", 200_000, 4096, number, "T4") for index, number in enumerate(gpus)]
+    tasks = [trace_task(f"p{index}", cpu, 64, *gpu, "") for index, (cpu, gpu) in enumerate(shapes)]
     simulation = run(Experiment(SimonScenario(nodes, TaskSet(tasks)), PUBLISHED, PUBLISHED_POLICIES[policy])).simulation
-    for at in range(len(nodes)):
-        here = [one for one in simulation.placed.values() if one.node == at]
-        room = simulation.gpus.node_states[at]
+    for index in range(len(nodes)):
+        on_node = [placed for placed in simulation.placed.values() if placed.node == index]
+        state = simulation.gpus.node_states[index]
         taken = [
-            sum(one.task.request.milli for one in here if device in one.devices) for device in range(len(room.free))
+            sum(placed.task.request.milli for placed in on_node if device in placed.devices)
+            for device in range(len(state.free))
         ]
-        assert [1000 - free for free in room.free] == taken and min([room.cpu, *room.free]) >= 0
-        assert all(len({*one.devices}) == one.task.request.count for one in here)
-    figures, last = phase_series(simulation.phases[0]), analyse(simulation, "")
+        assert [1000 - free for free in state.free] == taken and min([state.cpu, *state.free]) >= 0
+        assert all(len({*placed.devices}) == placed.task.request.count for placed in on_node)
+    series, last = phase_series(simulation.phases[0]), analyse(simulation, "")
     if simulation.phases[0].events:
-        assert [figures.used[-1], figures.fragments[-1]] == pytest.approx(
+        assert [series.used[-1], series.fragments[-1]] == pytest.approx(
             [last.allocation["gpu_milli"][0], last.fragments], abs=1e-6
         )
 
@@ -125,11 +126,13 @@ def test_no_device_is_overbooked_and_the_running_sums_are_the_true_ones(shapes, 
 def long_sweep(tmp_path):
     (tmp_path / "nodes.csv").write_text(NODES)
     (tmp_path / "pods.csv").write_text(PODS)
-    words = ["simon", "sweep", "--nodes=nodes.csv", "--pods=pods.csv", "--policy=fgd", "--seeds=1-900", "--jobs=2"]
+    arguments = ["simon", "sweep", "--nodes=nodes.csv", "--pods=pods.csv", "--policy=fgd", "--seeds=1-900", "--jobs=2"]
     program = Path(sys.executable).with_name("ullage")
     # A shell's background job inherits an ignored SIGINT.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen([program, *words], cwd=tmp_path, stderr=PIPE, stdout=PIPE, preexec_fn=heed) as sweep:
+    restore_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [program, *arguments], cwd=tmp_path, stderr=PIPE, stdout=PIPE, preexec_fn=restore_sigint
+    ) as sweep:
         assert b"of 900" in sweep.stderr.readline()
         yield sweep
 

@@ -12,14 +12,14 @@ def own_folder(tmp_path, monkeypatch):
 
 
 async def change(operator, label, text):
-    """Leaves the filter as it found it."""
+    """Find a setting with the filter, replace its text, and clear the filter again."""
     await operator.type(f"/{label}\n\n")
     await operator.press("ctrl+u")
     await operator.type(f"{text}\n")
     await operator.press("escape")
 
 
-async def test_a_run_with_no_files_and_the_reason_for_a_failure():
+async def test_the_sample_runs_and_a_failed_pod_shows_its_reason():
     async with console() as operator:
         await operator.type("7x")
         await operator.sees(r"(?s)Failed: \d+ unscheduled.*% of GPUs allocated.*[⠁-⣿].*lacks CPU.*job-")
@@ -60,7 +60,7 @@ async def test_a_long_run_leaves_the_other_panes_live_and_can_be_cancelled():
         await operator.sees("cancelled")
 
 
-async def test_the_cluster_on_screen_with_its_gpus_as_whole_devices():
+async def test_the_connected_cluster_can_be_simulated_with_whole_gpus():
     async with console() as operator:
         await operator.type("7\nthis\nx")
         await operator.sees("75.00% of GPUs allocated")  # 35 of 48 run, and one is only gated.
