@@ -1,4 +1,4 @@
-"""A large cluster for the benchmarks: written straight into etcd, which is far quicker than through the API."""
+"""Builds a large cluster for the benchmarks. It writes to etcd directly, which is far faster than using the API."""
 
 import base64
 import hashlib
@@ -6,16 +6,22 @@ import itertools
 import json
 import time
 
-_NAMESPACES, _APPS = 200, 5000
+_NAMESPACES = 200
+_APPS = 5000
+_ETCD_BATCH_SIZE = 128
+_CHURN_PODS = 100
 _SIZES = [("100m", "128Mi"), ("500m", "1Gi"), ("1", "2Gi"), ("2", "8Gi"), ("4", "15Gi")]
-_STAMP = "2026-01-01T00:00:00Z"
+_TIMESTAMP = "2026-01-01T00:00:00Z"
 
 
 def start(plane, nodes, pods):
+    """Start etcd, fill it with the nodes and pods, and then start the API server."""
     plane.start_etcd()
     records = _records(nodes, pods)
-    while batch := list(itertools.islice(records, 128)):
-        puts = [{"requestPut": {"key": _b64(f"/registry/{key}"), "value": _b64(json.dumps(v))}} for key, v in batch]
+    while batch := list(itertools.islice(records, _ETCD_BATCH_SIZE)):
+        puts = [
+            {"requestPut": {"key": _b64(f"/registry/{key}"), "value": _b64(json.dumps(value))}} for key, value in batch
+        ]
         plane.http.post(
             f"{plane.etcd}/v3/kv/txn", json={"success": puts}, headers={"Authorization": None}
         ).raise_for_status()
@@ -23,19 +29,24 @@ def start(plane, nodes, pods):
 
 
 def churn(call, nodes, rate, stop):
-    """Create, start and delete pods at `rate` writes a second until `stop` is set. Gives the rate reached."""
-    pods, began, writes, alive = "/api/v1/namespaces/default/pods", time.monotonic(), 0, []
+    """Create, start and delete pods at `rate` writes a second until `stop` is set. Return the rate that was reached."""
+    path = "/api/v1/namespaces/default/pods"
+    began = time.monotonic()
+    writes = 0
+    names = []
     while not stop.wait(max(0, began + writes / rate - time.monotonic())):
         spec = _spec(1) | {"nodeName": nodes[writes % len(nodes)]}
-        alive.append(call("POST", pods, {"metadata": {"generateName": "churn-"}, "spec": spec})["metadata"]["name"])
-        call("PATCH", f"{pods}/{alive[-1]}/status", {"status": {"phase": "Running"}})
+        created = call("POST", path, {"metadata": {"generateName": "churn-"}, "spec": spec})
+        name = created["metadata"]["name"]
+        names.append(name)
+        call("PATCH", f"{path}/{name}/status", {"status": {"phase": "Running"}})
         writes += 2
-        if len(alive) > 100:
-            call("DELETE", f"{pods}/{alive.pop(0)}")
+        if len(names) > _CHURN_PODS:
+            call("DELETE", f"{path}/{names.pop(0)}")
             writes += 1
     reached = writes / (time.monotonic() - began)
-    for name in alive:
-        call("DELETE", f"{pods}/{name}")
+    for name in names:
+        call("DELETE", f"{path}/{name}")
     return reached
 
 
@@ -44,26 +55,29 @@ def _b64(text):
 
 
 def _object(kind, name, spec, status, **metadata):
-    metadata |= {"name": name, "uid": hashlib.sha1(name.encode()).hexdigest(), "creationTimestamp": _STAMP}
+    metadata |= {"name": name, "uid": hashlib.sha1(name.encode()).hexdigest(), "creationTimestamp": _TIMESTAMP}
     return {"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": spec, "status": status}
 
 
 def _records(nodes, pods):
+    """Yield the etcd key and the document of every namespace, node and pod."""
     for number in range(_NAMESPACES):
         yield f"namespaces/team-{number}", _object("Namespace", f"team-{number}", {}, {})
     size = {"cpu": "63500m", "memory": "263921000Ki", "pods": "110", "ephemeral-storage": "500Gi"}
     for number in range(nodes):
-        name, status = f"node-{number:05}", {"allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+        name = f"node-{number:05}"
+        status = {"allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
         labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": f"zone-{number % 3}"}
         yield f"minions/{name}", _object("Node", name, {}, status, labels=labels)
     for number in range(pods):
         replica, app = divmod(number, _APPS)
-        name, namespace = f"app-{app}-{replica}", f"team-{app % _NAMESPACES}"
+        name = f"app-{app}-{replica}"
+        namespace = f"team-{app % _NAMESPACES}"
         spec = _spec(app) | {"nodeName": f"node-{(app + 7 * replica) % nodes:05}"}
         status = _status(name, spec["containers"][0]["image"])
         managed = [
-            {"manager": who, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": _managed_fields(part)}
-            for who, part in (("kube-controller-manager", {"spec": spec}), ("kubelet", {"status": status}))
+            {"manager": manager, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": _managed_fields(part)}
+            for manager, part in (("kube-controller-manager", {"spec": spec}), ("kubelet", {"status": status}))
         ]
         pod = _object(
             "Pod", name, spec, status, namespace=namespace, labels={"app": f"app-{app}"}, managedFields=managed
@@ -76,11 +90,11 @@ def _spec(app):
     container = {
         "name": "main",
         "image": f"registry.example/app-{app}:1.0",
-        "env": [{"name": f"SETTING_{n}", "value": f"value-{n}-app-{app}"} for n in range(8)],
+        "env": [{"name": f"SETTING_{index}", "value": f"value-{index}-app-{app}"} for index in range(8)],
         "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}},
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
     }
-    taints = (f"node.kubernetes.io/{why}" for why in ("not-ready", "unreachable"))
+    taints = (f"node.kubernetes.io/{condition}" for condition in ("not-ready", "unreachable"))
     tolerations = [{"key": key, "operator": "Exists", "effect": "NoExecute"} for key in taints]
     return {"containers": [container], "tolerations": tolerations, "terminationGracePeriodSeconds": 0}
 
@@ -91,15 +105,15 @@ def _status(name, image):
     kinds = ("Initialized", "Ready", "ContainersReady", "PodScheduled")
     return {
         "phase": "Running",
-        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": _STAMP} for kind in kinds],
-        "containerStatuses": [container | {"ready": True, "state": {"running": {"startedAt": _STAMP}}}],
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": _TIMESTAMP} for kind in kinds],
+        "containerStatuses": [container | {"ready": True, "state": {"running": {"startedAt": _TIMESTAMP}}}],
     }
 
 
 def _managed_fields(value):
-    """Half of a real pod's size."""
+    """Return the `managedFields` entry for a value. In a real pod, these entries are half of its size."""
     if isinstance(value, dict):
         return {f"f:{key}": _managed_fields(item) for key, item in value.items()}
     if isinstance(value, list):
-        return {f'k:{{"name":"{item.get("name", at)}"}}': _managed_fields(item) for at, item in enumerate(value)}
+        return {f'k:{{"name":"{item.get("name", index)}"}}': _managed_fields(item) for index, item in enumerate(value)}
     return {}

@@ -1,5 +1,6 @@
-"""Times the console on a large cluster, beside its floors: an empty Textual app and kubectl's bare download.
+"""Times the console on a large cluster.
 
+Two baselines show the least that is possible: starting an empty Textual app, and downloading the pods with kubectl.
 Linux only. Run as `python -m benchmarks.console`.
 """
 
@@ -16,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import cluster
-from benchmarks.harness import COMPLETE, appearance, connect, parser, running_cluster
+from benchmarks.harness import FULLY_LOADED, argument_parser, connect, running_cluster, seconds_until_shown
 from tests.live import programs
 from tests.terminal import ULLAGE, Terminal
 
@@ -30,7 +31,8 @@ Empty().run()
 NODES_PANE = r"▌\W*node-00000"
 
 
-def download(kubeconfig):
+def download_seconds(kubeconfig):
+    """Return the seconds that kubectl takes to download all pods, without parsing them."""
     began = time.monotonic()
     command = [programs.find("kubectl"), f"--kubeconfig={kubeconfig}", "get", "--raw", "/api/v1/pods?resourceVersion=0"]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
@@ -38,64 +40,72 @@ def download(kubeconfig):
 
 
 def medians(pairs):
+    """Return the median of the first items of the pairs, and that of the second items."""
     return map(statistics.median, zip(*pairs, strict=True))
 
 
 def megabytes(terminal, measure):
+    """Return a memory figure of the terminal's program, such as `VmRSS`, from /proc."""
     return int(re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text())[1]) / 1024
 
 
 def soak(terminal, minutes):
-    """Resident memory after each minute, with a change of pane in between."""
+    """Yield the resident megabytes after each minute. A different pane is open in each minute."""
     for _, pane in zip(range(minutes), itertools.cycle("12543")):
         terminal.type(pane)
         terminal.read(60)
         yield f"{megabytes(terminal, 'VmRSS'):.0f}"
 
 
-def idle(terminal, seconds):
-    """The share of a core, peak megabytes, and bytes a second sent to the terminal."""
-
-    def ticks():
-        return sum(map(int, Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-
-    terminal.read(15)  # For the kinds that load after the first picture.
-    terminal.output, before = b"", ticks()
+def measure_idle(terminal, seconds):
+    """Return an idle program's share of a core, its peak megabytes, and the bytes a second that it prints."""
+    terminal.read(15)  # Some kinds are still loading after the first screen is complete.
+    terminal.output = b""
+    before = cpu_seconds(terminal)
     terminal.read(seconds)
     peak = megabytes(terminal, "VmHWM")
-    return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds, peak, len(terminal.output) / seconds
+    return (cpu_seconds(terminal) - before) / seconds, peak, len(terminal.output) / seconds
+
+
+def cpu_seconds(terminal):
+    _, _, after_name = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")
+    user_ticks, system_ticks = after_name.split()[11:13]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def press(terminal, key, pattern):
+    """Press a key, and return the seconds until the pattern appears on the screen."""
     terminal.read(random.uniform(0.05, 0.15))
     began = time.monotonic()
     terminal.type(key)
     return terminal.wait_for(pattern) - began
 
 
-def keys_of_a_visit():
-    """Mostly moving, as people do; then to the Overview and back. Each key with what it puts on screen."""
+def typical_keys():
+    """Yield the keys of a typical visit, each with what it puts on the screen. Most of them move the cursor."""
     yield from (("j", rf"▌\W*node-{row:05}") for row in range(1, 5))
     yield from (("k", rf"▌\W*node-{row:05}") for row in range(3, -1, -1))
     yield from (("1", "Tightest nodes"), ("2", NODES_PANE))
 
 
 def keys_while_loading(command):
+    """Return the delay of each key that is pressed while the cluster is still loading."""
     with Terminal(command) as terminal:
         terminal.wait_for("Overview")
         terminal.type("2")
         terminal.wait_for(NODES_PANE, 600)
         delays = []
-        for key, pattern in itertools.cycle(keys_of_a_visit()):
+        for key, pattern in itertools.cycle(typical_keys()):
             terminal.read(0.05)
-            loaded = re.search(COMPLETE, terminal.text)
+            loaded = re.search(FULLY_LOADED, terminal.text)
             delays.append(press(terminal, key, pattern))
-            if loaded or re.search(COMPLETE, terminal.text):
+            if loaded or re.search(FULLY_LOADED, terminal.text):
                 break
         return delays
 
 
 def cordon_delays(terminal, call):
+    """Cordon and uncordon a node, and return the seconds until each change appears on the screen."""
     delays = []
     for cordoned in [True, False] * 5:
         terminal.type("")
@@ -107,32 +117,41 @@ def cordon_delays(terminal, call):
 
 
 def p95(delays):
+    """Return the 95th percentile and the median of delays, as text."""
     return f"{statistics.quantiles(delays, n=20)[-1] * 1000:.0f} ms (median {statistics.median(delays) * 1000:.0f})"
 
 
 def measure(kubeconfig, runs, rate, minutes):
-    command, call = [ULLAGE, "--kubeconfig", kubeconfig], connect(kubeconfig)
+    """Yield a label and a result for each measurement of the console."""
+    command = [ULLAGE, "--kubeconfig", kubeconfig]
+    call = connect(kubeconfig)
     empty, first = medians(
-        (appearance([sys.executable, "-c", EMPTY_APP], "empty app"), appearance(command, "q quit"))
+        (seconds_until_shown([sys.executable, "-c", EMPTY_APP], "empty app"), seconds_until_shown(command, "q quit"))
         for _ in range(3 * runs)
     )
-    bare, complete = medians((download(kubeconfig), appearance(command, COMPLETE)) for _ in range(runs))
+    bare, complete = medians(
+        (download_seconds(kubeconfig), seconds_until_shown(command, FULLY_LOADED)) for _ in range(runs)
+    )
     yield "First frame", f"{first:.2f} s = {first / empty:.2f} × an empty Textual app ({empty:.2f} s)"
     yield "Complete Overview", f"{complete:.2f} s = {complete / bare:.2f} × the bare download ({bare:.2f} s)"
-    yield "Key to screen while loading, p95", p95([d for _ in range(runs) for d in keys_while_loading(command)])
+    delays = [delay for _ in range(runs) for delay in keys_while_loading(command)]
+    yield "Key to screen while loading, p95", p95(delays)
     with Terminal(command) as terminal, ThreadPoolExecutor() as pool:
-        terminal.wait_for(COMPLETE, 600)
-        share, peak, sent = idle(terminal, 30)
+        terminal.wait_for(FULLY_LOADED, 600)
+        share, peak, sent = measure_idle(terminal, 30)
         yield "Idle", f"{share:.1%} of a core, {sent:.0f} B/s to the terminal"
         press(terminal, "2", NODES_PANE)
-        yield "Key to screen, p95", p95([press(terminal, *key) for _ in range(20) for key in keys_of_a_visit()])
+        yield "Key to screen, p95", p95([press(terminal, *key) for _ in range(20) for key in typical_keys()])
         stop = threading.Event()
-        churning = pool.submit(cluster.churn, connect(kubeconfig), [f"node-{n:05}" for n in range(200)], rate, stop)
+        churning = pool.submit(
+            cluster.churn, connect(kubeconfig), [f"node-{number:05}" for number in range(200)], rate, stop
+        )
         try:
             terminal.read(2)
-            delays = [press(terminal, *key) for _ in range(20) for key in keys_of_a_visit()]
+            delays = [press(terminal, *key) for _ in range(20) for key in typical_keys()]
             changes = cordon_delays(terminal, call)
-            resident, peak = list(soak(terminal, minutes)), megabytes(terminal, "VmHWM")
+            resident = list(soak(terminal, minutes))
+            peak = megabytes(terminal, "VmHWM")
         finally:
             stop.set()
         yield f"Key to screen at {churning.result():.0f} writes/s, p95", p95(delays)
@@ -143,29 +162,34 @@ def measure(kubeconfig, runs, rate, minutes):
 
 
 def measure_k9s(kubeconfig, home):
+    """Yield the label and the result of k9s on the same cluster, for comparison."""
     programs.install(("k9s",), programs.HOME / "peers")
     (home / "config.yaml").write_text("k9s: {skipLatestRevCheck: true}")
     command = [programs.HOME / "peers/bin/k9s", "--kubeconfig", kubeconfig, "--readonly", "--command", "nodes"]
     with Terminal(command, env={"K9S_CONFIG_DIR": str(home), "K9S_LOGS_DIR": str(home)}) as terminal:
-        # It sends only the cells that change. Toggling its header moves every row, so all are sent again.
+        # k9s sends only the cells that change. Toggling its header moves every row, so all are sent again.
         deadline = time.monotonic() + 600
         while time.monotonic() < deadline and not re.search(r"node-00001\s+Ready\s.*?\s[1-9]\d\s", terminal.text):
             terminal.type("\x05")
             terminal.read(2)
         seconds = time.monotonic() - terminal.started
-        share, peak, _ = idle(terminal, 30)
+        share, peak, _ = measure_idle(terminal, 30)
     yield "k9s", f"pods per node after {seconds:.0f} s, {peak:.0f} MB, {share:.0%} of a core when idle"
 
 
 def main():
-    options = parser(__doc__)
+    options = argument_parser(__doc__)
     options.add_argument("--rate", type=int, default=200, help="writes a second during churn")
-    options.add_argument("--soak", type=int, default=0, help="minutes more of churn, watching memory")
+    options.add_argument(
+        "--soak", type=int, default=0, help="keep changing pods for this many more minutes, and watch memory"
+    )
     options.add_argument("--k9s", action="store_true", help="time k9s too, which takes minutes")
     arguments = options.parse_args()
     with running_cluster(arguments) as (kubeconfig, home):
-        peer = measure_k9s(kubeconfig, home) if arguments.k9s else ()
-        for name, figure in itertools.chain(measure(kubeconfig, arguments.runs, arguments.rate, arguments.soak), peer):
+        k9s_results = measure_k9s(kubeconfig, home) if arguments.k9s else ()
+        for name, figure in itertools.chain(
+            measure(kubeconfig, arguments.runs, arguments.rate, arguments.soak), k9s_results
+        ):
             print(f"{name:42}{figure}", flush=True)
 
 

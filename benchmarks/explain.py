@@ -1,13 +1,14 @@
-"""What explaining costs on a large cluster, beside the plainest pass over its pods: summing their requests.
+"""Times the explanation of pending pods on a large cluster.
 
-Run as `python -m benchmarks.explain`. The waiting pods are added to the snapshot, not to the cluster.
+The baseline is the simplest pass over the cluster's pods: adding up their requests. The pending pods are added to the
+snapshot, and not to the cluster. Run as `python -m benchmarks.explain`.
 """
 
 import statistics
 import time
 from functools import partial
 
-from benchmarks.harness import parser, running_cluster
+from benchmarks.harness import argument_parser, running_cluster
 from tests.manifests import decoded, deployment, namespace, peers, pod, requiring, spread
 from ullage.headroom.rooms import node_rooms
 from ullage.model import clock
@@ -21,72 +22,80 @@ from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.pending import group_pending_pods, pending_workloads
 
-NAMESPACE, WORKLOADS = "waiting", 20
+NAMESPACE = "waiting"
+WORKLOADS = 20
+SHAPES = 6
 
 
 def shape(number, app):
-    """Too large for any node, for those with room, misdirected, spread, one to a node, and able to preempt."""
+    """Return the options of `pod` for a workload. Each of the six shapes stays pending for another reason."""
     return [
-        {"cpu": "64"},
-        {"cpu": "63"},
-        {"nodeSelector": {"disk": "ssd"}},
+        {"cpu": "64"},  # Too large for any node.
+        {"cpu": "63"},  # Too large for the room that is left.
+        {"nodeSelector": {"disk": "ssd"}},  # Matches no node.
         {"cpu": "63", "topologySpreadConstraints": spread("topology.kubernetes.io/zone", app)},
         {"cpu": "63", "affinity": requiring("podAntiAffinity", peers(app))},
-        {"cpu": "63", "priority": 10},
-    ][number % 6]
+        {"cpu": "63", "priority": 10},  # May preempt.
+    ][number % SHAPES]
 
 
-def with_waiting(store, replicas):
+def add_pending_pods(store, replicas):
+    """Add the pending workloads to the store, and return its snapshot."""
     store.put("Namespace", [decoded(namespace(NAMESPACE))])
     for number in range(WORKLOADS):
-        app, key = f"app-{number}", f"{NAMESPACE}/app-{number}"
+        app = f"app-{number}"
+        key = f"{NAMESPACE}/{app}"
         store.put(DEPLOYMENT, [decoded(deployment(key, replicas, **shape(number, app)))])
-        for at in range(replicas):
-            made = pod(f"{key}-{at}", labels={"app": app, "pod-template-hash": "1"}, **shape(number, app))
-            made["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"{app}-1", "controller": True}]
-            store.put(POD, [decoded(made)])
+        for replica in range(replicas):
+            document = pod(f"{key}-{replica}", labels={"app": app, "pod-template-hash": "1"}, **shape(number, app))
+            document["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": f"{app}-1", "controller": True}]
+            store.put(POD, [decoded(document)])
     return store.snapshot()
 
 
 def explain(snapshot, only=None, fixes=False):
-    """From a cold start: the columns are built, and every reason on every node is put into words."""
-    judge = Explainer(snapshot, clock.now())
-    found = (
-        pending_workloads(judge, NAMESPACE)
-        if only is None
-        else group_pending_pods(judge, [snapshot.pods.get(NAMESPACE, f"app-{only}-0")])
-    )
-    for wait in found:
-        misses = wait.explanation.nodes.ranking
-        assert list(explanation_lines(wait.explanation)) and all(map(misses.reasons, misses.order))
-        assert not fixes or find_fixes(judge, wait).found
+    """Explain the pending pods with empty caches, and put every reason on every node into words.
+
+    `only` is the number of the one workload to explain. With `fixes`, also search for fixes.
+    """
+    explainer = Explainer(snapshot, clock.now())
+    if only is None:
+        workloads = pending_workloads(explainer, NAMESPACE)
+    else:
+        workloads = group_pending_pods(explainer, [snapshot.pods.get(NAMESPACE, f"app-{only}-0")])
+    for workload in workloads:
+        ranking = workload.explanation.nodes.ranking
+        assert list(explanation_lines(workload.explanation))
+        assert all(map(ranking.reasons, ranking.order))
+        if fixes:
+            assert find_fixes(explainer, workload).found
 
 
-def medians(runs, *works):
-    """In milliseconds, taken in turns."""
-    times = [[] for _ in works]
+def medians(runs, *functions):
+    """Return the median milliseconds of each function. They run in turns, so that drift affects all of them alike."""
+    times = [[] for _ in functions]
     for _ in range(runs):
-        for taken, work in zip(times, works, strict=True):
+        for milliseconds, function in zip(times, functions, strict=True):
             began = time.perf_counter()
-            work()
-            taken.append(1000 * (time.perf_counter() - began))
+            function()
+            milliseconds.append(1000 * (time.perf_counter() - began))
     return map(statistics.median, times)
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    arguments = argument_parser(__doc__).parse_args()
     with running_cluster(arguments) as (kubeconfig, _):
         cluster = Cluster(Access(kubeconfig))
         cluster.load([kind for kind in all_inputs() if kind not in METRICS_INPUTS])
         cluster.stop()
-    few, many = with_waiting(cluster.store, 1), with_waiting(cluster.store, 100)
-    for number in range(6):
-        floor, alone, fixed = medians(
+    few = add_pending_pods(cluster.store, 1)
+    many = add_pending_pods(cluster.store, 100)
+    for number in range(SHAPES):
+        baseline, alone, with_fixes = medians(
             arguments.runs, lambda: node_rooms(few), partial(explain, few, number), partial(explain, few, number, True)
         )
-        print(
-            f"{', '.join(shape(number, ''))}: explain {alone:.0f} ms, with fixes {fixed:.0f} ms; floor {floor:.0f} ms"
-        )
+        label = ", ".join(shape(number, ""))
+        print(f"{label}: explain {alone:.0f} ms, with fixes {with_fixes:.0f} ms; floor {baseline:.0f} ms")
     for fixes in (False, True):
         small, large = medians(arguments.runs, partial(explain, few, fixes=fixes), partial(explain, many, fixes=fixes))
         print(f"Fixes {fixes}: 20 pods {small:.0f} ms, 2,000 pods {large:.0f} ms, {large / small:.2f} ×")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: their options, their cluster and their stopwatch."""
+"""What the benchmarks share: their options, their cluster, and ways to time things."""
 
 import argparse
 import compileall
@@ -17,13 +17,14 @@ from tests.terminal import Terminal
 from ullage.sources.access import Access
 from ullage.sources.kube.transport import is_loopback
 
-COMPLETE = r"[\d,]+ nodes +[\d,]+ pods"
+FULLY_LOADED = r"[\d,]+ nodes +[\d,]+ pods"
+"""What the Overview shows once all nodes and pods have loaded."""
 
 
-def parser(description):
+def argument_parser(description):
     options = argparse.ArgumentParser(description=description)
     options.add_argument(
-        "--kubeconfig", help="a throwaway cluster on loopback, shaped like the one that is otherwise built"
+        "--kubeconfig", help="use this disposable cluster on loopback, which must be like the one that would be built"
     )
     options.add_argument("--nodes", type=int, default=1000)
     options.add_argument("--pods", type=int, default=30000)
@@ -33,12 +34,13 @@ def parser(description):
 
 @contextmanager
 def running_cluster(arguments):
-    """Gives a kubeconfig and a scratch folder."""
+    """Yield the kubeconfig of the benchmark's cluster, and a temporary folder."""
     programs.install()
     for package in ("ullage", "tui", "widgets"):
-        compileall.compile_dir(package, quiet=1)  # As an installer does.
+        compileall.compile_dir(package, quiet=1)  # An installed copy is compiled too.
     with ExitStack() as stack:
-        home, kubeconfig = Path(stack.enter_context(tempfile.TemporaryDirectory())), arguments.kubeconfig
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        kubeconfig = arguments.kubeconfig
         if not kubeconfig:
             plane = ControlPlane(home)
             stack.callback(plane.processes.kill)
@@ -48,24 +50,25 @@ def running_cluster(arguments):
 
 
 def connect(kubeconfig):
-    """One kept-alive connection, light enough to leave the cores to what is measured."""
+    """Return a function that calls the API server. It uses one connection, so that it takes little CPU time."""
     context = Access(kubeconfig).resolve()
     if not is_loopback(context.cluster.server):
         sys.exit("The benchmark writes to its cluster, so it runs only on one on loopback.")
     tls = ssl.create_default_context(cafile=context.cluster.certificate_authority)
-    link = http.client.HTTPSConnection(context.cluster.server.removeprefix("https://"), context=tls)
+    connection = http.client.HTTPSConnection(context.cluster.server.removeprefix("https://"), context=tls)
 
     def call(method, path, body=None):
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = {"Authorization": f"Bearer {context.user.token}", "Content-Type": kind}
-        link.request(method, path, body and json.dumps(body), headers)
-        reply = link.getresponse()
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {context.user.token}", "Content-Type": content_type}
+        connection.request(method, path, body and json.dumps(body), headers)
+        reply = connection.getresponse()
         assert reply.status < 300, reply.read()
         return json.load(reply)
 
     return call
 
 
-def appearance(command, pattern):
+def seconds_until_shown(command, pattern):
+    """Run a command in a terminal, and return the seconds until the pattern appears on the screen."""
     with Terminal(command) as terminal:
         return terminal.wait_for(pattern, 600) - terminal.started

@@ -1,4 +1,4 @@
-"""Times the Reporter on the demo's made-up days, each beside a floor from the same run.
+"""Times the Reporter pane and its search for settings, on a day of the demo's generated history.
 
 Linux only. Run as `python -m benchmarks.reporter`.
 """
@@ -24,9 +24,11 @@ from ullage.reporter.tune import tune
 
 NODES = 100
 CHART = "[\u2801-\u28ff]"
+"""Charts are drawn with Braille characters."""
 
 
-def keys(title, history=""):
+def measure_keys(title, history=""):
+    """Print how long the pane takes to answer keys. `history` is the path of an agent's log to load first."""
     with Terminal([ULLAGE, "--demo", f"--at={clock.now():%FT%TZ}"]) as terminal:
         terminal.wait_for("Tightest")
         terminal.type("8")
@@ -42,27 +44,33 @@ def keys(title, history=""):
     print(f"Key to redrawn chart, {title}, p95: {p95(changes)}; a move of the cursor: {p95(moves)}")
 
 
-def search():
+def measure_search():
+    """Print how long the search for settings takes, compared with replaying the history for each setting."""
     now = clock.now()
-    logs = {f"node-{at}": agent_log(f"node-{at}", now, DAY) for at in range(NODES)}
+    logs = {f"node-{number}": agent_log(f"node-{number}", now, DAY) for number in range(NODES)}
     history = HeadroomHistory("", {node: read_log(node, split_log_stream(log), now)[""] for node, log in logs.items()})
-    setup, times, calls = AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(Snapshot(), now)), [], []
+    setup = AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(Snapshot(), now))
+    times = []
+    progress_times = []
     for _ in range(3):
         began = time.monotonic()
-        tried = tune(history, setup, progress=lambda _: calls.append(time.monotonic())).tried
+        tried = tune(history, setup, progress=lambda _: progress_times.append(time.monotonic())).tried
         times.append(time.monotonic() - began)
     began = time.monotonic()
     for resource in history.resources:
         score_nodes(history, resource, [setup])
-    plain, took = tried * (time.monotonic() - began), statistics.median(times)
-    print(f"{tried:,} settings × {NODES} nodes × a day: {took:.1f} s, {plain / took:.0f} × as fast as a replay of each")
-    print(f"Between chances to cancel: {statistics.median(b - a for a, b in itertools.pairwise(calls)):.2f} s")
+    replay_of_each = tried * (time.monotonic() - began)
+    seconds = statistics.median(times)
+    speedup = replay_of_each / seconds
+    print(f"{tried:,} settings × {NODES} nodes × a day: {seconds:.1f} s, {speedup:.0f} × as fast as a replay of each")
+    between_calls = statistics.median(later - earlier for earlier, later in itertools.pairwise(progress_times))
+    print(f"Between chances to cancel: {between_calls:.2f} s")
 
 
 if __name__ == "__main__":
     with tempfile.NamedTemporaryFile(suffix=".log") as file:
         file.writelines(agent_log("node", clock.now(), DAY))
         file.flush()
-        keys("one node", file.name)
-    keys("beside a fleet of nine")
-    search()
+        measure_keys("one node", file.name)
+    measure_keys("beside a fleet of nine")
+    measure_search()

@@ -1,6 +1,6 @@
 """Times what-ifs on a large cluster, and then the real kube-scheduler on the same 5,000 pods.
 
-Run as `python -m benchmarks.whatif`. It adds pods to the cluster, which a scheduler then binds.
+It adds pods to the cluster, which the scheduler then binds. Run as `python -m benchmarks.whatif`.
 """
 
 import json
@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import time
 
-from benchmarks.harness import connect, parser, running_cluster
+from benchmarks.harness import argument_parser, connect, running_cluster
 from tests.live import programs
 from tests.manifests import deployment, pod
 from ullage.headroom.rooms import node_rooms
@@ -19,29 +19,35 @@ from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
 from ullage.whatif.scenario import Change
 
-NAMESPACE, WORKLOADS, REPLICAS = "default", 10, 500
+NAMESPACE = "default"
+WORKLOADS = 10
+REPLICAS = 500
 SIZE = {"cpu": "100m", "memory": "128Mi"}
 
 
-def timed(runs, work):
+def timed(runs, function):
+    """Return the median seconds that the function takes."""
+
     def once():
         began = time.monotonic()
-        work()
+        function()
         return time.monotonic() - began
 
     return statistics.median(once() for _ in range(runs))
 
 
-def real_scheduler(kubeconfig, home):
-    """From its first binding to its last, with the pods there before it starts."""
-    call, path = connect(kubeconfig), f"/api/v1/namespaces/{NAMESPACE}/pods"
-    for at in range(WORKLOADS * REPLICAS):
-        call("POST", path, pod(f"{NAMESPACE}/new-{at:04}", labels={"benchmark": "whatif"}, **SIZE))
+def kube_scheduler_seconds(kubeconfig, home):
+    """Return the seconds from kube-scheduler's first binding to its last. The pods exist before it starts."""
+    call = connect(kubeconfig)
+    path = f"/api/v1/namespaces/{NAMESPACE}/pods"
+    for number in range(WORKLOADS * REPLICAS):
+        call("POST", path, pod(f"{NAMESPACE}/new-{number:04}", labels={"benchmark": "whatif"}, **SIZE))
     config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
     config["clientConnection"] = {"kubeconfig": str(kubeconfig), "qps": 10_000, "burst": 10_000}
-    (file := home / "scheduler.json").write_text(json.dumps(config | {"leaderElection": {"leaderElect": False}}))
-    words = [programs.find("kube-scheduler"), f"--config={file}", "--secure-port=0"]
-    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as scheduler:
+    file = home / "scheduler.json"
+    file.write_text(json.dumps(config | {"leaderElection": {"leaderElect": False}}))
+    command = [programs.find("kube-scheduler"), f"--config={file}", "--secure-port=0"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as scheduler:
         try:
             while not call("GET", f"{path}/new-0000")["spec"].get("nodeName"):
                 time.sleep(0.1)
@@ -57,17 +63,20 @@ def real_scheduler(kubeconfig, home):
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    arguments = argument_parser(__doc__).parse_args()
     with running_cluster(arguments) as (kubeconfig, home):
         source = Cluster(Access(kubeconfig, prometheus=PrometheusSettings("none")))
-        snapshot, runs = source.load(), arguments.runs
-        items = [deployment(f"{NAMESPACE}/new-{at}", REPLICAS, **SIZE) for at in range(WORKLOADS)]
-        (file := home / "new.json").write_text(json.dumps({"kind": "List", "items": items}))
+        snapshot = source.load()
+        runs = arguments.runs
+        items = [deployment(f"{NAMESPACE}/new-{number}", REPLICAS, **SIZE) for number in range(WORKLOADS)]
+        file = home / "new.json"
+        file.write_text(json.dumps({"kind": "List", "items": items}))
 
         def fork():
             return Fork(source.store.snapshot(), source.now())
 
-        warm, drain = fork(), [Change("drain", "node-00007")]
+        warm = fork()
+        drain = [Change("drain", "node-00007")]
         answer(warm, [Change("drain", "node-00008")])
         print(f"Floor, summing every pod's requests: {timed(runs, lambda: node_rooms(snapshot)):.3f} s")
         print(f"Fork: {timed(runs, lambda: fork().plan([])):.3f} s")
@@ -76,7 +85,7 @@ def main():
             ours = timed(runs, lambda change=change: answer(fork(), [change]))
             print(f"{change.verb}, on a new fork: {ours:.3f} s")
         assert len(answer(fork(), [change]).outcome.placed) >= WORKLOADS * REPLICAS
-        theirs = real_scheduler(kubeconfig, home)
+        theirs = kube_scheduler_seconds(kubeconfig, home)
         print(f"kube-scheduler: {theirs:.1f} s; ours is {theirs / ours:.0f} times as fast")
 
 

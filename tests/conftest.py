@@ -1,3 +1,5 @@
+"""Fixtures for all tests: isolation from the developer's machine, and a way to run Ullage's commands."""
+
 import json
 import os
 import socket
@@ -15,8 +17,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def own_environment(monkeypatch, tmp_path):
-    """No test may find the developer's cluster, proxy or colours."""
+def isolated_environment(monkeypatch, tmp_path):
+    """Hide the developer's cluster, proxy, colours and settings from the test."""
     for name in os.environ:
         if name.startswith(("ULLAGE_", "KUBERNETES_")) or name.upper().endswith("_PROXY") or name == "NO_COLOR":
             monkeypatch.delenv(name)
@@ -28,6 +30,7 @@ def own_environment(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):
+    """Fail the test if it looks up any host other than this machine."""
     resolve = socket.getaddrinfo
 
     def guarded(host, *rest, **options):
@@ -37,7 +40,9 @@ def loopback_only(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
 
 
-class Outcome(NamedTuple):
+class CommandResult(NamedTuple):
+    """The exit status of a command, and what it printed."""
+
     status: int
     out: str
     err: str
@@ -47,19 +52,24 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
     def rows(self, key):
+        """Return the list under `key` in the JSON output, by the name of each row."""
         return {row["name"]: row for row in self.json[key]}
 
 
 @pytest.fixture
 def ullage(capsys):
-    def command(*words):
-        return Outcome(run([str(word) for word in words]), *capsys.readouterr())
+    """Return a function that runs a command in this process, such as `ullage("nodes", "--demo")`."""
+
+    def command(*arguments):
+        return CommandResult(run([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return command
 
 
 @pytest.fixture
 def dump(tmp_path):
+    """Return a function that writes objects to a file, as `kubectl get -o json` would, and returns its path."""
+
     def write(*objects, name="objects.json"):
         path = tmp_path / name
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))

@@ -1,3 +1,5 @@
+"""The room of nodes and of groups of nodes, including what Katalyst and Caelus offer."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,19 +22,21 @@ def room_of(*documents):
     return room
 
 
-def asking(key, on, requests):
+def pod_requesting(key, on, requests):
     return pod(key, on, containers=[container(**requests)])
 
 
-def taint(key, effect="NoSchedule"):
+def taints(key, effect="NoSchedule"):
     return [{"key": key, "effect": effect}]
 
 
 def test_finished_and_unbound_pods_take_no_room_and_terminating_ones_do():
-    leaving = pod("a/leaving", "n")
-    leaving["metadata"]["deletionTimestamp"] = "2026-01-15T11:00:00Z"
-    done = [pod(f"a/{phase}", "n", status={"phase": phase}) for phase in ("Succeeded", "Failed")]
-    room = room_of(node("n"), leaving, *done, pod("a/waiting"), pod("a/starting", "n", status={"phase": "Pending"}))
+    terminating = pod("a/leaving", "n")
+    terminating["metadata"]["deletionTimestamp"] = "2026-01-15T11:00:00Z"
+    finished = [pod(f"a/{phase}", "n", status={"phase": phase}) for phase in ("Succeeded", "Failed")]
+    room = room_of(
+        node("n"), terminating, *finished, pod("a/waiting"), pod("a/starting", "n", status={"phase": "Pending"})
+    )
     assert room.free == {"cpu": 2000, "memory": 6 * GI * 1000, "pods": 108_000}
 
 
@@ -48,16 +52,16 @@ def test_the_limit_is_the_resource_with_the_largest_share():
     assert room_of(node("n")).limit is None
 
 
-def test_a_device_that_the_node_has_lost_shows_as_short():
-    room = room_of(node("n"), asking("a/p", "n", {GPU: "1"}))
+def test_a_device_that_the_node_has_lost_has_negative_free_room():
+    room = room_of(node("n"), pod_requesting("a/p", "n", {GPU: "1"}))
     assert (room.free[GPU], room.limit) == (-1000, GPU)
 
 
-def test_usable_room_stands_apart():
+def test_only_available_nodes_have_usable_room():
     nodes = [
         node("a"),
-        node("b", taints=taint("spot", "PreferNoSchedule")),
-        node("c", taints=taint("dedicated")),
+        node("b", taints=taints("spot", "PreferNoSchedule")),
+        node("c", taints=taints("dedicated")),
         node("d", unschedulable=True),
         node("e", ready="Unknown"),
         node("f", more={"pods": "0"}),
@@ -71,31 +75,37 @@ def test_usable_room_stands_apart():
 
 
 def test_gpus_behind_their_own_taint_are_usable_and_the_cpu_beside_them_is_not():
-    room = room_of(node("n", more={GPU: "8"}, taints=taint(GPU)))
+    room = room_of(node("n", more={GPU: "8"}, taints=taints(GPU)))
     assert (room.usable[GPU], room.usable["cpu"]) == (8000, 0)
 
 
 @pytest.mark.parametrize(
-    "feed",
+    "pod_sync_status",
     [SyncStatus(SyncState.LOADING), SyncStatus(SyncState.FORBIDDEN), SyncStatus(SyncState.CURRENT, namespace="a")],
 )
-def test_no_headroom_from_a_partial_pod_list(feed):
+def test_room_is_unknown_unless_all_pods_are_known(pod_sync_status):
     store = store_of(node("n"), pod("a/p", "n"), katalyst_offer("n", "4k", "1Gi"))
-    store.set_sync_status(POD, feed)
+    store.set_sync_status(POD, pod_sync_status)
     for room in (*node_rooms(store.snapshot()), total_room(node_rooms(store.snapshot()))):
-        assert (room.requested, room.free, room.usable, room.limit, room.reclaimable.free) == (None,) * 4 + ({},)
+        assert (room.requested, room.free, room.usable, room.limit, room.reclaimable.free) == (
+            None,
+            None,
+            None,
+            None,
+            {},
+        )
     assert usage_by_node(store.snapshot(), {"a/p": {"cpu": 1}}, NOW) == {}
 
 
-def test_katalyst_s_room_is_in_cores_and_not_the_node_s_own():
-    room = room_of(node("n"), katalyst_offer("n", "20750", "5Gi"), asking("a/p", "n", {KATALYST_CPU: "4k"}))
+def test_the_katalyst_offer_is_in_cores_and_separate_from_the_free_room():
+    room = room_of(node("n"), katalyst_offer("n", "20750", "5Gi"), pod_requesting("a/p", "n", {KATALYST_CPU: "4k"}))
     assert (room.reclaimable.source, room.reclaimable.free) == ("katalyst", {"cpu": 16_750, "memory": 5 * GI * 1000})
     assert (KATALYST_CPU not in room.free, room.limit) == (True, "pods")
 
 
-def test_caelus_s_room_comes_from_the_node_where_there_are_no_metrics():
+def test_the_caelus_offer_comes_from_the_node_if_there_are_no_metrics():
     offering = node("n", more={CAELUS_CPU: "28500", CAELUS_MEMORY: "1Gi"})
-    offer = room_of(offering, asking("a/p", "n", {CAELUS_CPU: "20000"})).reclaimable
+    offer = room_of(offering, pod_requesting("a/p", "n", {CAELUS_CPU: "20000"})).reclaimable
     assert (offer.source, offer.free["cpu"]) == ("caelus", 8500)
 
 
@@ -106,18 +116,21 @@ def test_usage_is_partial_only_for_pods_old_enough_to_have_been_scraped():
     assert usage == {"n": NodeUsage({"cpu": 5}, 1), "m": NodeUsage({"cpu": 7}, 0)}
 
 
-def test_only_the_node_that_changed_is_worked_out_again():
-    store, rooms = store_of(node("m"), node("n")), NodeRoomCache()
+def test_only_the_node_that_changed_is_recomputed():
+    store = store_of(node("m"), node("n"))
+    rooms = NodeRoomCache()
     before = rooms(store.snapshot())
     store.put(POD, [decoded(pod("a/p", "n"))])
     assert [old is new for old, new in zip(before, rooms(store.snapshot()), strict=True)] == [True, False]
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from("mno"), st.integers(0, 5))))
-def test_running_sums_equal_fresh_ones(changes):
-    store, rooms, groups = store_of(), NodeRoomCache(), GroupRoomCache("zone")
-    for kind, name, size in changes:
-        match kind:
+def test_incremental_sums_equal_sums_from_scratch(changes):
+    store = store_of()
+    rooms = NodeRoomCache()
+    groups = GroupRoomCache("zone")
+    for action, name, size in changes:
+        match action:
             case 0:
                 store.put(NODE, [decoded(node(name, labels={"zone": str(size % 2)}, unschedulable=size > 3))])
             case 1:

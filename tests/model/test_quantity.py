@@ -1,3 +1,5 @@
+"""Parsing and writing Kubernetes quantities, and how amounts, percentages and ages are shown."""
+
 import math
 from datetime import timedelta
 from fractions import Fraction
@@ -36,26 +38,26 @@ SCALES |= {"G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "e2": 100, "E-2": 
         (2, 2000),
     ],
 )
-def test_the_grammar(text, thousandths):
+def test_valid_quantities_are_parsed(text, thousandths):
     assert parse_quantity(text) == thousandths
 
 
 @pytest.mark.parametrize(
     "text", ["", "NaN", "inf", "1_0", "1K", "1ki", "1 Gi", "1GB", "1e", "1e1.5", "1e3Ki", "٣", "."]
 )
-def test_what_kubernetes_refuses(text):
+def test_invalid_quantities_are_rejected(text):
     with pytest.raises(ValueError, match="not a quantity"):
         parse_quantity(text)
 
 
 @given(st.integers(0, 10**8), st.integers(0, 10**6), st.sampled_from(sorted(SCALES)))
-def test_it_is_exact_and_rounds_up(whole, millionths, suffix):
+def test_parsing_is_exact_and_rounds_up(whole, millionths, suffix):
     value = (whole + Fraction(millionths, 10**7)) * SCALES[suffix]
     assert parse_quantity(f"{whole}.{millionths:07}{suffix}") == math.ceil(value * 1000)
 
 
 @given(st.text("0123456789.+-eEKMinmu_ ", max_size=12))
-def test_any_text_is_parsed_or_refused(text):
+def test_any_text_is_parsed_or_rejected(text):
     try:
         assert abs(parse_quantity(text)) < 2**63 * 1000
     except ValueError as error:
@@ -63,7 +65,7 @@ def test_any_text_is_parsed_or_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("summands", "canonical"),
+    ("terms", "canonical"),
     [
         ("1.5Gi", "1536Mi"),
         ("0.5", "500m"),
@@ -77,12 +79,12 @@ def test_any_text_is_parsed_or_refused(text):
         ("1024 1Ki", "2048"),
     ],
 )
-def test_a_sum_is_written_like_its_first_summand_that_is_not_zero(summands, canonical):
-    assert format_quantity(sum(map(parse_quantity, summands.split()))) == canonical
+def test_a_sum_has_the_notation_of_its_first_nonzero_term(terms, canonical):
+    assert format_quantity(sum(map(parse_quantity, terms.split()))) == canonical
 
 
 @given(st.integers(0, 10**9), st.sampled_from(sorted(SCALES)))
-def test_the_canonical_form_reads_back(number, suffix):
+def test_a_formatted_quantity_parses_to_the_same_amount(number, suffix):
     amount = parse_quantity(f"{number}{suffix}")
     assert parse_quantity(format_quantity(amount)) == amount
 
@@ -106,25 +108,20 @@ def test_whole_amounts_stay_integers():
         ("pods", "0", "0"),
     ],
 )
-def test_amounts_as_people_read_them(resource, quantity, shown):
+def test_amounts_are_formatted_for_display(resource, quantity, shown):
     assert wording.format_amount(resource, parse_quantity(quantity)) == shown
 
 
 @given(st.sampled_from(["cpu", "memory"]), st.integers(0, 2**60), st.booleans())
-def test_a_shown_amount_is_close_and_never_more(resource, units, steady):
+def test_a_displayed_amount_is_close_and_never_larger(resource, units, steady):
     amount = units if resource == "cpu" else units * 1000
     assert 0.9 * amount <= parse_quantity(wording.format_amount(resource, amount, steady=steady)) <= amount
 
 
-def test_nearly_full_is_not_full():
+def test_percentages_round_down():
     assert [wording.percent(share) for share in (0.999, 0.29, 1, math.inf)] == ["99%", "29%", "100%", ">999%"]
 
 
-def test_ages():
-    assert [wording.format_age(timedelta(seconds=s)) for s in (-5, 90, 600, 7200, 864000)] == [
-        "0s",
-        "90s",
-        "10m",
-        "2h",
-        "10d",
-    ]
+@pytest.mark.parametrize(("seconds", "shown"), [(-5, "0s"), (90, "90s"), (600, "10m"), (7200, "2h"), (864000, "10d")])
+def test_an_age_uses_the_largest_unit_of_which_it_has_two(seconds, shown):
+    assert wording.format_age(timedelta(seconds=seconds)) == shown

@@ -1,3 +1,5 @@
+"""Parsing, matching and printing label selectors."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,22 +17,22 @@ REQUIREMENTS = st.builds(Requirement, WORDS, st.sampled_from(["In", "NotIn"]), V
 @pytest.mark.parametrize(
     "text", ["", "app", "app=web", "app == web", "zone!=a", "!zone", "empty=", "app in (a, web),!x"]
 )
-def test_matches(text):
+def test_selectors_that_match(text):
     assert parse_selector(text).matches(LABELS)
 
 
 @pytest.mark.parametrize("text", ["zone", "app=db", "app!=web", "!app", "zone=", "app notin (web)", "app=web,zone=a"])
-def test_does_not_match(text):
+def test_selectors_that_do_not_match(text):
     assert not parse_selector(text).matches(LABELS)
 
 
 @pytest.mark.parametrize("text", ["=web", "app in web", "app in (web", "app=web,", "a b", "app=we b"])
-def test_refuses(text):
+def test_invalid_text_is_rejected(text):
     with pytest.raises(ValueError, match="label selector"):
         parse_selector(text)
 
 
 @given(st.lists(REQUIREMENTS).map(tuple))
-def test_what_is_printed_reads_back(requirements):
+def test_a_printed_selector_parses_to_the_same_selector(requirements):
     selector = Selector(match_expressions=requirements)
     assert parse_selector(str(selector)) == selector

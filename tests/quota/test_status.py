@@ -1,9 +1,10 @@
+"""The list of quotas and how full each one is, according to their statuses."""
+
 from tests.manifests import manifest, pod, quota, snapshot_of
+from ullage.quota.kinds import AAQ_APPLIED_QUOTA, AAQ_CLUSTER_QUOTA, AAQ_QUOTA
 from ullage.quota.status import quota_states
 
-ARQ, ACRQ = "ApplicationAwareResourceQuota", "ApplicationAwareClusterResourceQuota"
 MANAGED = "a/q-non-schedulable-resources-managed-rq-x"
-AACRQ = "ApplicationAwareAppliedClusterResourceQuota"
 
 
 def cluster_quota(kind, key):
@@ -12,15 +13,15 @@ def cluster_quota(kind, key):
     return manifest(kind, key, spec={"quota": {"hard": {"pods": "4"}}, "selector": {}}, status=status)
 
 
-def listed(*documents, namespace=None):
-    return [(s.quota.short_kind, s.quota.key) for s in quota_states(snapshot_of(*documents), namespace)]
+def listed_quotas(*documents, namespace=None):
+    return [(state.quota.short_kind, state.quota.key) for state in quota_states(snapshot_of(*documents), namespace)]
 
 
-def test_fullest_first_by_each_quota_s_fullest_limit():
+def test_quotas_are_sorted_by_their_fullest_limit():
     half = quota("a/half", {"pods": "2"}, {"pods": "1"})
     full = quota("b/full", {"pods": "10", "cpu": "1"}, {"pods": "1", "cpu": "1"})
-    banned = quota("a/banned", {"services.nodeports": "0"}, {"services.nodeports": "0"})
-    assert [key for _, key in listed(banned, half, full)] == ["b/full", "a/half", "a/banned"]
+    zero_limit = quota("a/zero", {"services.nodeports": "0"}, {"services.nodeports": "0"})
+    assert [key for _, key in listed_quotas(zero_limit, half, full)] == ["b/full", "a/half", "a/zero"]
 
 
 def test_the_status_is_shown_even_where_the_pods_say_otherwise():
@@ -33,22 +34,22 @@ def test_the_limit_is_the_one_that_admission_reads():
     assert (state.hard, state.caution) == ({"pods": 5000}, "the spec has other limits, not yet enforced")
 
 
-def test_what_the_status_lacks_is_unknown():
+def test_usage_that_the_status_lacks_is_unknown():
     (state,) = quota_states(snapshot_of(quota("a/q", {"cpu": "1", "pods": "5"}, {"pods": "0"})))
-    assert [(fill.resource, fill.used) for fill in state.usages] == [("pods", 0), ("cpu", None)]
+    assert [(usage.resource, usage.used) for usage in state.usages] == [("pods", 0), ("cpu", None)]
 
 
-def test_aaq_s_copies_are_shown_only_where_their_original_cannot_be_seen():
+def test_aaq_copies_are_listed_only_if_their_original_cannot_be_read():
     managed = quota(MANAGED, {"secrets": "1"})
-    copies = [cluster_quota(AACRQ, "a/wide"), managed]
-    assert listed(*copies) == [("aacrq", "a/wide"), ("quota", MANAGED)]
-    assert listed(*copies, cluster_quota(ACRQ, "wide"), quota("a/q", {}, kind=ARQ)) == [
+    copies = [cluster_quota(AAQ_APPLIED_QUOTA, "a/wide"), managed]
+    assert listed_quotas(*copies) == [("aacrq", "a/wide"), ("quota", MANAGED)]
+    assert listed_quotas(*copies, cluster_quota(AAQ_CLUSTER_QUOTA, "wide"), quota("a/q", {}, kind=AAQ_QUOTA)) == [
         ("acrq", "/wide"),
         ("arq", "a/q"),
     ]
 
 
 def test_a_namespace_sees_the_cluster_wide_quotas_that_cover_it():
-    documents = [cluster_quota(ACRQ, "wide"), quota("b/q", {})]
-    assert listed(*documents, namespace="a") == [("acrq", "/wide")]
-    assert listed(*documents, namespace="b") == [("quota", "b/q")]
+    documents = [cluster_quota(AAQ_CLUSTER_QUOTA, "wide"), quota("b/q", {})]
+    assert listed_quotas(*documents, namespace="a") == [("acrq", "/wide")]
+    assert listed_quotas(*documents, namespace="b") == [("quota", "b/q")]

@@ -1,3 +1,5 @@
+"""kube-throttler's logic: verdicts, reservations, arguments, finding the throttler, warnings and counting."""
+
 from datetime import timedelta
 
 import pytest
@@ -44,43 +46,53 @@ def verdicts(plugin, document):
     return [check.verdict for check in plugin.pre_filter(decoded(document)).checks]
 
 
-@pytest.mark.parametrize("case", recorded("throttler"))
-def test_the_recorded_cases(case):
-    def status_of(wanted):
-        status = {"used": wanted["used"], "throttled": wanted["throttled"]}
-        status["calculatedThreshold"] = {"threshold": wanted["threshold"], "calculatedAt": case["now"]}
-        return decoded(throttle("a/t", {}) | {"status": status}).status
+def recorded_status(result, calculated_at):
+    """Return the ThrottleStatus for one throttle's expected result in a recorded case."""
+    status = {
+        "used": result["used"],
+        "throttled": result["throttled"],
+        "calculatedThreshold": {"threshold": result["threshold"], "calculatedAt": calculated_at},
+    }
+    return decoded(throttle("a/t", {}) | {"status": status}).status
 
-    arguments, store, expect = decode_arguments(case["args"]), store_of(*case["objects"]), case["expect"]
-    write_statuses(
-        store, parse_time(case["now"]), Assumptions(ThrottlerOverrides(arguments.name, arguments.target_scheduler_name))
-    )
+
+@pytest.mark.parametrize("case", recorded("throttler"))
+def test_results_agree_with_those_recorded_from_kube_throttler(case):
+    arguments = decode_arguments(case["args"])
+    expected = case["expect"]
+    store = store_of(*case["objects"])
+    overrides = ThrottlerOverrides(arguments.name, arguments.target_scheduler_name)
+    write_statuses(store, parse_time(case["now"]), Assumptions(overrides))
     snapshot = store.snapshot()
-    statuses = {found.key: found.status for found in snapshot.throttles}
-    for key, wanted in expect["throttles"].items():
-        if "used" in wanted:
-            ours, theirs = statuses[key], status_of(wanted)
+
+    statuses = {record.key: record.status for record in snapshot.throttles}
+    for key, result in expected["throttles"].items():
+        if "used" in result:
+            ours = statuses[key]
+            theirs = recorded_status(result, case["now"])
             assert (ours.used, ours.threshold, ours.throttled) == (theirs.used, theirs.threshold, theirs.throttled)
-            assert all(text.startswith(start) for text, start in zip(ours.messages, wanted["messages"], strict=True))
+            assert all(text.startswith(start) for text, start in zip(ours.messages, result["messages"], strict=True))
+
     if case["candidate"]:
         plugin = KubeThrottler(arguments, snapshot)
         for key in case.get("reserved", ()):
             plugin.reserve(snapshot.pods.get(*key.split("/")))
         decision = plugin.pre_filter(decoded(case["candidate"]))
-        selected = {key: one["verdict"] for key, one in expect["throttles"].items() if one["verdict"] != "not-selected"}
-        assert {check.throttle.key: check.verdict for check in decision.checks} == selected
-        assert (decision.code, decision.reasons) == (expect["code"], expect.get("reasons", []))
+        all_verdicts = {key: result["verdict"] for key, result in expected["throttles"].items()}
+        selecting_verdicts = {key: verdict for key, verdict in all_verdicts.items() if verdict != "not-selected"}
+        assert {check.throttle.key: check.verdict for check in decision.checks} == selecting_verdicts
+        assert (decision.code, decision.reasons) == (expected["code"], expected.get("reasons", []))
 
 
-def test_a_sidecar_weighs_as_a_plain_init_container():
-    made = decoded(pod("a/p", cpu="1", initContainers=[sidecar(cpu="2")], resources={"requests": {"cpu": "9"}}))
-    assert (throttler_amount(made)["cpu"], made.requests["cpu"]) == (2000, 9000)
+def test_a_sidecar_counts_as_an_ordinary_init_container():
+    record = decoded(pod("a/p", cpu="1", initContainers=[sidecar(cpu="2")], resources={"requests": {"cpu": "9"}}))
+    assert (throttler_amount(record)["cpu"], record.requests["cpu"]) == (2000, 9000)
 
 
-def test_the_four_verdicts_and_how_short_each_is():
+def test_each_verdict_comes_with_its_shortfall():
     limits = {"never": ("1", "0"), "active": ("3", "3"), "short": ("3", "1500m"), "fits": ("3", "1")}
     snapshot = snapshot_of(
-        *(throttle(f"a/{name}", {"cpu": most}, {"cpu": used}) for name, (most, used) in limits.items())
+        *(throttle(f"a/{name}", {"cpu": threshold}, {"cpu": used}) for name, (threshold, used) in limits.items())
     )
     decision = KubeThrottler(ARGUMENTS, snapshot).pre_filter(decoded(pod("a/p", cpu="2")))
     assert decision.reasons == [
@@ -90,39 +102,53 @@ def test_the_four_verdicts_and_how_short_each_is():
     ]
     assert decision.event[0] == "ResourceRequestsExceedsThrottleThreshold"
     assert decision.event[1].endswith("thresholds: a/never")
-    assert [[entry.short for entry in check.shortfalls] for check in decision.checks] == [[2000], [], [1000], [500]]
+    assert [[shortfall.short for shortfall in check.shortfalls] for check in decision.checks] == [
+        [2000],
+        [],
+        [1000],
+        [500],
+    ]
 
 
-def test_reserving_is_idempotent_and_a_fork_keeps_its_own():
-    plugin, first = KubeThrottler(ARGUMENTS, snapshot_of(throttle("a/t", {"pods": 2}, {}))), decoded(pod("a/first"))
-    plugin.reserve(first), plugin.reserve(first)
+def test_reserving_is_idempotent_and_a_fork_has_its_own_reservations():
+    plugin = KubeThrottler(ARGUMENTS, snapshot_of(throttle("a/t", {"pods": 2}, {})))
+    first = decoded(pod("a/first"))
+    plugin.reserve(first)
+    plugin.reserve(first)
     fork = plugin.fork()
     fork.reserve(decoded(pod("a/second")))
     assert (verdicts(plugin, pod("a/p")), verdicts(fork, pod("a/p"))) == (["not-throttled"], ["active"])
-    fork.unreserve(first), fork.unreserve(first)
+    fork.unreserve(first)
+    fork.unreserve(first)
     assert verdicts(fork, pod("a/p")) == ["not-throttled"]
 
 
-def test_a_reservation_lasts_until_a_status_counts_the_pod_or_it_goes():
-    def after(*steps):
+def test_a_reservation_lasts_until_a_status_counts_the_pod_or_the_pod_is_deleted():
+    idle = throttle("a/t", {"cpu": "5"}, {}, terms=selecting(app="x"))
+    counted = throttle("a/t", {"cpu": "5"}, {"cpu": "1"}, terms=selecting(app="x"))
+    pending = pod("a/first", labels={"app": "x"})
+    bound = pod("a/first", "n", labels={"app": "x"})
+    relabelled = pod("a/first", "n", labels={"app": "y"})
+
+    def cpu_used_after(*snapshots):
         plugin = KubeThrottler(ARGUMENTS, snapshot_of(idle))
-        plugin.reserve(decoded(pod("a/first", labels={"app": "x"})))
-        for documents in steps:
+        plugin.reserve(decoded(pending))
+        for documents in snapshots:
             plugin.observe(snapshot_of(*documents))
         (check,) = plugin.pre_filter(decoded(pod("a/p", cpu="5", labels={"app": "x"}))).checks
-        return sum(entry.used for entry in check.shortfalls)
+        return sum(shortfall.used for shortfall in check.shortfalls)
 
-    idle, counted = (throttle("a/t", {"cpu": "5"}, used, terms=selecting(app="x")) for used in ({}, {"cpu": "1"}))
-    bound = pod("a/first", "n", labels={"app": "x"})
-    assert after([counted, pod("a/first", labels={"app": "x"})], [counted, bound]) == 1000
-    assert after([idle, bound]) == after([idle, bound], [counted, bound]) == 1000
-    assert after([idle, bound], [idle]) == after([idle, pod("a/first", "n", labels={"app": "y"})]) == 0
+    assert cpu_used_after([counted, pending], [counted, bound]) == 1000
+    assert cpu_used_after([idle, bound]) == 1000
+    assert cpu_used_after([idle, bound], [counted, bound]) == 1000
+    assert cpu_used_after([idle, bound], [idle]) == 0
+    assert cpu_used_after([idle, relabelled]) == 0
 
 
 def test_an_invalid_selector_or_a_missing_namespace_is_an_error():
-    wide = throttle("wide", {}, terms=[{"namespaceSelector": {"matchLabels": {"tier": "gold"}}}])
-    for found, kind in ((throttle("a/t", {}, terms=[INVALID]), "Throttle"), (wide, "ClusterThrottle")):
-        plugin = KubeThrottler(ARGUMENTS, snapshot_of(found))
+    cluster_throttle = throttle("wide", {}, terms=[{"namespaceSelector": {"matchLabels": {"tier": "gold"}}}])
+    for document, kind in ((throttle("a/t", {}, terms=[INVALID]), "Throttle"), (cluster_throttle, "ClusterThrottle")):
+        plugin = KubeThrottler(ARGUMENTS, snapshot_of(document))
         assert plugin.pre_filter(decoded(pod("a/p"))).code is PreFilterCode.ERROR
         with pytest.raises(UllageError, match=f"Failed to reserve pod=a/p in {kind}Controller"):
             plugin.reserve(decoded(pod("a/p")))
@@ -148,7 +174,7 @@ def test_arguments_and_their_defaults(monkeypatch):
         ({"reconcileTemporaryThresholdInterval": "15s"}, "^Failed to decode into kube-throttler PluginConfig"),
     ],
 )
-def test_wrong_arguments(written, error):
+def test_invalid_arguments_give_the_errors_of_kube_throttler(written, error):
     with pytest.raises(UllageError, match=error):
         decode_arguments(written)
 
@@ -158,7 +184,7 @@ RUNNING = [pod("a/x", "n"), pod("a/y", "n"), pod("a/z", "n", schedulerName="othe
 
 
 @pytest.mark.parametrize(
-    ("documents", "said", "target", "assumed"),
+    ("documents", "overrides", "target", "assumed"),
     [
         ([CONFIG], ThrottlerOverrides(), "second", False),
         ([CONFIG], ThrottlerOverrides(scheduler="mine"), "mine", False),
@@ -167,15 +193,13 @@ RUNNING = [pod("a/x", "n"), pod("a/y", "n"), pod("a/z", "n", schedulerName="othe
         (RUNNING[1:], ThrottlerOverrides("kube-throttler"), "other", True),
     ],
 )
-def test_finding_the_throttler(documents, said, target, assumed):
-    audit = ThrottleAudit(snapshot_of(throttle("a/t", {}, {"pods": 2}), *documents), NOW, said)
-    assert (audit.throttlers["kube-throttler"].arguments.target_scheduler_name, bool(audit.assumptions)) == (
-        target,
-        assumed,
-    )
+def test_the_target_scheduler_is_found_or_assumed(documents, overrides, target, assumed):
+    audit = ThrottleAudit(snapshot_of(throttle("a/t", {}, {"pods": 2}), *documents), NOW, overrides)
+    assert audit.throttlers["kube-throttler"].arguments.target_scheduler_name == target
+    assert bool(audit.assumptions) == assumed
 
 
-def test_nothing_else_of_a_config_map_is_kept_and_its_errors_are_told():
+def test_a_config_map_keeps_only_its_profiles_and_their_errors_are_reported():
     assert "hunter2" not in repr(decoded(CONFIG))
     (error,) = ThrottleAudit(snapshot_of(scheduler_config("k/c", name="n")), NOW).assumptions
     assert error == "the scheduler of ConfigMap k/c can't start: TargetSchedulerName must not be empty"
@@ -186,7 +210,7 @@ def override(begin, end="", **threshold):
 
 
 @pytest.mark.parametrize(
-    ("parts", "warning"),
+    ("options", "expected"),
     [
         ({"terms": []}, "selects nothing"),
         ({"terms": selecting(app="typo")}, "selects no pod at present"),
@@ -201,30 +225,31 @@ def override(begin, end="", **threshold):
         ({"overrides": [override("2026-02-01T00:00:00Z", pods=1)]}, "leaves cpu unlimited from 2026-02-01 00:00"),
     ],
 )
-def test_traps(parts, warning):
-    made = throttle("wide", {"cpu": "1"}, **parts)
-    audit = ThrottleAudit(
-        snapshot_of(made, namespace("a"), pod("a/p", "n")),
-        NOW,
-        ThrottlerOverrides("kube-throttler", "default-scheduler"),
-    )
-    (found,) = audit.warnings(decoded(made))
-    assert warning in found
+def test_a_misconfigured_throttle_gets_one_warning(options, expected):
+    document = throttle("wide", {"cpu": "1"}, **options)
+    snapshot = snapshot_of(document, namespace("a"), pod("a/p", "n"))
+    audit = ThrottleAudit(snapshot, NOW, ThrottlerOverrides("kube-throttler", "default-scheduler"))
+    (warning,) = audit.warnings(decoded(document))
+    assert expected in warning
 
 
-def test_the_timeline_has_only_the_moments_that_change_something():
-    day = "2026-01-15T{}:00:00Z".format
-    overrides = [override(day(13), day(15), cpu="2"), override(day(14), day(16), cpu="3"), override(day(10), day(11))]
+def test_the_timeline_has_only_the_times_at_which_the_threshold_changes():
+    at_hour = "2026-01-15T{}:00:00Z".format
+    overrides = [
+        override(at_hour(13), at_hour(15), cpu="2"),
+        override(at_hour(14), at_hour(16), cpu="3"),
+        override(at_hour(10), at_hour(11)),
+    ]
     changes = threshold_timeline(decoded(throttle("a/t", {"cpu": "1"}, overrides=overrides)), NOW)
-    assert [(moment.hour, threshold["cpu"]) for moment, threshold in changes] == [(13, 2000), (15, 3000), (16, 1000)]
+    assert [(time.hour, threshold["cpu"]) for time, threshold in changes] == [(13, 2000), (15, 3000), (16, 1000)]
 
 
-def test_a_pod_event_recounts_only_what_selects_the_pod():
-    throttles = [throttle(f"{scope}t{n}", {}, terms=selecting(app=str(n))) for n in range(50) for scope in ("a/", "")]
-    store, counter = (
-        store_of(*throttles, *(pod(f"a/p{n}", "n", labels={"app": str(n)}) for n in range(50))),
-        ThrottleCounter(),
-    )
+def test_a_pod_event_recounts_only_the_throttles_that_select_the_pod():
+    apps = [str(number) for number in range(50)]
+    throttles = [throttle(f"{scope}t{app}", {}, terms=selecting(app=app)) for app in apps for scope in ("a/", "")]
+    pods = [pod(f"a/p{app}", "n", labels={"app": app}) for app in apps]
+    store = store_of(*throttles, *pods)
+    counter = ThrottleCounter()
     assert counter.update(store.snapshot()) == 100
     store.put(POD, [decoded(pod("a/new", "n", labels={"app": "7"})), decoded(pod("a/unselected", "n"))])
     store.put(THROTTLE, [decoded(throttle("a/t0", {}, {"pods": 1}, terms=selecting(app="0")))])
@@ -232,20 +257,22 @@ def test_a_pod_event_recounts_only_what_selects_the_pod():
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ab"), st.integers(0, 2), st.sampled_from("xy"))))
-def test_running_counts_equal_fresh_ones(changes):
-    wide = throttle("wide", {}, terms=[{"namespaceSelector": {"matchLabels": {"tier": "x"}}}])
-    store, counter = store_of(wide), ThrottleCounter()
-    for kind, space, number, label in changes:
-        made = [
-            pod(f"{space}/{number}", "n", labels={"app": label}, containers=[container(cpu=str(number))]),
-            namespace(space, tier=label),
-            throttle(f"{space}/t", {}, terms=selecting(app=label)),
+def test_incremental_counts_equal_counts_from_scratch(changes):
+    store = store_of(throttle("wide", {}, terms=[{"namespaceSelector": {"matchLabels": {"tier": "x"}}}]))
+    counter = ThrottleCounter()
+    for action, namespace_name, number, label in changes:
+        documents = [
+            pod(f"{namespace_name}/{number}", "n", labels={"app": label}, containers=[container(cpu=str(number))]),
+            namespace(namespace_name, tier=label),
+            throttle(f"{namespace_name}/t", {}, terms=selecting(app=label)),
         ]
-        if kind < len(made):
-            store.put(made[kind]["kind"], [decoded(made[kind])])
+        if action < len(documents):
+            store.put(documents[action]["kind"], [decoded(documents[action])])
         else:
-            store.remove(POD, space, str(number))
-        counter.update(snapshot := store.snapshot())
-        (fresh := ThrottleCounter()).update(snapshot)
-        for found in snapshot.throttles:
-            assert counter.recount(found, "default-scheduler") == fresh.recount(found, "default-scheduler")
+            store.remove(POD, namespace_name, str(number))
+        snapshot = store.snapshot()
+        counter.update(snapshot)
+        from_scratch = ThrottleCounter()
+        from_scratch.update(snapshot)
+        for record in snapshot.throttles:
+            assert counter.recount(record, "default-scheduler") == from_scratch.recount(record, "default-scheduler")

@@ -1,3 +1,5 @@
+"""What the cluster reports about throttles: thresholds, overrides, held pods, and containers' CPU throttling."""
+
 import pytest
 from msgspec.structs import replace
 
@@ -12,32 +14,34 @@ def override(begin="", end="", **threshold):
     return {"begin": begin, "end": end, "threshold": throttle_amount(**threshold)}
 
 
-def in_force(*overrides):
+def threshold_with(*overrides):
     return threshold_at(decoded(throttle("a/t", {"cpu": "1", "pods": 5}, overrides=overrides)), NOW)
 
 
 def test_active_overrides_replace_the_threshold_and_the_first_wins():
-    assert in_force(override(cpu="2"), override(cpu="3", memory="4")) == {"cpu": 2000, "memory": 4000}
+    assert threshold_with(override(cpu="2"), override(cpu="3", memory="4")) == {"cpu": 2000, "memory": 4000}
 
 
-def test_both_ends_are_inclusive():
-    assert in_force(override("2026-01-15T13:00:00+01:00", "2026-01-15T12:00:00.000Z", pods=0)) == {"pods": 0}
+def test_an_override_applies_at_both_its_begin_and_its_end():
+    assert threshold_with(override("2026-01-15T13:00:00+01:00", "2026-01-15T12:00:00.000Z", pods=0)) == {"pods": 0}
 
 
 @pytest.mark.parametrize(
     "window",
     [("2026-01-15T12:00:01Z", ""), ("2026-01-01", ""), ("2026-01-01T00:00:00", ""), ("", "2027-13-01T00:00:00Z")],
 )
-def test_an_override_that_is_not_active_or_not_valid_is_passed_over(window):
-    assert in_force(override(*window, cpu="9")) == {"cpu": 1000, "pods": 5000}
+def test_an_inactive_or_invalid_override_is_ignored(window):
+    assert threshold_with(override(*window, cpu="9")) == {"cpu": 1000, "pods": 5000}
 
 
 def test_an_empty_status_is_zero_and_a_missing_one_is_unknown():
-    idle, foreign = throttle_states(snapshot_of(throttle("a/a", {"cpu": "1"}, {}), throttle("a/b", {"cpu": "1"})), NOW)
-    assert (idle.usages[0].used, foreign.usages[0].used, foreign.caution) == (0, None, "no status yet")
+    idle, without_status = throttle_states(
+        snapshot_of(throttle("a/a", {"cpu": "1"}, {}), throttle("a/b", {"cpu": "1"})), NOW
+    )
+    assert (idle.usages[0].used, without_status.usages[0].used, without_status.caution) == (0, None, "no status yet")
 
 
-def test_held_pods_come_from_the_scheduler_s_message():
+def test_held_pods_come_from_the_scheduler_message():
     message = "0/3 nodes are available: clusterthrottle[active]=/gpu, throttle[insufficient]=a/x,a/y.z. preemption: no"
     throttles = [throttle(key, {"cpu": "1"}, {}) for key in ("a/idle", "gpu", "a/x", "a/y.z")]
     states = throttle_states(snapshot_of(*throttles, refused("a/p", message)), NOW)
