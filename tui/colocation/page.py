@@ -1,6 +1,10 @@
-"""Where a node's room goes, under Katalyst or Caelus."""
+"""The page that shows how Katalyst or Caelus divides a node's CPU and memory.
 
-from collections.abc import Callable, Sequence
+Both systems lend the capacity that ordinary pods leave idle to low-priority pods. The page draws that calculation as a
+waterfall chart, and lists the system's warnings and metrics under it.
+"""
+
+from collections.abc import Sequence
 from functools import partial
 
 from tui.nodes.queries import NODE_ROOMS
@@ -20,85 +24,96 @@ from widgets.columns import Cell, Column
 from widgets.gauge import HOLLOW, SOLID
 from widgets.text import Line, left_and_right
 
+_WarningOrFigure = str | ColocationFigure
+_SECTION_WIDTH = 11
+
 
 class ColocationLoader:
-    """One node's, with the figures that are fetched only while it is looked at."""
+    """Computes one node's breakdown. It fetches Caelus's detailed metrics in the background, only while it is used."""
 
     def __init__(self, node: str) -> None:
         self._node = node
         self.gauges: LatestResult[Sequence[GaugeSample]] = LatestResult("reading Caelus's metrics")
 
-    def __call__(self, context: ViewContext) -> ColocationBreakdown | None:
-        if not (room := next((room for room in context.get(NODE_ROOMS) if room.name == self._node), None)):
+    def breakdown(self, context: ViewContext) -> ColocationBreakdown | None:
+        """Return the breakdown, or None if the node is gone or neither system offers room on it."""
+        room = next((room for room in context.get(NODE_ROOMS) if room.name == self._node), None)
+        if not room:
             return None
-        gauges = self.gauges.get(
-            context.snapshot.metrics, partial(context.source.caelus_gauges, self._node), context.request_refresh
-        )
+        fetch_gauges = partial(context.source.caelus_gauges, self._node)
+        gauges = self.gauges.get(context.snapshot.metrics, fetch_gauges, context.request_refresh)
         return colocation_breakdown(context.snapshot, room, gauges or (), context.now)
 
 
-def room_breakdown_panel(flow: ColocationLoader, *, fit_content: bool = False) -> ListPanel[WaterfallBar]:
-    def listing(context: ViewContext, _: RowFilter) -> Listing[WaterfallBar]:
-        if not (found := flow(context)):
-            return Listing((), (), str, ("Nothing offers reclaimed room on this node.", "dim"))
-        columns: list[Column[WaterfallBar]] = [Column("", lambda bar: [(bar.name, "" if bar.base else "strong")], 17)]
-        for resource in MEASURED_RESOURCES:
-            columns.append(Column("", partial(_bar, resource, found.bars[0]), 8, 36, graphic=True))
-            columns.append(Column(short_resource_name(resource), partial(_size, resource), 6, right=True))
-        columns.append(Column("", lambda bar: [(bar.meaning, "dim")], 24, 42, drop_priority=1))
-        legend = [
-            (f"{SOLID} remains  {HOLLOW} goes", "dim"),
-            (f"  ? {flow.gauges.error}" * bool(flow.gauges.error), "warn"),
-        ]
-        return Listing(columns, found.bars, lambda bar: bar.name, legend=legend, detail=found.source)
-
-    return ListPanel("Where the room goes", listing, "flow", fit_content=fit_content)
+def room_breakdown_panel(loader: ColocationLoader, *, fit_content: bool = False) -> ListPanel[WaterfallBar]:
+    """Return the panel with the waterfall chart, which the node's page shows too."""
+    return ListPanel("Where the room goes", partial(_waterfall_listing, loader), "flow", fit_content=fit_content)
 
 
-def _size(resource: str, bar: WaterfallBar) -> Line:
+def _waterfall_listing(loader: ColocationLoader, context: ViewContext, _: RowFilter) -> Listing[WaterfallBar]:
+    breakdown = loader.breakdown(context)
+    if not breakdown:
+        return Listing((), (), str, ("Neither Katalyst nor Caelus offers room on this node.", "dim"))
+    total = breakdown.bars[0]
+    columns: list[Column[WaterfallBar]] = [Column("", lambda bar: [(bar.name, "" if bar.base else "strong")], 17)]
+    for resource in MEASURED_RESOURCES:
+        columns.append(Column("", partial(_bar_cell, resource, total), 8, 36, graphic=True))
+        columns.append(Column(short_resource_name(resource), partial(_size_cell, resource), 6, right=True))
+    columns.append(Column("", lambda bar: [(bar.meaning, "dim")], 24, 42, drop_priority=1))
+    legend = [(f"{SOLID} remains  {HOLLOW} is taken", "dim")]
+    if loader.gauges.error:
+        legend.append((f"  ? {loader.gauges.error}", "warn"))
+    return Listing(columns, breakdown.bars, lambda bar: bar.name, legend=legend, detail=breakdown.source)
+
+
+def _size_cell(resource: str, bar: WaterfallBar) -> Line:
     return amount_cell(resource, bar.size.get(resource), steady=True)
 
 
-def _bar(resource: str, whole: WaterfallBar, bar: WaterfallBar) -> Callable[[int], Line]:
+def _bar_cell(resource: str, total: WaterfallBar, bar: WaterfallBar) -> Cell:
+    """Return a bar on the scale of `total`: solid for what remains, and hollow for a part that is taken away."""
+    full_size = total.size.get(resource)
+    if not full_size or resource not in bar.size:
+        return []
+    size = bar.size[resource]
+    base = bar.base.get(resource, 0) if bar.base else 0
+    symbol, tone = (HOLLOW, "accent") if bar.base else (SOLID, "reclaim")
+
     def draw(width: int) -> Line:
-        if not whole.size.get(resource) or resource not in bar.size:
-            return []
-        base = (bar.base or {}).get(resource, 0)
-        low, high = (
-            round(width * min(1, max(0, edge / whole.size[resource]))) for edge in (base, base + bar.size[resource])
-        )
-        cells = max(high - low, bar.size[resource] > 0)
-        return [
-            (" " * min(low, width - cells), ""),
-            (HOLLOW * cells, "accent") if bar.base else (SOLID * cells, "reclaim"),
-        ]
+        start, end = (round(width * min(1, max(0, edge / full_size))) for edge in (base, base + size))
+        min_length = 1 if size > 0 else 0  # Even a tiny amount should be visible.
+        length = max(end - start, min_length)
+        return [(" " * min(start, width - length), ""), (symbol * length, tone)]
 
     return draw
 
 
 class ColocationPage(View):
+    """The waterfall chart of one node, above a list of the colocation system's warnings and metrics."""
+
     DEFAULT_CSS = "ColocationPage #flow { max-height: 70%; }"
 
     inputs = (*ROOM_KINDS, *AGENT_KINDS, *METRICS_INPUTS)
 
     def __init__(self, node: str) -> None:
-        self._flow = ColocationLoader(node)
-        figures = ListPanel("Warnings and figures", self._figures, "figures", header=False)
-        super().__init__("room", room_breakdown_panel(self._flow, fit_content=True), figures)
-        self.active = figures
+        self._loader = ColocationLoader(node)
+        figures_panel = ListPanel("Warnings and figures", self._figures_listing, "figures", header=False)
+        super().__init__("room", room_breakdown_panel(self._loader, fit_content=True), figures_panel)
+        self.active = figures_panel
 
-    def _figures(self, context: ViewContext, row_filter: RowFilter) -> Listing[ColocationFigure | str]:
-        found = self._flow(context)
-        everything: list[ColocationFigure | str] = [*found.warnings, *found.figures] if found else []
-        rows = [one for one in everything if row_filter(_name(one), {})]
-        return Listing([Column("", _line, 40, 110)], rows, _name, ("None.", "dim"), detail=f"{len(rows):,}")
+    def _figures_listing(self, context: ViewContext, row_filter: RowFilter) -> Listing[_WarningOrFigure]:
+        breakdown = self._loader.breakdown(context)
+        all_rows: list[_WarningOrFigure] = [*breakdown.warnings, *breakdown.figures] if breakdown else []
+        rows = [row for row in all_rows if row_filter(_row_name(row), {})]
+        return Listing([Column("", _row_cell, 40, 110)], rows, _row_name, ("None.", "dim"), detail=f"{len(rows):,}")
 
 
-def _name(row: ColocationFigure | str) -> str:
+def _row_name(row: _WarningOrFigure) -> str:
     return row if isinstance(row, str) else f"{row.section} {row.name}"
 
 
-def _line(row: ColocationFigure | str) -> Cell:
+def _row_cell(row: _WarningOrFigure) -> Cell:
     if isinstance(row, str):
         return [(f"▲ {row}", "warn")]
-    return partial(left_and_right, [(row.section.ljust(11), "dim"), (row.name, "")], [(f" {row}", "strong")])
+    label = [(row.section.ljust(_SECTION_WIDTH), "dim"), (row.name, "")]
+    return partial(left_and_right, label, [(f" {row}", "strong")])

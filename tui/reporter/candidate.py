@@ -1,6 +1,7 @@
-"""The settings being tried, with every step that led to them."""
+"""The changes to the Katalyst agent's settings that the user is trying out in the Reporter pane."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from textual import events
 
@@ -10,66 +11,100 @@ from ullage.katalyst.flag_values import split_resource_list
 from ullage.katalyst.settings import AgentSettings
 from ullage.model.katalyst import AgentArgument
 
+_DEFAULT_PERCENTILE = "50"
+
+
+class TypedValue(NamedTuple):
+    """The text that the user has typed into a field, but has not yet confirmed with Enter."""
+
+    field: SettingField
+    text: str
+
 
 class CandidateSettings:
+    """The user's edits to the settings, with a history for undo.
+
+    The methods take `current`, the settings that the agent really has. An edit that equals those is dropped.
+    """
+
     def __init__(self) -> None:
-        self._steps: list[Mapping[SettingField, str]] = [{}]
-        self.typing: tuple[SettingField, str] | None = None
+        self._history: list[Mapping[SettingField, str]] = [{}]
+        self.typing: TypedValue | None = None
 
     @property
     def edits(self) -> Mapping[SettingField, str]:
-        """What is being typed counts already."""
-        return {**self._steps[-1], **dict(filter(None, [self.typing]))}
+        """The text of each edited field. It includes what is being typed, so that the chart follows each key."""
+        edits = dict(self._history[-1])
+        if typing := self.typing:
+            edits[typing.field] = typing.text
+        return edits
 
     @property
     def changes(self) -> tuple[AgentArgument, ...]:
-        return tuple(knob.change(text) for knob, text in self.edits.items())
+        """The edits as arguments for the agent."""
+        return tuple(field.as_change(text) for field, text in self.edits.items())
 
     @property
     def can_undo(self) -> bool:
-        return len(self._steps) > 1
+        return len(self._history) > 1
 
-    def text(self, knob: SettingField, current: AgentSettings) -> str:
-        return self.edits.get(knob, knob.entry(current).text)
+    def text(self, field: SettingField, current: AgentSettings) -> str:
+        """Return the field's edited value, or else its current one."""
+        return self.edits.get(field, field.entry(current).text)
 
-    def set(self, edits: Mapping[SettingField, str], current: AgentSettings) -> None:
-        merged = {**self._steps[-1], **edits}
-        self._push({knob: text for knob, text in merged.items() if text != knob.entry(current).text})
+    def step(self, field: SettingField, direction: int, current: AgentSettings) -> None:
+        """Move a field to its next preset: up if `direction` is 1, and down if it is -1."""
+        text = field.next_preset(self.text(field, current), direction)
+        edits = {field: text}
+        # These two fields must agree: "percentile" needs a number, and "average" takes none.
+        if field is FUNCTION_FIELD and text == "percentile":
+            edits[PERCENTILE_FIELD] = self.text(PERCENTILE_FIELD, current) or _DEFAULT_PERCENTILE
+        elif field is FUNCTION_FIELD:
+            edits[PERCENTILE_FIELD] = ""
+        elif field is PERCENTILE_FIELD:
+            edits[FUNCTION_FIELD] = "percentile" if text else "average"
+        self._add_edits(edits, current)
 
-    def step(self, knob: SettingField, way: int, current: AgentSettings) -> None:
-        """A percentile needs its rank, and an average has none."""
-        edits = {knob: knob.stepped(self.text(knob, current), way)}
-        if knob is FUNCTION_FIELD:
-            edits[PERCENTILE_FIELD] = (
-                (self.text(PERCENTILE_FIELD, current) or "50") if edits[knob] == "percentile" else ""
-            )
-        elif knob is PERCENTILE_FIELD:
-            edits[FUNCTION_FIELD] = "percentile" if edits[knob] else "average"
-        self.set(edits, current)
-
-    def take(self, changes: Iterable[AgentArgument], current: AgentSettings) -> None:
+    def use_changes(self, changes: Iterable[AgentArgument], current: AgentSettings) -> None:
+        """Set the fields to these arguments' values, as one step that can be undone."""
         values = {change.flag: change.value or "" for change in changes}
-        texts = {
-            knob: split_resource_list(values[knob.flag]).get(knob.key) if knob.key else values[knob.flag]
-            for knob in SETTING_FIELDS
-            if knob.flag in values
-        }
-        self.set({knob: text for knob, text in texts.items() if text is not None}, current)
+        edits = {}
+        for field in SETTING_FIELDS:
+            text = values.get(field.flag)
+            if text is not None and field.resource:
+                text = split_resource_list(text).get(field.resource)
+            if text is not None:
+                edits[field] = text
+        self._add_edits(edits, current)
 
-    def press(self, event: events.Key, current: AgentSettings) -> None:
-        if self.typing:
-            (knob, text), self.typing = self.typing, None
-            if event.key == "enter":
-                self.set({knob: text}, current)
-            elif event.key != "escape":
-                self.typing = knob, apply_key(text, event)
+    def start_typing(self, field: SettingField, current: AgentSettings) -> None:
+        self.typing = TypedValue(field, self.text(field, current))
+
+    def type_key(self, event: events.Key, current: AgentSettings) -> None:
+        """Apply a key to the field that is being typed in. Enter keeps the text, and Escape drops it."""
+        if not self.typing:
+            return
+        field, text = self.typing
+        if event.key == "enter":
+            self._add_edits({field: text}, current)
+            self.typing = None
+        elif event.key == "escape":
+            self.typing = None
+        else:
+            self.typing = TypedValue(field, apply_key(text, event))
 
     def undo(self) -> None:
-        del self._steps[max(1, len(self._steps) - 1) :]
+        if self.can_undo:
+            self._history.pop()
 
     def reset(self) -> None:
+        """Drop every edit, as one step that can be undone."""
         self._push({})
 
+    def _add_edits(self, edits: Mapping[SettingField, str], current: AgentSettings) -> None:
+        merged = {**self._history[-1], **edits}
+        self._push({field: text for field, text in merged.items() if text != field.entry(current).text})
+
     def _push(self, edits: Mapping[SettingField, str]) -> None:
-        if edits != self._steps[-1]:
-            self._steps.append(edits)
+        if edits != self._history[-1]:
+            self._history.append(edits)

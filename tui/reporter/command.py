@@ -1,3 +1,5 @@
+"""`ullage reporter` and its subcommands, which check, replay, tune and apply the settings of Katalyst's agent."""
+
 import sys
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -8,141 +10,185 @@ from tui.cli.exit_status import ExitStatus
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.output import print_note
 from tui.cli.runner import print_report
-from tui.reporter import replay_reports, settings_reports
 from tui.reporter.options import AgentSettingsOptions, HistoryOptions, load_setup
+from tui.reporter.replay_report import replay_report
+from tui.reporter.settings_reports import lint_report, settings_report
+from tui.reporter.tune_report import tune_report
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
 from ullage.katalyst.setup import AgentSetup
 from ullage.model.workload import Workload
 from ullage.reporter.apply import PatchPlan, execute_plan, plan_apply, plan_undo
 from ullage.reporter.export import EXPORT_FORMATS
-from ullage.reporter.lint import lint as problems_of
-from ullage.reporter.lint_message import LintLevel
+from ullage.reporter.lint import lint as lint_setup
 from ullage.sources.source import Source
 from widgets.text import printable
 
-_GIVEN, _PAST = AgentSettingsOptions(), HistoryOptions()
-_Agent = Annotated[str, Parameter(help="The agent's DaemonSet, where there are several.")]
+_DEFAULT_SETTINGS = AgentSettingsOptions()
+_DEFAULT_HISTORY = HistoryOptions()
+_AgentOption = Annotated[str, Parameter(help="The agent's DaemonSet, if the cluster has more than one.")]
 
-app = App(name="reporter", help="Lint, replay, tune and apply Katalyst's reporter settings.")
+app = App(
+    name="reporter",
+    help="Check and tune Katalyst's headroom reporter.\n\n"
+    "Katalyst's agent measures each node's spare capacity (the raw headroom), and smooths that into the room that "
+    "it offers to low-priority pods. Offering more than the raw headroom is an over-promise.",
+)
 
 
 @app.command
 def show(
     *,
-    given: AgentSettingsOptions = _GIVEN,
+    settings: AgentSettingsOptions = _DEFAULT_SETTINGS,
     options: CommonOptions = DEFAULT_OPTIONS,
     output: OutputFormat = "table",
-    node: Annotated[str, Parameter(help="Only what holds on this node.")] = "",
+    node: Annotated[str, Parameter(help="Show only the settings on this node.")] = "",
 ) -> int:
-    """The settings in force, and where each comes from."""
-    with load_setup(options, given) as found:
-        return print_report(settings_reports.settings_report(found, node), output, options.settings)
+    """Show the agent's settings, and where each value comes from."""
+    with load_setup(options, settings) as loaded:
+        return print_report(settings_report(loaded, node), output, options.settings)
 
 
 @app.command
 def lint(
-    *, given: AgentSettingsOptions = _GIVEN, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "table"
+    *,
+    settings: AgentSettingsOptions = _DEFAULT_SETTINGS,
+    options: CommonOptions = DEFAULT_OPTIONS,
+    output: OutputFormat = "table",
 ) -> int:
-    """What would crash the agent, or silently mean something else."""
-    with load_setup(options, given) as found:
-        return print_report(settings_reports.lint_report(found), output, options.settings)
+    """Find settings that would crash the agent, or that don't do what they seem to."""
+    with load_setup(options, settings) as loaded:
+        return print_report(lint_report(loaded), output, options.settings)
 
 
 @app.command
 def replay(
     *,
-    given: AgentSettingsOptions = _GIVEN,
-    past: HistoryOptions = _PAST,
+    settings: AgentSettingsOptions = _DEFAULT_SETTINGS,
+    history_options: HistoryOptions = _DEFAULT_HISTORY,
     options: CommonOptions = DEFAULT_OPTIONS,
     output: OutputFormat = "table",
 ) -> int:
-    """What the agent would have reported. The table has the scores; the other forms have every tick."""
-    with load_setup(options, given, past) as found:
-        return print_report(
-            replay_reports.replay_report(found, past.read(found.source, found.setup), output), output, options.settings
-        )
+    """Show what the agent would have reported with these settings.
+
+    The table has only the scores. The other output formats have the agent's values at every tick.
+    """
+    with load_setup(options, settings, history_options) as loaded:
+        history = history_options.read(loaded.source, loaded.setup)
+        report = replay_report(loaded, history, with_ticks=output != "table")
+        return print_report(report, output, options.settings)
 
 
 @app.command
 def tune(
     *,
-    given: AgentSettingsOptions = _GIVEN,
-    past: HistoryOptions = _PAST,
+    settings: AgentSettingsOptions = _DEFAULT_SETTINGS,
+    history_options: HistoryOptions = _DEFAULT_HISTORY,
     options: CommonOptions = DEFAULT_OPTIONS,
     output: OutputFormat = "table",
     accept: Annotated[
-        float | None, Parameter(help="The over-promise to accept, in percent of raw headroom. By default, today's.")
+        float | None,
+        Parameter(
+            help="The largest acceptable over-promise, in percent of the raw headroom. "
+            "By default, that of the current settings."
+        ),
     ] = None,
 ) -> int:
-    """Search for the settings that offer most within an over-promise."""
-    with load_setup(options, given, past) as found:
-        return print_report(
-            replay_reports.tune_report(found, past.read(found.source, found.setup), accept), output, options.settings
-        )
+    """Search for the settings that offer the most room, within a limit on over-promising."""
+    with load_setup(options, settings, history_options) as loaded:
+        history = history_options.read(loaded.source, loaded.setup)
+        return print_report(tune_report(loaded, history, accept), output, options.settings)
 
 
 @app.command
 def export(
-    form: Literal["flags", "values", "colocation-values", "patch", "qos-patch"] = "flags",
+    form: Annotated[
+        Literal["flags", "values", "colocation-values", "patch", "qos-patch"], Parameter(help="The format to print.")
+    ] = "flags",
     /,
     *,
-    given: AgentSettingsOptions = _GIVEN,
+    settings: AgentSettingsOptions = _DEFAULT_SETTINGS,
     options: CommonOptions = DEFAULT_OPTIONS,
 ) -> int:
-    """The changes as flags, Helm values, or a patch for the DaemonSet or an AdminQoSConfiguration."""
-    with load_setup(options, given) as found:
-        _say(*EXPORT_FORMATS[form][0](found.setup).splitlines())
-        problems = problems_of(found.setup)
-    for problem in problems:
-        print_note(f"{problem.severity}: {problem}")
-    return ExitStatus.NO if any(problem.level <= LintLevel.ERROR for problem in problems) else ExitStatus.OK
+    """Print your changes as flags, Helm values, or a patch for the DaemonSet or an AdminQoSConfiguration."""
+    with load_setup(options, settings) as loaded:
+        _print_lines(*EXPORT_FORMATS[form].render(loaded.setup).splitlines())
+        messages = lint_setup(loaded.setup)
+    for message in messages:
+        print_note(f"{message.severity}: {message}")
+    return ExitStatus.NO if any(message.is_error for message in messages) else ExitStatus.OK
 
 
 @app.command
 def apply(
     *,
     changes: Annotated[
-        tuple[str, ...], Parameter(name="--set", allow_leading_hyphen=True, help="FLAG=VALUE. Repeatable.")
+        tuple[str, ...],
+        Parameter(
+            name="--set",
+            allow_leading_hyphen=True,
+            help="Change one of the agent's flags: FLAG=VALUE, without the flag's dashes. Repeatable.",
+        ),
     ],
-    agent: _Agent = "",
+    agent: _AgentOption = "",
     options: CommonOptions = DEFAULT_OPTIONS,
 ) -> int:
-    """Patch the agent's reporter arguments. Needs --allow-writes, and the context's name typed."""
-    given = AgentSettingsOptions(changes=changes, agent=agent)
-    return _write(options, given, lambda source, target, setup: plan_apply(source, target, setup.changes))
+    """Patch the agent's DaemonSet with your changes.
+
+    This needs --allow-writes. It shows the diff first, and writes only after you type the context's name.
+    """
+    settings = AgentSettingsOptions(changes=changes, agent=agent)
+    return _confirm_and_write(
+        options, settings, lambda source, target, setup: plan_apply(source, target, setup.changes)
+    )
 
 
 @app.command
 def undo(
-    file: Annotated[str, Parameter(help="An undo file. Without one, the latest for this DaemonSet.")] = "",
+    file: Annotated[str, Parameter(help="An undo file. By default, the latest one for the DaemonSet.")] = "",
     /,
     *,
-    agent: _Agent = "",
+    agent: _AgentOption = "",
     options: CommonOptions = DEFAULT_OPTIONS,
 ) -> int:
-    """Restore what apply changed, with the same guards."""
+    """Restore the arguments that `apply` changed.
+
+    This needs --allow-writes. It shows the diff first, and writes only after you type the context's name.
+    """
     path = expand_home(file) if file else None
-    return _write(options, AgentSettingsOptions(agent=agent), lambda source, target, _: plan_undo(source, target, path))
+    settings = AgentSettingsOptions(agent=agent)
+    return _confirm_and_write(options, settings, lambda source, target, _: plan_undo(source, target, path))
 
 
-def _write(
-    options: CommonOptions, given: AgentSettingsOptions, planner: Callable[[Source, Workload, AgentSetup], PatchPlan]
+def _confirm_and_write(
+    options: CommonOptions,
+    settings: AgentSettingsOptions,
+    make_plan: Callable[[Source, Workload, AgentSetup], PatchPlan],
 ) -> int:
-    with load_setup(options, given) as found:
-        source, target = found.source, found.setup.daemon_set
-        if not (source and target):
-            raise UllageError("there is no DaemonSet to write to")
-        plan = planner(source, target, found.setup)
-        _say(f"DaemonSet {target.key} in {source.name} ({source.address}); the server's dry run passed", "")
-        _say(*plan.diff, "", plan.restart_summary, *(f"caution: {caution}" for caution in plan.cautions), "")
+    """Make a plan, print it, ask for the context's name, and execute the plan."""
+    with load_setup(options, settings) as loaded:
+        source = loaded.source
+        daemon_set = loaded.setup.daemon_set
+        if not source or not daemon_set:
+            raise UllageError("there is no agent DaemonSet to patch")
+        plan = make_plan(source, daemon_set, loaded.setup)
+        _print_lines(
+            f"DaemonSet {daemon_set.key} in {source.name} ({source.address}); the server's dry run passed",
+            "",
+            *plan.diff,
+            "",
+            plan.restart_summary,
+            *(f"caution: {caution}" for caution in plan.cautions),
+            "",
+        )
         print(printable(f"Type the context's name, {source.name}, to write: "), end="", flush=True)
-        typed = sys.stdin.readline()
-        _say(*[""] * (not sys.stdin.isatty()))
-        _say(execute_plan(source, plan, typed))
+        confirmation = sys.stdin.readline()
+        if not sys.stdin.isatty():
+            print()  # A terminal would have echoed the user's newline.
+        _print_lines(execute_plan(source, plan, confirmation))
     return ExitStatus.OK
 
 
-def _say(*lines: str) -> None:
+def _print_lines(*lines: str) -> None:
     for line in lines:
         print(printable(line))

@@ -1,22 +1,27 @@
-"""What the Reporter pane shows, worked out off the UI thread."""
+"""Computes what the Reporter pane shows: it loads the history of the nodes' headroom, replays it, and scores it.
+
+This runs off the UI thread. The history and the scores of all nodes are slow, so each has a background task of its own.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
-from tui.reporter.chart import ZOOMS, HeadroomChart, ReportLine, span_around, worst_over_promise_time
+from tui.reporter.chart import HeadroomChart, ReportLine, span_around, worst_over_promise_time
 from tui.shell.context import ViewContext
 from tui.shell.tasks import LatestResult
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.katalyst.kinds import AGENT_KINDS
 from ullage.katalyst.qos_configs import QosConfigResolver
 from ullage.katalyst.setup import AgentSetup, agent_daemon_sets, deployed_setup
+from ullage.model.duration import SECOND
 from ullage.model.katalyst import AgentArgument
-from ullage.model.resources import CPU
+from ullage.model.resources import CPU, MEMORY
 from ullage.model.sync_status import SyncState
 from ullage.reporter import history_sources
-from ullage.reporter.history import HeadroomHistory
+from ullage.reporter.history import HeadroomHistory, SampleSeries
 from ullage.reporter.lint import lint
 from ullage.reporter.lint_message import LintMessage
 from ullage.reporter.replay import log_mismatch_cautions, replay_cautions, why_not_runnable
@@ -24,6 +29,7 @@ from ullage.reporter.score import ReplayScore, report_in_effect, score_nodes, sc
 from ullage.reporter.settings_sources import RECLAIM_ENABLED_LAYER
 from ullage.sources.kinds import DAEMON_SET, POD
 from ullage.sources.source import Source
+from widgets.text import Span
 
 _FETCHERS = {
     "logs, or else Prometheus": history_sources.history_from_cluster,
@@ -31,153 +37,216 @@ _FETCHERS = {
     "Prometheus": history_sources.history_from_prometheus,
 }
 HISTORY_SOURCES = tuple(_FETCHERS)
-_CHART_FIRST = 0.1
-"""Seconds in which the chart gets drawn without the fleet's scores competing for the interpreter."""
+
+# The two "sides" that the pane compares: the agent's real settings, and those with the user's changes.
+CURRENT = "current"
+CANDIDATE = "candidate"
+_LINE_STYLES = {CURRENT: ("now", "warn"), CANDIDATE: ("new", "accent")}
+
 FLEET = "fleet"
+"""The name of the row that sums the scores of all nodes."""
 ScoresByRow = Mapping[str, Sequence[ReplayScore]]
+"""For each node and for FLEET, a score for each side."""
+
+_ZOOM_LENGTHS = (None, 4 * 3600 * SECOND, 3600 * SECOND, 900 * SECOND)
+"""The length of time on the chart at each zoom level. None is the whole history."""
+_FLEET_SCORING_DELAY = 0.1
+"""Seconds to wait before scoring all nodes, so that the chart is drawn first and does not compete for the GIL."""
 
 
 @dataclass
 class ReporterViewData:
+    """Everything that the Reporter pane shows in one refresh."""
+
     setup: AgentSetup
-    """With the candidate's changes."""
-    problems: Sequence[LintMessage]
+    """The agent's setup, with the user's changes."""
+    lint_messages: Sequence[LintMessage] = ()
     history: HeadroomHistory | None = None
     node: str = ""
-    chart: HeadroomChart | tuple[str, str] = ("Loading…", "dim")
-    """Or why there is none, with its tone."""
+    """The node on the chart."""
+    chart: HeadroomChart | None = None
+    notice: Span = ("Loading…", "dim")
+    """The text and tone to show if there is no chart."""
     sides: Sequence[str] = ()
+    """CURRENT, CANDIDATE or both: the settings that were replayed."""
     scores: ScoresByRow = field(default_factory=dict)
-    """For each side. Those that are still being worked out are empty."""
-    notes: Sequence[str] = ()
+    """A row has no scores while they are still being computed."""
+    cautions: Sequence[str] = ()
+
+
+class _LoadedHistory(NamedTuple):
+    """The result of the task that loads the history: a history, or else an error."""
+
+    request: object
+    """A token that stands for the task's inputs, by which an outdated result is recognized."""
+    history: HeadroomHistory | None = None
+    error: str = ""
+
+
+class _FleetScores(NamedTuple):
+    """The result of the task that scores all nodes, with the token that stands for its inputs."""
+
+    request: object
+    scores: ScoresByRow
 
 
 class ReporterModel:
-    def __init__(self) -> None:
-        self.agent = self.node = ""
-        self.resource = CPU
-        self.origin: tuple[str, int] = HISTORY_SOURCES[0], 0
-        """Or a file's path. The number counts reloads."""
-        self.zoom = 0
-        self.middle: int | None = None
-        self._history: LatestResult[tuple[object, HeadroomHistory | str]] = LatestResult("reading the headroom history")
-        self._fleet: LatestResult[tuple[object, ScoresByRow]] = LatestResult("scoring the nodes")
+    """The user's choice of agent, history, node, resource and zoom, and the results that are cached for those."""
 
-    def read_from(self, origin: str) -> None:
-        self.origin, self.middle = (origin, self.origin[1] + 1), None
+    def __init__(self) -> None:
+        self._agent_key = ""
+        self._node = ""
+        self._resource = CPU
+        self._history_source = HISTORY_SOURCES[0]
+        self._reload_count = 0
+        self._zoom_level = 0
+        self._chart_middle: int | None = None
+        """The time in the middle of a zoomed chart. If it is None, the worst over-promise is put there."""
+        self._history: LatestResult[_LoadedHistory] = LatestResult("reading the headroom history")
+        self._fleet_scores: LatestResult[_FleetScores] = LatestResult("scoring the nodes")
+
+    def select_agent(self, key: str) -> None:
+        self._agent_key = key
+
+    def select_node(self, node: str) -> None:
+        self._node = node
+        self._chart_middle = None
+
+    def switch_resource(self) -> None:
+        self._resource = MEMORY if self._resource == CPU else CPU
+
+    def load_history(self, history_source: str) -> None:
+        """Load the history again, from one of HISTORY_SOURCES or from the file at this path."""
+        self._history_source = history_source
+        self._reload_count += 1
+        self._chart_middle = None
 
     def zoom_in(self) -> None:
-        self.zoom = (self.zoom + 1) % len(ZOOMS)
-        self.middle = self.middle if self.zoom else None
+        """Go to the next zoom level. After the closest, show the whole history again."""
+        self._zoom_level = (self._zoom_level + 1) % len(_ZOOM_LENGTHS)
+        if self._zoom_level == 0:
+            self._chart_middle = None
+
+    def center_chart(self, middle: int) -> None:
+        self._chart_middle = middle
 
     def view_data(self, context: ViewContext, changes: Sequence[AgentArgument]) -> ReporterViewData:
-        snapshot, found = context.snapshot, agent_daemon_sets(context.snapshot)
-        daemon_set = next((one for one in found if one.key == self.agent), found[0] if found else None)
-        current = (
-            deployed_setup(daemon_set, snapshot, context.now)
-            if daemon_set
-            else AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(snapshot, context.now))
-        )
-        setup = current.with_changes(changes)
-        if any(snapshot.sync_status(kind).state is SyncState.LOADING for kind in (*AGENT_KINDS, POD)):
-            return ReporterViewData(setup, ())
-        history = self._fetch(context, current)
-        if not isinstance(history, HeadroomHistory):
-            return ReporterViewData(
-                setup, lint(setup), chart=(history, "warn") if history else ("Fetching history…", "dim")
-            )
-        resource = self.resource if self.resource in history.resources else history.resources[0]
-        nodes = [node for node, lanes in history.nodes.items() if resource in lanes]
-        sight = ReporterViewData(
-            setup,
-            lint(setup, nodes),
-            history,
-            self.node if self.node in nodes else nodes[0],
-            notes=[*history.cautions, *replay_cautions(history, setup)],
-        )
+        """Return what the pane should show now, and start any background work that is needed."""
+        current = self._current_setup(context)
+        candidate = current.with_changes(changes)
+        if any(context.snapshot.sync_status(kind).state is SyncState.LOADING for kind in (*AGENT_KINDS, POD)):
+            return ReporterViewData(candidate)
+        loaded = self._get_history(context, current)
+        history = loaded.history
+        if history is None:
+            notice = (loaded.error, "warn") if loaded.error else ("Fetching history…", "dim")
+            return ReporterViewData(candidate, lint(candidate), notice=notice)
+
+        resource = self._resource if self._resource in history.resources else history.resources[0]
+        nodes = list(history.series_for(resource))
+        node = self._node if self._node in nodes else nodes[0]
+        cautions = [*history.cautions, *replay_cautions(history, candidate)]
+        data = ReporterViewData(candidate, lint(candidate, nodes), history, node, cautions=cautions)
+        setups = {CURRENT: current, CANDIDATE: candidate} if changes else {CURRENT: current}
+        setups = {side: setup for side, setup in setups.items() if not why_not_runnable(setup)}
         try:
-            self._replay(
-                context, sight, history, resource, {"current": current, **({"candidate": setup} if changes else {})}
-            )
+            data.chart = self._build_chart(context, resource, node, history.nodes[node][resource], setups)
         except UllageError as error:
-            sight.chart = str(error), "warn"
-        return sight
+            log_exception("replaying the headroom history", error)
+            data.notice = (str(error), "warn")
+            return data
+        data.sides = list(setups)
+        data.scores = self._get_scores(context, history, node, data.chart, list(setups.values()))
+        return data
 
-    def _fetch(self, context: ViewContext, setup: AgentSetup) -> HeadroomHistory | str | None:
-        origin, whose = self.origin, setup.daemon_set and setup.daemon_set.key
-        occasion = context.session.memoize("history", [origin, whose], object)
-        found = self._history.get(
-            occasion, lambda: (occasion, _read(origin[0], context.source, setup)), context.request_refresh
-        )
-        if found and found[0] is occasion:
-            return found[1]
+    def _current_setup(self, context: ViewContext) -> AgentSetup:
+        """Return the setup of the selected agent, or else of the first. If there is no agent, use the defaults."""
+        daemon_sets = agent_daemon_sets(context.snapshot)
+        if not daemon_sets:
+            return AgentSetup([RECLAIM_ENABLED_LAYER], QosConfigResolver(context.snapshot, context.now))
+        selected = (daemon_set for daemon_set in daemon_sets if daemon_set.key == self._agent_key)
+        return deployed_setup(next(selected, daemon_sets[0]), context.snapshot, context.now)
+
+    def _get_history(self, context: ViewContext, setup: AgentSetup) -> _LoadedHistory:
+        """Return the history or the error. While it is still loading, the result has neither."""
+        history_source = self._history_source
+        agent_key = setup.daemon_set.key if setup.daemon_set else None
+        request = context.session.memoize("history", [history_source, self._reload_count, agent_key], object)
+        work = partial(_load_history, request, history_source, context.source, setup)
+        loaded = self._history.get(request, work, context.request_refresh)
+        if loaded and loaded.request is request:
+            return loaded
         self._history.skip_rest()
-        return self._history.error
+        return _LoadedHistory(request, error=self._history.error)
 
-    def _replay(
+    def _build_chart(
+        self, context: ViewContext, resource: str, node: str, samples: SampleSeries, setups: Mapping[str, AgentSetup]
+    ) -> HeadroomChart:
+        reports = []
+        for side, setup in setups.items():
+            replay = partial(report_in_effect, resource, samples, setup, node)
+            values = context.session.memoize(("report", side), [samples, setup.settings_on(node)], replay)
+            label, tone = _LINE_STYLES[side]
+            reports.append(ReportLine(label, tone, values))
+        if self._chart_middle is None and self._zoom_level and reports:
+            self._chart_middle = worst_over_promise_time(samples, reports[0].values)
+        span = span_around(samples, self._chart_middle or 0, _ZOOM_LENGTHS[self._zoom_level])
+        return HeadroomChart(resource, samples, reports, span)
+
+    def _get_scores(
         self,
         context: ViewContext,
-        sight: ReporterViewData,
         history: HeadroomHistory,
-        resource: str,
-        setups: dict[str, AgentSetup],
-    ) -> None:
-        setups = {side: setup for side, setup in setups.items() if not why_not_runnable(setup)}
-        samples, tones = (
-            history.nodes[sight.node][resource],
-            {"current": ("now", "warn"), "candidate": ("new", "accent")},
-        )
-        reports = [
-            ReportLine(
-                *tones[side],
-                context.session.memoize(
-                    side,
-                    [samples, one.settings_on(sight.node)],
-                    partial(report_in_effect, resource, samples, one, sight.node),
-                ),
-            )
-            for side, one in setups.items()
-        ]
-        if self.middle is None and self.zoom and reports:
-            self.middle = worst_over_promise_time(samples, reports[0].values)
-        sight.chart = HeadroomChart(
-            resource, samples, reports, span_around(samples, self.middle or 0, ZOOMS[self.zoom])
-        )
-        if not (own := reports and score_reports(samples, [report.values for report in reports])):
-            return
-        inputs = [history, resource, [[one.settings_on(node) for node in history.nodes] for one in setups.values()]]
-        occasion = context.session.memoize("fleet scores", inputs, object)
-        fleet = self._fleet.get(
-            occasion, partial(_fleet, occasion, history, resource, [*setups.values()]), context.request_refresh
-        )
-        sight.sides, sight.scores = list(setups), dict.fromkeys([sight.node, FLEET, *history.nodes], ())
-        if fleet and fleet[0] is occasion:
-            sight.scores = {**sight.scores, **fleet[1]}
+        node: str,
+        chart: HeadroomChart,
+        setups: Sequence[AgentSetup],
+    ) -> ScoresByRow:
+        """Return the scores of the charted node at once. Those of the fleet and other nodes follow when ready."""
+        if not chart.reports:
+            return {}
+        node_scores = score_reports(chart.samples, [report.values for report in chart.reports])
+        if not node_scores:
+            return {}
+        settings = [[setup.settings_on(name) for name in history.nodes] for setup in setups]
+        request = context.session.memoize("fleet scores", [history, chart.resource, settings], object)
+        work = partial(_score_fleet, request, history, chart.resource, setups)
+        fleet = self._fleet_scores.get(request, work, context.request_refresh)
+        scores: dict[str, Sequence[ReplayScore]] = dict.fromkeys([node, FLEET, *history.nodes], ())
+        if fleet and fleet.request is request:
+            scores.update(fleet.scores)
         else:
-            self._fleet.skip_rest()
-        sight.scores = {**sight.scores, sight.node: own}
+            self._fleet_scores.skip_rest()
+        scores[node] = node_scores
+        return scores
 
 
-def _fleet(
-    occasion: object, history: HeadroomHistory, resource: str, setups: Sequence[AgentSetup]
-) -> tuple[object, ScoresByRow]:
-    time.sleep(_CHART_FIRST)
-    nodes = score_nodes(history, resource, setups)
-    return occasion, {**nodes, FLEET: sum_scores(nodes.values())}
+def _score_fleet(
+    request: object, history: HeadroomHistory, resource: str, setups: Sequence[AgentSetup]
+) -> _FleetScores:
+    time.sleep(_FLEET_SCORING_DELAY)
+    scores_by_node = score_nodes(history, resource, setups)
+    return _FleetScores(request, {**scores_by_node, FLEET: sum_scores(scores_by_node.values())})
 
 
-def _read(origin: str, source: Source, setup: AgentSetup) -> HeadroomHistory | str:
+def _load_history(request: object, history_source: str, source: Source, setup: AgentSetup) -> _LoadedHistory:
+    if history_source in _FETCHERS and not setup.daemon_set:
+        reason = source.store.snapshot().sync_status(DAEMON_SET).problem or "no DaemonSet runs katalyst-agent"
+        advice = "Press H to replay a CSV file or a saved log with the default settings."
+        return _LoadedHistory(request, error=f"No history: {reason}. {advice}")
     try:
-        if origin in _FETCHERS:
-            if not setup.daemon_set:
-                reason = source.store.snapshot().sync_status(DAEMON_SET).problem or "no DaemonSet runs katalyst-agent"
-                return f"No history: {reason}. Press H to replay a CSV or a saved log under the default settings."
-            history = _FETCHERS[origin](source, setup, history_sources.DAY, history_sources.DEFAULT_SAMPLE_SIZE)
-        elif origin.lower().endswith((".csv", ".tsv")):
-            history = history_sources.history_from_csv_files([origin])
-        else:
-            history = history_sources.history_from_log_files([origin], source, setup)
+        history = _read_history(history_source, source, setup)
         history = replace(history, cautions=[*history.cautions, *log_mismatch_cautions(history, setup)])
-        return history if history.resources else f"{origin} has no raw headroom"
     except UllageError as error:
-        return f"? {error}. H chooses another source."
+        log_exception("reading the headroom history", error)
+        return _LoadedHistory(request, error=f"? {error}. Press H to choose another source.")
+    if not history.resources:
+        return _LoadedHistory(request, error=f"{history_source} has no samples of raw headroom")
+    return _LoadedHistory(request, history)
+
+
+def _read_history(history_source: str, source: Source, setup: AgentSetup) -> HeadroomHistory:
+    if fetch := _FETCHERS.get(history_source):
+        return fetch(source, setup, history_sources.DAY, history_sources.DEFAULT_SAMPLE_SIZE)
+    if history_source.lower().endswith((".csv", ".tsv")):
+        return history_sources.history_from_csv_files([history_source])
+    return history_sources.history_from_log_files([history_source], source, setup)

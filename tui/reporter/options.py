@@ -1,123 +1,119 @@
-"""The options that say whose settings, and which history."""
+"""The options of `ullage reporter` that choose the agent's settings and the history, and the code that loads those."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from cyclopts import Group, Parameter
 
 from tui.cli.options import CommonOptions, parse_duration_option
 from tui.cli.report import not_evaluated, raise_if_failed
 from tui.cli.sources import open_source
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.katalyst.kinds import AGENT_KINDS
 from ullage.katalyst.qos_configs import QosConfigResolver
+from ullage.katalyst.settings import ArgumentLayer
 from ullage.katalyst.setup import AgentSetup
 from ullage.model import clock
 from ullage.model.snapshot import Snapshot
 from ullage.reporter import history_sources, settings_sources
 from ullage.reporter.history import HeadroomHistory
+from ullage.reporter.history_sources import DEFAULT_SAMPLE_SIZE, MAX_SAMPLE_SIZE
 from ullage.sources.kinds import DAEMON_SET, NODE, POD
 from ullage.sources.source import Source
 
 _SETTINGS = Parameter(group=Group("Settings", sort_key=0))
 _HISTORY = Parameter(group=Group("History", sort_key=0))
+_MIN_SPAN = timedelta(minutes=1)
 _MAX_SPAN = timedelta(days=31)
+_FETCHERS = {
+    "logs": history_sources.history_from_agent_logs,
+    "prometheus": history_sources.history_from_prometheus,
+    None: history_sources.history_from_cluster,
+}
+_CONFIG_KINDS = [kind for kind in AGENT_KINDS if kind != DAEMON_SET]
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class AgentSettingsOptions:
-    """
-    Parameters
-    ----------
-    changes
-        FLAG=VALUE, with an agent's flag without its dashes. Repeatable.
-    agent
-        The agent's DaemonSet, where there are several.
-    values
-        Start from this file of Helm values, and not from the DaemonSet.
-    flags
-        Start from these flags, given as one word.
-    defaults
-        Start from the agent's defaults.
-    """
+    """The options that say where the Katalyst agent's settings come from, and how to change them."""
 
     changes: Annotated[tuple[str, ...], _SETTINGS, Parameter(name="--set", allow_leading_hyphen=True)] = ()
+    """Change one of the agent's flags: FLAG=VALUE, without the flag's dashes. Repeatable."""
     agent: Annotated[str, _SETTINGS] = ""
+    """The agent's DaemonSet, if the cluster has more than one."""
     values: Annotated[str, _SETTINGS] = ""
+    """Start from this file of Helm values instead of the DaemonSet."""
     flags: Annotated[str | None, _SETTINGS, Parameter(allow_leading_hyphen=True)] = None
+    """Start from these flags instead of the DaemonSet. Quote them all as one argument."""
     defaults: Annotated[bool, _SETTINGS] = False
+    """Start from the agent's defaults instead of the DaemonSet."""
 
     @property
     def replaces_daemon_set(self) -> bool:
+        """Whether the options supply the agent's flags, so that those of the DaemonSet are not used."""
         return bool(self.values or self.flags is not None or self.defaults)
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class HistoryOptions:
-    """
-    Parameters
-    ----------
-    samples
-        A CSV with time, and cpu (cores) or memory (bytes). Repeatable.
-    log
-        A saved log of the agent. Repeatable.
-    history
-        Without files: the pods' logs, or Prometheus's estimate. By default the logs if they can be read.
-    since
-        How far back.
-    node
-        Fetch this node's history. Repeatable.
-    sample
-        Or that of so many nodes.
-    """
+    """The options that say where the history of the nodes' raw headroom comes from."""
 
     samples: Annotated[tuple[str, ...], _HISTORY] = ()
+    """Read a CSV file with the columns time, and cpu (cores) or memory (bytes). Repeatable."""
     log: Annotated[tuple[str, ...], _HISTORY] = ()
+    """Read a saved log of the agent. Repeatable."""
     history: Annotated[Literal["logs", "prometheus"] | None, _HISTORY] = None
+    """Fetch the agents' logs, or an estimate from Prometheus. By default, the logs if they can be read."""
     since: Annotated[str, _HISTORY, Parameter(show_default=True)] = "24h"
+    """How much history to fetch."""
     node: Annotated[tuple[str, ...], _HISTORY] = ()
-    sample: Annotated[int, _HISTORY, Parameter(show_default=True)] = history_sources.DEFAULT_SAMPLE_SIZE
+    """Use only this node's history. Repeatable."""
+    sample: Annotated[int, _HISTORY, Parameter(show_default=True)] = DEFAULT_SAMPLE_SIZE
+    """How many nodes to fetch the history of, if no node is named."""
+
+    @property
+    def uses_files(self) -> bool:
+        return bool(self.samples or self.log)
 
     def read(self, source: Source | None, setup: AgentSetup) -> HeadroomHistory:
-        if sum(map(bool, (self.samples, self.log, self.history))) > 1:
-            raise UllageError("give one of --samples, --log and --history")
-        if self.samples or self.log:
-            found = (
-                history_sources.history_from_csv_files(self.samples)
-                if self.samples
-                else history_sources.history_from_log_files(self.log, source, setup)
-            )
-            chosen = history_sources.choose_nodes(found.nodes, len(found.nodes), self.node)
-            return replace(found, nodes={node: found.nodes[node] for node in chosen})
+        """Read the history from the files, or else fetch it from the cluster."""
+        chosen_sources = [option for option in (self.samples, self.log, self.history) if option]
+        if len(chosen_sources) > 1:
+            raise UllageError("use only one of --samples, --log and --history")
+        return self._read_files(source, setup) if self.uses_files else self._fetch(source, setup)
+
+    def _read_files(self, source: Source | None, setup: AgentSetup) -> HeadroomHistory:
+        if self.samples:
+            history = history_sources.history_from_csv_files(self.samples)
+        else:
+            history = history_sources.history_from_log_files(self.log, source, setup)
+        nodes = history_sources.choose_nodes(history.nodes, len(history.nodes), self.node)
+        return replace(history, nodes={node: history.nodes[node] for node in nodes})
+
+    def _fetch(self, source: Source | None, setup: AgentSetup) -> HeadroomHistory:
         span = parse_duration_option("--since", self.since)
-        if not (
-            timedelta(minutes=1) <= span <= _MAX_SPAN
-            and 0 < max(self.sample, len(self.node)) <= history_sources.MAX_SAMPLE_SIZE
-        ):
-            raise UllageError(
-                f"history can span 1m to {_MAX_SPAN.days * 24}h, of 1 to {history_sources.MAX_SAMPLE_SIZE} nodes"
-            )
+        if not _MIN_SPAN <= span <= _MAX_SPAN:
+            raise UllageError(f"--since must be from 1m to {_MAX_SPAN.days * 24}h")
+        if not 0 < max(self.sample, len(self.node)) <= MAX_SAMPLE_SIZE:
+            raise UllageError(f"--sample and --node must choose from 1 to {MAX_SAMPLE_SIZE} nodes")
         if source is None:
-            raise UllageError("there is no history: give --samples or --log")
-        fetch = {
-            "logs": history_sources.history_from_agent_logs,
-            "prometheus": history_sources.history_from_prometheus,
-            None: history_sources.history_from_cluster,
-        }
-        return fetch[self.history](source, setup, span, self.sample, self.node)
+            raise UllageError("there is no history to replay; pass --samples or --log")
+        return _FETCHERS[self.history](source, setup, span, self.sample, self.node)
 
 
 @dataclass(frozen=True)
 class LoadedSetup:
+    """The agent's setup, and the cluster that it was read from, if any. Leaving a `with` block stops the source."""
+
     source: Source | None
     setup: AgentSetup
     not_evaluated: list[str]
-    """What was not evaluated."""
+    """The objects that could affect the settings, but could not be read."""
 
-    def __enter__(self) -> "LoadedSetup":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -125,31 +121,53 @@ class LoadedSetup:
             self.source.stop()
 
 
-def load_setup(options: CommonOptions, given: AgentSettingsOptions, past: HistoryOptions | None = None) -> LoadedSetup:
-    """Where files give all that is needed, a cluster is read only if it is named."""
-    changes, on_file = settings_sources.parse_changes(given.changes), bool(past and (past.samples or past.log))
-    named = not options.is_live or options.context or options.kubeconfig or given.agent
-    layers, image = (
-        settings_sources.layers_from_helm_values(given.values)
-        if given.values
-        else ([settings_sources.RECLAIM_ENABLED_LAYER] * bool(past), "")
-    )
-    layers += [] if given.flags is None else [settings_sources.layer_from_flags(given.flags)]
-    if not named and (on_file or (given.replaces_daemon_set and not past)):
-        return LoadedSetup(
-            None, AgentSetup(layers, QosConfigResolver(Snapshot(), clock.now()), None, changes, image), []
-        )
+def load_setup(
+    options: CommonOptions, settings: AgentSettingsOptions, history: HistoryOptions | None = None
+) -> LoadedSetup:
+    """Load the agent's setup. `history` is given by the commands that replay."""
+    changes = settings_sources.parse_changes(settings.changes)
+    layers, image = _layers_from_options(settings, assume_reclaim=history is not None)
+    if not _needs_cluster(options, settings, history):
+        no_configs = QosConfigResolver(Snapshot(), clock.now())
+        return LoadedSetup(None, AgentSetup(layers, no_configs, None, changes, image), [])
+
     source = open_source(options)
     snapshot = source.load((*AGENT_KINDS, NODE, POD))
     raise_if_failed(snapshot, [DAEMON_SET])
     try:
-        setup = settings_sources.setup_from_snapshot(snapshot, source.now(), given.agent)
-    except UllageError:
-        if not given.replaces_daemon_set:
+        setup = settings_sources.setup_from_snapshot(snapshot, source.now(), settings.agent)
+    except UllageError as error:
+        if not settings.replaces_daemon_set:
             raise
+        log_exception("looking for the Katalyst agent's DaemonSet", error)
         setup = AgentSetup(layers, QosConfigResolver(snapshot, source.now()))
-    setup = AgentSetup(
-        layers if given.replaces_daemon_set else setup.layers, setup.configs, setup.daemon_set, changes, image
-    )
-    unseen = (f"AdminQoSConfiguration {key}, which wins on some nodes" for key in setup.configs.missing_config_keys())
-    return LoadedSetup(source, setup, [*not_evaluated(snapshot, AGENT_KINDS[1:]), *unseen])
+    if settings.replaces_daemon_set:
+        setup = replace(setup, layers=layers)
+    setup = replace(setup, changes=changes, image=image)
+    missing_configs = [
+        f"AdminQoSConfiguration {key}, which applies to some nodes but could not be read"
+        for key in setup.configs.missing_config_keys()
+    ]
+    return LoadedSetup(source, setup, [*not_evaluated(snapshot, _CONFIG_KINDS), *missing_configs])
+
+
+def _layers_from_options(settings: AgentSettingsOptions, *, assume_reclaim: bool) -> tuple[list[ArgumentLayer], str]:
+    """Return the arguments from --values and --flags, and the image that the values name."""
+    layers: list[ArgumentLayer] = []
+    image = ""
+    if settings.values:
+        layers, image = settings_sources.layers_from_helm_values(settings.values)
+    elif assume_reclaim:
+        layers.append(settings_sources.RECLAIM_ENABLED_LAYER)
+    if settings.flags is not None:
+        layers.append(settings_sources.layer_from_flags(settings.flags))
+    return layers, image
+
+
+def _needs_cluster(options: CommonOptions, settings: AgentSettingsOptions, history: HistoryOptions | None) -> bool:
+    """Return whether to read a cluster: yes if the user named one, or if the other options don't supply enough."""
+    if not options.is_live or options.context or options.kubeconfig or settings.agent:
+        return True
+    if history:
+        return not history.uses_files
+    return not settings.replaces_daemon_set

@@ -1,58 +1,63 @@
-"""Current against candidate: the node on the chart, the fleet, then the other nodes."""
+"""The Reporter pane's Scorecard panel, which compares the current settings with the user's candidate on each node."""
 
 from functools import partial
 from typing import NamedTuple
 
-from tui.reporter.chart import HeadroomChart
-from tui.reporter.model import FLEET, ReporterViewData
+from tui.reporter.model import CANDIDATE, FLEET, ReporterViewData
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing
-from ullage.reporter.formatting import SCORECARD
+from ullage.reporter.formatting import SCORE_COLUMNS, ScoreColumn
 from ullage.reporter.score import ReplayScore
 from widgets.columns import Column
 from widgets.text import Line
 
 
 class ScoreRow(NamedTuple):
-    whose: str
+    """The score of one node, or of the whole fleet, under one set of settings."""
+
+    name: str
     side: str
+    """Which settings: "current" or "candidate"."""
     score: ReplayScore | None
-    against: ReplayScore | None
+    """None while it is being computed."""
+    baseline: ReplayScore | None
+    """In a candidate's row, the score of the current settings."""
 
 
-def scorecard(sight: ReporterViewData, keep: RowFilter) -> Listing[ScoreRow]:
-    if not (isinstance(sight.chart, HeadroomChart) and sight.scores):
-        return Listing((), (), str, ("Nothing to score.", "dim"), detail=str(sight.history or ""))
-    rows = [
-        ScoreRow(whose, side, own[at] if own else None, own[0] if own and at else None)
-        for whose, own in sight.scores.items()
-        for at, side in enumerate(sight.sides)
-        if keep(whose, {})
-    ]
+def scorecard_listing(data: ReporterViewData, row_filter: RowFilter) -> Listing[ScoreRow]:
+    """Return the rows for the node on the chart, then for the fleet, then for the other nodes."""
+    if not data.chart or not data.scores:
+        return Listing((), (), str, ("Nothing to score.", "dim"), detail=str(data.history or ""))
+    rows = []
+    for name, scores in data.scores.items():
+        if not row_filter(name, {}):
+            continue
+        for index, side in enumerate(data.sides):
+            score = scores[index] if scores else None
+            baseline = scores[0] if scores and index > 0 else None
+            rows.append(ScoreRow(name, side, score, baseline))
 
-    def name(row: ScoreRow) -> Line:
-        return [(row.whose, "strong" if row.whose in (sight.node, FLEET) else "")] * (row.side == sight.sides[0])
+    def name_cell(row: ScoreRow) -> Line:
+        if row.side != data.sides[0]:
+            return []
+        return [(row.name, "strong" if row.name in (data.node, FLEET) else "")]
 
     columns: list[Column[ScoreRow]] = [
-        Column("", name, 12, 32, cut="middle"),
-        Column("", lambda row: [(row.side, "accent" if row.side == "candidate" else "dim")], 9),
-        *(Column(title, partial(_cell, sight.chart.resource, title), 8, right=True) for title in SCORECARD),
+        Column("", name_cell, 12, 32, cut="middle"),
+        Column("", lambda row: [(row.side, "accent" if row.side == CANDIDATE else "dim")], 9),
     ]
-    return Listing(
-        columns, rows, lambda row: row.whose, key=lambda row: row.whose + row.side, detail=str(sight.history)
-    )
+    for column in SCORE_COLUMNS:
+        columns.append(Column(column.title, partial(_score_cell, data.chart.resource, column), 8, right=True))
+    return Listing(columns, rows, lambda row: row.name, key=lambda row: row.name + row.side, detail=str(data.history))
 
 
-def _cell(resource: str, title: str, row: ScoreRow) -> Line:
+def _score_cell(resource: str, column: ScoreColumn, row: ScoreRow) -> Line:
+    """Return the figure, with an arrow if it differs from that of the current settings."""
     if row.score is None:
         return [("…", "dim")]
-    text = SCORECARD[title](resource, row.score)
-    if row.against is None or text == SCORECARD[title](resource, row.against):
+    text = column.text(resource, row.score)
+    if row.baseline is None or text == column.text(resource, row.baseline):
         return [(text, ""), (" ", "")]
-    rose = _measure(title, row.score) > _measure(title, row.against)
-    return [(text + ("↑" if rose else "↓"), "ok" if rose == (title == "offered") else "warn")]
-
-
-def _measure(title: str, score: ReplayScore) -> float:
-    figures = score.offered, score.wasted, score.over, score.over_time, score.follow_seconds or 0, score.changes
-    return figures[[*SCORECARD].index(title)]
+    is_higher = (column.value(row.score) or 0) > (column.value(row.baseline) or 0)
+    arrow = "↑" if is_higher else "↓"
+    return [(text + arrow, "ok" if is_higher == column.higher_is_better else "warn")]

@@ -1,4 +1,7 @@
-"""The search for settings, and its frontier."""
+"""The page that searches for better settings for Katalyst's reporter, and shows the best trade-offs that it found.
+
+The trade-off is between wasting a node's spare capacity and over-promising it, that is, offering more than there is.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,48 +28,58 @@ from widgets.plot import LinePlot, PlotMarker, PlotSeries
 from widgets.text import Line
 
 UseChanges = Callable[[Sequence[AgentArgument]], None]
-_STEPS = 200
+"""Called with the settings that the user picks from the results."""
+
+_SUGGESTED_PERCENTS = (0.1, 0.25, 0.5, 1)
+_PLOT_STEPS = 200
+_PROGRESS_TEXT_WIDTH = 18
 
 
-def ask_over_promise_limit(history: HeadroomHistory, setup: AgentSetup, take: UseChanges) -> PickerRequest:
-    def choice(text: str) -> PickerChoice | None:
+def ask_over_promise_limit(history: HeadroomHistory, setup: AgentSetup, use_changes: UseChanges) -> PickerRequest:
+    """Return a picker that asks how much over-promise is acceptable, and then opens the tuning page."""
+
+    def percent_choice(percent: float) -> PickerChoice:
+        open_page = partial(TuningPage, history, setup, percent / 100, use_changes)
+        return PickerChoice(f"{percent:g}%", "of the raw headroom", open_page)
+
+    def typed_choice(text: str) -> PickerChoice | None:
         percent = parse_float(text.removesuffix("%").strip())
-        if percent is None or not 0 <= percent <= 100:
-            return None
-        return PickerChoice(
-            f"{percent:g}%", "of the raw headroom", partial(TuningPage, history, setup, percent / 100, take)
-        )
+        return percent_choice(percent) if percent is not None and 0 <= percent <= 100 else None
 
-    usual = PickerChoice(
-        "as now", "no more than the current settings do", partial(TuningPage, history, setup, None, take)
-    )
-    return PickerRequest(
-        "The over-promise that you accept", [usual, *filter(None, map(choice, ("0.1", "0.25", "0.5", "1")))], choice
-    )
+    open_default_page = partial(TuningPage, history, setup, None, use_changes)
+    default = PickerChoice("as now", "no more than with the current settings", open_default_page)
+    choices = [default, *map(percent_choice, _SUGGESTED_PERCENTS)]
+    return PickerRequest("How much over-promise is acceptable?", choices, typed_choice)
 
 
 class TuningPage(View):
+    """The progress of a search, and then its verdict and results. Enter takes a result back to the Reporter pane."""
+
     keys = (CANCEL_SEARCH,)
 
-    def __init__(self, history: HeadroomHistory, setup: AgentSetup, accepted: float | None, take: UseChanges) -> None:
-        self._search = BackgroundTask("searching for settings", partial(tune, history, setup, accepted))
-        self._take = take
+    def __init__(
+        self, history: HeadroomHistory, setup: AgentSetup, limit: float | None, use_changes: UseChanges
+    ) -> None:
+        self._search = BackgroundTask("searching for settings", partial(tune, history, setup, limit))
+        self._use_changes = use_changes
         self._history = history
-        self._placed = False
-        self._points = ListPanel("Frontier", self._listing, "points")
-        self._plot = TextPanel("Wasted against over-promised", lambda _: self._draw)
-        super().__init__("tune", TextPanel("Verdict", self._verdict, fit_content=True), self._plot, self._points)
+        self._has_selected_best = False
+        self._points_panel = ListPanel("Frontier", self._points_listing, "points")
+        self._plot_panel = TextPanel("Wasted against over-promised", lambda _: self._draw_plot)
+        verdict_panel = TextPanel("Verdict", self._verdict_drawing, fit_content=True)
+        super().__init__("tune", verdict_panel, self._plot_panel, self._points_panel)
 
     def prepare(self, context: ViewContext) -> ApplyUpdate:
         result = self._search.start(context.request_refresh).result
-        show = super().prepare(context)
+        update_panels = super().prepare(context)
 
         def update() -> None:
-            show()
-            if result and not self._placed and result.best in self._points.content.rows:
-                self._placed = True
-                self._points.move_to(self._points.content.rows.index(result.best))
-                self._plot.redraw()
+            update_panels()
+            rows = self._points_panel.content.rows
+            if result and not self._has_selected_best and result.best in rows:
+                self._has_selected_best = True
+                self._points_panel.move_to(rows.index(result.best))
+                self._plot_panel.redraw()
 
         return update
 
@@ -74,76 +87,91 @@ class TuningPage(View):
         self.action_cancel()
 
     def is_available(self, action: str) -> bool:
-        if not self._search.result and action in ("open", "filter", "sort", "copy"):
-            return False
-        return not self._search.is_finished if action == "cancel" else action == "open" or super().is_available(action)
+        match action:
+            case "open" | "filter" | "sort" | "copy" if not self._search.result:
+                return False
+            case "open":
+                return True
+            case "cancel":
+                return not self._search.is_finished
+        return super().is_available(action)
 
     def after_key(self) -> None:
-        self._plot.redraw()
+        self._plot_panel.redraw()  # The plot marks the selected row.
 
     def action_cancel(self) -> None:
         self._search.cancel()
 
     async def action_open(self) -> None:
-        if point := self._points.selected:
-            self._take(point.changes)
+        if point := self._points_panel.selected:
+            self._use_changes(point.changes)
             await self.app.run_action("back")
 
-    def _verdict(self, _: ViewContext) -> Drawing:
+    def _verdict_drawing(self, _: ViewContext) -> Drawing:
         if result := self._search.result:
-            estimate = "The history is an estimate. " * self._history.estimated
-            return draw_labeled_texts([("●" if result.recommended else "○", estimate + result.verdict, "strong")])
+            verdict = f"The history is an estimate. {result.verdict}" if self._history.estimated else result.verdict
+            return draw_labeled_texts([("●" if result.recommended else "○", verdict, "strong")])
         if self._search.is_cancelled:
             return draw_labeled_texts([("✖", "Cancelled.", "warn")])
         if self._search.error:
             return draw_labeled_texts([("✖", self._search.error, "warn")])
-        return lambda width, _: [
-            [
-                (" Searching ", ""),
-                *gauge(max(1, width - 18), self._search.progress),
-                (f" {self._search.progress:.0%}", ""),
-            ]
-        ]
+        return self._draw_progress
 
-    def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[TuningPoint]:
-        if not (result := self._search.result):
+    def _draw_progress(self, width: int, height: int) -> list[Line]:
+        progress = self._search.progress
+        bar = gauge(max(1, width - _PROGRESS_TEXT_WIDTH), progress)
+        return [[(" Searching ", ""), *bar, (f" {progress:.0%}", "")]]
+
+    def _points_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[TuningPoint]:
+        result = self._search.result
+        if not result:
             return Listing((), (), str)
 
-        def mark(point: TuningPoint) -> Line:
-            return [("★", "ok")] if point is result.best else [("○", "warn")] * (point is result.current)
+        def mark_cell(point: TuningPoint) -> Line:
+            if point is result.best:
+                return [("★", "ok")]
+            return [("○", "warn")] if point is result.current else []
 
-        def share(title: str, value: Callable[[TuningPoint], float]) -> Column[TuningPoint]:
-            return Column(title, lambda point: [(f"{value(point):.2%}", "")], 7, right=True, sort=value)
+        def share_column(title: str, share: Callable[[TuningPoint], float]) -> Column[TuningPoint]:
+            return Column(title, lambda point: [(f"{share(point):.2%}", "")], 7, right=True, sort=share)
 
         columns: list[Column[TuningPoint]] = [
-            Column("", mark, 1),
-            share("over", lambda point: point.worst_over),
-            share("wasted", lambda point: point.mean_wasted),
-            share("offered", lambda point: point.mean_offered),
+            Column("", mark_cell, 1),
+            share_column("over", lambda point: point.worst_over),
+            share_column("wasted", lambda point: point.mean_wasted),
+            share_column("offered", lambda point: point.mean_offered),
             Column("settings", lambda point: [(summarize_changes(point.changes), "")], 40, 80),
         ]
-        points = sorted([result.current, *result.frontier], key=lambda point: point.worst_over)
-        rows, detail = (
-            [one for one in points if row_filter(summarize_changes(one.changes), {})],
-            f"of {result.tried:,}, on the earlier part",
+        return Listing(
+            columns,
+            [point for point in result.points if row_filter(summarize_changes(point.changes), {})],
+            lambda point: summarize_changes(point.changes),
+            legend=[("★ best  ○ current  enter tries the selected settings", "dim")],
+            detail=f"best trade-offs of {result.tried:,} tried, on the earlier part",
         )
-        legend = [("★ best  ○ now  enter tries it", "dim")]
-        return Listing(columns, rows, lambda point: summarize_changes(point.changes), legend=legend, detail=detail)
 
-    def _draw(self, width: int, height: int) -> list[Line]:
-        if not (result := self._search.result):
+    def _draw_plot(self, width: int, height: int) -> list[Line]:
+        """Plot the least waste that can be had at each over-promise."""
+        result = self._search.result
+        if not result:
             return []
-        points = [result.current, *result.frontier]
-        widest = max(point.worst_over for point in points) or 1
-        least_waste = [
-            min((one.mean_wasted for one in result.frontier if one.worst_over <= widest * at / _STEPS), default=None)
-            for at in range(_STEPS + 1)
-        ]
-        marked = (result.current, "○", "warn"), (self._points.selected, "●", "accent"), (result.best, "★", "ok")
-        marks = [
-            PlotMarker(point.worst_over / widest, point.mean_wasted, glyph, tone)
-            for point, glyph, tone in marked
+        max_over = max(point.worst_over for point in result.points) or 1
+        max_wasted = max(point.mean_wasted for point in result.points)
+        least_wasted = []
+        for step in range(_PLOT_STEPS + 1):
+            limit = max_over * step / _PLOT_STEPS
+            wasted = (point.mean_wasted for point in result.frontier if point.worst_over <= limit)
+            least_wasted.append(min(wasted, default=None))
+        marked_points = (
+            (result.current, "○", "warn"),
+            (self._points_panel.selected, "●", "accent"),
+            (result.best, "★", "ok"),
+        )
+        markers = [
+            PlotMarker(point.worst_over / max_over, point.mean_wasted, symbol, tone)
+            for point, symbol, tone in marked_points
             if point
         ]
-        top, ends = max(point.mean_wasted for point in points), ("0%", f"{widest:.2%} over-promised")
-        return LinePlot([PlotSeries(least_waste, "accent")], top, "{:.1%}".format, ends, marks)(width, height)
+        axis_labels = ("0%", f"{max_over:.2%} over-promised")
+        plot = LinePlot([PlotSeries(least_wasted, "accent")], max_wasted, "{:.1%}".format, axis_labels, markers)
+        return plot(width, height)

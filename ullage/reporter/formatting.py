@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta
+from typing import NamedTuple
 
 from ullage.katalyst import flags
 from ullage.katalyst.flag_values import split_resource_list
@@ -16,19 +17,28 @@ def format_size(resource: str, value: float) -> str:
     return format_amount(resource, from_agent_units(resource, value))
 
 
-def _format_follow_time(score: ReplayScore) -> str:
-    return "–" if score.follow_seconds is None else format_age(timedelta(seconds=score.follow_seconds))
+class ScoreColumn(NamedTuple):
+    """One column of a table of scores, in the pane and in the commands."""
+
+    title: str
+    value: Callable[[ReplayScore], float | None]
+    format_value: Callable[[str, float], str]
+    """Takes the resource and the value."""
+    higher_is_better: bool = False
+
+    def text(self, resource: str, score: ReplayScore) -> str:
+        value = self.value(score)
+        return "–" if value is None else self.format_value(resource, value)
 
 
-SCORECARD: dict[str, Callable[[str, ReplayScore], str]] = {
-    "offered": lambda resource, score: format_size(resource, score.offered),
-    "wasted": lambda resource, score: format_size(resource, score.wasted),
-    "over": lambda resource, score: format_size(resource, score.over),
-    "over for": lambda _, score: f"{score.over_time:.1%}",
-    "follows": lambda _, score: _format_follow_time(score),
-    "changes": lambda _, score: f"{score.changes:,}",
-}
-"""The columns of a table of scores: each title, with a function that formats the cell from a resource and its score."""
+SCORE_COLUMNS = (
+    ScoreColumn("offered", lambda score: score.offered, format_size, higher_is_better=True),
+    ScoreColumn("wasted", lambda score: score.wasted, format_size),
+    ScoreColumn("over", lambda score: score.over, format_size),
+    ScoreColumn("over for", lambda score: score.over_time, lambda _, share: f"{share:.1%}"),
+    ScoreColumn("follows", lambda score: score.follow_seconds, lambda _, time: format_age(timedelta(seconds=time))),
+    ScoreColumn("changes", lambda score: score.changes, lambda _, count: f"{count:,}"),
+)
 
 
 def summarize_changes(changes: Iterable[AgentArgument]) -> str:

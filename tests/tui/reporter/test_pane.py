@@ -1,3 +1,5 @@
+"""The Reporter pane, its search and export pages, and the colocation page, driven by keys on the demo."""
+
 import re
 import time
 
@@ -7,7 +9,7 @@ from tests.tui.driving import console
 SCORED = r"fleet +current +\d"
 
 
-async def test_each_key_redraws_and_lints_and_one_key_takes_it_back():
+async def test_each_edit_is_replayed_and_linted_at_once_and_can_be_undone():
     async with console() as operator:
         await operator.type("8")
         await operator.sees(SCORED)
@@ -27,7 +29,7 @@ async def test_each_key_redraws_and_lints_and_one_key_takes_it_back():
         assert operator.screen.splitlines()[2:-1] == before.splitlines()[2:-1]
 
 
-async def test_the_search_s_best_can_be_tried_and_exported_but_not_written_to_the_demo():
+async def test_the_best_settings_of_a_search_can_be_tried_and_exported_but_not_written_to_the_demo():
     async with console() as operator:
         await operator.type("8")
         await operator.sees(SCORED)
@@ -42,12 +44,12 @@ async def test_the_search_s_best_can_be_tried_and_exported_but_not_written_to_th
 
 
 async def test_the_search_is_cancelled_by_one_key(monkeypatch):
-    def endless(history, setup, accepted, progress):
+    def endless_search(history, setup, limit, progress):
         while True:
             progress(0.5)
             time.sleep(0.05)
 
-    monkeypatch.setattr("tui.reporter.tuning_page.tune", endless)
+    monkeypatch.setattr("tui.reporter.tuning_page.tune", endless_search)
     async with console() as operator:
         await operator.type("8")
         await operator.sees(SCORED)
@@ -55,7 +57,7 @@ async def test_the_search_is_cancelled_by_one_key(monkeypatch):
         await operator.sees("Cancelled")
 
 
-async def test_history_from_a_file(tmp_path, monkeypatch):
+async def test_history_can_be_read_from_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "x.csv").write_text(table(memory=[9 * 2**30] * 9))
     async with console() as operator:
@@ -65,7 +67,7 @@ async def test_history_from_a_file(tmp_path, monkeypatch):
         await operator.sees("(?s)memory on x.*x.csv: 4m of 1 node")
 
 
-async def test_a_node_s_page_leads_to_where_its_room_goes():
+async def test_the_colocation_page_opens_from_the_page_of_a_node():
     async with console() as operator:
         await operator.type("2/mixer-c-01\n\no")
         await operator.sees(r"(?s)total .*48\.0.*cut .*6\.00.*takes no new offline work.*interferences.*3")
