@@ -1,1 +1,1 @@
-"""Reading and writing files as people really save them: YAML, JSON, CSV and timestamps."""
+"""Reads and writes local files: YAML, JSON and CSV. Input is limited in size, and errors name the file and line."""

@@ -1,4 +1,4 @@
-"""From a file's bytes to JSON documents, within stated limits."""
+"""Reads a YAML or JSON file into JSON documents, with limits on its size and complexity."""
 
 import io
 import json
@@ -19,12 +19,15 @@ MAX_SETTINGS_BYTES = 16 * 1024**2
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 1_000_000
 GZIP_MAGIC = b"\x1f\x8b"
-_USUAL_SLIPS = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
-_BETWEEN = re.compile(r"(?:\s|^---$)*", re.MULTILINE)
+_CHUNK_BYTES = 1 << 20
+_CHARACTERS_PER_VALUE = 16
+"""When aliases are counted, a string counts as one more value for every this many characters."""
+_COMMON_MISTAKES = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
+_DOCUMENT_SEPARATOR = re.compile(r"(?:\s|^---$)*", re.MULTILINE)
 
 
 class _Loader(yaml.CSafeLoader):
-    """Leaves times as the text that Kubernetes takes them for."""
+    """A YAML loader that leaves timestamps and a lone `=` as strings, as Kubernetes does."""
 
 
 for _tag in ("timestamp", "value"):
@@ -32,11 +35,12 @@ for _tag in ("timestamp", "value"):
 
 
 def expand_home(path: str | Path) -> Path:
-    """With `~` expanded. `Path`'s own way raises for a user who doesn't exist."""
+    """Return the path with `~` expanded. Unlike `Path.expanduser`, this does not raise for an unknown user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
+    """Return a file's content. Raise UllageError if it can't be read or has more than `limit` bytes."""
     file = expand_home(path)
     try:
         if file.stat().st_size > limit:
@@ -46,13 +50,13 @@ def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     except OSError as error:
         raise UllageError(f"{file}: {error.strerror}") from None
     except ValueError:
-        raise UllageError(f"{file}: not a file's name") from None
+        raise UllageError(f"{file}: not a valid file name") from None
 
 
 def read_stream(name: str, stream: BinaryIO, limit: int = MAX_BYTES) -> bytes:
-    """A pipe or a device tells no size, and may have no end."""
+    """Return a stream's content. The limit is checked while reading, since a pipe has no size and may never end."""
     content = io.BytesIO()
-    while chunk := stream.read(1 << 20):
+    while chunk := stream.read(_CHUNK_BYTES):
         if content.tell() + len(chunk) > limit:
             raise _too_large(name, limit)
         content.write(chunk)
@@ -64,7 +68,7 @@ def _too_large(name: str, limit: int) -> UllageError:
 
 
 def decode_text(name: str, content: bytes) -> str:
-    """`name` is the file's, for messages."""
+    """Return a file's content as text, detecting its Unicode encoding. `name` is used in error messages."""
     if content.startswith(GZIP_MAGIC):
         raise UllageError(f"{name}: is compressed; unpack it, or if it is a recording, give its path alone to --from")
     try:
@@ -74,80 +78,99 @@ def decode_text(name: str, content: bytes) -> str:
 
 
 def read_settings_documents(path: str) -> list[bytes]:
+    """Return the documents of a settings file as JSON. Such a file has a lower size limit than a dump."""
     return [document for _, document in split_documents(path, read_file(path, MAX_SETTINGS_BYTES))]
 
 
 def split_documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each non-empty document as JSON, with its place."""
+    """Yield the location and the JSON of each non-empty document in YAML or JSON content."""
     text = decode_text(name, content)
-    # JSON is YAML too, but a large dump reads a hundred times faster as what it is.
+    # JSON is also valid YAML, but a large dump is read a hundred times faster as JSON.
     try:
-        found = [(name, bytes(msgspec.json.decode(text, type=msgspec.Raw)))]
+        documents = [(name, bytes(msgspec.json.decode(text, type=msgspec.Raw)))]
     except (msgspec.DecodeError, RecursionError):
-        found = _json_documents(name, text)
-    yield from found or _yaml_documents(name, text)
+        documents = _split_json_documents(name, text)
+    yield from documents or _split_yaml_documents(name, text)
 
 
-def _json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
-    """One object after another, as jq prints them or with `---` between. Empty if the text is anything else."""
-    found, at, line = [], 0, 1
+def _split_json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
+    """Split a series of JSON values, as jq prints them or with `---` between. Return nothing for any other text."""
     decoder = json.JSONDecoder()
-    while (between := _BETWEEN.match(text, at)) and (start := between.end()) < len(text):
+    documents = []
+    position = 0
+    line = 1
+    while separator := _DOCUMENT_SEPARATOR.match(text, position):
+        start = separator.end()
+        if start == len(text):
+            break
         try:
             _, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return []
-        line += text.count("\n", at, start)
-        found.append((f"{name}, line {line}", text[start:end].encode()))
-        line, at = line + text.count("\n", start, end), end
-    return found
+        line += text.count("\n", position, start)
+        documents.append((f"{name}, line {line}", text[start:end].encode()))
+        line += text.count("\n", start, end)
+        position = end
+    return documents
 
 
-def _yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:
+def _split_yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:
     try:
-        _check_limits(text)
+        _check_yaml_limits(text)
         loader = _Loader(text)
         while loader.check_node():
             node: Any = loader.get_node()
-            place = f"{name}, line {node.start_mark.line + 1}"
+            location = f"{name}, line {node.start_mark.line + 1}"
             try:
-                if (value := loader.construct_document(node)) is not None:
-                    yield place, msgspec.json.encode(value)
+                value = loader.construct_document(node)
+                if value is not None:
+                    yield location, msgspec.json.encode(value)
             except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                raise UllageError(f"{place}: not a Kubernetes object ({error})") from None
+                raise UllageError(f"{location}: not a Kubernetes object ({error})") from None
     except yaml.MarkedYAMLError as error:
-        # The library's own message quotes the line, which in a kubeconfig may hold a credential.
-        mark = error.problem_mark
-        place = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
-        near = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
-        hint = next((f" (there is {what} here)" for sign, what in _USUAL_SLIPS.items() if sign in near), "")
-        raise UllageError(f"{place}: {error.problem}{hint}") from None
+        raise UllageError(_describe_yaml_error(name, text, error)) from None
     except yaml.YAMLError as error:
         raise UllageError(f"{name}: not YAML or JSON ({str(error).splitlines()[0]})") from None
 
 
-def _check_limits(text: str) -> None:
-    """A pass over the events, since building the values is what would exhaust the stack or the memory."""
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    values = expanded = 0
+def _describe_yaml_error(name: str, text: str, error: yaml.MarkedYAMLError) -> str:
+    """Return where a YAML error is and what it is. PyYAML's own message quotes the line, which may hold a secret."""
+    mark = error.problem_mark
+    if not mark:
+        return f"{name}: {error.problem}"
+    message = f"{name}, line {mark.line + 1}, column {mark.column + 1}: {error.problem}"
+    nearby_text = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
+    for characters, description in _COMMON_MISTAKES.items():
+        if characters in nearby_text:
+            return f"{message} (there is {description} here)"
+    return message
+
+
+def _check_yaml_limits(text: str) -> None:
+    """Raise a YAML error if the text is nested too deeply, or if its aliases expand to too many values.
+
+    This looks only at the parser's events. Building the values is what would exhaust the stack or the memory.
+    """
+    size_by_anchor: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    values = 0
+    values_from_aliases = 0
     event: Any
     for event in yaml.parse(text, _Loader):
         values += 1
         if isinstance(event, yaml.ScalarEvent):
-            # A long string repeated costs as much as many values.
-            sizes[event.anchor] = len(event.value) // 16
-            values += sizes[event.anchor]
+            size_by_anchor[event.anchor] = len(event.value) // _CHARACTERS_PER_VALUE
+            values += size_by_anchor[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
+            open_collections.append((event.anchor, values))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = values - start
+            anchor, values_at_start = open_collections.pop()
+            size_by_anchor[anchor] = values - values_at_start
         elif isinstance(event, yaml.AliasEvent):
-            values += sizes.get(event.anchor, 0)
-            expanded += sizes.get(event.anchor, 0)
-        if len(opened) > MAX_DEPTH:
+            values += size_by_anchor.get(event.anchor, 0)
+            values_from_aliases += size_by_anchor.get(event.anchor, 0)
+        if len(open_collections) > MAX_DEPTH:
             raise yaml.MarkedYAMLError(problem=f"nested over {MAX_DEPTH} deep", problem_mark=event.start_mark)
-        if expanded > MAX_ALIAS_EXPANSION:
+        if values_from_aliases > MAX_ALIAS_EXPANSION:
             problem = f"aliases expand to over {MAX_ALIAS_EXPANSION:,} values"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

@@ -1,4 +1,7 @@
-"""Reads a settings file as Go does: keys in any case, null for the default. Unknown keys are pointed out."""
+"""Reads a configuration file as a Go program does: keys may be in any letter case, and null means the default.
+
+Go ignores unknown keys silently. Here they are ignored too, but reported, because they are usually misspellings.
+"""
 
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,56 +16,75 @@ T = TypeVar("T")
 
 
 class UnknownKey(NamedTuple):
+    """A key in a configuration file that matches no field."""
+
     name: str
+    """The key's full path, such as `contexts.prod.promethus`."""
     suggestion: str
-
-
-def read_go_config_with_warnings(path: str, shape: type[T], notes: list[str]) -> T:
-    settings, unknown = read_go_config(path, shape)
-    notes += [f"{path}: unknown key {key.name} is ignored{key.suggestion}" for key in unknown]
-    return settings
+    """Text to append to a message, which suggests the right spelling. It may be empty."""
 
 
 def read_go_config(path: str, shape: type[T], *, may_be_empty: bool = False) -> tuple[T, list[UnknownKey]]:
-    found = read_settings_documents(path) or [b"{}"] * may_be_empty
-    if len(found) != 1:
-        raise UllageError(f"{path}: {f'holds {len(found)} documents, not one' if found else 'is empty'}")
-    unknown: list[UnknownKey] = []
+    """Return a file's only document as a struct of the given type, and the keys that were not recognised."""
+    documents = read_settings_documents(path)
+    if len(documents) > 1:
+        raise UllageError(f"{path}: holds {len(documents)} documents, not one")
+    if not documents and not may_be_empty:
+        raise UllageError(f"{path}: is empty")
+    unknown_keys: list[UnknownKey] = []
     try:
-        respelled = _respelled(msgspec.json.decode(found[0]), inspect.type_info(shape), "", unknown)
-        return msgspec.convert(respelled, shape), unknown
+        value = msgspec.json.decode(documents[0]) if documents else {}
+        return msgspec.convert(_normalize(value, inspect.type_info(shape), "", unknown_keys), shape), unknown_keys
     except (ValueError, RecursionError) as error:
         raise UllageError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 
-def _respelled(value: Any, shape: inspect.Type, place: str, unknown: list[UnknownKey]) -> Any:
+def read_go_config_with_warnings(path: str, shape: type[T], warnings: list[str]) -> T:
+    """Like `read_go_config`, but append a message to `warnings` for each unknown key."""
+    config, unknown_keys = read_go_config(path, shape)
+    warnings.extend(f"{path}: unknown key {key.name} is ignored{key.suggestion}" for key in unknown_keys)
+    return config
+
+
+def _normalize(value: Any, shape: inspect.Type, prefix: str, unknown_keys: list[UnknownKey]) -> Any:
+    """Return a value with its keys and enumerated words in the letter case that the type declares.
+
+    `prefix` is the value's path in the file, ending in a dot, for messages.
+    """
+    path = prefix.removesuffix(".")
     match shape, value:
-        case inspect.VarTupleType(item_type=inner), list():
-            return [_respelled(item, inner, f"{place[:-1]}[{at}].", unknown) for at, item in enumerate(value)]
-        case inspect.DictType(key_type=keys, value_type=inspect.StructType() as inner), dict():
-            return {
-                _respelled(key, keys, place, unknown): _respelled(item or {}, inner, f"{place}{key}.", unknown)
-                for key, item in value.items()
-            }
-        case inspect.UnionType(types=(inner, inspect.NoneType())), _:
-            return _respelled(value, inner, place, unknown)
+        case inspect.VarTupleType(item_type=item_type), list():
+            return [_normalize(item, item_type, f"{path}[{index}].", unknown_keys) for index, item in enumerate(value)]
+        case inspect.DictType(key_type=key_type, value_type=inspect.StructType() as item_type), dict():
+            normalized = {}
+            for key, item in value.items():
+                normalized_key = _normalize(key, key_type, prefix, unknown_keys)
+                normalized[normalized_key] = _normalize(item or {}, item_type, f"{prefix}{key}.", unknown_keys)
+            return normalized
+        case inspect.UnionType(types=(optional_type, inspect.NoneType())), _:
+            return _normalize(value, optional_type, prefix, unknown_keys)
         case inspect.LiteralType(values=words), str():
             spellings = {str(word).lower(): word for word in words}
             if value.lower() not in spellings:
-                raise ValueError(f"{place[:-1]}: {value[:60]!r} is not known{did_you_mean(value, map(str, words))}")
+                raise ValueError(f"{path}: {value[:60]!r} is not known{did_you_mean(value, map(str, words))}")
             return spellings[value.lower()]
         case inspect.StructType() as struct, dict():
-            return _with_fields(value, struct, place, unknown)
+            return _normalize_struct(value, struct, prefix, unknown_keys)
     return value
 
 
-def _with_fields(value: dict[str, Any], shape: inspect.StructType, place: str, unknown: list[UnknownKey]) -> Any:
-    fields, respelled = {field.encode_name.lower(): field for field in shape.fields}, {}
+def _normalize_struct(
+    value: dict[str, Any], shape: inspect.StructType, prefix: str, unknown_keys: list[UnknownKey]
+) -> dict[str, Any]:
+    fields = {field.encode_name.lower(): field for field in shape.fields}
+    normalized = {}
     for key, item in value.items():
-        if (field := fields.get(key.lower())) is None:
-            unknown.append(UnknownKey(place + key, did_you_mean(key, [one.encode_name for one in shape.fields])))
-        elif field.encode_name in respelled:
-            raise ValueError(f"{place}{field.encode_name} is given twice, in different letter case")
+        field = fields.get(key.lower())
+        if field is None:
+            suggestion = did_you_mean(key, [known.encode_name for known in shape.fields])
+            unknown_keys.append(UnknownKey(prefix + key, suggestion))
+        elif field.encode_name in normalized:
+            raise ValueError(f"{prefix}{field.encode_name} is given twice, in different letter case")
         elif item is not None:
-            respelled[field.encode_name] = _respelled(item, field.type, f"{place}{key}.", unknown)
-    return respelled
+            normalized[field.encode_name] = _normalize(item, field.type, f"{prefix}{key}.", unknown_keys)
+    return normalized

@@ -1,4 +1,4 @@
-"""Writing files, so that a failure leaves what was there."""
+"""Formats YAML and CSV, and writes files so that a failure leaves the old content in place."""
 
 import csv
 import io
@@ -13,9 +13,12 @@ import yaml
 
 from ullage.errors import UllageError
 
+_MAX_TEMPORARY_NAME = 100
+_FORMULA_PREFIXES = ("=", "+", "-", "@")
+
 
 class _Dumper(yaml.CSafeDumper):
-    """Also quotes the text that Go's readers, such as Helm and kubectl, take for a truth value or a number."""
+    """A YAML dumper that also quotes the strings that Helm and kubectl would read as a boolean or a number."""
 
 
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("^[yYnN]$"), list("yYnN"))
@@ -25,22 +28,24 @@ _Dumper.add_implicit_resolver(
 
 
 def save_atomically(path: Path, text: str) -> Path:
+    """Write text to a temporary file and rename that to `path`, which is returned. Missing folders are created."""
     with reporting_write_errors(path):
-        draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
+        temporary = path.with_name(f".{path.name[:_MAX_TEMPORARY_NAME]}.{secrets.token_hex(4)}.tmp")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.touch()
+            temporary.touch()
             if path.exists():
-                shutil.copymode(path, draft)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
+                shutil.copymode(path, temporary)
+            temporary.write_text(text, encoding="utf-8")
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     return path
 
 
 @contextmanager
 def reporting_write_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to write into an UllageError that names the file."""
     try:
         yield
     except (OSError, ValueError) as error:
@@ -48,17 +53,20 @@ def reporting_write_errors(path: Path) -> Iterator[None]:
 
 
 def format_yaml(documents: Iterable[object]) -> str:
+    """Return the documents as YAML, with keys in their given order."""
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False)
 
 
 def format_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Return the rows as CSV that is safe to open in a spreadsheet."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_format_cell, row) for row in rows)
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+def _format_cell(value: object) -> object:
     if isinstance(value, bool):
-        return str(value).lower()
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+        return "true" if value else "false"
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_PREFIXES):
+        return f"'{value}"  # Otherwise a spreadsheet would run it as a formula.
+    return value
