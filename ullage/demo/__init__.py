@@ -1,1 +1,1 @@
-"""A seeded, moving cluster. It writes ordinary manifests, which reach the store as a real cluster's do."""
+"""The simulated cluster behind `ullage --demo`. Its objects are ordinary manifests, decoded like a real cluster's."""

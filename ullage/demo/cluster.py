@@ -1,54 +1,62 @@
+"""The source that serves the demo cluster."""
+
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ullage.demo import colocation, fleet
+from ullage.demo.metrics import take_reading
 from ullage.demo.simulation import DemoControllers
-from ullage.demo.usage import cfs_sample, pod_usage, quota_usage_history
+from ullage.demo.usage import pod_usage, quota_usage_history
 from ullage.model import clock
-from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, CaelusSample, CfsSample, GaugeSample, Metrics, UsageHistory
-from ullage.model.quantity import UNIT
+from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, GaugeSample, UsageHistory
 from ullage.model.quota import Quota
-from ullage.model.resources import (
-    CAELUS_CPU,
-    CAELUS_MEMORY,
-    CPU,
-    MEMORY,
-    Amounts,
-    total,
-)
+from ullage.model.resources import CPU, MEMORY, Amounts, total
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.quota.kinds import AAQ_CLUSTER_QUOTA, AAQ_CONFIG
-from ullage.registry import all_inputs
+from ullage.registry import all_kinds
 from ullage.sources.kinds import POD
-from ullage.sources.node_usage import usage_by_node
 from ullage.sources.source import Source
 
 STEP = timedelta(seconds=2)
+"""How often some pods come and go."""
 _STEPS_PER_READING = 3
 _EARLIER_READINGS = 12
+_EARLIER_READING_INTERVAL = timedelta(seconds=20)
+_NODE_HISTORY_SPAN = timedelta(hours=1)
+_NODE_HISTORY_STEP_SECONDS = 30
+_QUOTA_HISTORY_SPAN = timedelta(hours=6)
 
 
 class Demo(Source):
-    """With `at`, time passes only by `step`, so every run is the same."""
+    """A simulated cluster in which pods come and go, with examples of what can go wrong.
+
+    If `at` is given, the clock starts there and moves only when `step` is called, so every run is the same.
+    """
 
     def __init__(self, at: datetime | None = None, seed: int = 7) -> None:
         super().__init__("demo", "a built-in, simulated cluster")
-        self.is_live, self._start, self._seed = at is None, at or clock.now(), seed
-        self.kubectl = ("kubectl", "--context=ullage-demo")  # No such context: a pasted fix reaches no cluster.
+        self.is_live = at is None
+        # There is no such context, so a fix that is pasted into a shell reaches no real cluster.
+        self.kubectl = ("kubectl", "--context=ullage-demo")
+        self._start = at or clock.now()
+        self._seed = seed
         self._steps = 0
-        self._simulation: DemoControllers | None = None
+        self._controllers: DemoControllers | None = None
         self._stopped = threading.Event()
 
     def load(self, inputs: Collection[str] | None = None) -> Snapshot:
-        if self._simulation is None:
-            # Counting needs these. Until the nodes are reported too, the console shows nothing of it.
-            self._report(AAQ_CONFIG, AAQ_CLUSTER_QUOTA, POD)
-            self._simulation = DemoControllers(self.store, self._start, self._seed)
-            for back in range(_EARLIER_READINGS, -1, -1):
-                self._measure(self._simulation, self._start - back * timedelta(seconds=20))
-            self._report(*all_inputs())
+        if self._controllers is None:
+            # Counting quota usage needs these kinds to be current. The console shows nothing until the nodes are too.
+            self._mark_current(AAQ_CONFIG, AAQ_CLUSTER_QUOTA, POD)
+            self._controllers = DemoControllers(self.store, self._start, self._seed)
+            for readings_ago in range(_EARLIER_READINGS, -1, -1):
+                taken = self._start - readings_ago * _EARLIER_READING_INTERVAL
+                take_reading(self.store, self._controllers, self._start, taken)
+            self._mark_current(*all_kinds(), PROMETHEUS)
+            not_needed = SyncStatus(SyncState.ABSENT, problem="not needed beside Prometheus")
+            self.store.set_sync_status(METRICS_SERVER, not_needed)
         return self.store.snapshot()
 
     def follow(self) -> None:
@@ -64,80 +72,60 @@ class Demo(Source):
         return self.now()
 
     def step(self) -> None:
-        if self._simulation:
-            self._steps += 1
-            self._simulation.step(self.now())
-            if self._steps % _STEPS_PER_READING == 0:
-                self._measure(self._simulation, self.now())
+        """Create and delete a few pods. Every few steps, also take a reading of the metrics."""
+        if not self._controllers:
+            return
+        self._steps += 1
+        self._controllers.step(self.now())
+        if self._steps % _STEPS_PER_READING == 0:
+            take_reading(self.store, self._controllers, self._start, self.now())
 
     def history(self, node: str) -> UsageHistory | None:
-        if self._simulation is None:
+        if self._controllers is None:
             return None
-        pods = [(pod, workload) for workload, pods in self._simulation.pods.items() for pod in pods if pod.node == node]
-        now, span = (self.now() - self._start).total_seconds(), timedelta(hours=1)
-        readings = [
-            {} if node == fleet.NOT_READY and seconds > -240 else total(pod_usage(*pod, seconds) for pod in pods)
-            for seconds in (now - back for back in range(span.seconds, -1, -30))
+        pods = [
+            (pod, workload) for workload, pods in self._controllers.pods.items() for pod in pods if pod.node == node
         ]
-        return UsageHistory(PROMETHEUS, span, {name: [used.get(name) for used in readings] for name in (CPU, MEMORY)})
+        elapsed = (self.now() - self._start).total_seconds()
+        readings: list[Amounts] = []
+        for seconds_ago in range(_NODE_HISTORY_SPAN.seconds, -1, -_NODE_HISTORY_STEP_SECONDS):
+            seconds = elapsed - seconds_ago
+            if node == fleet.NOT_READY and seconds > -fleet.NOT_READY_FOR.seconds:
+                readings.append({})
+            else:
+                readings.append(total(pod_usage(pod, workload, seconds) for pod, workload in pods))
+        series = {resource: [used.get(resource) for used in readings] for resource in (CPU, MEMORY)}
+        return UsageHistory(PROMETHEUS, _NODE_HISTORY_SPAN, series)
 
     def quota_history(self, quota: Quota) -> UsageHistory | None:
-        series = {key: quota_usage_history(quota.key, used) for key, used in quota.used.items()}
-        return UsageHistory(PROMETHEUS, timedelta(hours=6), series) if quota.namespace else None
+        if not quota.namespace:
+            return None
+        series = {resource: quota_usage_history(quota.key, used) for resource, used in quota.used.items()}
+        return UsageHistory(PROMETHEUS, _QUOTA_HISTORY_SPAN, series)
 
     def log(self, namespace: str, pod: str, container: str, span: timedelta) -> Iterator[bytes]:
-        found = self.store.snapshot().pods.get(namespace, pod)
-        return colocation.agent_log(found.node if found else "", self._start.replace(microsecond=0), span)
+        record = self.store.snapshot().pods.get(namespace, pod)
+        return colocation.agent_log(record.node if record else "", self._start.replace(microsecond=0), span)
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
         snapshot = self.store.snapshot()
-        if not (metrics := snapshot.metrics) or node not in metrics.caelus:
+        metrics = snapshot.metrics
+        if not metrics or node not in metrics.caelus:
             return []
-        pods = ((pod, metrics.pods[key]) for key, pod in snapshot.by_node.group(node).items() if key in metrics.pods)
+        pods = [(pod, metrics.pods[key]) for key, pod in snapshot.by_node.group(node).items() if key in metrics.pods]
         return list(colocation.caelus_gauges(metrics.caelus[node], pods))
 
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
-        documents = dict(self._simulation.documents) if self._simulation else {}
-        return {key.partition("/")[2]: pod for key, pod in documents.items() if key.startswith(f"{namespace}/")}
+        # This is a copy because the demo's own thread may be adding pods.
+        documents = dict(self._controllers.documents) if self._controllers else {}
+        prefix = f"{namespace}/"
+        return {key.removeprefix(prefix): document for key, document in documents.items() if key.startswith(prefix)}
 
     def _run(self) -> None:
         self.load()
         while self.is_live and not self._stopped.wait(STEP.total_seconds()):
             self.step()
 
-    def _report(self, *inputs: str) -> None:
-        for source in inputs:
-            unused = source == METRICS_SERVER
-            feed = (
-                SyncStatus(SyncState.ABSENT, problem="not needed beside Prometheus")
-                if unused
-                else SyncStatus(SyncState.CURRENT)
-            )
-            self.store.set_sync_status(source, feed)
-
-    def _measure(self, simulation: DemoControllers, now: datetime) -> None:
-        seconds, usage = (now - self._start).total_seconds(), {}
-        cfs: list[CfsSample] = []
-        online: dict[str, list[Amounts]] = {}
-        for workload, pods in simulation.pods.items():
-            for pod in pods:
-                if pod.phase == "Running" and pod.node != fleet.NOT_READY:
-                    usage[pod.key] = used = pod_usage(pod, workload, seconds)
-                    cfs += filter(None, [cfs_sample(pod, workload, used)])
-                    online.setdefault(pod.node, []).append({} if workload.offline else used)
-        snapshot, caelus = self.store.snapshot(), {}
-        for name, node in snapshot.nodes.items():
-            if node.labels[fleet.POOL] in ("colo", "mixer"):
-                busy, kept = total(online[name]), 0.3 if name == fleet.OVER_RECLAIMED else 0.8
-                offered = {r: int((node.allocatable[r] - busy[r]) * kept) // UNIT * UNIT for r in (CPU, MEMORY)}
-                if node.labels[fleet.POOL] == "colo":
-                    simulation.put(fleet.katalyst_offer(name, offered))
-                else:
-                    asked = total(pod.requests for pod in snapshot.by_node.group(name).values())
-                    requested = {CPU: asked.get(CAELUS_CPU, 0) // UNIT, MEMORY: asked.get(CAELUS_MEMORY, 0)}
-                    closed = name == fleet.CAELUS_DISABLED
-                    offered |= {CPU: requested[CPU]} if closed else {}
-                    caelus[name] = CaelusSample(offered, requested, closed, colocation.incidents(name))
-        evictions = {name: colocation.evictions(name, self._start) for name in snapshot.katalyst}
-        nodes = usage_by_node(snapshot, usage, now)
-        self.store.set_metrics(Metrics(PROMETHEUS, now, usage, nodes, cfs, caelus, evictions=evictions))
+    def _mark_current(self, *inputs: str) -> None:
+        for key in inputs:
+            self.store.set_sync_status(key, SyncStatus(SyncState.CURRENT))

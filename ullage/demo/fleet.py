@@ -1,4 +1,4 @@
-"""The demo's nodes, and the trouble that some of them are in."""
+"""The demo's nodes. A few of them have something wrong, so that each pane has something to show."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -8,17 +8,42 @@ from ullage.model.quantity import UNIT
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, CPU, KATALYST_CPU, KATALYST_MEMORY, MEMORY, Amounts
 
 Manifest = dict[str, Any]
+"""A Kubernetes object, or a part of one, as it would be written in YAML."""
 
+MIB = 2**20
+GIB = 2**30
 GPU = "nvidia.com/gpu"
 POOL = "pool"
-NOT_READY, CORDONED, UNDER_MEMORY_PRESSURE = "general-b-07", "general-c-03", "highmem-a-01"
-OVER_RECLAIMED, CAELUS_DISABLED = "colo-b-02", "mixer-c-01"
+"""The label that names a node's pool."""
+KATALYST_POOL = "colo"
+CAELUS_POOL = "mixer"
+
+# The nodes that have something wrong.
+NOT_READY = "general-b-07"
+CORDONED = "general-c-03"
+UNDER_MEMORY_PRESSURE = "highmem-a-01"
+OVER_RECLAIMED = "colo-b-02"
+"""Katalyst now offers less on this node than its offline pods request."""
+CAELUS_DISABLED = "mixer-c-01"
+"""Caelus has disabled the scheduling of offline pods on this node."""
+
+NOT_READY_FOR = timedelta(minutes=4)
+"""How long before the demo began the kubelet of the node `NOT_READY` went silent."""
+_TAINT_BY_NODE = {
+    NOT_READY: "node.kubernetes.io/unreachable",
+    CORDONED: "node.kubernetes.io/unschedulable",
+    UNDER_MEMORY_PRESSURE: "node.kubernetes.io/memory-pressure",
+}
+_ZONES = "abc"
+_NUMA_SHARES = (0.625, 0.375)
 
 
 class DemoNodePool(NamedTuple):
+    """A group of identical nodes, spread over three zones."""
+
     name: str
     nodes: int
-    machine: str
+    instance_type: str
     cores: int
     gibibytes: int
     gpus: int = 0
@@ -30,36 +55,32 @@ POOLS = (
     DemoNodePool("general", 27, "m6i.8xlarge", 32, 128),
     DemoNodePool("highmem", 6, "r6i.8xlarge", 32, 256),
     DemoNodePool("edge", 3, "c6i.4xlarge", 16, 32, taint="dedicated"),
-    DemoNodePool("colo", 9, "m6i.16xlarge", 64, 256),
-    DemoNodePool("mixer", 6, "m6i.12xlarge", 48, 192),
+    DemoNodePool(KATALYST_POOL, 9, "m6i.16xlarge", 64, 256),
+    DemoNodePool(CAELUS_POOL, 6, "m6i.12xlarge", 48, 192),
     DemoNodePool("a100", 4, "p4d.24xlarge", 96, 1152, gpus=8, taint=GPU),
     DemoNodePool("t4", 4, "g4dn.12xlarge", 48, 192, gpus=4, taint=GPU),
 )
 
 
 def node_manifests(start: datetime) -> Iterator[Manifest]:
-    for number, (pool, index) in enumerate(((p, i) for p in POOLS for i in range(p.nodes)), start=10):
-        zone, name = "abc"[index % 3], _name(pool, index)
-        created = start - timedelta(days=9 + number * 7 % 40)
-        allocatable = {
-            "cpu": f"{pool.cores * 1000 - 150}m",
-            "memory": f"{pool.gibibytes * 985 - 900}Mi",
-            "pods": "110",
-            "ephemeral-storage": "180Gi",
-        }
-        allocatable |= {CAELUS_CPU: "24000", CAELUS_MEMORY: "96Gi"} if pool.name == "mixer" else {}
+    """Yield every node. `start` is when the demo begins."""
+    nodes = [(pool, index) for pool in POOLS for index in range(pool.nodes)]
+    for number, (pool, index) in enumerate(nodes, start=10):
+        name = _node_name(pool, index)
+        age = timedelta(days=9 + number * 7 % 40)
         labels = {
             POOL: pool.name,
             "kubernetes.io/hostname": name,
-            "node.kubernetes.io/instance-type": pool.machine,
-            "topology.kubernetes.io/zone": f"eu-west-1{zone}",
+            "node.kubernetes.io/instance-type": pool.instance_type,
+            "topology.kubernetes.io/zone": f"eu-west-1{_zone(index)}",
         }
+        taints = [{"key": key, "effect": "NoSchedule"} for key in (pool.taint, _TAINT_BY_NODE.get(name)) if key]
         yield {
             "kind": "Node",
-            "metadata": {"name": name, "labels": labels, "creationTimestamp": created},
-            "spec": {"unschedulable": name == CORDONED, "taints": _taints(pool, name)},
+            "metadata": {"name": name, "labels": labels, "creationTimestamp": start - age},
+            "spec": {"unschedulable": name == CORDONED, "taints": taints},
             "status": {
-                "allocatable": allocatable | ({GPU: str(pool.gpus)} if pool.gpus else {}),
+                "allocatable": _allocatable(pool),
                 "conditions": _conditions(name, start),
                 "addresses": [{"type": "InternalIP", "address": f"127.0.1.{number}"}],
             },
@@ -67,35 +88,52 @@ def node_manifests(start: datetime) -> Iterator[Manifest]:
 
 
 def initial_katalyst_offers() -> Iterator[Manifest]:
-    """What Katalyst offered when the offline pods were placed."""
-    pool = next(pool for pool in POOLS if pool.name == "colo")
-    return (katalyst_offer(_name(pool, at), {CPU: 24 * UNIT, MEMORY: 96 * 2**30 * UNIT}) for at in range(pool.nodes))
+    """Yield what Katalyst offered on each node when the offline pods were placed."""
+    pool = next(pool for pool in POOLS if pool.name == KATALYST_POOL)
+    for index in range(pool.nodes):
+        yield katalyst_offer(_node_name(pool, index), {CPU: 24 * UNIT, MEMORY: 96 * GIB * UNIT})
 
 
 def katalyst_offer(node: str, offered: Amounts) -> Manifest:
-    def resources(share: float) -> Manifest:
-        cpu, memory = int(offered[CPU] * share), int(offered[MEMORY] // UNIT * share)
-        return {"resources": {"allocatable": {KATALYST_CPU: cpu, KATALYST_MEMORY: memory}}}
+    """Return the CustomNodeResource in which Katalyst offers that much, split over two NUMA nodes."""
 
-    numa = [{"type": "Numa", "name": str(at), **resources(share)} for at, share in enumerate((0.625, 0.375))]
+    def resources(share: float) -> Manifest:
+        millicores = int(offered[CPU] * share)
+        memory_bytes = int(offered[MEMORY] // UNIT * share)
+        return {"resources": {"allocatable": {KATALYST_CPU: millicores, KATALYST_MEMORY: memory_bytes}}}
+
+    numa = [{"type": "Numa", "name": str(index), **resources(share)} for index, share in enumerate(_NUMA_SHARES)]
     status = resources(1) | {"topologyZone": [{"type": "Socket", "name": "0", "children": numa}]}
     return {"kind": "CustomNodeResource", "metadata": {"name": node}, "status": status}
 
 
-def _name(pool: DemoNodePool, index: int) -> str:
-    return f"{pool.name}-{'abc'[index % 3]}-{index // 3 + 1:02}"
+def _zone(index: int) -> str:
+    return _ZONES[index % len(_ZONES)]
 
 
-def _taints(pool: DemoNodePool, name: str) -> list[Manifest]:
-    troubles = {NOT_READY: "node.kubernetes.io/unreachable", CORDONED: "node.kubernetes.io/unschedulable"}
-    troubles[UNDER_MEMORY_PRESSURE] = "node.kubernetes.io/memory-pressure"
-    return [{"key": key, "effect": "NoSchedule"} for key in (pool.taint, troubles.get(name)) if key]
+def _node_name(pool: DemoNodePool, index: int) -> str:
+    return f"{pool.name}-{_zone(index)}-{index // len(_ZONES) + 1:02}"
+
+
+def _allocatable(pool: DemoNodePool) -> dict[str, str]:
+    """Return the size of a pool's nodes, less what the system reserves."""
+    allocatable = {
+        "cpu": f"{pool.cores * 1000 - 150}m",
+        "memory": f"{pool.gibibytes * 985 - 900}Mi",
+        "pods": "110",
+        "ephemeral-storage": "180Gi",
+    }
+    if pool.name == CAELUS_POOL:
+        allocatable |= {CAELUS_CPU: "24000", CAELUS_MEMORY: "96Gi"}
+    if pool.gpus:
+        allocatable[GPU] = str(pool.gpus)
+    return allocatable
 
 
 def _conditions(name: str, start: datetime) -> list[Manifest]:
     if name == NOT_READY:
-        lost = {"reason": "NodeStatusUnknown", "message": "Kubelet stopped posting node status."}
-        return [{"type": "Ready", "status": "Unknown", "lastTransitionTime": start - timedelta(minutes=4), **lost}]
+        cause = {"reason": "NodeStatusUnknown", "message": "Kubelet stopped posting node status."}
+        return [{"type": "Ready", "status": "Unknown", "lastTransitionTime": start - NOT_READY_FOR, **cause}]
     conditions: list[Manifest] = [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]
     if name == UNDER_MEMORY_PRESSURE:
         since = start - timedelta(minutes=12)

@@ -1,4 +1,4 @@
-"""The objects that own the demo's pods, and the events that they collect."""
+"""The Deployments, ReplicaSets, StatefulSets and Jobs that own the demo's pods, and the events of pending pods."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -8,44 +8,57 @@ from ullage.demo.workloads import DemoWorkload, pod_spec
 from ullage.model.pod import Pod
 from ullage.model.record import Condition
 
-_MARKS = {"data": {"meta.helm.sh/release-name": "data"}, "payments": {"argocd.argoproj.io/tracking-id": "payments"}}
+_ANNOTATIONS_BY_NAMESPACE = {
+    "data": {"meta.helm.sh/release-name": "data"},
+    "payments": {"argocd.argoproj.io/tracking-id": "payments"},
+}
+"""These make it look as if Helm and Argo CD manage two of the namespaces."""
 
 
 def owner_manifests(
-    workload: DemoWorkload, revision: str, pods: Sequence[Pod], failure: Condition | None
+    workload: DemoWorkload, template_hash: str, pods: Sequence[Pod], failure: Condition | None
 ) -> Iterator[Manifest]:
-    labels, wanted = {"app": workload.name}, workload.replicas if failure else len(pods)
-    template = {"metadata": {"labels": labels}, "spec": pod_spec(workload)}
-    spec = {"replicas": wanted, "parallelism": wanted, "selector": {"matchLabels": labels}, "template": template}
+    """Yield the objects that own a workload's pods. `failure` says why more pods could not be created."""
+    labels = {"app": workload.name}
+    wanted = workload.replicas if failure else len(pods)
     ready = sum(pod.phase == "Running" for pod in pods)
-    status = {"replicas": len(pods), "active": len(pods), "readyReplicas": ready, "ready": ready}
     metadata: Manifest = {
         "namespace": workload.namespace,
         "name": workload.name,
-        "annotations": _MARKS.get(workload.namespace, {}),
+        "annotations": _ANNOTATIONS_BY_NAMESPACE.get(workload.namespace, {}),
     }
+    # The spec and status have the fields of every kind of workload. Each kind's decoder reads only its own.
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(workload)}
+    spec = {"replicas": wanted, "parallelism": wanted, "selector": {"matchLabels": labels}, "template": template}
+    status = {"replicas": len(pods), "active": len(pods), "readyReplicas": ready, "ready": ready}
     if workload.kind in ("Deployment", "StatefulSet", "Job"):
         yield {"kind": workload.kind, "metadata": metadata, "spec": spec, "status": status}
     if workload.kind == "Deployment":
         owner = {"kind": workload.kind, "name": workload.name, "controller": True}
-        metadata = {**metadata, "name": f"{workload.name}-{revision}", "ownerReferences": [owner]}
-        conditions = [failure] if failure else []
-        yield {"kind": "ReplicaSet", "metadata": metadata, "spec": spec, "status": {**status, "conditions": conditions}}
+        yield {
+            "kind": "ReplicaSet",
+            "metadata": {**metadata, "name": f"{workload.name}-{template_hash}", "ownerReferences": [owner]},
+            "spec": spec,
+            "status": {**status, "conditions": [failure] if failure else []},
+        }
 
 
 def event_manifests(pod: Pod, message: str, now: datetime) -> Iterator[Manifest]:
-    told = [("Warning", "FailedScheduling", pod.spec.scheduler, message, 40)]
+    """Yield the scheduler's event about an unschedulable pod, and the autoscaler's if the pod lacks resources."""
+    yield _event(pod, "Warning", "FailedScheduling", pod.spec.scheduler, message, now - timedelta(seconds=40))
     if "Insufficient" in message:
-        full = "pod didn't trigger scale-up: 1 max node group size reached"
-        told.append(("Normal", "NotTriggerScaleUp", "cluster-autoscaler", full, 25))
-    for kind, reason, component, text, seconds in told:
-        yield {
-            "kind": "Event",
-            "metadata": {"namespace": pod.namespace, "name": f"{pod.workload}.{reason}"},
-            "involvedObject": {"kind": "Pod", "name": pod.name},
-            "source": {"component": component},
-            "type": kind,
-            "reason": reason,
-            "message": text,
-            "lastTimestamp": now - timedelta(seconds=seconds),
-        }
+        no_scale_up = "pod didn't trigger scale-up: 1 max node group size reached"
+        yield _event(pod, "Normal", "NotTriggerScaleUp", "cluster-autoscaler", no_scale_up, now - timedelta(seconds=25))
+
+
+def _event(pod: Pod, event_type: str, reason: str, component: str, message: str, time: datetime) -> Manifest:
+    return {
+        "kind": "Event",
+        "metadata": {"namespace": pod.namespace, "name": f"{pod.workload}.{reason}"},
+        "involvedObject": {"kind": "Pod", "name": pod.name},
+        "source": {"component": component},
+        "type": event_type,
+        "reason": reason,
+        "message": message,
+        "lastTimestamp": time,
+    }

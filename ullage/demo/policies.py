@@ -1,4 +1,4 @@
-"""The demo's throttles and quotas, and the controllers' settings that go with them."""
+"""The demo's namespaces, throttles and quotas, and the configuration of kube-throttler and AAQ."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -10,6 +10,7 @@ from ullage.demo.workloads import THROTTLER_SCHEDULER, WORKLOADS
 from ullage.model.resources import PODS
 from ullage.model.wire import Quantities
 
+# The apps that each throttle selects, and its threshold. A key without a namespace is a ClusterThrottle's.
 _THROTTLES: dict[str, tuple[list[str], Quantities]] = {
     "shop/api": (["api"], {"cpu": "40", "memory": "96Gi"}),
     "search/indexer": (["indexer"], {"cpu": "48", PODS: 20}),
@@ -17,7 +18,8 @@ _THROTTLES: dict[str, tuple[list[str], Quantities]] = {
     "data/reports": (["report"], {PODS: 12, "cpu": "32"}),
     "/gpu-experiments": (["notebook", "sweep"], {GPU: "6"}),
 }
-# Hours from now, and the threshold. The reports' override forgets their CPU limit, and so lifts it.
+# In how many hours a temporary override begins and ends, and its threshold.
+# The override of data/reports leaves out the CPU limit by mistake, and so lifts it.
 _OVERRIDES: dict[str, tuple[int, int, Quantities]] = {
     "shop/api": (6, 18, {"cpu": "80", "memory": "192Gi"}),
     "data/reports": (10, 14, {PODS: 40}),
@@ -35,56 +37,82 @@ _AAQ_QUOTAS: dict[str, Quantities] = {
     "vision/gpus": {f"requests.{GPU}": "8", "requests.memory": "512Gi"},
     "vms/guests": {"requests.cpu/vmi": "24", "requests.memory/vmi": "96Gi"},
 }
-_REVENUE = ("ads", "media")
+_REVENUE_NAMESPACES = ("ads", "media")
+"""These share one cluster-wide quota."""
+_AGE = timedelta(days=90)
 
 
 def policy_manifests(start: datetime) -> Iterator[Manifest]:
-    def made(kind: str, key: str, **parts: object) -> Manifest:
+    """Yield the objects that limit pods. `start` is when the demo begins."""
+
+    def manifest(kind: str, key: str, labels: dict[str, str] | None = None, **fields: object) -> Manifest:
         namespace, _, name = key.rpartition("/")
-        metadata = {"namespace": namespace, "name": name, "creationTimestamp": start - timedelta(days=90)}
-        return {"kind": kind, "metadata": metadata | {"labels": parts.pop("labels", {})}, **parts}
+        metadata = {"namespace": namespace, "name": name, "creationTimestamp": start - _AGE, "labels": labels or {}}
+        return {"kind": kind, "metadata": metadata, **fields}
 
     for name in sorted({workload.namespace for workload in WORKLOADS}):
-        gated = name in _REVENUE or any(key.startswith(f"{name}/") for key in _AAQ_QUOTAS)
-        labels = {"application-aware-quota/enable-gating": ""} if gated else {}
-        yield made("Namespace", name, labels=labels | ({"group": "revenue"} if name in _REVENUE else {}))
-    yield made("ConfigMap", "kube-throttler/scheduler-config", data={"config.yaml": _scheduler_configuration()})
+        yield manifest("Namespace", name, _namespace_labels(name))
+
+    yield manifest("ConfigMap", "kube-throttler/scheduler-config", data={"config.yaml": _scheduler_configuration()})
     for key in _THROTTLES:
-        yield made("ClusterThrottle" if key.startswith("/") else "Throttle", key, spec=_throttle(key, start))
-    settings = {"allowApplicationAwareClusterResourceQuota": True, "vmiCalculatorConfiguration": {}}
-    yield made("AAQ", "aaq", spec={"configuration": settings})
-    for kind, table in (("ResourceQuota", _QUOTAS), ("ApplicationAwareResourceQuota", _AAQ_QUOTAS)):
-        yield from (made(kind, key, spec={"hard": hard}) for key, hard in table.items())
-    wide = {"hard": {"requests.cpu": "900", "requests.memory": "3Ti"}}
-    selector = {"labels": {"matchLabels": {"group": "revenue"}}}
-    yield made("ApplicationAwareClusterResourceQuota", "revenue-teams", spec={"quota": wide, "selector": selector})
+        yield manifest("ClusterThrottle" if key.startswith("/") else "Throttle", key, spec=_throttle_spec(key, start))
+
+    configuration = {"allowApplicationAwareClusterResourceQuota": True, "vmiCalculatorConfiguration": {}}
+    yield manifest("AAQ", "aaq", spec={"configuration": configuration})
+    for key, hard in _QUOTAS.items():
+        yield manifest("ResourceQuota", key, spec={"hard": hard})
+    for key, hard in _AAQ_QUOTAS.items():
+        yield manifest("ApplicationAwareResourceQuota", key, spec={"hard": hard})
+    cluster_quota = {
+        "quota": {"hard": {"requests.cpu": "900", "requests.memory": "3Ti"}},
+        "selector": {"labels": {"matchLabels": {"group": "revenue"}}},
+    }
+    yield manifest("ApplicationAwareClusterResourceQuota", "revenue-teams", spec=cluster_quota)
+
+
+def _namespace_labels(name: str) -> dict[str, str]:
+    labels = {}
+    if name in _REVENUE_NAMESPACES or any(key.startswith(f"{name}/") for key in _AAQ_QUOTAS):
+        labels["application-aware-quota/enable-gating"] = ""
+    if name in _REVENUE_NAMESPACES:
+        labels["group"] = "revenue"
+    return labels
 
 
 def _scheduler_configuration() -> str:
-    plugin = {"name": "kube-throttler"}
+    name = "kube-throttler"
     profile = {
         "schedulerName": THROTTLER_SCHEDULER,
-        "plugins": {"multiPoint": {"enabled": [plugin]}},
-        "pluginConfig": [{**plugin, "args": {**plugin, "targetSchedulerName": THROTTLER_SCHEDULER}}],
+        "plugins": {"multiPoint": {"enabled": [{"name": name}]}},
+        "pluginConfig": [{"name": name, "args": {"name": name, "targetSchedulerName": THROTTLER_SCHEDULER}}],
     }
     return msgspec.json.encode({"kind": "KubeSchedulerConfiguration", "profiles": [profile]}).decode()
 
 
-def _throttle(key: str, start: datetime) -> Manifest:
-    (apps, threshold), hour = _THROTTLES[key], start.replace(minute=0, second=0, microsecond=0)
-    overrides = [
-        {"begin": hour + timedelta(hours=begin), "end": hour + timedelta(hours=end), "threshold": _amount(during)}
-        for begin, end, during in filter(None, [_OVERRIDES.get(key)])
-    ]
+def _throttle_spec(key: str, start: datetime) -> Manifest:
+    apps, threshold = _THROTTLES[key]
     selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": apps}]}
     return {
         "throttlerName": "kube-throttler",
         "selector": {"selectorTerms": [{"podSelector": selector}]},
-        "threshold": _amount(threshold),
-        "temporaryThresholdOverrides": overrides,
+        "threshold": _threshold(threshold),
+        "temporaryThresholdOverrides": [_override(key, start)] if key in _OVERRIDES else [],
     }
 
 
-def _amount(figures: Quantities) -> Manifest:
-    counts = {"resourceCounts": {"pod": figures[PODS]}} if PODS in figures else {}
-    return counts | {"resourceRequests": {key: value for key, value in figures.items() if key != PODS}}
+def _override(key: str, start: datetime) -> Manifest:
+    begin_hours, end_hours, threshold = _OVERRIDES[key]
+    this_hour = start.replace(minute=0, second=0, microsecond=0)
+    return {
+        "begin": this_hour + timedelta(hours=begin_hours),
+        "end": this_hour + timedelta(hours=end_hours),
+        "threshold": _threshold(threshold),
+    }
+
+
+def _threshold(limits: Quantities) -> Manifest:
+    """Return limits in kube-throttler's form, which keeps the number of pods apart from the requests."""
+    threshold: Manifest = {"resourceRequests": {name: limit for name, limit in limits.items() if name != PODS}}
+    if PODS in limits:
+        threshold["resourceCounts"] = {"pod": limits[PODS]}
+    return threshold

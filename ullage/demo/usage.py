@@ -1,46 +1,76 @@
-"""What the demo's pods use. It is a function of the pod and the time, so history needs no storing."""
+"""Makes up what the demo's pods use. Usage is a function of the pod and the time, so no history has to be stored.
+
+The numbers here mean nothing in themselves. They were chosen to make the charts look like a real cluster's.
+"""
 
 import math
 import zlib
 from collections.abc import Mapping
 
-from ullage.demo.fleet import UNDER_MEMORY_PRESSURE
+from ullage.demo.fleet import GIB, UNDER_MEMORY_PRESSURE
 from ullage.demo.workloads import DemoWorkload
 from ullage.model.metrics import CfsSample
 from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
 
+_GROWING_QUOTAS = ("data/compute", "payments/compute", "search/compute")
+_QUOTA_HISTORY_STEPS = 120
+_TINY_CPU_LIMIT = 0.2
+_MIN_THROTTLED_RATIO = 0.01
+
 
 def pod_usage(pod: Pod, workload: DemoWorkload, seconds: float) -> Amounts:
-    own, shared, local = _trait(pod.key), _trait(workload.key), _trait(pod.node)
-    traffic = 0.16 * _wave(seconds, 2900, shared) + 0.1 * _wave(seconds, 700, local) + 0.22 * _wave(seconds, 170, local)
-    cores = workload.cpu * workload.busy * (0.8 + 0.4 * own + traffic + 0.12 * _wave(seconds, 47, own))
-    filled = 0.97 if pod.node == UNDER_MEMORY_PRESSURE else 0.45 + 0.2 * shared + 0.15 * own
-    gibibytes = workload.gibibytes * (filled + 0.03 * _wave(seconds, 1900, local))
-    return {CPU: round(min(cores, 0.98 * workload.cpu_limit or cores) * UNIT), MEMORY: round(gibibytes * 2**30) * UNIT}
+    """Return a pod's CPU and memory usage, that many seconds after the demo began."""
+    per_pod = _stable_fraction(pod.key)
+    per_workload = _stable_fraction(workload.key)
+    per_node = _stable_fraction(pod.node)
+
+    traffic = (
+        0.16 * _wave(seconds, period=2900, phase=per_workload)
+        + 0.1 * _wave(seconds, period=700, phase=per_node)
+        + 0.22 * _wave(seconds, period=170, phase=per_node)
+    )
+    jitter = 0.12 * _wave(seconds, period=47, phase=per_pod)
+    cores = workload.cpu * workload.busy * (0.8 + 0.4 * per_pod + traffic + jitter)
+    if workload.cpu_limit:
+        cores = min(cores, 0.98 * workload.cpu_limit)
+
+    memory_share = 0.97 if pod.node == UNDER_MEMORY_PRESSURE else 0.45 + 0.2 * per_workload + 0.15 * per_pod
+    gibibytes = workload.gibibytes * (memory_share + 0.03 * _wave(seconds, period=1900, phase=per_node))
+    return {CPU: round(cores * UNIT), MEMORY: round(gibibytes * GIB) * UNIT}
 
 
 def cfs_sample(pod: Pod, workload: DemoWorkload, usage: Mapping[str, int]) -> CfsSample | None:
+    """Return how much a pod's CPU is throttled at this usage, or None if it hardly is."""
     if not workload.cpu_limit:
         return None
-    pressure = usage[CPU] / (workload.cpu_limit * UNIT)
-    # A tiny limit is hit by every burst, however idle the container is on average.
-    ratio = 0.28 + 0.1 * _trait(pod.key) if workload.cpu_limit < 0.2 else 3.4 * max(0.0, pressure - 0.56) ** 2
-    ratio *= 0.8 + 0.25 * _trait(pod.name)
-    return CfsSample(pod.namespace, pod.name, workload.name, ratio, usage[CPU]) if ratio >= 0.01 else None
+    if workload.cpu_limit < _TINY_CPU_LIMIT:
+        # Every burst hits a tiny limit, however idle the container is on average.
+        ratio = 0.28 + 0.1 * _stable_fraction(pod.key)
+    else:
+        share_of_limit = usage[CPU] / (workload.cpu_limit * UNIT)
+        ratio = 3.4 * max(0.0, share_of_limit - 0.56) ** 2
+    ratio *= 0.8 + 0.25 * _stable_fraction(pod.name)
+    if ratio < _MIN_THROTTLED_RATIO:
+        return None
+    return CfsSample(pod.namespace, pod.name, workload.name, ratio, usage[CPU])
 
 
 def quota_usage_history(key: str, used: int) -> list[int]:
-    """Leads up to what is used now. Some teams have been growing."""
-    growth = 0.3 if key in ("data/compute", "payments/compute", "search/compute") else 0
-    return [round(used * (1 - growth * back / 120 - 0.04 * abs(_wave(back, 70, 0)))) for back in range(120, -1, -1)]
+    """Return a series that ends at a quota's present usage. A few quotas have been growing."""
+    growth = 0.3 if key in _GROWING_QUOTAS else 0
+    series = []
+    for steps_ago in range(_QUOTA_HISTORY_STEPS, -1, -1):
+        ripple = 0.04 * abs(_wave(steps_ago, period=70, phase=0))
+        series.append(round(used * (1 - growth * steps_ago / _QUOTA_HISTORY_STEPS - ripple)))
+    return series
 
 
-def _trait(name: str) -> float:
-    """Between 0 and 1, and the same in every run."""
+def _stable_fraction(name: str) -> float:
+    """Return a number between 0 and 1 that looks random, but is the same for the same name in every run."""
     return zlib.crc32(name.encode()) / 2**32
 
 
-def _wave(seconds: float, period: float, phase: float) -> float:
+def _wave(seconds: float, *, period: float, phase: float) -> float:
     return math.sin(math.tau * (seconds / period + phase))

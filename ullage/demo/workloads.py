@@ -1,32 +1,47 @@
-"""What runs in the demo: a shop, its data and ML teams, and batch work on reclaimed room."""
+"""What runs in the demo: a shop, its data and ML teams, and batch jobs on reclaimed resources."""
 
 from typing import NamedTuple
 
-from ullage.demo.fleet import GPU, POOL, POOLS, Manifest
+from ullage.demo.fleet import GPU, KATALYST_POOL, POOL, POOLS, Manifest
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU, KATALYST_MEMORY
 
 THROTTLER_SCHEDULER = "throttler-scheduler"
 _THROTTLED = ("shop/api", "search/indexer", "ci/runner", "ml/notebook", "ml/sweep", "data/report")
+_MESH_SIDECAR = {
+    "name": "mesh",
+    "image": "registry.example/mesh",
+    "restartPolicy": "Always",
+    "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+}
 
 
 class DemoWorkload(NamedTuple):
+    """The description of one workload, from which its pods, its owner and its usage are made up."""
+
     key: str
+    """`namespace/name`."""
     pool: str
-    """Empty for a DaemonSet."""
+    """The node pool that it runs in. It is empty for a DaemonSet that runs on every node."""
     replicas: int
     cpu: float
+    """Each pod's CPU request, in cores."""
     gibibytes: float
+    """Each pod's memory request and limit."""
     busy: float = 0.5
     """The share of its CPU request that a pod uses."""
     swing: int = 0
-    """How many replicas come and go."""
+    """How far the number of replicas moves up and down while the demo runs."""
     cpu_limit: float = 0
     gpus: int = 0
     kind: str = "Deployment"
     meshed: bool = False
+    """Its pods have a service mesh's sidecar."""
     offline: bool = False
-    untolerating: bool = False
+    """Its pods request the resources that Katalyst or Caelus reclaims, instead of CPU and memory."""
+    lacks_toleration: bool = False
+    """Its pods don't tolerate their pool's taint, so they stay pending."""
     bad_image: bool = False
+    """Its pods' image can't be pulled."""
 
     @property
     def namespace(self) -> str:
@@ -54,7 +69,7 @@ WORKLOADS = (
     DemoWorkload("ml/sweep", "a100", 1, 80, 800, gpus=8, kind="Job"),
     DemoWorkload("ml/notebook", "t4", 3, 4, 24, 0.15, gpus=1, kind="StatefulSet"),
     DemoWorkload("vision/inference", "t4", 9, 8, 28, 0.6, gpus=1),
-    DemoWorkload("ml/embedder", "t4", 2, 4, 16, gpus=1, untolerating=True),
+    DemoWorkload("ml/embedder", "t4", 2, 4, 16, gpus=1, lacks_toleration=True),
     DemoWorkload("search/elasticsearch", "general", 12, 6, 32, 0.55, kind="StatefulSet"),
     DemoWorkload("shop/api", "general", 34, 2, 4, 0.8, cpu_limit=2.5),
     DemoWorkload("shop/storefront", "general", 60, 1, 2, 0.55, swing=6, meshed=True),
@@ -85,25 +100,42 @@ WORKLOADS = (
 
 
 def pod_spec(workload: DemoWorkload) -> Manifest:
-    memory, millicores = f"{round(workload.gibibytes * 1024)}Mi", round(workload.cpu * 1000)
-    requests = {"cpu": f"{millicores}m", "memory": memory}
-    limits = {"memory": memory} | ({"cpu": f"{workload.cpu_limit:g}"} if workload.cpu_limit else {})
-    scheduler = THROTTLER_SCHEDULER if workload.key in _THROTTLED else "default-scheduler"
-    if workload.offline:
-        katalyst = workload.pool == "colo"
-        names = (KATALYST_CPU, KATALYST_MEMORY) if katalyst else (CAELUS_CPU, CAELUS_MEMORY)
-        requests = limits = dict(zip(names, (str(millicores), memory), strict=True))
-        scheduler = "katalyst-scheduler" if katalyst else scheduler
-    gpus = {GPU: str(workload.gpus)} if workload.gpus else {}
-    resources = {"requests": requests | gpus, "limits": limits | gpus}
-    sidecar = {"name": "mesh", "image": "registry.example/mesh", "restartPolicy": "Always"}
-    taints = [pool.taint for pool in POOLS if pool.name == workload.pool and pool.taint] if workload.pool else [""]
+    """Return the spec of a workload's pods."""
+    container = {"name": workload.name, "image": f"registry.example/{workload.key}", "resources": _resources(workload)}
     return {
-        "containers": [{"name": workload.name, "image": f"registry.example/{workload.key}", "resources": resources}],
-        "initContainers": [sidecar | {"resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}]
-        if workload.meshed
-        else [],
-        "schedulerName": scheduler,
+        "containers": [container],
+        "initContainers": [_MESH_SIDECAR] if workload.meshed else [],
+        "schedulerName": _scheduler_name(workload),
         "nodeSelector": {POOL: workload.pool} if workload.pool else {},
-        "tolerations": [{"key": key, "operator": "Exists"} for key in taints if not workload.untolerating],
+        "tolerations": _tolerations(workload),
     }
+
+
+def _resources(workload: DemoWorkload) -> Manifest:
+    millicores = round(workload.cpu * 1000)
+    memory = f"{round(workload.gibibytes * 1024)}Mi"
+    if not workload.offline:
+        requests = {"cpu": f"{millicores}m", "memory": memory}
+        limits = {"memory": memory}
+        if workload.cpu_limit:
+            limits["cpu"] = f"{workload.cpu_limit:g}"
+    elif workload.pool == KATALYST_POOL:
+        requests = limits = {KATALYST_CPU: str(millicores), KATALYST_MEMORY: memory}
+    else:
+        requests = limits = {CAELUS_CPU: str(millicores), CAELUS_MEMORY: memory}
+    gpus = {GPU: str(workload.gpus)} if workload.gpus else {}
+    return {"requests": requests | gpus, "limits": limits | gpus}
+
+
+def _scheduler_name(workload: DemoWorkload) -> str:
+    if workload.offline and workload.pool == KATALYST_POOL:
+        return "katalyst-scheduler"
+    return THROTTLER_SCHEDULER if workload.key in _THROTTLED else "default-scheduler"
+
+
+def _tolerations(workload: DemoWorkload) -> list[Manifest]:
+    if workload.lacks_toleration:
+        return []
+    if not workload.pool:
+        return [{"key": "", "operator": "Exists"}]  # This tolerates every taint.
+    return [{"key": pool.taint, "operator": "Exists"} for pool in POOLS if pool.name == workload.pool and pool.taint]
