@@ -129,7 +129,7 @@ def test_logging_in_again_elsewhere_is_picked_up(plane, follow, tmp_path, monkey
         (tmp_path / "token").write_text(token + "\n")
         return plane.write_kubeconfig(tmp_path / "config", {"tokenFile": "token"} if in_file else {"token": token})
 
-    monkeypatch.setattr(credentials, "_CALM_SECONDS", 0.2)
+    monkeypatch.setattr(credentials, "_MIN_RETRY_SECONDS", 0.2)
     snapshot = follow(kubeconfig=log_in("expired")).store.snapshot
     assert snapshot().sync_status(NODE).state is SyncState.FAILED
     log_in(plane.tokens["rotated"])

@@ -218,7 +218,7 @@ def test_a_reading_goes_stale_then_unknown_then_comes_back(front, follow, monkey
     eventually(lambda: seen() == (SyncState.CURRENT, True))
     front.intercept = lambda request: request.reply(503, b"")
     eventually(lambda: seen() == (SyncState.STALE, True))
-    monkeypatch.setattr(metrics_poller, "STALE_FOR", timedelta(0))
+    monkeypatch.setattr(metrics_poller, "MAX_STALE_AGE", timedelta(0))
     eventually(lambda: seen() == (SyncState.FAILED, False))
     front.intercept = lambda request: False
     eventually(lambda: seen() == (SyncState.CURRENT, True))

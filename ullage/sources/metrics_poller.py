@@ -128,7 +128,8 @@ class MetricsPoller:
         try:
             metrics = read_metrics_server(self._api, self._own_namespace)
         except UllageError as error:
-            log_exception("reading metrics-server", error)
+            if http_status(error) != HTTPStatus.NOT_FOUND:
+                log_exception("reading metrics-server", error)
             self._handle_metrics_server_error(error, from_prometheus)
             return
         if from_prometheus:

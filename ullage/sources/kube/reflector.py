@@ -218,8 +218,7 @@ class Reflector:
         kind = self._kind
         listed = bool(self._resource_version)
         status = status_after_error(error, kind, self._last_synced, self._scope.namespace, listed=listed)
-        if status.problem != self._store.snapshot().sync_status(kind).problem:
-            log_exception(f"reading {kind.resource}", error)  # Once, and not at every retry.
+        self._log_if_new(error, status)
         self._store.set_sync_status(kind, status)
         if http_status(error) in _STATUSES_THAT_NEED_A_LIST:
             self._resource_version = ""
@@ -231,6 +230,15 @@ class Reflector:
         if http_status(error) == HTTPStatus.FORBIDDEN or status.state is SyncState.ABSENT:
             return self._intervals.recheck * random.uniform(0.8, 1.2)
         return error.retry_after if isinstance(error, ApiError) else 0
+
+    def _log_if_new(self, error: UllageError, status: SyncStatus) -> None:
+        """Log a failure once, and not again at every retry."""
+        if status.problem == self._store.snapshot().sync_status(self._kind).problem:
+            return
+        if status.state is SyncState.ABSENT:
+            LOGGER.info("%s", status.problem)
+        else:
+            log_exception(f"reading {self._kind.resource}", error)
 
 
 def _decode_envelope(document: msgspec.Raw) -> _Envelope:
