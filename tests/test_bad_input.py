@@ -22,7 +22,8 @@ from ullage.reporter.agent_logs import extract_ticks, read_log, split_log_stream
 from ullage.sources.prometheus.settings import parse_matchers
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
-from ullage.whatif.scenario import VERBS, Change
+from ullage.whatif.scenario import Change
+from ullage.whatif.verbs import all_verbs
 
 _PIECES = [
     *[
@@ -150,7 +151,7 @@ _CLUSTER = snapshot_of(
 def test_a_change_is_answered_or_refused(typed):
     verb, _, text = typed.partition("=")
     with suppress(UllageError):
-        assert verb not in VERBS or answer(Fork(_CLUSTER, NOW), [Change(verb, text)]).verdicts
+        assert verb not in all_verbs() or answer(Fork(_CLUSTER, NOW), [Change(verb, text)]).verdicts
 
 
 READERS = {

@@ -25,6 +25,12 @@ def keep_old_attributes(cls: type, **new_by_old: str) -> None:
         setattr(cls, old, _alias(new))
 
 
+def keep_old_properties(cls: type, **getters: Callable[[Any], object]) -> None:
+    """Give a class a read-only property for each old attribute whose value must now be computed."""
+    for old, getter in getters.items():
+        setattr(cls, old, property(getter))
+
+
 def _alias(new: str) -> property:
     def assign(instance: object, value: object) -> None:
         setattr(instance, new, value)

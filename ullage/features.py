@@ -1,5 +1,6 @@
 """The one list of the library's features. To add a feature, write its folder and add it here."""
 
+from ullage.headroom.feature import HEADROOM
 from ullage.katalyst.feature import KATALYST
 from ullage.quota.feature import QUOTAS
 from ullage.registry import Feature
@@ -11,4 +12,5 @@ FEATURES = [
     THROTTLES,
     QUOTAS,
     KATALYST,
+    HEADROOM,
 ]

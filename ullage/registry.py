@@ -5,7 +5,7 @@ Sources and the framework never import a feature. They ask `features()` at the t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -17,10 +17,16 @@ from ullage.model.record import Object
 if TYPE_CHECKING:
     from msgspec import Raw
 
+    from ullage.framework.check import PodCheck
+    from ullage.framework.evaluation import Evaluation
+    from ullage.framework.finding import Finding, FindingContext
+    from ullage.framework.nodes import NodeProvider
     from ullage.model.assumptions import Assumptions
     from ullage.model.wire import ObjectMeta
     from ullage.model.workload import Workload
+    from ullage.scheduling.plugin import SchedulerPlugin
     from ullage.sources.store import Store
+    from ullage.whatif.verbs import Verb
 
 NeedsStatus = Callable[[Object, bool], bool]
 """Is given an object and whether it has a status, and says whether to compute one."""
@@ -33,6 +39,16 @@ class Feature:
     name: str
     kinds: Sequence[Kind[Object]] = ()
     """The kinds to watch, to read from files and to record."""
+    pod_checks: Callable[[Evaluation], Iterable[PodCheck]] | None = None
+    """Makes new checks for a pipeline. It may leave out a check that has nothing to do in this cluster."""
+    scheduler_plugins: Sequence[SchedulerPlugin] = ()
+    """Filters and scores to run after those of the default profile."""
+    node_providers: Sequence[NodeProvider] = ()
+    """Sources of nodes that fixes and what-ifs can add."""
+    findings: Callable[[FindingContext], Iterable[Finding]] | None = None
+    """Looks for things that need attention."""
+    verbs: Sequence[Verb] = ()
+    """New kinds of change for what-ifs."""
     write_statuses: Callable[[Store, datetime, Assumptions, NeedsStatus], None] | None = None
     """Stands in for the feature's controller, for objects from files that have no status."""
     extend_daemon_set: Callable[[Workload, ObjectMeta, Raw], Workload] | None = None

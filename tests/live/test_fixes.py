@@ -26,10 +26,10 @@ from tests.manifests import (
     throttle_amount,
     workload,
 )
+from ullage.framework.kubectl import shell_script
 from ullage.model import clock
 from ullage.quota.kinds import AAQ_QUOTA
 from ullage.throttle.kinds import THROTTLE
-from ullage.triage.fixes.kubectl import script
 from ullage.triage.scheduler_message import scheduler_message
 
 ZONE, GPU = "topology.kubernetes.io/zone", "example.com/gpu"
@@ -46,7 +46,7 @@ def paste(tmp_path):
     def paste(fix):
         path = f"{Path(programs.find('kubectl')).parent}{os.pathsep}{os.environ['PATH']}"
         settings = os.environ | {"PATH": path, "HOME": str(tmp_path)}
-        words = ["sh", "-c", script([tuple(command) for command in fix["commands"]])]
+        words = ["sh", "-c", shell_script([tuple(command) for command in fix["commands"]])]
         done = subprocess.run(words, cwd=tmp_path, env=settings, capture_output=True, text=True, timeout=60)
         assert done.returncode == 0, done.stderr
 

@@ -155,6 +155,6 @@ def test_the_commands_use_sidecars(folder, serve, ullage, dump):
     (answer,) = ullage("why", "--manifest", dump(pod("a/new", labels={"seats": "2"}), name="new"), *source).json["pods"]
     assert (answer["admission"]["verdict"], answer["not_evaluated"]) == (
         "gated",
-        ["whether a node has room: there are none"],
+        ["whether a node has room: there are no nodes"],
     )
     assert "schedulingGates" not in server.calls[-1][0]["spec"]

@@ -22,6 +22,8 @@ from tests.manifests import (
     spread,
     taint,
 )
+from ullage.framework.evaluation import Evaluation
+from ullage.framework.pipeline import Pipeline
 from ullage.model.resources import CAELUS_CPU, KATALYST_CPU
 from ullage.scheduling.columns import column
 from ullage.scheduling.cycle import total_scores
@@ -37,6 +39,10 @@ from ullage.scheduling.state import ClusterState
 from ullage.triage.explainer import Explainer
 
 ZONE = "topology.kubernetes.io/zone"
+
+
+def pipeline_of(*documents):
+    return Pipeline(Evaluation(snapshot_of(*documents), NOW))
 
 
 def scheduler_of(*documents):
@@ -126,9 +132,9 @@ def test_a_volume_that_waits_for_its_pod_serves_one_claim():
     late = manifest("StorageClass", "local", volumeBindingMode="WaitForFirstConsumer")
     (first_claim, first), (second_claim, second) = claiming("x"), claiming("y")
     volumes = local_volume("fits", "b"), local_volume("small", "a", "1Mi")
-    scheduler = scheduler_of(host("m", "a"), host("n", "b"), late, first_claim, second_claim, *volumes)
-    assert [placed.node for placed in scheduler.place([decoded(first)])] == ["n"]
-    assert "2 node(s) didn't find available persistent volumes" in scheduler.evaluate(decoded(second)).message
+    pipeline = pipeline_of(host("m", "a"), host("n", "b"), late, first_claim, second_claim, *volumes)
+    assert [placed.node for placed in pipeline.place([decoded(first)])] == ["n"]
+    assert "2 node(s) didn't find available persistent volumes" in pipeline.scheduler.evaluate(decoded(second)).message
 
 
 def test_a_provisioner_keeps_to_its_topologies():
@@ -174,12 +180,12 @@ def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
 
 @given(st.lists(st.tuples(st.sampled_from(["500m", "1", "3"]), st.integers(1, 6), st.booleans()), max_size=6))
 def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
-    parent = scheduler_of(host("m", "a"), host("n", "b", cpu="7"), pod("a/p", "m"))
-    fork, placed = parent.fork(), []
+    pipeline = pipeline_of(host("m", "a"), host("n", "b", cpu="7"), pod("a/p", "m"))
+    parent, fork, placed = pipeline.evaluation.scheduler, pipeline.scheduler, []
     for number, (cpu, replicas, spreads) in enumerate(workloads):
         model = pod("a/x", cpu=cpu, memory="1", labels={"app": "web"}, topologySpreadConstraints=spread(ZONE) * spreads)
         wanted = [replace(decoded(model), name=f"{number}-{at}") for at in range(replicas)]
-        placed += (now := fork.place(wanted))
+        placed += (now := pipeline.place(wanted))
         assert len(now) == replicas or not fork.evaluate(wanted[-1]).fits
     counted = [sum(one.requests["cpu"] for one in fork.state.pods_on(at)) for at in (0, 1)]
     assert fork.state.count(REQUESTED, "cpu").tolist() == counted

@@ -123,7 +123,7 @@ def test_what_a_pod_names_must_exist(why, made, message):
     ("cluster", "doubt"),
     [
         ([quota("a/q", {"requests.storage": "1Gi"})], "quota q also limits requests.storage"),
-        ([throttle("a/t", {"pods": 0})], "its scheduler, second, is assumed not to check"),
+        ([throttle("a/t", {"pods": 0})], "its scheduler, second, does not run the throttler"),
     ],
 )
 def test_what_might_stop_it_and_is_not_evaluated_is_named(why, cluster, doubt):

@@ -1,7 +1,4 @@
 from tests.manifests import NOW, node, pod, quota, snapshot_of, throttle
-from ullage.headroom.rooms import node_rooms
-from ullage.quota.status import quota_states
-from ullage.throttle.status import throttle_states
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
@@ -9,8 +6,7 @@ from ullage.triage.pending import pending_workloads
 
 def found(*documents):
     snapshot = snapshot_of(*documents)
-    limits = throttle_states(snapshot, NOW), quota_states(snapshot)
-    answers = findings(snapshot, NOW, node_rooms(snapshot), pending_workloads(Explainer(snapshot, NOW)), *limits, ())
+    answers = findings(snapshot, NOW, pending_workloads(Explainer(snapshot, NOW)))
     return [f"{finding.subject}: {finding.summary}" for finding in answers]
 
 

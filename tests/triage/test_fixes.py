@@ -26,11 +26,12 @@ from tests.manifests import (
     throttle_amount,
     workload,
 )
+from ullage.framework.amounts import manifest_quantity, round_amounts_below
+from ullage.framework.status import Blocker
 from ullage.model.metrics import Metrics
 from ullage.model.quantity import parse_quantity
+from ullage.quota.fixes import RaiseQuota
 from ullage.triage.explainer import Explainer
-from ullage.triage.fixes.amounts import manifest_quantity, round_amounts_below
-from ullage.triage.fixes.cluster_steps import RaiseQuota
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.pending import pending_workloads
 
@@ -257,6 +258,10 @@ def test_only_exits_that_matter_are_awaited():
 
 def test_a_limit_that_is_raised_twice_over_is_told_from_where_it_stands():
     standing = decoded(quota("a/q", {"cpu": "2400m"}, {"cpu": "2"}))
-    first = RaiseQuota({"cpu": 2800}, standing, standing)
+    blocker = Blocker(standing.kind, standing.key)
+    first = RaiseQuota(blocker, {"cpu": 2800}, standing, standing)
     raised = structs.replace(standing, enforced=first.limits)
-    assert RaiseQuota({"cpu": 2900}, raised, raised).merged_with(first).summary == "raise quota q: cpu from 2.4 to 2.9"
+    assert (
+        RaiseQuota(blocker, {"cpu": 2900}, raised, raised).merged_with(first).summary
+        == "raise quota q: cpu from 2.4 to 2.9"
+    )

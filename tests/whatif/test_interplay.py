@@ -122,7 +122,7 @@ def test_what_would_surprise_is_called_out(whatif):
     urgent = whatif(objects, add=[pod("a/urgent", cpu="2", priority=9)])
     assert ("static pod" in told(urgent), homes(urgent)) == (True, {"a/urgent": "m"})
     assert "requests.cpu is a new limit" in told(whatif(objects, "--throttle=a/t:requests.cpu=1"))
-    assert "not for the questions" in told(whatif(objects, "--add-nodes=n=auto", "--survive=node"))
+    assert "not those that the questions would" in told(whatif(objects, "--add-nodes=n=auto", "--survive=node"))
 
 
 def test_a_blocked_drain_says_so_first_and_fails_a_strict_pipeline(ullage, dump):
@@ -135,7 +135,7 @@ def test_a_blocked_drain_says_so_first_and_fails_a_strict_pipeline(ullage, dump)
 def test_the_quota_that_all_would_need_is_enough(whatif):
     objects = [host("n", cpu="64"), member("a/x-1", "n"), member("a/y-1", "n"), quota("a/q", {"requests.cpu": "3"})]
     more = "--scale=deploy/a/x=4", "--scale=deploy/a/y=3"
-    assert "a/q needs at least requests.cpu=7" in told(whatif(objects, *more))
+    assert "raise quota a/q to at least requests.cpu=7" in told(whatif(objects, *more))
     assert whatif(objects, *more, "--quota=a/q:requests.cpu=7")["fits"]
 
 

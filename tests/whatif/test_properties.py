@@ -11,10 +11,10 @@ from ullage.quota.kinds import RESOURCE_QUOTA
 from ullage.whatif.answer import answer
 from ullage.whatif.fork import Fork
 from ullage.whatif.nodes import lose_nodes
-from ullage.whatif.plan import new_plan
-from ullage.whatif.scenario import VERBS, Change
-from ullage.whatif.stranded import stranded
+from ullage.whatif.scenario import Change
+from ullage.whatif.stranded import stranded_workloads
 from ullage.whatif.survival import simulate_failures
+from ullage.whatif.verbs import all_verbs
 
 RULES = {
     "plain": {},
@@ -71,7 +71,7 @@ def test_no_node_is_over_filled_and_the_quota_counts_the_pods_there_are(snapshot
     assert all(min(room.free.values()) >= 0 for room in node_rooms(after))
     assert not any(after.nodes[fate.pod.node].cordoned for fate in outcome.placed)
     assert after.index(RESOURCE_QUOTA).get("a", "q").used["pods"] == 1000 * len(after.pods)
-    assert all(one.workload.explanation.blocked for one in stranded(outcome))
+    assert all(one.workload.explanation.blocked for one in stranded_workloads(outcome))
 
 
 @settings(max_examples=60)
@@ -80,7 +80,7 @@ def test_the_survey_s_short_cut_passes_no_node_that_a_simulation_fails(snapshot)
     fork = Fork(answer(Fork(snapshot, NOW), []).outcome.after, NOW)
 
     def fails(node):
-        lose_nodes(plan := new_plan(fork.explainer), [node])
+        lose_nodes(plan := fork.empty_plan(), [node])
         return fork.play(plan).fits is False
 
     fatal = {loss.name for loss in simulate_failures(fork, "node").losses if loss.survives is False}
@@ -88,7 +88,7 @@ def test_the_survey_s_short_cut_passes_no_node_that_a_simulation_fails(snapshot)
 
 
 @given(
-    st.sampled_from(list(VERBS)),
+    st.sampled_from(list(all_verbs())),
     st.lists(st.sampled_from([*"/=:,-(\0 9٣", "n0", "a", "deploy", "plain", "cpu", "q"]), max_size=9),
 )
 def test_any_text_is_taken_or_refused_with_a_message(verb, parts):

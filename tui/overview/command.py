@@ -7,17 +7,14 @@ from cyclopts import Parameter
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions
 from tui.cli.report import CommandReport, any_readable, not_evaluated, raise_if_failed
 from tui.cli.runner import run_report
-from ullage.headroom.rooms import node_rooms
 from ullage.model.incomplete import why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.record import Object
 from ullage.model.wording import format_time_since
-from ullage.quota.status import quota_states
 from ullage.registry import first_kinds
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.source import Source
 from ullage.throttle.cfs import cpu_throttling
-from ullage.throttle.status import throttle_states
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
@@ -42,12 +39,9 @@ def triage(
 def triage_report(source: Source, namespace: str | None) -> CommandReport:
     snapshot, now = source.load(), source.now()
     raise_if_failed(snapshot, [POD])
-    cpu, limits = (
-        cpu_throttling(snapshot, namespace),
-        (throttle_states(snapshot, now, namespace), quota_states(snapshot, namespace)),
-    )
+    cpu = cpu_throttling(snapshot, namespace)
     waiting = pending_workloads(Explainer(snapshot, now, source.assumptions), namespace)
-    found = findings(snapshot, now, node_rooms(snapshot), waiting, *limits, cpu or ())
+    found = findings(snapshot, now, waiting, namespace, {cpu_throttling: cpu})
     missing = not_evaluated(snapshot, (*first_kinds(), EVENT, REPLICA_SET, *METRICS_INPUTS))
     missing += [f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}"] * (cpu is None)
     rows = [
@@ -78,9 +72,11 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
     )
 
 
-def _name(evidence: Object | PendingWorkload) -> str:
+def _name(evidence: object) -> str:
     if isinstance(evidence, PendingWorkload):
         return f"{evidence.kind} {evidence.subject}"
+    if not isinstance(evidence, Object):
+        return str(evidence)
     return f"{getattr(evidence, 'kind', type(evidence).__name__)} {evidence.key.lstrip('/')}"
 
 

@@ -34,6 +34,7 @@ from tui.shell.panels import Listing, ListPanel
 from tui.shell.view import View
 from tui.throttles.pane import throttle_listing
 from tui.throttles.throttle_page import ThrottlePage
+from ullage.framework.finding import Finding, Severity
 from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.groups import BY_AVAILABILITY, GroupRoom
 from ullage.headroom.rooms import NodeRoom, Room, displayed_resources
@@ -41,13 +42,12 @@ from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
-from ullage.model.record import Labels
+from ullage.model.record import Labels, Object
 from ullage.model.resources import CPU, MEASURED_RESOURCES, share
 from ullage.model.throttle import Throttle
 from ullage.model.wording import format_time_since
 from ullage.registry import first_kinds
 from ullage.sources.kinds import NODE, POD
-from ullage.triage.findings import Finding, Severity
 from ullage.triage.pending_workload import PendingWorkload
 from widgets.columns import Cell, Column
 from widgets.gauge import sparkline
@@ -208,7 +208,7 @@ def _evidence(finding: Finding) -> View | None:
 def _labels(finding: Finding) -> Labels:
     first = finding.evidence[0]
     subject = first.explanation.pod if isinstance(first, PendingWorkload) else first
-    return subject.labels if subject else {}
+    return subject.labels if isinstance(subject, Object) else {}
 
 
 def _tightest(context: ViewContext, row_filter: RowFilter) -> Listing[NodeRoom]:

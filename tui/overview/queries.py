@@ -1,24 +1,28 @@
 """The findings that the Overview lists under "Needs attention"."""
 
+from collections.abc import Callable
+
 from tui.nodes.queries import NODE_ROOMS
 from tui.pending.queries import DIAGNOSIS, pending_workloads_of
 from tui.quotas.queries import QUOTA_STATES
 from tui.shell.context import Query, ViewContext
 from tui.throttles.queries import CPU_THROTTLING, THROTTLE_STATES
-from ullage.triage.findings import Finding, findings
+from ullage.framework.finding import Finding
+from ullage.headroom.rooms import node_rooms
+from ullage.quota.status import quota_states
+from ullage.throttle.cfs import cpu_throttling
+from ullage.throttle.status import throttle_states
+from ullage.triage.findings import findings
 
 
 def _findings(context: ViewContext) -> list[Finding]:
-    cpu_throttling = context.get(CPU_THROTTLING)
-    return findings(
-        context.snapshot,
-        context.now,
-        context.get(NODE_ROOMS),
-        pending_workloads_of(context),
-        context.get(THROTTLE_STATES),
-        context.get(QUOTA_STATES),
-        cpu_throttling or (),
-    )
+    precomputed: dict[Callable[..., object], object] = {
+        node_rooms: context.get(NODE_ROOMS),
+        throttle_states: context.get(THROTTLE_STATES),
+        quota_states: context.get(QUOTA_STATES),
+        cpu_throttling: context.get(CPU_THROTTLING),
+    }
+    return findings(context.snapshot, context.now, pending_workloads_of(context), context.namespace, precomputed)
 
 
 def _findings_inputs(context: ViewContext) -> list[object]:

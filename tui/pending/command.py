@@ -21,9 +21,8 @@ from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.manifest import explain_manifest
-from ullage.triage.pending import group_pending_pods, pending_workloads, workload_of_failed_create
+from ullage.triage.pending import group_pending_pods, pending_workloads, waiting_pods, workload_of_failed_create
 from ullage.triage.pending_workload import PendingWorkload
-from ullage.triage.pods import waiting_pods
 
 _KUBECTL_KINDS = ("pod", "po", "deployment", "deploy", "statefulset", "sts", "daemonset", "ds", "job")
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from tui.cli.report import Json, in_base_units
 from ullage.errors import UllageError, log_exception
+from ullage.framework.node_verdict import NodeVerdict
 from ullage.model.limits import Shortfall
 from ullage.model.wording import format_age, format_restarts, pluralize
 from ullage.scheduling.preemption import PreemptionResult
@@ -13,7 +14,7 @@ from ullage.sources.source import Source
 from ullage.triage.describe import explanation_lines
 from ullage.triage.events import recent_events
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import Explanation, NodeVerdict
+from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.search import Fix, Fixes
 from ullage.triage.pending_workload import PendingWorkload
 from widgets.text import align_columns, printable

@@ -24,8 +24,9 @@ from ullage.whatif.answer import WhatIfAnswer
 from ullage.whatif.answer import answer as play
 from ullage.whatif.comparison import ComparisonRow, compare
 from ullage.whatif.fork import Fork
-from ullage.whatif.scenario import VERBS, Change, read_scenario, save_scenario
+from ullage.whatif.scenario import Change, read_scenario, save_scenario
 from ullage.whatif.survival import FailureResult
+from ullage.whatif.verbs import all_verbs
 from widgets.text import align_columns, printable
 
 _Many = Annotated[tuple[str, ...], Parameter(group=Group("Changes, in this order. Each is repeatable", sort_key=0))]
@@ -93,7 +94,7 @@ def whatif(
 ) -> int:
     """Try changes on a copy of the cluster. Exits 1 if they don't fit, and 3 if that can't be told."""
     scenario = [change for path in changes.scenario for change in read_scenario(path)]
-    scenario += [Change(verb, text) for verb in VERBS for text in getattr(changes, verb.replace("-", "_"))]
+    scenario += [Change(verb, text) for verb in all_verbs() for text in getattr(changes, verb.replace("-", "_"))]
     if not (scenario or changes.scenario):
         raise UllageError("give a change, such as --drain NODE or --add FILE; --help lists them")
     return run_report(options, output, partial(_report, scenario, options.namespace, output, save, strict))

@@ -8,6 +8,7 @@ from tui.limits.columns import LimitRow
 from tui.nodes.node_group import SelectedNodeGroup
 from tui.shell.context import ViewContext
 from tui.shell.picker import PickerChoice, PickerRequest
+from ullage.framework.finding import Finding
 from ullage.headroom.rooms import NodeRoom
 from ullage.model.node import Node
 from ullage.model.pod import Pod
@@ -20,9 +21,9 @@ from ullage.model.wording import format_amounts
 from ullage.quota.status import QuotaState
 from ullage.throttle.cfs import CpuThrottling
 from ullage.throttle.threshold import threshold_timeline
-from ullage.triage.findings import Finding
 from ullage.triage.pending_workload import PendingWorkload
-from ullage.whatif.scenario import VERBS, Change
+from ullage.whatif.scenario import Change
+from ullage.whatif.verbs import all_verbs
 
 TryChange = Callable[[Change], object]
 
@@ -72,7 +73,7 @@ def ask_for_argument(change: Change, try_out: TryChange, suggestions: Iterable[s
         return PickerChoice(f"{change.verb} {text}", "", partial(try_out, Change(change.verb, text, change.enabled)))
 
     return PickerRequest(
-        f"{change.verb}: {VERBS[change.verb]}", list(map(choice, suggestions)), choice, change.text, True
+        f"{change.verb}: {all_verbs()[change.verb].syntax}", list(map(choice, suggestions)), choice, change.text, True
     )
 
 

@@ -14,7 +14,7 @@ from ullage.model.wording import format_usage, pluralize, short_limit_name
 from ullage.triage.pending_workload import PendingWorkload
 from ullage.whatif.answer import WhatIfAnswer
 from ullage.whatif.comparison import ComparisonRow
-from ullage.whatif.plan import QueueReason
+from ullage.whatif.queue import QueueReason
 from ullage.whatif.scenario import Change
 from widgets.columns import Column
 from widgets.gauge import gauge

@@ -5,6 +5,7 @@ import random
 from msgspec.structs import replace
 
 from ullage.demo.workloads import DemoWorkload
+from ullage.framework.pipeline import Pipeline
 from ullage.model.pod import Pod
 from ullage.model.resources import CAELUS_CPU, KATALYST_CPU, MEASURED_RESOURCES
 from ullage.model.snapshot import Snapshot
@@ -14,16 +15,20 @@ from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import ClusterState
 
 
-def state_with_healthy_nodes(snapshot: Snapshot) -> ClusterState:
-    """Pods had their nodes before those fell ill."""
-    nodes = (replace(n, taints=tuple(t for t in n.taints if not t.is_transient)) for n in snapshot.nodes.values())
-    return ClusterState(snapshot, nodes)
+def scheduler_with_healthy_nodes(snapshot: Snapshot) -> Scheduler:
+    """Return a scheduler that ignores the taints of unhealthy nodes, since the pods were placed before those came."""
+    nodes = [
+        replace(node, taints=tuple(taint for taint in node.taints if not taint.is_transient))
+        for node in snapshot.nodes.values()
+    ]
+    return Scheduler(ClusterState(snapshot, nodes))
 
 
-def choose_node(scheduler: Scheduler, workload: DemoWorkload, pod: Pod, chance: random.Random) -> int | None:
+def choose_node(pipeline: Pipeline, workload: DemoWorkload, pod: Pod, chance: random.Random) -> int | None:
     """Large pods spread evenly. Small ones land anywhere, which leaves some nodes tight."""
+    scheduler = pipeline.scheduler
     attempt = scheduler.evaluate(pod, scored=False)
-    if not attempt.fits:
+    if not attempt.fits or pipeline.is_held(pod):
         return None
     if workload.kind != "StatefulSet" and not workload.offline:
         return chance.choice(positions(attempt.feasible))

@@ -9,23 +9,21 @@ from msgspec.structs import replace
 from ullage.demo import colocation, fleet, machines
 from ullage.demo.fleet import Manifest
 from ullage.demo.owners import event_manifests, owner_manifests
-from ullage.demo.placement import choose_node, state_with_healthy_nodes
+from ullage.demo.placement import choose_node, scheduler_with_healthy_nodes
 from ullage.demo.policies import policy_manifests
 from ullage.demo.workloads import WORKLOADS, DemoWorkload, pod_spec
+from ullage.framework.evaluation import Evaluation
+from ullage.framework.explain import pod_statuses, pre_filter_message
+from ullage.framework.pipeline import Pipeline
 from ullage.model.assumptions import NO_ASSUMPTIONS
 from ullage.model.pod import ContainerWaiting, Pod
 from ullage.model.record import Condition
-from ullage.quota.admission import AdmissionVerdict, NamespaceAdmission
 from ullage.quota.kinds import VMI
 from ullage.registry import kinds_by_key
-from ullage.scheduling.profile import DEFAULT_PROFILE
-from ullage.scheduling.scheduler import Scheduler
-from ullage.scheduling.state import ClusterState
 from ullage.sources.decode.workloads import decode_pod_document
 from ullage.sources.kinds import POD
 from ullage.sources.statuses import write_statuses
 from ullage.sources.store import Store
-from ullage.throttle.audit import ThrottleAudit
 
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -68,16 +66,17 @@ class DemoControllers:
     def _reconcile(self, now: datetime) -> None:
         write_statuses(self._store, now, NO_ASSUMPTIONS, overwrite=True)
         snapshot = self._store.snapshot()
-        self._doors = {name: NamespaceAdmission(snapshot, name, now) for name in snapshot.namespaces}
-        state = ClusterState(snapshot) if snapshot.pods else state_with_healthy_nodes(snapshot)
-        self._scheduler = Scheduler(state, DEFAULT_PROFILE, ThrottleAudit(snapshot, now).schedulers_by_plugin)
+        self._pipeline = Pipeline(Evaluation(snapshot, now))
+        if not snapshot.pods:
+            self._pipeline.scheduler = scheduler_with_healthy_nodes(snapshot)
         for workload, pods in self.pods.items():
             self.put(*owner_manifests(workload, self._hashes[workload], pods, self._failures.get(workload)))
             if waiting := [pod for pod in pods if not (pod.node or pod.spec.gates)]:
                 self._report(waiting, now)
 
     def _report(self, replicas: list[Pod], now: datetime) -> None:
-        if message := self._scheduler.evaluate(replicas[0]).message:
+        statuses = pod_statuses(self._pipeline, self._pipeline.enqueue(replicas[0]))
+        if message := self._pipeline.scheduler.evaluate(replicas[0], pre_filter_message(statuses)).message:
             failed = Condition("PodScheduled", "False", "Unschedulable", message, replicas[0].created)
             self._store.put(POD, [replace(pod, conditions=(failed,)) for pod in replicas])
             self.put(*event_manifests(min(replicas, key=lambda pod: (pod.created or now, pod.name)), message, now))
@@ -86,22 +85,22 @@ class DemoControllers:
         document = msgspec.json.encode(self._manifest(workload, created))
         pod = decode_pod_document(document)
         waiting_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
-        admission = self._doors[workload.namespace].create(pod)
-        if admission.verdict is AdmissionVerdict.FORBIDDEN and admission.refusal:
-            message = f'pods "{pod.name}" is forbidden: {admission.refusal.message}'
+        checked = self._pipeline.admit(pod, pod.name)
+        if checked.is_forbidden:
+            message = f'pods "{pod.name}" is forbidden: {checked.statuses[-1].message}'
             self._failures[workload] = Condition("ReplicaFailure", "True", "FailedCreate", message, waiting_since)
             return
-        pod = self._schedule(workload, admission.pod, node)
+        pod = self._schedule(workload, checked.pod, node)
         pod = pod if pod.phase == "Running" else replace(pod, created=waiting_since)
         self.pods[workload].append(pod)
         self.documents[pod.key] = document
         self._store.put(POD, [pod])
 
     def _schedule(self, workload: DemoWorkload, pod: Pod, node: str) -> Pod:
-        at = self._scheduler.state.node_table.positions.get(node)
-        if at is None and (pod.spec.gates or (at := choose_node(self._scheduler, workload, pod, self._random)) is None):
+        at = self._pipeline.scheduler.state.node_table.positions.get(node)
+        if at is None and (pod.spec.gates or (at := choose_node(self._pipeline, workload, pod, self._random)) is None):
             return pod
-        pod = self._scheduler.bind(pod, at)
+        pod = self._pipeline.bind(pod, at)
         if workload.bad_image:
             pulling = f'Back-off pulling image "{pod.spec.containers[0].image}"'
             return replace(pod, waiting=(ContainerWaiting(workload.name, "ImagePullBackOff", pulling),))
@@ -110,7 +109,7 @@ class DemoControllers:
     def _delete(self, pod: Pod) -> None:
         self._store.remove(POD, pod.namespace, pod.name)
         del self.documents[pod.key]
-        self._scheduler.evict(pod)
+        self._pipeline.delete(pod)
 
     def _manifest(self, workload: DemoWorkload, created: datetime) -> Manifest:
         kind, owner, ordinal = workload.kind, workload.name, len(self.pods[workload])

@@ -10,6 +10,8 @@ from ullage.model.placement import Affinity, ContainerPort, Taint, Toleration, T
 from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.resources import Amounts
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 
 class Container(Record, frozen=True):
     """A container or an init container."""

@@ -1,23 +1,26 @@
-"""Admission to one namespace, in the order of the cluster: defaults, validation, LimitRange, quota, AAQ's gate."""
+"""Admission of pods to one namespace: validation, LimitRanges, ResourceQuotas, and AAQ's scheduling gate."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ullage import compat
+from ullage.framework.defaults import apply_defaults
 from ullage.model.assumptions import Calculator
 from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, subtract
 from ullage.model.snapshot import Snapshot
+from ullage.quota.aaq.evaluator import AaqEvaluator
 from ullage.quota.aaq.registry import Charge
 from ullage.quota.aaq.setup import AAQ_GATE, aaq_evaluator, gate_quotas, is_gated, with_managed_usage
 from ullage.quota.checks import AdmissionRefusal, charge_quotas, check_quotas
-from ullage.quota.defaults import apply_defaults
 from ullage.quota.kinds import AAQ_CONFIG, RESOURCE_QUOTA
 from ullage.quota.scopes import is_counted_in_scopes
 from ullage.quota.usage import pod_usage
@@ -26,133 +29,191 @@ from ullage.sources.kinds import LIMIT_RANGE, NAMESPACE, PRIORITY_CLASS, RUNTIME
 
 
 class AdmissionVerdict(StrEnum):
+    """How far a pod gets before the scheduler."""
+
     ADMITTED = "admitted"
     FORBIDDEN = "forbidden"
     RELEASED = "released"
+    """The pod has AAQ's scheduling gate, and AAQ would remove it now."""
     GATED = "gated"
 
 
 class AdmissionResult(Record, frozen=True):
+    """The verdict on one pod, with the reason if it is forbidden or gated."""
+
     verdict: AdmissionVerdict
     pod: Pod
-    """As it would then be stored."""
+    """The pod as it would then be stored."""
     refusal: AdmissionRefusal | None = None
     errors: tuple[str, ...] = ()
-    """Of calculators."""
+    """The errors of AAQ's calculators."""
+
+
+class _Validated(NamedTuple):
+    pod: Pod
+    usage: Amounts
+    error: str
 
 
 class NamespaceAdmission:
-    """Pods that it lets through are charged, so that the next finds less room. Use a new one to judge a pod alone."""
+    """Simulates admission to one namespace: defaults, LimitRange, ResourceQuota and AAQ.
+
+    Each admitted pod is charged to the quotas, so the next finds less room. Use a new one to evaluate a pod alone.
+    `create` and `try_ungate` do everything for one pod. The pipeline calls their steps one by one.
+    """
 
     def __init__(
         self, snapshot: Snapshot, namespace: str, now: datetime, calculators: Sequence[Calculator] = ()
     ) -> None:
-        self._snapshot, self._namespace, self._now = snapshot, namespace, now
-        self._evaluator = aaq_evaluator(snapshot, now, calculators)
-        self._quotas: list[Quota] = snapshot.index(RESOURCE_QUOTA).by_name(namespace)
+        self._snapshot = snapshot
+        self._namespace = namespace
+        self._now = now
+        self._calculators = calculators
+        self._quotas = snapshot.index(RESOURCE_QUOTA).by_name(namespace)
         self._gate_quotas = gate_quotas(snapshot, namespace)
-        self._pods = list(snapshot.pods.group(namespace).values())
-        self._last_asked: tuple[Pod | None, Charge | None] = None, None
-        self._last_made: tuple[Pod, Pod, Amounts, str] | None = None
+        # Replicas arrive as the very same object, so remembering the last pod evaluates them only once.
+        self._last_defaulted: tuple[Pod, Pod] | None = None
+        self._last_validated: _Validated | None = None
+        self._last_charge: tuple[Pod, Charge] | None = None
 
     def fork(self) -> "NamespaceAdmission":
-        """What it lets through is charged to it alone."""
+        """Return a copy whose charges are its own."""
         return copy.copy(self)
 
     @property
     def quotas(self) -> list[Quota]:
-        """With all that has been charged and refunded here."""
+        """The quotas that cover the namespace, with everything that has been charged and refunded here."""
         return [*self._quotas, *self._gate_quotas]
 
+    def create(self, manifest: Pod) -> AdmissionResult:
+        """Create a pod from a manifest, and try to remove its gate if it gets one."""
+        if self._last_defaulted is None or self._last_defaulted[0] is not manifest:
+            self._last_defaulted = manifest, self.with_gate(apply_defaults(manifest, self._snapshot))
+        _, pod = self._last_defaulted
+        if refusal := self.check_creation(pod):
+            return AdmissionResult(AdmissionVerdict.FORBIDDEN, pod, refusal)
+        self.charge_creation(pod)
+        return self.try_ungate(pod)
+
+    def try_ungate(self, pod: Pod, charge: Charge | None = None) -> AdmissionResult:
+        """Do what AAQ's controller would with a pod that exists. Pass `charge` if `charge_once_ungated` is known."""
+        if other_gates := [gate for gate in pod.spec.gates if gate != AAQ_GATE]:
+            refusal = AdmissionRefusal(f"waits for its scheduling gates: {', '.join(other_gates)}")
+            return AdmissionResult(AdmissionVerdict.GATED, pod, refusal)
+        if not pod.spec.gates:
+            return AdmissionResult(AdmissionVerdict.ADMITTED, pod)
+        charge = charge or self.charge_once_ungated(pod)
+        if quota_refusal := self.check_gate(pod, charge):
+            return AdmissionResult(AdmissionVerdict.GATED, pod, quota_refusal, charge.errors)
+        self.charge_gate(pod, charge)
+        return AdmissionResult(AdmissionVerdict.RELEASED, without_gates(pod), errors=charge.errors)
+
+    def refund(self, pod: Pod) -> None:
+        """Give back what an existing pod is charged, as if it had been deleted."""
+        if self._quotas:
+            self._quotas = _refunded(self._quotas, pod, pod_usage(pod, self._now))
+        if self._gate_quotas:
+            usage = self._evaluator.calculator_usage(pod, self._pods).amounts
+            self._gate_quotas = _refunded(self._gate_quotas, pod, usage)
+
     def sync_cluster_quotas(self, wide: Mapping[str, Amounts]) -> None:
-        """Take on, by name, the usage of cluster-wide quotas that other namespaces' doors have moved."""
+        """Update the usage of cluster-wide quotas, given by name, after pods of other namespaces have changed it."""
         self._gate_quotas = [
             replace(quota, used=wide[quota.name]) if quota.is_wide and quota.name in wide else quota
             for quota in self._gate_quotas
         ]
 
-    def create(self, manifest: Pod) -> AdmissionResult:
-        if self._last_made is None or self._last_made[0] is not manifest:  # Replicas are defaulted once.
-            pod = apply_defaults(manifest, self._snapshot)
-            self._last_made = manifest, pod, pod_usage(pod, self._now), self.validate(pod)
-        _, pod, usage, objection = self._last_made
-        if refused := AdmissionRefusal(objection) if objection else check_quotas(self._quotas, pod, usage):
-            return AdmissionResult(AdmissionVerdict.FORBIDDEN, pod, refused)
-        self._quotas = charge_quotas(self._quotas, pod, usage)
-        installed = self._gate_quotas or self._snapshot.index(AAQ_CONFIG)
-        if installed and is_gated(self._snapshot, self._namespace) and AAQ_GATE not in pod.spec.gates:
-            pod = _with_gates(pod, (*pod.spec.gates, AAQ_GATE))
-        if AAQ_GATE in pod.spec.gates and self._last_asked[0] is not manifest:  # Replicas ask a sidecar once.
-            self._last_asked = manifest, self._evaluator.calculator_usage(without_gates(pod), [*self._pods, pod])
-        return self.try_ungate(pod, self._last_asked[1])
+    # The API server's part.
+
+    def check_creation(self, pod: Pod) -> AdmissionRefusal | None:
+        """Return why the API server would refuse a pod that has its defaults, if it would."""
+        validated = self._validated(pod)
+        if validated.error:
+            return AdmissionRefusal(validated.error)
+        return check_quotas(self._quotas, pod, validated.usage)
+
+    def charge_creation(self, pod: Pod) -> None:
+        self._quotas = charge_quotas(self._quotas, pod, self._validated(pod).usage)
 
     def validate(self, pod: Pod) -> str:
-        """What the API server would refuse a defaulted pod for, before it looks at quota."""
-        return next(filter(None, self._objections(pod)), "")
+        """Return what the API server would refuse a pod for before it looks at quotas, or an empty string."""
+        return next(filter(None, self._validation_errors(pod)), "")
 
-    def _objections(self, pod: Pod) -> Iterator[str]:
-        def lacks(kind: str, name: str) -> bool:
-            return (
-                bool(name)
-                and self._snapshot.sync_status(kind).is_cluster_wide
-                and not self._snapshot.index(kind).get("", name)
-            )
+    def _validated(self, pod: Pod) -> _Validated:
+        if self._last_validated is None or self._last_validated.pod is not pod:
+            self._last_validated = _Validated(pod, pod_usage(pod, self._now), self.validate(pod))
+        return self._last_validated
 
-        if self._snapshot.namespaces and pod.namespace != "default" and lacks(NAMESPACE, pod.namespace):
+    def _validation_errors(self, pod: Pod) -> Iterator[str]:
+        snapshot = self._snapshot
+
+        def is_missing(kind: str, name: str) -> bool:
+            return bool(name) and snapshot.sync_status(kind).is_cluster_wide and not snapshot.index(kind).get("", name)
+
+        if snapshot.namespaces and pod.namespace != "default" and is_missing(NAMESPACE, pod.namespace):
             yield f'namespaces "{pod.namespace}" not found'
-        if self._snapshot.index(PRIORITY_CLASS) and lacks(PRIORITY_CLASS, pod.spec.priority_class):
+        if snapshot.index(PRIORITY_CLASS) and is_missing(PRIORITY_CLASS, pod.spec.priority_class):
             yield f"no PriorityClass with name {pod.spec.priority_class} was found"
-        if lacks(RUNTIME_CLASS, pod.spec.runtime_class):
+        if is_missing(RUNTIME_CLASS, pod.spec.runtime_class):
             yield f'pod rejected: RuntimeClass "{pod.spec.runtime_class}" not found'
         yield resource_validation_error(pod.spec)
-        for limit_range in self._snapshot.index(LIMIT_RANGE).by_name(self._namespace):
+        for limit_range in snapshot.index(LIMIT_RANGE).by_name(self._namespace):
             yield limit_range_error(pod.spec, limit_range)
 
-    def try_ungate(self, pod: Pod, charge: Charge | None = None) -> AdmissionResult:
-        """For a pod that exists. `charge` is what it would pay without its gates, if that is known already."""
-        if others := [gate for gate in pod.spec.gates if gate != AAQ_GATE]:
-            return AdmissionResult(
-                AdmissionVerdict.GATED, pod, AdmissionRefusal(f"waits for its scheduling gates: {', '.join(others)}")
-            )
-        if not pod.spec.gates:
-            return AdmissionResult(AdmissionVerdict.ADMITTED, pod)
-        free = without_gates(pod)
-        charge = charge or self._evaluator.calculator_usage(free, self._pods)
+    # AAQ's part.
+
+    def with_gate(self, pod: Pod) -> Pod:
+        """Return a new pod with the scheduling gate that AAQ's webhook adds, if it gates this namespace."""
+        is_installed = self._gate_quotas or self._snapshot.index(AAQ_CONFIG)
+        if is_installed and is_gated(self._snapshot, self._namespace) and AAQ_GATE not in pod.spec.gates:
+            return replace(pod, spec=replace(pod.spec, gates=(*pod.spec.gates, AAQ_GATE)))
+        return pod
+
+    def charge_once_ungated(self, pod: Pod) -> Charge:
+        """Return what AAQ would charge the pod without its gates. A gated pod is charged nothing."""
+        if self._last_charge is None or self._last_charge[0] is not pod:
+            exists = self._snapshot.pods.get(pod.namespace, pod.name) is pod
+            pods = self._pods if exists else [*self._pods, pod]
+            self._last_charge = pod, self._evaluator.calculator_usage(without_gates(pod), pods)
+        return self._last_charge[1]
+
+    def check_gate(self, pod: Pod, charge: Charge) -> AdmissionRefusal | None:
+        """Return why AAQ would leave the pod's gate in place, if it would."""
         quotas = [with_managed_usage(quota, self._quotas) for quota in self._gate_quotas]
-        if refused := check_quotas(quotas, free, charge.amounts, constrained=False):
-            return AdmissionResult(AdmissionVerdict.GATED, pod, refused, charge.errors)
-        self._gate_quotas = charge_quotas(self._gate_quotas, free, charge.amounts)
-        return AdmissionResult(AdmissionVerdict.RELEASED, free, errors=charge.errors)
+        return check_quotas(quotas, pod, charge.amounts, constrained=False)
 
-    def refund(self, pod: Pod) -> None:
-        """Give back what an existing pod is charged, as if it had gone."""
+    def charge_gate(self, pod: Pod, charge: Charge) -> None:
+        self._gate_quotas = charge_quotas(self._gate_quotas, pod, charge.amounts)
 
-        def without(quotas: list[Quota], usage: Amounts) -> list[Quota]:
-            return [
-                replace(quota, used=subtract(quota.used, usage)) if is_counted_in_scopes(pod, quota.scopes) else quota
-                for quota in quotas
-            ]
+    @cached_property
+    def _evaluator(self) -> AaqEvaluator:
+        return aaq_evaluator(self._snapshot, self._now, self._calculators)
 
-        if self._quotas:
-            self._quotas = without(self._quotas, pod_usage(pod, self._now))
-        if self._gate_quotas:
-            self._gate_quotas = without(self._gate_quotas, self._evaluator.calculator_usage(pod, self._pods).amounts)
+    @cached_property
+    def _pods(self) -> list[Pod]:
+        return list(self._snapshot.pods.group(self._namespace).values())
 
 
 def try_ungate_all(
     snapshot: Snapshot, namespace: str, now: datetime, calculators: Sequence[Calculator] = ()
 ) -> list[AdmissionResult]:
-    """One pass of AAQ's controller. It tries pods in its cache's order, which no one can know; this goes by name."""
-    door = NamespaceAdmission(snapshot, namespace, now, calculators)
-    return [door.try_ungate(pod) for pod in snapshot.pods.by_name(namespace) if pod.spec.gates == (AAQ_GATE,)]
+    """Simulate one pass of AAQ's controller over a namespace's gated pods.
+
+    The controller takes them in the order of its cache, which can't be known. This takes them by name.
+    """
+    admission = NamespaceAdmission(snapshot, namespace, now, calculators)
+    return [admission.try_ungate(pod) for pod in snapshot.pods.by_name(namespace) if pod.spec.gates == (AAQ_GATE,)]
 
 
 def without_gates(pod: Pod) -> Pod:
-    return _with_gates(pod, ())
+    return replace(pod, spec=replace(pod.spec, gates=()))
 
 
-def _with_gates(pod: Pod, gates: tuple[str, ...]) -> Pod:
-    return replace(pod, spec=replace(pod.spec, gates=gates))
+def _refunded(quotas: Sequence[Quota], pod: Pod, usage: Amounts) -> list[Quota]:
+    return [
+        replace(quota, used=subtract(quota.used, usage)) if is_counted_in_scopes(pod, quota.scopes) else quota
+        for quota in quotas
+    ]
 
 
 # Names from the first release.

@@ -1,7 +1,6 @@
-"""The engine with kube-throttler plugged in, placing pods on its own copy of the cluster."""
+"""The scheduler: chooses nodes for pods and binds them, on its own copy of the cluster."""
 
 import math
-from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,53 +10,52 @@ from ullage.scheduling.columns import Column
 from ullage.scheduling.cycle import ScheduleResult, schedule_pod, total_scores
 from ullage.scheduling.profile import DEFAULT_PROFILE, KUBELET_PROFILE, Profile
 from ullage.scheduling.state import ClusterState
-from ullage.throttle.plugin import KubeThrottler, ThrottleDecision
 
 
 class Scheduler:
-    def __init__(
-        self,
-        state: ClusterState,
-        profile: Profile = DEFAULT_PROFILE,
-        throttlers: Mapping[KubeThrottler, frozenset[str]] = {},
-    ) -> None:
-        """Each throttler comes with the names of the schedulers whose pods it checks."""
-        self.state, self.profile, self.throttlers = state, profile, throttlers
+    """A profile of plugins and the cluster state that they run on. Binding and evicting pods changes that state."""
+
+    def __init__(self, state: ClusterState, profile: Profile = DEFAULT_PROFILE) -> None:
+        self.state = state
+        self.profile = profile
         self.tie_break_ranks: Column | None = None
-        """Of nodes that tie, the one of the lowest rank is taken; without ranks, the first by name."""
+        """Of nodes that score the same, the one with the lowest rank is chosen. Without ranks, the first by name."""
         self.fewest_feasible_nodes = math.inf
-        """The fewest nodes that a pod placed here had to choose from."""
+        """The smallest number of nodes that any pod placed here could choose from."""
 
     def fork(self) -> "Scheduler":
-        throttlers = {plugin.fork(): names for plugin, names in self.throttlers.items()}
-        return Scheduler(self.state.fork(), self.profile, throttlers)
+        """Return a scheduler on a copy of the state."""
+        return Scheduler(self.state.fork(), self.profile)
 
-    def decisions(self, pod: Pod) -> list[ThrottleDecision]:
-        return [plugin.pre_filter(pod) for plugin in self._plugins(pod)]
+    def evaluate(self, pod: Pod, held_because: str = "", *, scored: bool = True) -> ScheduleResult:
+        """Try the pod on every node, changing nothing. `held_because` is the message of a failed PreFilter check."""
+        profile = KUBELET_PROFILE if pod.node else self.profile
+        return schedule_pod(self.state, pod, profile, external_message=held_because, scored=scored)
 
-    def evaluate(self, pod: Pod, *, scored: bool = True) -> ScheduleResult:
-        """Changes nothing."""
-        held = ", ".join(reason for decision in self.decisions(pod) for reason in decision.reasons)
-        return schedule_pod(
-            self.state, pod, KUBELET_PROFILE if pod.node else self.profile, external_message=held, scored=scored
-        )
+    def choose_nodes(self, pod: Pod, replicas: int) -> list[int]:
+        """Return the positions of the best nodes for up to this many replicas, from one scoring. Empty if none fits.
 
-    def place(self, replicas: Sequence[Pod], batch_size: int | None = None) -> list[Pod]:
-        """Bind these identical pods in turn, until one is stopped. One scoring serves up to `at_once` of them."""
-        placed: list[Pod] = []
-        while len(placed) < len(replicas) and (
-            nodes := self._next_nodes(
-                replicas[len(placed)], min(batch_size or len(replicas), len(replicas) - len(placed))
+        It returns only nodes that stay feasible when replicas are bound to the others, so there may be fewer.
+        """
+        one_at_a_time = replicas == 1 or _affects_its_replicas(pod)
+        result = self.evaluate(pod, scored=one_at_a_time)
+        if not result.fits:
+            return []
+        self.fewest_feasible_nodes = min(self.fewest_feasible_nodes, int(np.count_nonzero(result.feasible)))
+        if one_at_a_time:
+            return [int(self._in_tie_order(result.top_scored)[0])]
+        nodes = self._in_tie_order(np.flatnonzero(result.feasible))
+        nodes = nodes[np.argsort(-total_scores(self.state, pod, self.profile, nodes), kind="stable")]
+        for topology_key in _spreading_keys(pod):
+            _, best_in_each_domain = np.unique(
+                self.state.node_table.domains(topology_key).codes[nodes], return_index=True
             )
-        ):
-            for pod, node in zip(replicas[len(placed) :], nodes, strict=False):
-                if any(decision.holds for decision in self.decisions(pod)):
-                    return placed
-                placed.append(self.bind(pod, node))
-        return placed
+            nodes = nodes[np.sort(best_in_each_domain)]
+        chosen: list[int] = nodes[:replicas].tolist()
+        return chosen
 
     def bind(self, pod: Pod, node: int) -> Pod:
-        self.reserve(pod)
+        """Put the pod on the node at that position, and return it with its node."""
         bound = replace(pod, node=self.state.node_table.nodes[node].name, nominated_node="")
         self.state.add(bound)
         self.state.no_longer_pending.add(pod.key)
@@ -65,35 +63,23 @@ class Scheduler:
             reserve(self.state, bound)
         return bound
 
-    def reserve(self, pod: Pod) -> None:
-        for plugin in self._plugins(pod):
-            plugin.reserve_matching(pod)
-
     def evict(self, pod: Pod) -> None:
-        """One of the snapshot's pods, whether it runs or waits."""
+        """Remove one of the snapshot's pods, whether it runs or waits."""
         self.state.remove(pod)
         self.state.no_longer_pending.add(pod.key)
-        for plugin in self.throttlers:
-            plugin.release(pod)
 
-    def _plugins(self, pod: Pod) -> list[KubeThrottler]:
-        return [plugin for plugin, names in self.throttlers.items() if pod.spec.scheduler in names and not pod.node]
+    def _in_tie_order(self, nodes: Column) -> Column:
+        if self.tie_break_ranks is None:
+            return nodes
+        return nodes[np.argsort(self.tie_break_ranks[nodes])]
 
-    def _next_nodes(self, pod: Pod, wanted: int) -> Sequence[int]:
-        """The best nodes for a round of replicas: as many as can't spoil each other's place, from one scoring."""
-        alone = wanted == 1 or pod.node or pod.nominated_node or pod.claims or pod.spec.affinity.pod_affinity.required
-        tried = self.evaluate(pod, scored=bool(alone))
-        if not tried.fits:
-            return []
-        self.fewest_feasible_nodes = min(self.fewest_feasible_nodes, int(np.count_nonzero(tried.feasible)))
-        ranked = tried.top_scored if alone else np.flatnonzero(tried.feasible)
-        ranked = ranked if self.tie_break_ranks is None else ranked[np.argsort(self.tie_break_ranks[ranked])]
-        if alone:
-            return [int(ranked[0])]
-        ranked = ranked[np.argsort(-total_scores(self.state, pod, self.profile, ranked), kind="stable")]
-        shunning = pod.spec.affinity.pod_anti_affinity.required
-        for key in [*(term.topology_key for term in shunning), *(s.topology_key for s in pod.spec.spread if s.is_hard)]:
-            _, firsts = np.unique(self.state.node_table.domains(key).codes[ranked], return_index=True)
-            ranked = ranked[np.sort(firsts)]
-        nodes: list[int] = ranked[:wanted].tolist()
-        return nodes
+
+def _affects_its_replicas(pod: Pod) -> bool:
+    """Return whether binding one replica can change which other nodes suit the next, in more ways than spreading."""
+    return bool(pod.node or pod.nominated_node or pod.claims or pod.spec.affinity.pod_affinity.required)
+
+
+def _spreading_keys(pod: Pod) -> list[str]:
+    """Return the topology keys in whose domains one replica may keep the next one out."""
+    anti_affinity = [term.topology_key for term in pod.spec.affinity.pod_anti_affinity.required]
+    return anti_affinity + [constraint.topology_key for constraint in pod.spec.spread if constraint.is_hard]

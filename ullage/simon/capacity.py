@@ -1,5 +1,6 @@
-"""The fewest new nodes at which everything fits."""
+"""Simon's capacity planning: the fewest new nodes with which every pod fits."""
 
+from ullage.framework.search import fewest_nodes
 from ullage.simon.result import ExperimentResult
 from ullage.simon.run import NEW_NODE_LABEL, Experiment, run
 from ullage.simon.simulation import SimulationCallback
@@ -8,28 +9,37 @@ MAX_NEW_NODES = 8192
 
 
 def run_until_it_fits(experiment: Experiment, watcher: SimulationCallback | None = None) -> ExperimentResult:
-    """Doubles, then halves the gap. If no number will do, it gives the run without new nodes."""
-    first = enough = run(experiment, watcher)
+    """Return the run with the fewest new nodes that succeeds. If no number will do, return the run without any."""
     if experiment.scenario.new_node is None:
-        return first
-    too_few = 0
-    while enough.failure_message:
-        if _has_spare_node(enough) or enough.nodes_added >= MAX_NEW_NODES:
-            left = enough.unscheduled[:1]
-            why = f"{left[0].task.pod.key} still fails: {left[0].reason}" if left else enough.failure_message
-            first.notes.append(f"no number of new nodes will do: with {enough.nodes_added:,}, {why}")
-            return first
-        too_few, enough = enough.nodes_added, run(experiment, watcher, max(1, 2 * enough.nodes_added))
-    while enough.nodes_added - too_few > 1:
-        tried = run(experiment, watcher, (too_few + enough.nodes_added) // 2)
-        too_few, enough = (tried.nodes_added, enough) if tried.failure_message else (too_few, tried)
-    return enough
+        return run(experiment, watcher)
+    results: dict[int, ExperimentResult] = {}
+
+    def run_with(nodes: int) -> ExperimentResult:
+        if nodes not in results:
+            results[nodes] = run(experiment, watcher, nodes)
+        return results[nodes]
+
+    # A run can also fail with every pod placed, by passing a ceiling on usage. So count failures, not pods.
+    nodes = fewest_nodes(
+        lambda nodes: 1 if run_with(nodes).failure_message else 0,
+        lambda nodes: _has_idle_node(run_with(nodes)),
+        MAX_NEW_NODES,
+    )
+    result = run_with(nodes)
+    if result.failure_message:
+        largest = results[max(results)]
+        why = largest.failure_message
+        if largest.unscheduled:
+            first = largest.unscheduled[0]
+            why = f"{first.task.pod.key} still fails: {first.reason}"
+        result.notes.append(f"no number of new nodes will do: with {largest.nodes_added:,}, {why}")
+    return result
 
 
-def _has_spare_node(outcome: ExperimentResult) -> bool:
-    """Pods fail although a new node was never used, so one more won't be either."""
-    simulation = outcome.simulation
+def _has_idle_node(result: ExperimentResult) -> bool:
+    """Return whether pods fail although a new node was never used."""
+    simulation = result.simulation
     events = (event for phase in simulation.phases for event in phase.events)
     used = {event.placed.node for event in events if event.placed and not event.task.is_node_bound}
-    spare = (at not in used for at, node in enumerate(simulation.nodes) if NEW_NODE_LABEL in node.labels)
-    return bool(outcome.unscheduled) and any(spare)
+    new = {position for position, node in enumerate(simulation.nodes) if NEW_NODE_LABEL in node.labels}
+    return bool(result.unscheduled) and bool(new - used)

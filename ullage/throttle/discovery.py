@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ullage.errors import UllageError
 from ullage.model.assumptions import ThrottlerOverrides
+from ullage.model.pod import DEFAULT_SCHEDULER
 from ullage.model.quantity import UNIT
 from ullage.model.record import Record
 from ullage.model.resources import PODS
@@ -19,8 +20,6 @@ from ullage.throttle.arguments import ThrottlerArguments, decode_arguments
 from ullage.throttle.kinds import SCHEDULER_CONFIG
 from ullage.throttle.status import holding_throttles
 from ullage.throttle.usage import ThrottleCounter
-
-DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class Throttler(Record, frozen=True):

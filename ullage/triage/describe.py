@@ -1,18 +1,21 @@
-"""An explanation in words, link by link. The console and the commands show the same lines."""
+"""An explanation as lines of text. The console and the commands show the same lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import groupby
 from typing import NamedTuple
 
-from ullage.model.limits import Shortfall
-from ullage.model.wording import format_amount, join_some, pluralize, short_limit_name
-from ullage.quota.admission import AdmissionVerdict
+from ullage.framework.node_verdict import NodeVerdict
+from ullage.framework.status import Code, Status
+from ullage.model.wording import join_some, pluralize
 from ullage.scheduling.preemption import PreemptionResult
 from ullage.triage.explanation import Explanation
 from ullage.triage.obstacle import Obstacle
 
 
 class LineMark(Enum):
+    """The symbol in front of a line of an explanation."""
+
     PASSES = "✔"
     STOPS = "✖"
     UNKNOWN = "?"
@@ -20,83 +23,82 @@ class LineMark(Enum):
 
 
 class ExplanationLine(NamedTuple):
+    """One line of an explanation, such as `Throttles ✖ shop/api: cpu: wants 2, 39 of 40 used`."""
+
     name: str
     mark: LineMark
     text: str
 
 
 def explanation_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
-    """Admission, gates, throttles and nodes, in that order; then what qualifies them."""
+    """Yield the lines for the checks, then for the nodes, then for what limits the answer."""
     if explanation.node:
         yield ExplanationLine("Node", LineMark.PASSES, explanation.node)
         if explanation.obstacle is Obstacle.START:
             yield ExplanationLine("Start", LineMark.STOPS, explanation.cause)
         return
-    yield from _before_nodes(explanation)
-    yield from _nodes(explanation)
+    for title, statuses in groupby(explanation.statuses, key=lambda status: status.title):
+        yield from _check_lines(title, list(statuses))
+    yield from _node_lines(explanation.nodes)
     if explanation.differs_from_scheduler:
-        compared = "differs; it may be older" if explanation.nodes else "is all there is to go by"
-        yield ExplanationLine(
-            "Scheduler", LineMark.NOTE, f"{explanation.scheduler_message} (Its last message {compared}.)"
-        )
+        if explanation.nodes:
+            remark = "This last message differs from Ullage's result. It may be older."
+        else:
+            remark = "Only this last message is known."
+        yield ExplanationLine("Scheduler", LineMark.NOTE, f"{explanation.scheduler_message} ({remark})")
         if explanation.summary:
             yield ExplanationLine("Expected", LineMark.NOTE, explanation.summary)
-    yield from (ExplanationLine("Unknown", LineMark.UNKNOWN, doubt) for doubt in explanation.not_evaluated)
-    yield from (ExplanationLine("Note", LineMark.NOTE, caveat) for caveat in explanation.cautions)
+    for text in explanation.not_evaluated:
+        yield ExplanationLine("Unknown", LineMark.UNKNOWN, text)
+    for text in explanation.cautions:
+        yield ExplanationLine("Note", LineMark.NOTE, text)
 
 
-def _before_nodes(explanation: Explanation) -> Iterator[ExplanationLine]:
-    verdict, refusal = explanation.admission, explanation.refusal
-    if verdict is AdmissionVerdict.FORBIDDEN and refusal:
-        yield ExplanationLine("Admission", LineMark.STOPS, refusal.message)
+def _check_lines(title: str, statuses: Sequence[Status]) -> Iterator[ExplanationLine]:
+    """Yield the lines of the checks that share a title: one for each thing that stops the pod, or else just one."""
+    if stopping := [status for status in statuses if status.stops_pod]:
+        for status in stopping:
+            for text in status.lines or [status.message]:
+                yield ExplanationLine(title, LineMark.STOPS, text)
+    elif any(status.code is Code.UNKNOWN for status in statuses):
+        yield ExplanationLine(title, LineMark.UNKNOWN, "not known")
     else:
         yield ExplanationLine(
-            "Admission", LineMark.PASSES if verdict else LineMark.UNKNOWN, "" if verdict else "not known"
+            title, LineMark.PASSES, "; ".join(status.message for status in statuses if status.message)
         )
-    if verdict is AdmissionVerdict.GATED and refusal:
-        yield ExplanationLine("Gates", LineMark.STOPS, refusal.message)
-    elif explanation.pod:
-        yield ExplanationLine(
-            "Gates", LineMark.PASSES, "AAQ would lift its gate now" if verdict is AdmissionVerdict.RELEASED else ""
-        )
-    for check in explanation.holding:
-        figures = (_figures(entry) for entry in check.shortfalls)
-        yield ExplanationLine(
-            "Throttles", LineMark.STOPS, f"{check.throttle.key.lstrip('/')}: {', '.join(figures) or check.cause}"
-        )
-    if explanation.pod and not explanation.holding:
-        yield ExplanationLine("Throttles", LineMark.PASSES, "")
 
 
-def _figures(entry: Shortfall) -> str:
-    wanted, used, limit = (format_amount(entry.resource, size) for size in (entry.wanted, entry.used, entry.limit))
-    return f"{short_limit_name(entry.resource)}: wants {wanted}, {used} of {limit} used"
-
-
-def _nodes(explanation: Explanation) -> Iterator[ExplanationLine]:
-    if not (nodes := explanation.nodes):
+def _node_lines(nodes: NodeVerdict | None) -> Iterator[ExplanationLine]:
+    if nodes is None:
         yield ExplanationLine("Nodes", LineMark.UNKNOWN, "not evaluated")
         return
-    attempt = nodes.result
-    account = ", ".join(f"{number:,} {label}" for label, number in nodes.ranking.node_counts)
-    if attempt.own_pre_filter_message or not account:
-        yield ExplanationLine("Nodes", LineMark.STOPS, attempt.own_pre_filter_message or "there are none")
+    result = nodes.result
+    if result.own_pre_filter_message or not len(result.node_table):
+        yield ExplanationLine("Nodes", LineMark.STOPS, result.own_pre_filter_message or "there are none")
         return
-    mark = LineMark.UNKNOWN if not nodes.trusted else LineMark.PASSES if attempt.feasible.any() else LineMark.STOPS
-    yield ExplanationLine("Nodes", mark, f"of {len(attempt.node_table):,}: {account}")
-    if outcome := nodes.preemption:
-        yield ExplanationLine("Preemption", LineMark.NOTE, preemption_text(outcome))
+    if not nodes.trusted:
+        mark = LineMark.UNKNOWN
+    elif result.feasible.any():
+        mark = LineMark.PASSES
+    else:
+        mark = LineMark.STOPS
+    counts = ", ".join(f"{number:,} {label}" for label, number in nodes.ranking.node_counts)
+    yield ExplanationLine("Nodes", mark, f"of {len(result.node_table):,}: {counts}")
+    if nodes.preemption:
+        yield ExplanationLine("Preemption", LineMark.NOTE, preemption_text(nodes.preemption))
 
 
-def preemption_text(outcome: PreemptionResult) -> str:
-    if outcome.under_way:
-        return f"is under way: it waits for {join_some(pod.key for pod in outcome.under_way)} to end"
-    if not outcome.choices:
-        return f"can't help: {outcome.why_not}"
-    choice = outcome.choices[0]
-    victims = (
-        f"{pluralize(len(choice.victims), 'pod')} from {choice.node}: {join_some(pod.key for pod in choice.victims)}"
-    )
-    budgets = f"; that breaks a disruption budget for {choice.over_budget}" if choice.over_budget else ""
-    elsewhere = "; it may pick another node" if outcome.sampled or outcome.choices[1:] else ""
-    return f"would evict {victims}{budgets}{elsewhere}"
+def preemption_text(preemption: PreemptionResult) -> str:
+    """Return the rest of a sentence that begins with "Preemption"."""
+    if preemption.under_way:
+        return f"is under way: the pod waits for {join_some(pod.key for pod in preemption.under_way)} to terminate"
+    if not preemption.choices:
+        return f"can't help: {preemption.why_not}"
+    choice = preemption.choices[0]
+    victims = join_some(pod.key for pod in choice.victims)
+    text = f"would evict {pluralize(len(choice.victims), 'pod')} from {choice.node}: {victims}"
+    if choice.over_budget:
+        text += f"; that breaks a disruption budget for {pluralize(choice.over_budget, 'pod')}"
+    if preemption.sampled or len(preemption.choices) > 1:
+        text += "; the scheduler may pick another node"
+    return text

@@ -1,155 +1,196 @@
-"""Where a pod stands at each link of the chain: admission, gates, throttles, nodes."""
+"""Why one pod does or does not get a node: the status of each check, and the verdict on the nodes."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from ullage import compat
-from ullage.model.pod import Pod
+from ullage.framework.explain import node_verdict, not_evaluated, pod_statuses
+from ullage.framework.node_verdict import NodeVerdict
+from ullage.framework.pipeline import CheckedPod, Pipeline
+from ullage.framework.status import Code, Status
+from ullage.model.incomplete import incomplete_inputs
+from ullage.model.pod import DEFAULT_SCHEDULER, Pod
+from ullage.model.resources import KATALYST_RESOURCES
+from ullage.model.sync_status import SyncState
+from ullage.model.wording import join_some
 from ullage.quota.admission import AdmissionVerdict
 from ullage.quota.checks import AdmissionRefusal
-from ullage.scheduling.cycle import ScheduleResult
-from ullage.scheduling.preemption import PreemptionResult, simulate_preemption
-from ullage.scheduling.ranking import NodeRanking
-from ullage.scheduling.scheduler import Scheduler
+from ullage.quota.pod_checks import admission_refusal, admission_verdict
+from ullage.scheduling.cycle import nominated_pods
+from ullage.scheduling.plugins.node_resources_fit import KATALYST_SCHEDULER
+from ullage.sources.kinds import NODE, PERSISTENT_VOLUME_CLAIM, POD
 from ullage.throttle.plugin import ThrottleCheck, ThrottleVerdict
+from ullage.throttle.pod_check import throttle_checks_in
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.scheduler_message import count_reasons, most_useful_first
 
-
-@dataclass(frozen=True, eq=False)
-class NodeVerdict:
-    """Replicas share one, and its slower parts are worked out only when asked for."""
-
-    scheduler: Scheduler
-    pod: Pod
-    result: ScheduleResult
-    trusted: bool
-    """False where the pod's own scheduler may see things otherwise."""
-
-    @cached_property
-    def ranking(self) -> NodeRanking:
-        return NodeRanking(self.result)
-
-    @cached_property
-    def preemption(self) -> PreemptionResult | None:
-        """None where the question doesn't arise."""
-        if (
-            self.result.fits
-            or self.result.pre_filter_message
-            or self.pod.node
-            or not (self.trusted and len(self.result.node_table))
-        ):
-            return None
-        return simulate_preemption(self.scheduler.state, self.pod, self.scheduler.profile, self.result)
-
-    @cached_property
-    def cause(self) -> str:
-        fleet, best = self.result.node_table, self.result.best
-        if self.result.fits:
-            return f"{fleet.nodes[best[0]].name} has room" if best else "a node has room"
-        if self.result.pre_filter_message or not len(fleet):
-            return self.result.pre_filter_message or "there are no nodes"
-        nearest = self.ranking.order[0]
-        return f"{'; '.join(self.ranking.reasons(nearest))} (nearest: {fleet.nodes[nearest].name})"
+_OBSTACLES = {Code.FORBIDDEN: Obstacle.ADMISSION, Code.GATED: Obstacle.GATE, Code.UNSCHEDULABLE: Obstacle.THROTTLE}
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """What stands between one pod and a node."""
+
     subject: str
-    admission: AdmissionVerdict | None
-    """None if what decides it can't be read."""
-    refusal: AdmissionRefusal | None = None
-    checks: tuple[ThrottleCheck, ...] = ()
+    """The `namespace/name` of the pod, or of the workload if the pod does not exist."""
+    statuses: tuple[Status, ...] = ()
+    """One for each pod check, in the order that the pod meets them."""
     nodes: NodeVerdict | None = None
-    """None if they can't be judged, or need not be."""
+    """None if the nodes can't be evaluated, or need not be."""
     pod: Pod | None = None
     node: str = ""
-    """The one that it is bound to."""
+    """The node that the pod is bound to, if it is."""
     scheduler_message: str = ""
-    """What the scheduler last said of it."""
+    """The first sentence of what the real scheduler last said about the pod."""
     replicas: int = 1
     passing: int | None = None
     """For a manifest: how many of its pods would get a node before one is stopped."""
     crowded_out: str = ""
-    """What would stop it once the objects before it in the manifest are created too."""
+    """For a manifest: what would stop this object once the objects before it are created too."""
     cautions: tuple[str, ...] = ()
     not_evaluated: tuple[str, ...] = ()
 
     @property
-    def holding(self) -> list[ThrottleCheck]:
-        return [check for check in self.checks if check.verdict is not ThrottleVerdict.PASSES]
+    def stopped_by(self) -> Status | None:
+        """The status of the first check that stops the pod."""
+        return next((status for status in self.statuses if status.stops_pod), None)
 
     @cached_property
     def obstacle(self) -> Obstacle:
         if self.node:
             return Obstacle.START if self.pod and self.pod.phase == "Pending" else Obstacle.NONE
-        if self.admission in (AdmissionVerdict.FORBIDDEN, AdmissionVerdict.GATED):
-            return Obstacle.GATE if self.admission is AdmissionVerdict.GATED else Obstacle.ADMISSION
-        if self.holding:
-            return Obstacle.THROTTLE
+        if status := self.stopped_by:
+            return _OBSTACLES[status.code]
         if self.nodes and self.nodes.trusted and not self.nodes.result.fits:
             return Obstacle.NODES
         return Obstacle.UNKNOWN if self.not_evaluated else Obstacle.NONE
 
     @property
     def blocked(self) -> bool:
-        return self.obstacle in (Obstacle.ADMISSION, Obstacle.GATE, Obstacle.THROTTLE, Obstacle.NODES)
+        """Whether something is known to keep the pod from getting a node."""
+        return self.obstacle is Obstacle.NODES or self.obstacle in _OBSTACLES.values()
 
     @property
     def schedulable(self) -> bool | None:
+        """None if nothing known stops the pod, but something that could was not evaluated."""
         return None if self.obstacle is Obstacle.UNKNOWN else not self.blocked
 
     @property
-    def summary(self) -> str | None:
-        """The first sentence of the message that the scheduler would leave, if it would try and fail."""
-        tried = self.obstacle in (Obstacle.THROTTLE, Obstacle.NODES)
-        return self.nodes.result.message if tried and self.nodes and self.nodes.trusted else None
-
-    @property
-    def differs_from_scheduler(self) -> bool:
-        """The scheduler's message is not the one that we would expect now. It may only be older."""
-        return bool(self.scheduler_message) and dict(count_reasons(self.scheduler_message)) != dict(
-            count_reasons(self.summary or "")
-        )
+    def cause(self) -> str:
+        """One line that says why the pod waits, with the figures."""
+        if status := self.stopped_by:
+            return status.cause or status.message
+        if self.obstacle is Obstacle.START and self.pod:
+            return _why_not_started(self.pod)
+        if self.obstacle is Obstacle.UNKNOWN:
+            if self.scheduler_message:
+                return f"its scheduler says: {most_useful_first(self.scheduler_message)}"
+            return self.not_evaluated[0]
+        if self.nodes:
+            return self.nodes.cause
+        return f"it is on {self.node}" if self.node else "it needs no node"
 
     @cached_property
     def cause_key(self) -> str:
-        """The cause without its figures: equal for pods that wait for the same thing."""
-        nodes, refusal = self.nodes, self.refusal
-        if self.obstacle is Obstacle.THROTTLE:
-            return f"throttle {', '.join(check.throttle.key for check in self.holding)}"
-        if self.obstacle is Obstacle.NODES and nodes and nodes.ranking.order and not nodes.result.pre_filter_message:
-            nearest = nodes.ranking.order[0]
-            pool, against = nodes.result.node_table.nodes[nearest].pool, nodes.ranking.failures_on(nearest)
-            return f"the nearest nodes{f' (pool {pool})' * bool(pool)} are {' and '.join(one.label for one in against)}"
+        """The cause without its figures. It is equal for pods that wait for the same thing."""
+        if status := self.stopped_by:
+            return ", ".join(f"{blocker.kind} {blocker.key}" for blocker in status.blockers)
+        if self.obstacle is Obstacle.NODES and self.nodes:
+            return _nearest_nodes_summary(self.nodes)
         if self.obstacle is Obstacle.START and self.pod:
-            return ", ".join(sorted({w.reason.replace("ErrImagePull", "ImagePullBackOff") for w in self.pod.waiting}))
-        if refusal and refusal.quota:
-            return f"{refusal.quota.kind} {refusal.quota.key}"
-        return self.cause if self.obstacle is Obstacle.NODES else ""
+            # The kubelet alternates between these two reasons for the same missing image.
+            reasons = {waiting.reason.replace("ErrImagePull", "ImagePullBackOff") for waiting in self.pod.waiting}
+            return ", ".join(sorted(reasons))
+        return ""
 
     @property
-    def cause(self) -> str:
-        match self.obstacle:
-            case Obstacle.ADMISSION | Obstacle.GATE if self.refusal:
-                return self.refusal.cause
-            case Obstacle.THROTTLE:
-                return "; ".join(f"throttle {check.throttle.key.lstrip('/')}: {check.cause}" for check in self.holding)
-            case Obstacle.START if self.pod:
-                waiting = sorted(self.pod.waiting, key=lambda one: one.reason == "PodInitializing")
-                told = (f"{one.container}: {one.reason}{': ' * bool(one.message)}{one.message}" for one in waiting)
-                return next(told, f"it is on {self.node}, whose kubelet has not started it")
-            case Obstacle.UNKNOWN:
-                return (
-                    f"its scheduler says: {most_useful_first(self.scheduler_message)}"
-                    if self.scheduler_message
-                    else self.not_evaluated[0]
-                )
-        return self.nodes.cause if self.nodes else f"it is on {self.node}" if self.node else "it needs no node"
+    def summary(self) -> str | None:
+        """The first sentence of the message that the scheduler would leave, if it would try the pod and fail."""
+        if self.obstacle in (Obstacle.THROTTLE, Obstacle.NODES) and self.nodes and self.nodes.trusted:
+            return self.nodes.result.message
+        return None
+
+    @property
+    def differs_from_scheduler(self) -> bool:
+        """Whether the real scheduler's last message differs from `summary`. It may only be older."""
+        if not self.scheduler_message:
+            return False
+        return dict(count_reasons(self.scheduler_message)) != dict(count_reasons(self.summary or ""))
+
+    # The statuses again, in the terms of quotas and throttles.
+
+    @property
+    def admission(self) -> AdmissionVerdict | None:
+        """The result of admission and gates. None if what decides it can't be read."""
+        return admission_verdict(self.statuses)
+
+    @property
+    def refusal(self) -> AdmissionRefusal | None:
+        """Why the pod is forbidden or gated, if it is."""
+        return admission_refusal(self.statuses)
+
+    @property
+    def checks(self) -> tuple[ThrottleCheck, ...]:
+        """The verdict of each throttle that selects the pod."""
+        return throttle_checks_in(self.statuses)
+
+    @property
+    def holding(self) -> list[ThrottleCheck]:
+        """The verdicts of the throttles that hold the pod."""
+        return [check for check in self.checks if check.verdict is not ThrottleVerdict.PASSES]
+
+
+def explain(pipeline: Pipeline, checked: CheckedPod, also_not_evaluated: Iterable[str] = ()) -> Explanation:
+    """Return where a pod stands in the pipeline now. What the pipeline does afterwards does not change the result."""
+    statuses = pod_statuses(pipeline, checked)
+    nodes = node_verdict(pipeline, checked, statuses)
+    unknowns = dict.fromkeys([*also_not_evaluated, *not_evaluated(pipeline, checked, statuses)])
+    return Explanation(
+        checked.pod.key,
+        statuses,
+        nodes,
+        checked.pod,
+        cautions=tuple(_cautions(pipeline, checked.pod)) if nodes and nodes.trusted else (),
+        not_evaluated=tuple(unknowns),
+    )
+
+
+def _cautions(pipeline: Pipeline, pod: Pod) -> Iterator[str]:
+    """Yield what the verdict on the nodes assumes."""
+    snapshot = pipeline.evaluation.snapshot
+    scheduler = pod.spec.scheduler
+    if scheduler != DEFAULT_SCHEDULER:
+        yield f"Ullage assumes that {scheduler} uses kube-scheduler's default profile"
+    if scheduler != KATALYST_SCHEDULER and pod.requests.keys() & KATALYST_RESOURCES:
+        yield f"only {KATALYST_SCHEDULER} reads what Katalyst offers, and this pod does not use it"
+    if pod.claims:
+        claims = snapshot.sync_status(PERSISTENT_VOLUME_CLAIM)
+        yield claims.problem if claims.state is SyncState.ABSENT else "volume attach limits are not checked"
+    nominated = nominated_pods(pipeline.scheduler.state)
+    if rivals := [other.key for other in nominated if other.priority >= pod.priority and other.key != pod.key]:
+        yield f"the room that preemption has promised to {join_some(rivals)} counts as taken"
+    yield from (incomplete.text for incomplete in incomplete_inputs(snapshot, [NODE, POD]))
+
+
+def _why_not_started(pod: Pod) -> str:
+    # PodInitializing only says that an init container is to blame, so any other reason goes first.
+    waiting = min(pod.waiting, key=lambda waiting: waiting.reason == "PodInitializing", default=None)
+    if waiting is None:
+        return f"it is on {pod.node}, whose kubelet has not started it"
+    return ": ".join(filter(None, [waiting.container, waiting.reason, waiting.message]))
+
+
+def _nearest_nodes_summary(nodes: NodeVerdict) -> str:
+    if nodes.result.pre_filter_message or not nodes.ranking.order:
+        return nodes.cause
+    nearest = nodes.ranking.order[0]
+    pool = nodes.result.node_table.nodes[nearest].pool
+    which = f"the nearest nodes (pool {pool})" if pool else "the nearest nodes"
+    return f"{which} are {' and '.join(failure.label for failure in nodes.ranking.failures_on(nearest))}"
 
 
 # Names from the first release.
 compat.keep_old_attributes(
     Explanation, gist="cause_key", caveats="cautions", reported="scheduler_message", disputed="differs_from_scheduler"
 )
-compat.keep_old_attributes(NodeVerdict, misses="ranking", attempt="result")

@@ -1,112 +1,158 @@
-"""Takes a manifest's pods through the whole chain, one after another."""
+"""Explains the workloads of a manifest that has not been applied: would all their pods get a node?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import structs
 
+from ullage import compat
+from ullage.framework.pipeline import Pipeline, Progress
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize
 from ullage.model.workload import ManifestWorkload
-from ullage.quota.admission import AdmissionVerdict
+from ullage.quota.kinds import RESOURCE_QUOTA
+from ullage.quota.usage import pod_keys
 from ullage.scheduling.daemonsets import daemonset_pods
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
-from ullage.triage import not_evaluated as doubts
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import Explanation
+from ullage.triage.explanation import Explanation, explain
 from ullage.triage.owners import would_replace
-from ullage.triage.trial import Progress, Trial
 
 
-def explain_manifest(judge: Explainer, proposals: Sequence[ManifestWorkload]) -> list[Explanation]:
-    """Each object alone, with all its replicas; then all in turn, to find those that the others crowd out."""
-    alone, shared = [_roll_out(Trial(judge), proposal) for proposal in proposals], Trial(judge)
-    together = [_roll_out(shared, proposal) for proposal in proposals] if proposals[1:] else alone
-    return [
-        replace(one, crowded_out=crowded.cause) if crowded.blocked and not one.blocked else one
-        for one, crowded in zip(alone, together, strict=True)
-    ]
+@compat.accepts_old_keywords(judge="explainer", proposals="workloads")
+def explain_manifest(explainer: Explainer, workloads: Sequence[ManifestWorkload]) -> list[Explanation]:
+    """Return an explanation for each workload, with all its replicas.
+
+    Each workload is first tried alone. Then all are tried in turn, to find those that fit alone but not together.
+    """
+    alone = [_apply(explainer, explainer.new_pipeline(), workload) for workload in workloads]
+    if len(workloads) < 2:
+        return alone
+    shared_pipeline = explainer.new_pipeline()
+    explanations = []
+    for workload, explanation in zip(workloads, alone, strict=True):
+        together = _apply(explainer, shared_pipeline, workload)
+        is_crowded_out = together.blocked and not explanation.blocked
+        explanations.append(replace(explanation, crowded_out=together.cause) if is_crowded_out else explanation)
+    return explanations
 
 
 class BlockedSurge(NamedTuple):
-    first: Explanation
-    """Of the pods that a rollout starts before it stops any."""
+    """A rollout that has no room for all the new pods that it starts before it stops any old one."""
+
+    explanation: Explanation
     stuck: bool
+    """True if no new pod fits and no old pod may stop, so that the rollout never starts."""
 
     def __str__(self) -> str:
-        fitting = f"{self.first.passing} of its {pluralize(self.first.replicas, 'surge pod')} fit"
-        return f"{fitting}, so a rollout {'could not start' if self.stuck else 'is slower'}: {self.first.cause}"
+        explanation = self.explanation
+        fitting = f"{explanation.passing} of its {pluralize(explanation.replicas, 'surge pod')} fit"
+        return f"{fitting}, so a rollout {'could not start' if self.stuck else 'is slower'}: {explanation.cause}"
 
 
-def blocked_surge(judge: Explainer, proposal: ManifestWorkload, replicas: int) -> BlockedSurge | None:
-    surge = proposal.strategy.surge(replicas)
-    if not (surge and (first := _create(Trial(judge), proposal, surge)).blocked):
+def blocked_surge(explainer: Explainer, workload: ManifestWorkload, replicas: int) -> BlockedSurge | None:
+    """Return what stops the first pods of a rollout, which run beside the old ones. None if they all fit."""
+    surge = workload.strategy.surge(replicas)
+    if not surge:
         return None
-    return BlockedSurge(first, not first.passing and not proposal.strategy.unavailable(replicas))
+    explanation = _create(explainer.new_pipeline(), workload, surge)
+    if not explanation.blocked:
+        return None
+    return BlockedSurge(explanation, stuck=not explanation.passing and not workload.strategy.unavailable(replicas))
 
 
-def _roll_out(trial: Trial, proposal: ManifestWorkload) -> Explanation:
-    template, judge = proposal.pod, trial.judge
-    present = [pod for pod in judge.snapshot.pods.group(template.namespace).values() if proposal.replaces(pod)]
-    if present and proposal.kind == "Pod":
-        return replace(judge.explain_pod(present[0]), cautions=("it exists already",))
-    # Applying a manifest that leaves the number out, as one under an autoscaler does, keeps the present one.
-    replicas = (len(present) or 1) if proposal.replicas is None else proposal.replicas
-    caveats = [f"judged as replacing the {pluralize(len(present), 'pod')} that it has now"] if present else []
-    if proposal.suspended:
-        caveats.append("judged as if resumed: it is suspended")
-    unknown = []
-    if present and proposal.kind != "DaemonSet" and (trouble := blocked_surge(judge, proposal, replicas)):
-        if trouble.stuck and would_replace(judge.snapshot, template, present[0]):
-            why = "the rollout can't start: there is no room for a new pod, and maxUnavailable allows none to stop"
-            return replace(trouble.first, replicas=replicas, cautions=(why, *trouble.first.cautions))
-        if trouble.stuck:
-            unknown.append("whether its template differs in what Ullage doesn't read, which starts a rollout")
-        caveats.append(str(trouble))
-    for pod in present:
-        trial.remove(pod)
-    verdict = _create(trial, proposal, replicas)
-    return replace(verdict, cautions=(*caveats, *verdict.cautions), not_evaluated=(*verdict.not_evaluated, *unknown))
+def _apply(explainer: Explainer, pipeline: Pipeline, workload: ManifestWorkload) -> Explanation:
+    """Apply one workload in the pipeline: replace the pods that it has now, if any, with new ones."""
+    snapshot = explainer.snapshot
+    existing = [pod for pod in snapshot.pods.group(workload.pod.namespace).values() if workload.replaces(pod)]
+    if existing and workload.kind == "Pod":
+        return replace(explainer.explain_pod(existing[0]), cautions=("this pod exists already",))
+    replicas = workload.replicas
+    if replicas is None:  # Applying a manifest without a number, as under an autoscaler, keeps the current one.
+        replicas = len(existing) or 1
+    cautions = []
+    unknowns = []
+    if existing:
+        cautions.append(f"evaluated as replacing the {pluralize(len(existing), 'pod')} that it has now")
+    if workload.suspended:
+        cautions.append("it is suspended, and was evaluated as if resumed")
+    surge = blocked_surge(explainer, workload, replicas) if existing and workload.kind != "DaemonSet" else None
+    if surge:
+        if surge.stuck and would_replace(snapshot, workload.pod, existing[0]):
+            why = "the rollout can't start: there is no room for a new pod, and maxUnavailable lets no old pod stop"
+            return replace(surge.explanation, replicas=replicas, cautions=(why, *surge.explanation.cautions))
+        if surge.stuck:
+            unknowns.append("whether its template differs in a field that Ullage doesn't read, which starts a rollout")
+        cautions.append(str(surge))
+    for pod in existing:
+        pipeline.delete(pod)
+    explanation = _create(pipeline, workload, replicas)
+    return replace(
+        explanation,
+        cautions=(*cautions, *explanation.cautions),
+        not_evaluated=(*explanation.not_evaluated, *unknowns),
+    )
 
 
-def _create(trial: Trial, proposal: ManifestWorkload, replicas: int) -> Explanation:
-    snapshot = trial.judge.snapshot
-    template, unmade = without_unmade_claims(snapshot, proposal)
-    unknown = [*doubts.of_creation(snapshot, template, trial.judge.assumptions.sidecars)]
-    if proposal.kind != "Pod":
-        unknown += doubts.of_other_objects(snapshot, template.namespace)
-    unknown += [f"where the volumes of its new claims will be: {', '.join(unmade)}"] * bool(unmade)
+def _create(pipeline: Pipeline, workload: ManifestWorkload, replicas: int) -> Explanation:
+    """Create the workload's pods. Return the explanation of the first that is stopped, or else of the very first."""
+    snapshot = pipeline.evaluation.snapshot
+    template, new_claims = without_new_claims(snapshot, workload)
+    unknowns = list(unevaluated_quota_keys(snapshot, workload))
+    if new_claims:
+        unknowns.append(f"where the volumes of its new claims will be: {', '.join(new_claims)}")
     batches = [(template, replicas)]
-    if proposal.kind == "DaemonSet" and snapshot.nodes:
-        batches = [(pod, 1) for _, pod in daemonset_pods(trial.scheduler.state, template)]
+    if workload.kind == "DaemonSet" and snapshot.nodes:
+        batches = [(pod, 1) for _, pod in daemonset_pods(pipeline.scheduler.state, template)]
         replicas = len(batches)
     if not replicas:
-        return Explanation(template.key, AdmissionVerdict.ADMITTED, replicas=0, passing=0)
-    before, first = trial.scheduler.fork(), trial.door(template.namespace).fork().create(batches[0][0])
-    progress = sum((trial.create(*batch) for batch in batches), Progress())
-    stopped = progress.stopped
-    verdict = trial.explain(stopped, unknown) if stopped else trial.judge.explain(first, before, unknown)
-    verdict = replace(verdict, subject=template.key, replicas=replicas)
-    if verdict.nodes and not snapshot.nodes:  # A dump of quotas alone is a fair thing to judge a manifest by.
-        verdict = replace(
-            verdict, nodes=None, not_evaluated=(*verdict.not_evaluated, "whether a node has room: there are none")
-        )
-    if not verdict.blocked and any(doubts.unread(snapshot, doubts.CREATION_INPUTS, template.namespace)):
-        return replace(verdict, admission=None)
-    return replace(verdict, passing=len(progress.started))
+        return Explanation(template.key, replicas=0, passing=0)
+
+    (first_template, first_replicas), *other_batches = batches
+    first = pipeline.admit(first_template, pipeline.new_name(first_template))
+    explanation = explain(pipeline, first, unknowns)
+    if first.is_forbidden:
+        progress = Progress(refused=first_replicas, stopped=first)
+    else:
+        progress = pipeline.create(first_template, first_replicas - 1, also=[first])
+    for batch in other_batches:
+        progress += pipeline.create(*batch)
+    if progress.stopped:
+        explanation = explain(pipeline, progress.stopped, unknowns)
+
+    explanation = replace(explanation, subject=template.key, replicas=replicas)
+    if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
+        no_nodes = "whether a node has room: there are no nodes"
+        explanation = replace(explanation, nodes=None, not_evaluated=(*explanation.not_evaluated, no_nodes))
+    if explanation.admission is None and not explanation.blocked:
+        return explanation
+    return replace(explanation, passing=len(progress.started))
 
 
-def without_unmade_claims(snapshot: Snapshot, proposal: ManifestWorkload) -> tuple[Pod, list[str]]:
-    """One that comes with the manifest has no creation time yet, and may well be bound by the time that it matters."""
-    pod, claims = proposal.pod, snapshot.index(PERSISTENT_VOLUME_CLAIM).group(proposal.pod.namespace)
-    coming = [
+def unevaluated_quota_keys(snapshot: Snapshot, workload: ManifestWorkload) -> Iterator[str]:
+    """Yield the quota limits that count other objects than pods. A workload is such an object, and may make claims."""
+    if workload.kind == "Pod":
+        return
+    for quota in snapshot.index(RESOURCE_QUOTA).group(workload.pod.namespace).values():
+        if keys := sorted(quota.hard.keys() - pod_keys(quota.hard)):
+            yield f"quota {quota.name} also limits {', '.join(keys)}"
+
+
+def without_new_claims(snapshot: Snapshot, workload: ManifestWorkload) -> tuple[Pod, list[str]]:
+    """Return the workload's pod without the claims that have no volume yet because they are new, and their names.
+
+    A claim that comes with the manifest has no creation time. It may well be bound by the time the pod needs it.
+    """
+    pod = workload.pod
+    claims = snapshot.index(PERSISTENT_VOLUME_CLAIM).group(pod.namespace)
+    new = [
         name for name in pod.spec.volume_claims if name in claims and not (claims[name].created or claims[name].bound)
     ]
-    kept = tuple(name for name in pod.spec.volume_claims if name not in coming)
+    kept = tuple(name for name in pod.spec.volume_claims if name not in new)
     spec = structs.replace(pod.spec, volume_claims=kept, ephemeral_volumes=())
-    return structs.replace(pod, spec=spec), [*proposal.new_claims, *coming]
+    return structs.replace(pod, spec=spec), [*workload.new_claims, *new]
 
 
 # Names from the first release.

@@ -1,13 +1,18 @@
+"""The categories of what holds a pod back."""
+
 from enum import StrEnum
 
 
 class Obstacle(StrEnum):
-    """The first link of the chain that holds a pod."""
+    """The first thing that holds a pod back. The value is shown as the pod's state, and is `state` in the JSON."""
 
     ADMISSION = "refused"
+    """The API server does not create the pod."""
     GATE = "gated"
     THROTTLE = "throttled"
+    """A PreFilter check, such as kube-throttler, turns the pod down."""
     NODES = "no node"
     START = "starting"
+    """The pod has a node, but its containers have not started."""
     UNKNOWN = "can't tell"
     NONE = "fits"

@@ -1,61 +1,73 @@
-"""Which workload made a pod, and whether from its present template."""
+"""Which workload made a pod, and whether it made the pod from its current template."""
 
 from collections.abc import Iterator
 
+from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod
-from ullage.model.record import OwnerReference
+from ullage.model.record import OwnerReference, WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Workload
-from ullage.quota.defaults import apply_defaults
 from ullage.sources.kinds import REPLICA_SET, WORKLOAD_KINDS
 
-REVISION = "controller-revision-hash"
+REVISION_LABEL = "controller-revision-hash"
 
 
-def pods_of(snapshot: Snapshot, namespace: str, maker: tuple[str, str]) -> Iterator[Pod]:
-    makers: dict[tuple[OwnerReference, ...], tuple[str, str]] = {}
+def pods_of(snapshot: Snapshot, namespace: str, workload: WorkloadRef) -> Iterator[Pod]:
+    """Yield the workload's pods that are neither finished nor being deleted."""
+    by_owners: dict[tuple[OwnerReference, ...], WorkloadRef] = {}
     for pod in snapshot.pods.group(namespace).values():
-        if pod.owners not in makers or makers[pod.owners][0] == "Pod":
-            makers[pod.owners] = workload_ref_of(snapshot, pod)
-        if makers[pod.owners] == maker and not (pod.finished or pod.deleted):
+        known = by_owners.get(pod.owners)
+        if known is None or known.kind == "Pod":  # A bare pod is its own workload, so that result can't be reused.
+            known = by_owners[pod.owners] = workload_ref_of(snapshot, pod)
+        if known == workload and not (pod.finished or pod.deleted):
             yield pod
 
 
-def workload_ref_of(snapshot: Snapshot, pod: Pod) -> tuple[str, str]:
+def workload_ref_of(snapshot: Snapshot, pod: Pod) -> WorkloadRef:
+    """Return the pod's workload. It follows the owner references if it can, and otherwise goes by the pod's labels."""
     owner = pod.controller
-    known = workload_named(snapshot, pod.namespace, owner.full_kind, owner.name) if owner else None
-    return known.known_as if known else pod.workload_ref
+    workload = workload_named(snapshot, pod.namespace, owner.full_kind, owner.name) if owner else None
+    return workload.known_as if workload else pod.workload_ref
 
 
 def workload_named(snapshot: Snapshot, namespace: str, kind: str, name: str) -> Workload | None:
+    """Return the workload, or None if it is not in the snapshot or is of a kind that Ullage does not read."""
     return snapshot.index(kind).get(namespace, name) if kind in WORKLOAD_KINDS else None
 
 
 def revision_of(snapshot: Snapshot, pod: Pod) -> str | None:
+    """Return the revision of the template that the pod was made from, if that is known."""
     owner = pod.controller
-    replica_set = owner and workload_named(snapshot, pod.namespace, REPLICA_SET, owner.name)
-    return replica_set.revision if replica_set and owner and owner.kind == "ReplicaSet" else pod.labels.get(REVISION)
+    if owner and owner.kind == "ReplicaSet":
+        replica_set = snapshot.index(REPLICA_SET).get(pod.namespace, owner.name)
+        if replica_set:
+            return replica_set.revision
+    return pod.labels.get(REVISION_LABEL)
 
 
 def has_current_template(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> bool:
-    """Whether it was made from the workload's present template, as far as can be told."""
+    """Return False if the pod is known to come from an earlier template of the workload."""
     if workload and workload.kind == "ReplicaSet":
         return any(owner.name == workload.name for owner in pod.owners)
-    return not (workload and workload.revision) or revision_of(snapshot, pod) in (None, workload.revision)
+    if not workload or not workload.revision:
+        return True
+    return revision_of(snapshot, pod) in (None, workload.revision)
 
 
 def would_replace(snapshot: Snapshot, template: Pod, pod: Pod) -> bool:
-    """Whether a manifest's template differs from the pod in anything that is read of either."""
-    return _as_asked(apply_defaults(template, snapshot), pod.name) != _as_asked(pod, pod.name)
+    """Return whether a manifest's template differs from a running pod, in any field that Ullage reads."""
+    return _template_fields(apply_defaults(template, snapshot), pod.name) != _template_fields(pod, pod.name)
 
 
-def _as_asked(pod: Pod, member: str) -> object:
-    """Without the tolerations that admission adds, or the claims that a StatefulSet does."""
+def _template_fields(pod: Pod, pod_name: str) -> tuple[object, ...]:
+    """Return the pod's fields without the tolerations that admission adds, or the claims that a StatefulSet adds."""
     spec = pod.spec
-    tolerated = {
-        t for t in spec.tolerations if not t.key.startswith("node.kubernetes.io/") and t.key not in pod.requests
+    tolerations = {
+        toleration
+        for toleration in spec.tolerations
+        if not toleration.key.startswith("node.kubernetes.io/") and toleration.key not in pod.requests
     }
-    claims = {claim for claim in spec.volume_claims if not claim.endswith(f"-{member}")}
-    sizes = spec.containers, spec.init_containers, spec.pod_requests, spec.pod_limits
-    places = spec.node_selector, spec.affinity, spec.spread, tolerated, claims
-    return sizes, places, spec.priority_class, spec.runtime_class, spec.scheduler
+    claims = {claim for claim in spec.volume_claims if not claim.endswith(f"-{pod_name}")}
+    resources = spec.containers, spec.init_containers, spec.pod_requests, spec.pod_limits
+    placement = spec.node_selector, spec.affinity, spec.spread, tolerations, claims
+    return resources, placement, spec.priority_class, spec.runtime_class, spec.scheduler

@@ -1,41 +1,58 @@
-"""Everything that waits, grouped by workload and cause."""
+"""Finds everything that waits in a snapshot, and groups it by workload and cause."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ullage import compat
 from ullage.model.pod import Pod
+from ullage.model.snapshot import Snapshot
 from ullage.quota.failed_creates import FailedCreate
 from ullage.triage.explainer import Explainer
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
-from ullage.triage.pods import waiting_pods
 
 
-def pending_workloads(judge: Explainer, namespace: str | None = None) -> list[PendingWorkload]:
-    """What is stopped comes first, and of that the largest."""
-    refused = [
-        workload_of_failed_create(judge, one) for one in judge.failed_creates if namespace in (None, one.namespace)
-    ]
-    return sorted([*group_pending_pods(judge, waiting_pods(judge.snapshot, namespace)), *refused], key=_urgency)
+@compat.accepts_old_keywords(judge="explainer")
+def pending_workloads(explainer: Explainer, namespace: str | None = None) -> list[PendingWorkload]:
+    """Return the workloads whose pods wait or are refused. Blocked ones come first, and of those the largest."""
+    workloads = group_pending_pods(explainer, waiting_pods(explainer.snapshot, namespace))
+    for failed in explainer.failed_creates:
+        if namespace in (None, failed.namespace):
+            workloads.append(workload_of_failed_create(explainer, failed))
+    return sorted(workloads, key=_urgency)
 
 
-def group_pending_pods(judge: Explainer, pods: Iterable[Pod]) -> list[PendingWorkload]:
-    groups = defaultdict(list)
-    for pod in sorted(pods, key=lambda pod: pod.creation_order):
-        alike = judge.explain_replica(pod)
-        groups[pod.namespace, pod.workload_ref, alike.obstacle, alike.cause_key].append(pod)
+def waiting_pods(snapshot: Snapshot, namespace: str | None = None) -> list[Pod]:
+    """Return the pods that have no node, and those whose kubelet says why they have not started."""
+    pods = snapshot.pods.group(namespace).values() if namespace else snapshot.by_node
     return [
-        PendingWorkload(f"{namespace}/{name}", kind, judge.explain_pod(members[0]), members, members[0].created)
-        for (namespace, (kind, name), *_), members in groups.items()
+        pod
+        for pod in pods
+        if (not pod.node or (pod.waiting and pod.phase == "Pending")) and not (pod.deleted or pod.finished)
     ]
 
 
-def workload_of_failed_create(judge: Explainer, refused: FailedCreate) -> PendingWorkload:
-    return PendingWorkload(refused.key, refused.kind, judge.explain_failed_create(refused), (), refused.since, refused)
+def group_pending_pods(explainer: Explainer, pods: Iterable[Pod]) -> list[PendingWorkload]:
+    """Return one record for each workload and cause among these pods."""
+    groups: dict[object, list[Pod]] = defaultdict(list)
+    for pod in sorted(pods, key=lambda pod: pod.creation_order):
+        explanation = explainer.explain_replica(pod)
+        groups[pod.namespace, pod.workload_ref, explanation.obstacle, explanation.cause_key].append(pod)
+    return [_workload_of_pods(explainer, replicas) for replicas in groups.values()]
 
 
-def _urgency(wait: PendingWorkload) -> tuple[bool, bool, int, str]:
-    return not wait.explanation.blocked, wait.obstacle is Obstacle.NONE, -wait.count, wait.key
+def _workload_of_pods(explainer: Explainer, pods: list[Pod]) -> PendingWorkload:
+    oldest = pods[0]
+    kind, name = oldest.workload_ref
+    return PendingWorkload(f"{oldest.namespace}/{name}", kind, explainer.explain_pod(oldest), pods, oldest.created)
+
+
+def workload_of_failed_create(explainer: Explainer, failed: FailedCreate) -> PendingWorkload:
+    return PendingWorkload(failed.key, failed.kind, explainer.explain_failed_create(failed), (), failed.since, failed)
+
+
+def _urgency(workload: PendingWorkload) -> tuple[bool, bool, int, str]:
+    return not workload.explanation.blocked, workload.obstacle is Obstacle.NONE, -workload.count, workload.key
 
 
 # Names from the first release.

@@ -1,4 +1,4 @@
-"""The record of a workload that waits. It imports no engine, so that the console can start without one."""
+"""The record of a workload whose pods wait. It does not import the engine, so the console can start without that."""
 
 from __future__ import annotations
 
@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class PendingWorkload:
+    """The pods of one workload that wait for the same reason, or that are refused."""
+
     subject: str
     """The workload, as `namespace/name`."""
     kind: str
     explanation: Explanation
-    """Of the pod that has waited longest."""
+    """The explanation of the pod that has waited longest."""
     pods: Sequence[Pod]
+    """Empty if the pods are refused, and so don't exist."""
     since: datetime | None
     failed_create: FailedCreate | None = None
 
@@ -33,24 +36,23 @@ class PendingWorkload:
 
     @property
     def count(self) -> int:
+        """How many pods wait or are missing."""
         return len(self.pods) or self.explanation.replicas
 
     @property
     def key(self) -> str:
-        """The same for as long as the cause is, while its figures move."""
+        """An identity that stays the same while the cause does, even when its figures change."""
         return f"{self.subject} {self.kind} {self.obstacle} {self.explanation.cause_key}"
 
     @property
     def limits(self) -> list[tuple[str, str]]:
-        """The kinds and keys of the quotas or throttles that stop it."""
-        refusal = self.explanation.refusal
-        if self.obstacle is Obstacle.THROTTLE:
-            return [(check.throttle.kind, check.throttle.key) for check in self.explanation.holding]
-        return [refusal.quota.identity] if refusal and refusal.quota else []
+        """The kind and key of each object that stops the pods, such as a quota or a throttle."""
+        status = self.explanation.stopped_by
+        return [(blocker.kind, blocker.key) for blocker in status.blockers] if status else []
 
     @property
     def shared_cause(self) -> str:
-        """Equal for the workloads that one mend would free; empty where the cause is its own."""
+        """A text that is equal for workloads that one change would free. Empty if the cause is this workload's own."""
         return self.explanation.cause_key if self.limits or self.obstacle is Obstacle.NODES else ""
 
 

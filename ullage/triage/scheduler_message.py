@@ -1,51 +1,54 @@
-"""The scheduler's own last word on a pod, to set beside ours."""
+"""Reading the message that the real scheduler left on a pod, to compare it with Ullage's result."""
 
 import re
 from collections import Counter
 
 from ullage.model.pod import Pod
 
-_PART = re.compile(r", (?=\d+ )")
-_OLDER_WORDS = {
+_BEFORE_NEXT_COUNT = re.compile(r", (?=\d+ )")
+_OLDER_WORDING = {
     re.compile(r"had (untolerated )?taint \{.*"): "had untolerated taint(s)",
     re.compile(r"had volume node affinity conflict"): "didn't match PersistentVolume's node affinity",
 }
-_MODELLED = re.compile(
-    r"Insufficient \S+|Too many pods|no nodes available.*|pod affinity terms conflict|.*persistentvolume(claim)? \".*"
-    r"|pod has unbound immediate.*|node\(s\) (were unschedulable|had untolerated taint|had no available volume zone"
-    r"|didn't (match|have free ports|find available|satisfy (existing|plugin\(s\) \[NodeAffinity\]))|unavailable due).*"
-    r"|(cluster)?throttle\[.*"
-)
+"""Reasons as older versions of Kubernetes word them, each with the wording of 1.34."""
 
 
 def scheduler_message(pod: Pod) -> str:
-    """The first sentence of its message, if it has tried the pod and failed."""
+    """Return the first sentence of the scheduler's message, if it has tried the pod and failed."""
     condition = pod.condition("PodScheduled")
-    if pod.node or not (condition and condition.message) or condition.reason == "SchedulingGated":
+    if pod.node or not condition or not condition.message or condition.reason == "SchedulingGated":
         return ""
-    first, more, _ = condition.message.partition(". ")
-    return f"{first}." if more else first
+    first_sentence, separator, _ = condition.message.partition(". ")
+    return f"{first_sentence}." if separator else first_sentence
 
 
 def count_reasons(message: str) -> Counter[str]:
-    """With the number of nodes for each, in the words of 1.34."""
+    """Return each reason in a scheduler's message, in the wording of 1.34, with its number of nodes.
+
+    A reason that is about the pod and not about nodes, such as a missing claim, has the number 0.
+    """
     counts: Counter[str] = Counter()
-    for part in _PART.split(message.rpartition("nodes are available: ")[2].rstrip(".")) if message else ():
-        nodes, _, reason = part.partition(" ") if part[:1].isdecimal() else ("0", "", part)
-        for older, newer in _OLDER_WORDS.items():
+    if not message:
+        return counts
+    _, _, reasons = message.rpartition("nodes are available: ")
+    for part in _BEFORE_NEXT_COUNT.split(reasons.rstrip(".")):
+        nodes, _, reason = part.partition(" ")
+        if not nodes.isdecimal():
+            nodes, reason = "0", part
+        for older, newer in _OLDER_WORDING.items():
             reason = older.sub(newer, reason)
-        counts[reason] += int(nodes) if nodes.isdecimal() else 0
+        counts[reason] += int(nodes)
     return counts
 
 
-def unmodelled(message: str) -> list[str]:
-    """The reasons that come from a plugin that the engine lacks."""
-    return [reason for reason in count_reasons(message) if not _MODELLED.fullmatch(reason)]
-
-
 def most_useful_first(message: str) -> str:
-    """Shortages, then the commonest. The scheduler sorts its reasons as text, which buries the one that matters."""
-    ranked = sorted(
-        count_reasons(message).items(), key=lambda r: (not r[0].startswith(("Insufficient", "Too many")), -r[1])
-    )
-    return ", ".join(f"{nodes} {reason}" if nodes else reason for reason, nodes in ranked)
+    """Return the reasons of a message with shortages first, and then those that concern the most nodes.
+
+    The scheduler sorts its reasons as text, which often buries the one that matters.
+    """
+    counts = count_reasons(message)
+
+    def rank(reason: str) -> tuple[bool, int]:
+        return not reason.startswith(("Insufficient", "Too many")), -counts[reason]
+
+    return ", ".join(f"{counts[reason]} {reason}" if counts[reason] else reason for reason in sorted(counts, key=rank))

@@ -1,101 +1,86 @@
-"""A scenario's changes, and then its questions."""
+"""Answers a whole scenario: first its changes, then its questions about the cluster afterwards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ullage import compat
-from ullage.model.pod import Pod
-from ullage.whatif import workloads
 from ullage.whatif.copies import Copies, count_copies
-from ullage.whatif.fork import Fork, error_context, no_progress
+from ullage.whatif.fork import Fork
 from ullage.whatif.outcome import WhatIfOutcome, verdict_suffix
-from ullage.whatif.placement import ProgressCallback
-from ullage.whatif.plan import Caution, WhatIfPlan
-from ullage.whatif.scenario import Scenario, is_file
-from ullage.whatif.stranded import StrandedWorkload, stranded
+from ullage.whatif.plan import Caution
+from ullage.whatif.progress import ProgressCallback, no_progress
+from ullage.whatif.scenario import Scenario
+from ullage.whatif.stranded import StrandedWorkload, stranded_workloads
 from ullage.whatif.survival import FailureReport, simulate_failures
 
 
 @dataclass(frozen=True, eq=False)
 class WhatIfAnswer:
+    """The outcome of a scenario's changes, with the answers to its questions."""
+
     outcome: WhatIfOutcome
     copies: Sequence[Copies]
+    """One for each `max-copies`."""
     failure_reports: Sequence[FailureReport]
+    """One for each `survive`."""
 
     @property
     def fits(self) -> bool | None:
-        """The changes fit, there is room for a copy, and every loss is survived."""
-        roomy = (one.number != 0 and (None if one.not_evaluated else True) for one in self.copies)
-        verdicts = {self.outcome.fits, *roomy, *(one.survives for one in self.failure_reports)}
-        return False if False in verdicts else None if None in verdicts else True
+        """Whether the changes fit, there is room for a copy, and every loss is survived. None if that is not known."""
+        results = {self.outcome.fits}
+        results.update(copies.has_room for copies in self.copies)
+        results.update(report.survives for report in self.failure_reports)
+        if False in results:
+            return False
+        return None if None in results else True
 
     @property
     def verdicts(self) -> list[str]:
-        """Where nothing moved, the questions' alone."""
-        outcome, asked = self.outcome, [str(one) for one in (*self.copies, *self.failure_reports)]
-        return (
-            asked
-            if asked
-            and outcome.fits
-            and not (outcome.placed or outcome.nodes_added or verdict_suffix(outcome.all_cautions))
-            else [outcome.verdict, *asked]
-        )
+        """One line for the changes and one for each question. The first is left out if it would say nothing."""
+        outcome = self.outcome
+        answers = [str(result) for result in (*self.copies, *self.failure_reports)]
+        has_news = not outcome.fits or outcome.placed or outcome.nodes_added or verdict_suffix(outcome.all_cautions)
+        return [outcome.verdict, *answers] if has_news or not answers else answers
 
     @property
     def cautions(self) -> list[str]:
-        return list(dict.fromkeys(one.text for one in self._hitches if not one.fatal))
+        return list(dict.fromkeys(caution.text for caution in self._all_cautions if not caution.fatal))
 
     @property
     def has_verdict_suffix(self) -> bool:
-        return any(one.verdict_suffix for one in self._hitches)
-
-    @property
-    def _hitches(self) -> list[Caution]:
-        return [*self.outcome.all_cautions, *(hitch for one in self.failure_reports for hitch in one.all_cautions)]
+        """Whether a verdict says "fits, but ..."."""
+        return any(caution.verdict_suffix for caution in self._all_cautions)
 
     @cached_property
     def stranded(self) -> list[StrandedWorkload]:
-        return stranded(self.outcome)
+        """The workloads that have pods without a node."""
+        return stranded_workloads(self.outcome)
 
     @property
     def not_evaluated(self) -> list[str]:
-        parts = [
-            self.outcome.not_evaluated,
-            *(one.not_evaluated for one in self.copies),
-            *(one.not_evaluated for one in self.failure_reports),
-        ]
-        return list(dict.fromkeys(text for part in parts for text in part))
+        texts = list(self.outcome.not_evaluated)
+        texts += [text for copies in self.copies for text in copies.not_evaluated]
+        texts += [text for report in self.failure_reports for text in report.not_evaluated]
+        return list(dict.fromkeys(texts))
+
+    @property
+    def _all_cautions(self) -> list[Caution]:
+        of_failures = [caution for report in self.failure_reports for caution in report.all_cautions]
+        return [*self.outcome.all_cautions, *of_failures]
 
 
-def answer(fork: Fork, scenario: Scenario, watch: ProgressCallback = no_progress) -> WhatIfAnswer:
-    plan, copied, domains = fork.plan(scenario), [], []
-    for change in (change for change in dict.fromkeys(scenario) if change.enabled):
-        with error_context(change):
-            if change.verb == "max-copies":
-                copied.append(_parts(fork, plan, change.text))
-            elif change.verb == "survive":
-                if (domain := change.text.strip().lower().removesuffix("s")) not in ("node", "zone"):
-                    raise ValueError("it takes node or zone")
-                domains.append(domain)
-    outcome = fork.play(plan, watch)
-    copies = [count_copies(outcome.explainer, parts, watch) for parts in copied]
-    return WhatIfAnswer(
-        outcome,
-        copies,
-        [simulate_failures(Fork(outcome.after, plan.now, fork.assumptions), one, watch) for one in domains],
-    )
-
-
-def _parts(fork: Fork, plan: WhatIfPlan, text: str) -> list[tuple[Pod, int]]:
-    """A copy of one workload is one more pod; of several, all their pods."""
-    if text.count("/") == 2 and not is_file(text):
-        return [(workloads.one_more(plan, text), 1)]
-    workloads.apply_rules(plan, manifests := fork.manifests(text))
-    if any(proposal.kind == "DaemonSet" for proposal in manifests.workloads):
-        raise ValueError("a DaemonSet has no number of copies")
-    several = bool(manifests.workloads[1:])
-    return [(workloads.template_of(plan, one)[1], one.replicas or 1 if several else 1) for one in manifests.workloads]
+@compat.accepts_old_keywords(watch="on_progress")
+def answer(fork: Fork, scenario: Scenario, on_progress: ProgressCallback = no_progress) -> WhatIfAnswer:
+    """Try a scenario on a fork. Raise UllageError if one of its changes can't be made."""
+    plan = fork.plan(scenario)
+    outcome = fork.play(plan, on_progress)
+    copies = [count_copies(outcome.explainer, parts, on_progress) for parts in plan.copy_questions]
+    reports = [
+        simulate_failures(Fork(outcome.after, plan.now, fork.assumptions), domain, on_progress)
+        for domain in plan.failure_domains
+    ]
+    return WhatIfAnswer(outcome, copies, reports)
 
 
 # Names from the first release.

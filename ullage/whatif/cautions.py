@@ -1,80 +1,118 @@
-"""Looks a settled plan over for hitches."""
+"""Looks over a finished placement run for things that the operator should know before making the change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from ullage.framework.nodes import is_static
+from ullage.framework.status import Blocker
 from ullage.model.incomplete import incomplete_inputs
 from ullage.model.quantity import format_quantity
+from ullage.model.record import WorkloadRef
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import join_some, pluralize
+from ullage.quota.pod_checks import ResourceQuotaCheck
 from ullage.registry import first_kinds
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.manifest import blocked_surge
-from ullage.whatif.budgets import blocking_budgets
-from ullage.whatif.new_nodes import closed_zones
-from ullage.whatif.placement import PlacementRun, PodResult
-from ullage.whatif.plan import Caution, QueueReason, WhatIfPlan, is_static
+from ullage.whatif.budgets import budget_cautions
+from ullage.whatif.new_nodes import lost_zone_cautions
+from ullage.whatif.placement import MANY_WORKLOADS, PlacementRun, PodResult
+from ullage.whatif.plan import Caution, WhatIfPlan
+from ullage.whatif.queue import QueueReason
 
 
-def find_cautions(plan: WhatIfPlan, settling: PlacementRun, unplaced: Sequence[PodResult]) -> Iterator[Caution]:
-    fates, victims = settling.results, [victim.pod for victim in settling.victims]
-    replaced = {key for key, fate in fates.items() if not fate.is_stopped}
-    for gap in incomplete_inputs(plan.explainer.snapshot, first_kinds()):
-        if gap.state is SyncState.STALE and gap.since:
-            yield Caution(f"the data is as of {gap.since:%H:%M:%S %Z}: {gap.text}", verdict_suffix="the data is stale")
-    yield from blocking_budgets(plan.snapshot, plan.evicted, replaced)
-    yield from plan.verdict_cautions
-    yield from map(Caution, (*plan.cautions, *closed_zones(plan), *_quotas_needed(settling, unplaced)))
-    yield from surge_cautions(plan, settling)
-    yield from _split_volumes(plan, settling)
-    displaced = (fate for fate in fates.values() if fate.queued.reason is QueueReason.DISPLACED)
-    if back := [fate.queued.key for fate in displaced if fate.pod.node == fate.queued.previous_node]:
+def find_cautions(plan: WhatIfPlan, run: PlacementRun, unplaced: Sequence[PodResult]) -> Iterator[Caution]:
+    """Yield every caution of the plan and its run, those that change the verdict first."""
+    for incomplete in incomplete_inputs(plan.explainer.snapshot, first_kinds()):
+        if incomplete.state is SyncState.STALE and incomplete.since:
+            text = f"the data is as of {incomplete.since:%H:%M:%S %Z}: {incomplete.text}"
+            yield Caution(text, verdict_suffix="the data is stale")
+    replaced = {key for key, result in run.results.items() if not result.is_stopped}
+    yield from budget_cautions(plan.snapshot, plan.evicted, replaced)
+    yield from sorted(plan.all_cautions, key=lambda caution: not caution.verdict_suffix)
+    yield from map(Caution, lost_zone_cautions(plan))
+    yield from map(Caution, _quotas_to_raise(run, unplaced))
+    yield from surge_cautions(plan, run)
+    yield from _volumes_on_several_nodes(plan, run)
+    yield from map(Caution, _surprising_placements(run))
+    if run.has_simplified_scores:
         yield Caution(
-            f"{pluralize(len(back), 'pod')} would tolerate the cordon and land on the drained node: {join_some(back)}"
+            f"with over {MANY_WORKLOADS} workloads, node scoring is simplified. "
+            "Filters are still exact, but the chosen nodes may differ"
         )
+
+
+def surge_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
+    """Yield the rollouts whose first new pods don't fit beside the old ones, given the changed nodes and limits."""
+    for key, workload in plan.rollouts.items():
+        if surge := blocked_surge(run.explainer, workload, plan.scaled[key].replicas):
+            namespace, reference = key
+            yield Caution(f"{namespace}/{reference.name}: {surge}", fatal=surge.stuck)
+
+
+def _surprising_placements(run: PlacementRun) -> Iterator[str]:
+    displaced = [result for result in run.results.values() if result.queued.reason is QueueReason.DISPLACED]
+    if returning := [result.queued.key for result in displaced if result.pod.node == result.queued.previous_node]:
+        pods = pluralize(len(returning), "pod")
+        yield f"{pods} would tolerate the cordon and land on the drained node: {join_some(returning)}"
+    victims = [victim.pod for victim in run.victims]
     if bare := [pod.key for pod in victims if not pod.controller]:
-        yield Caution(f"preemption would delete {pluralize(len(bare), 'bare pod')} for good, such as {bare[0]}")
+        yield f"preemption would delete {pluralize(len(bare), 'bare pod')} without replacement, such as {bare[0]}"
     if static := [pod.key for pod in victims if is_static(pod)]:
-        yield Caution(f"preemption would choose a static pod, which its kubelet goes on running: {join_some(static)}")
-    if settling.has_simplified_scores:
-        yield Caution("so many workloads are placed by simplified scores; every filter is exact")
+        yield f"preemption would choose a static pod, which its kubelet goes on running: {join_some(static)}"
 
 
-def surge_cautions(plan: WhatIfPlan, settling: PlacementRun) -> Iterator[Caution]:
-    """Beside the old pods, but on the nodes and under the limits that all the changes leave."""
-    for (namespace, maker), proposal in plan.rollouts.items():
-        if trouble := blocked_surge(settling.explainer, proposal, plan.scaled[namespace, maker][0]):
-            yield Caution(f"{namespace}/{maker[1]}: {trouble}", trouble.stuck)
+def _quotas_to_raise(run: PlacementRun, unplaced: Sequence[PodResult]) -> Iterator[str]:
+    """Yield the total that a quota needs when it blocks several workloads.
 
-
-def _quotas_needed(settling: PlacementRun, unplaced: Sequence[PodResult]) -> Iterator[str]:
-    """A fix is for one workload, and the pods of the others would take what it frees."""
-    blamed = {refusal.quota.identity for fate in unplaced if (refusal := fate.admission.refusal) and refusal.quota}
+    A fix raises a quota for one workload, and the pods of the others would take that room.
+    """
+    to_blame = {(blocker.kind, blocker.key) for result in unplaced for blocker in _blockers(result)}
+    if not to_blame:
+        return
     wanted: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    makers = defaultdict(set)
-    for fate in settling.results.values() if blamed else ():
-        if (refusal := fate.admission.refusal) and refusal.quota and refusal.quota.identity in blamed:
-            wanted[refusal.quota.identity].update({short.resource: short.wanted for short in refusal.shortfalls})
-            makers[refusal.quota.identity].add(fate.pod.workload_ref)
-    for quota in settling.trial.quotas():
-        if len(makers[quota.identity]) > 1 and (sizes := wanted.pop(quota.identity, None)):
-            limits = ",".join(f"{key}={format_quantity(quota.used.get(key, 0) + size)}" for key, size in sizes.items())
-            yield f"for all that it stops, today's too, quota {quota.key.lstrip('/')} needs at least {limits}"
+    workloads: dict[tuple[str, str], set[WorkloadRef]] = defaultdict(set)
+    for result in run.results.values():
+        for blocker in _blockers(result):
+            identity = blocker.kind, blocker.key
+            wanted[identity].update({shortfall.resource: shortfall.wanted for shortfall in blocker.shortfalls})
+            workloads[identity].add(result.pod.workload_ref)
+    quotas = run.pipeline.check_of_type(ResourceQuotaCheck).admission.touched_quotas()
+    for identity, quota in {quota.identity: quota for quota in quotas}.items():
+        if identity in to_blame and len(workloads[identity]) > 1 and wanted[identity]:
+            limits = ",".join(
+                f"{key}={format_quantity(quota.used.get(key, 0) + amount)}" for key, amount in wanted[identity].items()
+            )
+            yield (
+                "to admit every pod that it blocks, including those blocked now, "
+                f"raise quota {quota.key.lstrip('/')} to at least {limits}"
+            )
 
 
-def _split_volumes(plan: WhatIfPlan, settling: PlacementRun) -> Iterator[Caution]:
-    """The scheduler doesn't mind where a ReadWriteOnce volume is attached."""
-    homes: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for pod in (fate.pod for fate in settling.results.values() if fate.pod.node and not fate.is_stopped):
+def _blockers(result: PodResult) -> Sequence[Blocker]:
+    status = result.checked.stopped_by
+    return status.blockers if status else ()
+
+
+def _volumes_on_several_nodes(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
+    """Yield the ReadWriteOnce claims whose pods end up on several nodes. The scheduler does not prevent that."""
+    snapshot = plan.snapshot
+    nodes_by_claim: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for pod in [result.pod for result in run.results.values() if result.pod.node]:
         for name in pod.spec.volume_claims:
-            claim = plan.snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name)
+            claim = snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name)
             if claim and claim.access_modes == {"ReadWriteOnce"}:
-                homes[pod.namespace, name].add(pod.node)
-    left = {*plan.deleted, *(victim.pod.key for victim in settling.victims)} if homes else set()
-    for namespace in {namespace for namespace, _ in homes}:
-        for pod in plan.snapshot.pods.group(namespace).values():
-            for name in pod.spec.volume_claims if pod.node and not (pod.finished or pod.key in left) else ():
-                homes.get((namespace, name), set()).add(pod.node)
-    for (namespace, name), nodes in sorted(homes.items()):
+                nodes_by_claim[pod.namespace, name].add(pod.node)
+    if not nodes_by_claim:
+        return
+    deleted = {*plan.deleted, *(victim.pod.key for victim in run.victims)}
+    for namespace in {namespace for namespace, _ in nodes_by_claim}:
+        for pod in snapshot.pods.group(namespace).values():
+            for name in pod.spec.volume_claims:
+                is_running = pod.node and not pod.finished and pod.key not in deleted
+                if is_running and (namespace, name) in nodes_by_claim:
+                    nodes_by_claim[namespace, name].add(pod.node)
+    for (namespace, name), nodes in sorted(nodes_by_claim.items()):
         if len(nodes) > 1:
-            yield Caution(f"claim {namespace}/{name} is ReadWriteOnce, and its pods land on {len(nodes):,} nodes", True)
+            text = f"claim {namespace}/{name} is ReadWriteOnce, and its pods land on {len(nodes):,} nodes"
+            yield Caution(text, fatal=True)

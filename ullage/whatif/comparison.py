@@ -1,12 +1,13 @@
-"""Room, quotas and throttles, before beside after."""
+"""Room, quotas and throttles before a what-if, beside the same figures after it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from ullage.headroom.rooms import NodeRoom, node_rooms
 from ullage.model.limits import LimitUsage
+from ullage.model.node import Node
 from ullage.model.resources import MEASURED_RESOURCES, PODS, in_reading_order, is_gpu, total
 from ullage.model.snapshot import Snapshot
 from ullage.quota.status import quota_states
@@ -14,47 +15,65 @@ from ullage.throttle.status import throttle_states
 from ullage.whatif.outcome import WhatIfOutcome
 
 ALL_NODES = "all nodes"
-_Key = tuple[str, str, str]
+_KIND_ORDER = ("room", "quota", "throttle", "pool")
 
 
 class ComparisonRow(NamedTuple):
+    """The use of one resource of one thing, before and after."""
+
     kind: str
-    """`room`, `pool`, `quota` or `throttle`."""
+    """`room` for the whole cluster, or `pool`, `quota` or `throttle`."""
     name: str
     resource: str
     before: LimitUsage | None
     after: LimitUsage | None
-    """None where there is no such thing."""
+    """Either is None if the thing does not exist at that time."""
 
 
 def compare(outcome: WhatIfOutcome) -> list[ComparisonRow]:
-    """The whole cluster's CPU and memory, and whatever else differs."""
-    start = outcome.plan.explainer
-    before, after = dict(_fills(start.snapshot, start.now)), dict(_fills(outcome.after, outcome.plan.now))
-    rows = [ComparisonRow(*key, before.get(key), after.get(key)) for key in {**before, **after}]
+    """Return rows for the whole cluster's CPU and memory, and for everything else that changes."""
+    original = outcome.plan.explainer
+    before = _usages_by_key(original.snapshot, original.now)
+    after = _usages_by_key(outcome.after, outcome.plan.now)
+    rows = [ComparisonRow(*key, before.get(key), after.get(key)) for key in before | after]
     rows = [
         row for row in rows if row.before != row.after or (row.kind == "room" and row.resource in MEASURED_RESOURCES)
     ]
-    return sorted(rows, key=lambda row: ("room", "quota", "throttle", "pool").index(row.kind))
+    return sorted(rows, key=lambda row: _KIND_ORDER.index(row.kind))
 
 
-def _fills(snapshot: Snapshot, now: datetime) -> Iterator[tuple[_Key, LimitUsage]]:
-    """Room is that of the nodes that take pods: ready, not cordoned, and not of the control plane."""
-    groups: dict[tuple[str, str], list[NodeRoom]] = defaultdict(list)
-    for room in node_rooms(snapshot):
-        is_open = not (
-            room.node.cordoned
-            or room.node.not_ready
-            or any(t.blocks_scheduling and t.is_unsafe_to_tolerate for t in room.node.taints)
-        )
-        for group in (("room", ALL_NODES), ("pool", room.node.pool))[: 1 + bool(room.node.pool)]:
-            groups[group] += [room] * is_open
-    for group, rooms in groups.items():
-        whole, requested = total(room.allocatable for room in rooms), total(room.requested or {} for room in rooms)
-        known = all(room.requested is not None for room in rooms)
-        for name in in_reading_order({*MEASURED_RESOURCES, *filter(is_gpu, whole), *[PODS] * (group[0] == "room")}):
-            yield (*group, name), LimitUsage(name, requested.get(name, 0) if known else None, whole.get(name, 0))
+def _usages_by_key(snapshot: Snapshot, now: datetime) -> dict[tuple[str, str, str], LimitUsage]:
+    return {(kind, name, usage.resource): usage for kind, name, usages in _usages(snapshot, now) for usage in usages}
+
+
+def _usages(snapshot: Snapshot, now: datetime) -> Iterator[tuple[str, str, Sequence[LimitUsage]]]:
+    rooms = node_rooms(snapshot)
+    if rooms:
+        yield "room", ALL_NODES, _requested(rooms, (*MEASURED_RESOURCES, PODS))
+    by_pool: dict[str, list[NodeRoom]] = defaultdict(list)
+    for room in rooms:
+        if room.node.pool:
+            by_pool[room.node.pool].append(room)
+    for pool, pool_rooms in by_pool.items():
+        yield "pool", pool, _requested(pool_rooms, MEASURED_RESOURCES)
     for quota in quota_states(snapshot):
-        yield from ((("quota", quota.quota.key.lstrip("/"), fill.resource), fill) for fill in quota.usages)
-    for state in throttle_states(snapshot, now):
-        yield from ((("throttle", state.throttle.key.lstrip("/"), fill.resource), fill) for fill in state.usages)
+        yield "quota", quota.quota.key.lstrip("/"), quota.usages
+    for throttle in throttle_states(snapshot, now):
+        yield "throttle", throttle.throttle.key.lstrip("/"), throttle.usages
+
+
+def _requested(rooms: Sequence[NodeRoom], resources: Sequence[str]) -> list[LimitUsage]:
+    """Return requested against allocatable for these resources and any GPUs, on the nodes that take pods."""
+    rooms = [room for room in rooms if _takes_pods(room.node)]
+    allocatable = total(room.allocatable for room in rooms)
+    requested = total(room.requested or {} for room in rooms)
+    is_known = all(room.requested is not None for room in rooms)
+    return [
+        LimitUsage(name, requested.get(name, 0) if is_known else None, allocatable.get(name, 0))
+        for name in in_reading_order({*resources, *filter(is_gpu, allocatable)})
+    ]
+
+
+def _takes_pods(node: Node) -> bool:
+    is_reserved = any(taint.blocks_scheduling and taint.is_unsafe_to_tolerate for taint in node.taints)
+    return not (node.cordoned or node.not_ready or is_reserved)

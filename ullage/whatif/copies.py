@@ -1,68 +1,88 @@
-"""How many more copies fit, and what stops the next. None of them preempts."""
+"""Counts how many more copies of a workload fit, and finds what stops the next. No copy preempts other pods."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ullage import compat
-from ullage.model.pod import Pod
 from ullage.model.wording import join_some
 from ullage.sources.manifests import MAX_REPLICAS
 from ullage.triage.explainer import Explainer
-from ullage.whatif.placement import PlacementRun, ProgressCallback
-from ullage.whatif.plan import QueuedPod, QueueReason
+from ullage.triage.explanation import explain
+from ullage.whatif.placement import PlacementRun
+from ullage.whatif.plan import CopyPart
+from ullage.whatif.progress import ProgressCallback, no_progress
+from ullage.whatif.queue import QueuedPod, QueueReason
 
-_MOST_AT_ONCE = 4096
+_MIN_ROUND = 16
+_MAX_ROUND = 4096
+_OTHER_SEEDS = (1, 2)
 
 
 class Copies(NamedTuple):
+    """The answer to `max-copies`."""
+
     of: str
+    """The names of the workloads in one copy."""
     number: int | None
     """None if it can't be told."""
     stopped_by: str
     not_evaluated: Sequence[str]
     borderline: bool = False
+    """True if breaking ties in another way gives another number."""
+
+    @property
+    def has_room(self) -> bool | None:
+        """Whether at least one copy fits. None if that is not known."""
+        if self.number == 0:
+            return False
+        return None if self.not_evaluated else True
 
     def __str__(self) -> str:
         if self.number is None:
             return f"Can't tell how many more of {self.of} fit: {self.not_evaluated[0]}"
-        about = "at most " if self.not_evaluated else "about " * self.borderline
-        return f"Room for {about}{self.number:,} more of {self.of}. What stops the next: {self.stopped_by}"
+        number = f"{self.number:,}"
+        if self.not_evaluated:
+            number = f"at most {number}"
+        elif self.borderline:
+            number = f"about {number}"
+        return f"Room for {number} more of {self.of}. What stops the next: {self.stopped_by}"
 
 
-def count_copies(judge: Explainer, parts: Sequence[tuple[Pod, int]], watch: ProgressCallback) -> Copies:
-    """A copy has so many pods of each template. With several kinds of pod, how ties fall may change the number."""
-    copies = _count(judge, parts, watch, 0)
-    return copies._replace(
-        borderline=any(_count(judge, parts, watch, seed).number != copies.number for seed in (1, 2) if parts[1:])
-    )
+def count_copies(explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback) -> Copies:
+    copies = _count(explainer, parts, on_progress, seed=0)
+    if len(parts) == 1:
+        return copies
+    # With pods of several sizes, the choice among equally good nodes may change how many fit.
+    others = (_count(explainer, parts, on_progress, seed).number for seed in _OTHER_SEEDS)
+    return copies._replace(borderline=any(number != copies.number for number in others))
 
 
-def _count(judge: Explainer, parts: Sequence[tuple[Pod, int]], watch: ProgressCallback, seed: int) -> Copies:
-    settling, made, name = (
-        PlacementRun(judge, lambda _: None, seed, preempts=False),
-        0,
-        join_some((pod.workload for pod, _ in parts), 2),
-    )
-    size = sum(number for _, number in parts)
-    while made * size < MAX_REPLICAS:
-        watch(0)
-        # With one kind of pod the order is of no account, so many copies can go at once.
-        batch = 1 if parts[1:] else min(_MOST_AT_ONCE, max(16, made))
-        arrivals = [
-            QueuedPod(f"{template.workload}-copy-{made}-{at}", template, QueueReason.ADDED)
-            for template, number in parts
-            for at in range(number * batch)
+def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback, seed: int) -> Copies:
+    """Place copies in rounds until a pod is stopped."""
+    run = PlacementRun(explainer, no_progress, seed, preempt=False)
+    name = join_some((part.template.workload for part in parts), 2)
+    pods_per_copy = sum(part.pods for part in parts)
+    placed_copies = 0
+    unknowns: list[str] = []
+    while placed_copies * pods_per_copy < MAX_REPLICAS:
+        on_progress(0)
+        # If all pods are alike their order does not matter, so many copies can go in one round.
+        copies = 1 if len(parts) > 1 else min(_MAX_ROUND, max(_MIN_ROUND, placed_copies))
+        queue = [
+            QueuedPod(f"{part.template.workload}-copy-{placed_copies}-{number}", part.template, QueueReason.ADDED)
+            for part in parts
+            for number in range(part.pods * copies)
         ]
-        settling.run((), arrivals, roughly=size == 1)
-        fates = [settling.results[arrival.key] for arrival in arrivals]
-        unknown = list(dict.fromkeys(text for texts in settling.not_evaluated.values() for text in texts))
-        if any(fate.nodes_not_evaluated for fate in fates):
-            return Copies(name, None, "", unknown)
-        if stopped := [fate for fate in fates if fate.is_stopped]:
-            number = made + (len(fates) - len(stopped)) // size
-            return Copies(name, number, settling.trial.explain(stopped[0].admission).cause, unknown)
-        made += batch
-    return Copies(name, made, f"nothing: Ullage counts no more than {MAX_REPLICAS:,} pods", unknown)
+        run.run(queue, count_only=pods_per_copy == 1)
+        results = [run.results[queued.key] for queued in queue]
+        unknowns = list(dict.fromkeys(text for texts in run.not_evaluated.values() for text in texts))
+        if any(result.nodes_not_evaluated for result in results):
+            return Copies(name, None, "", unknowns)
+        if stopped := [result for result in results if result.is_stopped]:
+            placed_copies += (len(results) - len(stopped)) // pods_per_copy
+            return Copies(name, placed_copies, explain(run.pipeline, stopped[0].checked).cause, unknowns)
+        placed_copies += copies
+    return Copies(name, placed_copies, f"nothing: Ullage counts no more than {MAX_REPLICAS:,} pods", unknowns)
 
 
 # Names from the first release.

@@ -1,178 +1,195 @@
-"""A cluster at one moment, to try scenarios on. Nothing that is done to a fork changes it, or its source."""
+"""A copy of the cluster at one moment, to try scenarios on."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, cached_property, partial
-from itertools import chain
 
 from ullage import compat
 from ullage.errors import UllageError
+from ullage.framework.coverage import why_nodes_are_unknown
+from ullage.framework.nodes import MAX_NEW_NODES, is_node_bound, make_nodes
+from ullage.framework.search import fewest_nodes
 from ullage.model.assumptions import NO_ASSUMPTIONS, Assumptions
 from ullage.model.snapshot import Snapshot
 from ullage.sources.kinds import NODE
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.store import Store
-from ullage.triage import not_evaluated
 from ullage.triage.explainer import Explainer
-from ullage.whatif import limits, new_nodes, nodes, workloads
 from ullage.whatif.cautions import find_cautions, surge_cautions
-from ullage.whatif.daemons import daemon_arrivals
+from ullage.whatif.daemonsets import daemonset_queue
 from ullage.whatif.outcome import WhatIfOutcome
-from ullage.whatif.placement import PlacementRun, PodResult, ProgressCallback
-from ullage.whatif.plan import QueuedPod, QueueReason, WhatIfPlan, new_plan
-from ullage.whatif.scenario import QUESTIONS, VERBS, Change, Scenario
+from ullage.whatif.placement import PlacementRun, PodResult
+from ullage.whatif.plan import ALL_NAMESPACES, WhatIfPlan, new_plan
+from ullage.whatif.progress import ProgressCallback, no_progress
+from ullage.whatif.queue import QueuedPod, QueueReason, displaced_first
+from ullage.whatif.scenario import Change, Scenario
+from ullage.whatif.verbs import Verb, all_verbs
 
 MAX_PODS = 300_000
-_OTHER_TIES = (1, 2, 3, 4)
-_AMPLE = 20
-"""Where every pod had more nodes than this to choose from, ties are taken not to matter."""
-_PODS_WORTH_RERUNS = 2000
+_OTHER_SEEDS = (1, 2, 3, 4)
+_PODS_PER_RERUN = 2000
+"""A close result is run again with other seeds: once, and once more for each time that its pods fit into this."""
+_AMPLE_CHOICE = 20
+"""If every pod had more nodes than this to choose from, how ties are broken is taken not to matter."""
 
-
-def no_progress(_: float) -> None:
-    pass
+_Simulate = Callable[[int, int], PlacementRun]
+"""Runs one plan with a number of `=auto` nodes and a seed. It remembers its runs."""
 
 
 class Fork:
-    """For one thread at a time."""
+    """A snapshot to try scenarios on. Nothing that is tried changes it. Use it from one thread at a time."""
 
     def __init__(
         self, snapshot: Snapshot, now: datetime, assumptions: Assumptions = NO_ASSUMPTIONS, namespace: str = "default"
     ) -> None:
         """`namespace` is for manifests that name none."""
-        self.snapshot, self.now, self.assumptions = snapshot, now, assumptions
+        self.snapshot = snapshot
+        self.now = now
+        self.assumptions = assumptions
         self.manifests: Callable[[str], Manifests] = cache(lambda path: read_manifests([path], namespace))
 
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.snapshot, self.now, self.assumptions)
 
+    def empty_plan(self) -> WhatIfPlan:
+        return new_plan(self.explainer, self.manifests)
+
     def plan(self, scenario: Scenario) -> WhatIfPlan:
-        plan, changes = new_plan(self.explainer), [change for change in scenario if change.enabled]
-        for change in changes:
-            with error_context(change):
-                if change.verb not in QUESTIONS:
-                    self._apply(plan, change)
-        # The pods that wait today are the question only where nothing else is.
-        moving = plan.deleted or plan.daemon_sets or any(one.reason is not QueueReason.WAITING for one in plan.queue)
-        asking = any(change.verb in QUESTIONS for change in changes)
-        plan.cautions += ["=auto counts nodes for the changes, not for the questions"] * (
-            asking and bool(plan.node_templates)
+        """Return the plan of a scenario's enabled changes. Raise UllageError for one that can't be made."""
+        plan = self.empty_plan()
+        changes = [(change, _verb_of(change)) for change in scenario if change.enabled]
+        questions = {change: verb for change, verb in changes if verb.is_question}
+        for change, verb in changes:
+            if not verb.is_question:
+                _apply(plan, change, verb)
+
+        # The pods that wait today count in the answer only if the scenario is about nothing else.
+        moves_pods = (
+            plan.deleted or plan.new_daemonsets or any(pod.reason is not QueueReason.WAITING for pod in plan.queue)
         )
-        if moving or asking:
+        if moves_pods or questions:
             plan.namespaces_to_retry.clear()
         elif not changes:
-            plan.namespaces_to_retry.add("")
+            plan.namespaces_to_retry.add(ALL_NAMESPACES)
+
+        for change, verb in questions.items():
+            _apply(plan, change, verb)
+        if questions and plan.node_templates:
+            plan.add_caution("=auto counts the nodes that the changes need, not those that the questions would")
         return plan
 
-    def play(self, plan: WhatIfPlan, watch: ProgressCallback = no_progress) -> WhatIfOutcome:
-        settle = cache(partial(self._settle, plan, watch))
-        extra = self._fewest(plan, settle) if plan.node_templates else 0
-        settling = settle(extra, 0)
-        unplaced, asked = self._unplaced(plan, settling), partial(self._is_asked, plan)
-        fates, found = settling.results, dict.fromkeys(find_cautions(plan, settling, unplaced))
-        of_pods = (texts for key, texts in settling.not_evaluated.items() if key in fates and asked(fates[key].queued))
-        unknown = dict.fromkeys(chain(not_evaluated.of_nodes(plan.explainer.snapshot), plan.not_evaluated, *of_pods))
-        seeds = _OTHER_TIES[: 1 + _PODS_WORTH_RERUNS // max(1, len(settling.results))] * _is_close(settling, unplaced)
-        tight = any(bool(self._unplaced(plan, settle(extra, seed))) != bool(unplaced) for seed in seeds)
-        tight = tight or (bool(extra) and any(not self._unplaced(plan, settle(extra - 1, seed)) for seed in seeds))
-        return WhatIfOutcome(plan, settling, unplaced, len(plan.added_nodes) + extra, [*found], [*unknown], tight)
+    @compat.accepts_old_keywords(watch="on_progress")
+    def play(self, plan: WhatIfPlan, on_progress: ProgressCallback = no_progress) -> WhatIfOutcome:
+        """Simulate a plan, and return what comes of it."""
+        simulate = cache(partial(self._simulate, plan, on_progress))
+        auto_nodes = self._count_auto_nodes(plan, simulate) if plan.node_templates else 0
+        run = simulate(auto_nodes, 0)
+        unplaced = self._unplaced(plan, run)
+        return WhatIfOutcome(
+            plan,
+            run,
+            unplaced,
+            nodes_added=len(plan.new_nodes) + auto_nodes,
+            all_cautions=list(dict.fromkeys(find_cautions(plan, run, unplaced))),
+            not_evaluated=list(dict.fromkeys(self._not_evaluated(plan, run))),
+            borderline=self._is_borderline(plan, simulate, auto_nodes),
+        )
 
-    def _apply(self, plan: WhatIfPlan, change: Change) -> None:
-        appliers: dict[str, Callable[[WhatIfPlan, str], None]] = {
-            "add": lambda plan, path: workloads.add(plan, self.manifests(path)),
-            "requests": workloads.set_requests,
-            "scale": workloads.scale,
-            "drain": nodes.drain,
-            "lose": nodes.lose,
-            "add-nodes": new_nodes.add_nodes,
-            "quota": limits.set_quota,
-            "throttle": limits.set_throttle,
-            "clock": limits.move_clock,
-        }
-        appliers[change.verb](plan, change.text)
-        if len(plan.queue) > MAX_PODS:
-            raise ValueError(f"with it over {MAX_PODS:,} pods need a place")
-
-    def _settle(self, plan: WhatIfPlan, watch: ProgressCallback, extra: int, seed: int) -> PlacementRun:
-        store, made = Store(plan.snapshot), new_nodes.twins(plan.snapshot, plan.node_templates, extra)
-        store.put(NODE, made)
-        judge = Explainer(store.snapshot(), plan.now, self.assumptions, self.explainer)
-        settling = PlacementRun(judge, watch, seed)
-        daemons = daemon_arrivals(plan, judge.scheduler.state, [*plan.added_nodes, *made])
-        settling.run([*plan.deleted.values()], [*daemons, *_in_order(plan.queue)])
-        return settling
+    def _simulate(self, plan: WhatIfPlan, on_progress: ProgressCallback, auto_nodes: int, seed: int) -> PlacementRun:
+        extra_nodes = make_nodes(plan.snapshot, plan.node_templates, auto_nodes)
+        store = Store(plan.snapshot)
+        store.put(NODE, [new.node for new in extra_nodes])
+        run = PlacementRun(Explainer(store.snapshot(), plan.now, self.assumptions, self.explainer), on_progress, seed)
+        for pod in plan.deleted.values():
+            run.pipeline.delete(pod)
+        daemons = daemonset_queue(plan, run.pipeline, [*plan.new_nodes, *extra_nodes])
+        run.run([*daemons, *displaced_first(plan.queue)])
+        return run
 
     @cached_property
-    def _hopeless(self) -> frozenset[str]:
-        """The pods that would go on waiting if nothing changed."""
-        fates = self._settle(new_plan(self.explainer), no_progress, 0, 0).results
-        return frozenset(key for key, fate in fates.items() if fate.is_stopped or fate.nodes_not_evaluated)
+    def _waiting_anyway(self) -> frozenset[str]:
+        """The keys of the pods that would go on waiting if nothing changed."""
+        results = self._simulate(self.empty_plan(), no_progress, auto_nodes=0, seed=0).results
+        return frozenset(key for key, result in results.items() if not result.pod.node)
 
-    def _is_asked(self, plan: WhatIfPlan, arrival: QueuedPod) -> bool:
-        if arrival.reason is QueueReason.WAITING and not plan.namespaces_to_retry & {"", arrival.template.namespace}:
-            return arrival.key not in self._hopeless
-        return True
+    def _counts_in_answer(self, plan: WhatIfPlan, queued: QueuedPod) -> bool:
+        """Return False for a pod that waits with or without the changes, unless they are meant to free it."""
+        if queued.reason is not QueueReason.WAITING:
+            return True
+        is_retried = plan.namespaces_to_retry & {ALL_NAMESPACES, queued.template.namespace}
+        return bool(is_retried) or queued.key not in self._waiting_anyway
 
-    def _unplaced(self, plan: WhatIfPlan, settling: PlacementRun) -> list[PodResult]:
-        return [fate for fate in settling.results.values() if fate.is_stopped and self._is_asked(plan, fate.queued)]
+    def _unplaced(self, plan: WhatIfPlan, run: PlacementRun) -> list[PodResult]:
+        stopped = (result for result in run.results.values() if result.is_stopped)
+        return [result for result in stopped if self._counts_in_answer(plan, result.queued)]
 
-    def _fewest(self, plan: WhatIfPlan, settle: Callable[[int, int], PlacementRun]) -> int:
-        """The fewest nodes that place all that any number would. Fewer waiting is taken to follow from more nodes."""
+    def _not_evaluated(self, plan: WhatIfPlan, run: PlacementRun) -> Iterator[str]:
+        yield from why_nodes_are_unknown(self.snapshot)
+        yield from plan.not_evaluated
+        for key, unknowns in run.not_evaluated.items():
+            if key in run.results and self._counts_in_answer(plan, run.results[key].queued):
+                yield from unknowns
 
-        def short(extra: int) -> int:
-            waiting = sum(
-                fate.queued.reason is not QueueReason.DAEMON for fate in self._unplaced(plan, settle(extra, 0))
-            )
-            return waiting + sum(hitch.fatal for hitch in surge_cautions(plan, settle(extra, 0)))
+    def _count_auto_nodes(self, plan: WhatIfPlan, simulate: _Simulate) -> int:
+        def unplaced_with(nodes: int) -> int:
+            run = simulate(nodes, 0)
+            pods = sum(result.queued.reason is not QueueReason.DAEMON for result in self._unplaced(plan, run))
+            stuck_rollouts = sum(caution.fatal for caution in surge_cautions(plan, run))
+            return pods + stuck_rollouts
 
-        def is_ample(extra: int) -> bool:
-            """A new node that took no pod shows that another like it would take none."""
-            settling = settle(extra, 0)
-            used = {fate.pod.node for fate in settling.results.values() if fate.pod.workload_ref[0] != "DaemonSet"}
-            nodes = settling.explainer.snapshot.nodes
-            idle = {nodes[name].zone for name in nodes.keys() - plan.snapshot.nodes.keys() - used}
-            return idle >= {mould.zone for mould in plan.node_templates}
+        def has_idle_node(nodes: int) -> bool:
+            """Return whether each zone that gets nodes has one that took no pod."""
+            run = simulate(nodes, 0)
+            used = {result.pod.node for result in run.results.values() if not is_node_bound(result.pod)}
+            all_nodes = run.explainer.snapshot.nodes
+            idle_zones = {all_nodes[name].zone for name in all_nodes.keys() - plan.snapshot.nodes.keys() - used}
+            return all(template.node.zone in idle_zones for template in plan.node_templates)
 
-        most = 0
-        while short(most) and not is_ample(most) and most < new_nodes.MAX_NODES:
-            most = min(new_nodes.MAX_NODES, 2 * most or 1)
-        return bisect_left(range(most), True, key=lambda extra: short(extra) <= short(most))
+        limit = min(MAX_NEW_NODES, sum(template.max_count for template in plan.node_templates))
+        return fewest_nodes(unplaced_with, has_idle_node, limit)
+
+    def _is_borderline(self, plan: WhatIfPlan, simulate: _Simulate, auto_nodes: int) -> bool:
+        """Return whether breaking ties in another way changes the answer, or would save one of the `=auto` nodes."""
+        run = simulate(auto_nodes, 0)
+        unplaced = self._unplaced(plan, run)
+        if not _is_close(run, unplaced):
+            return False
+        seeds = _OTHER_SEEDS[: 1 + _PODS_PER_RERUN // max(1, len(run.results))]
+        if any(bool(self._unplaced(plan, simulate(auto_nodes, seed))) != bool(unplaced) for seed in seeds):
+            return True
+        return auto_nodes > 0 and any(not self._unplaced(plan, simulate(auto_nodes - 1, seed)) for seed in seeds)
 
 
-@contextmanager
-def error_context(change: Change) -> Iterator[None]:
-    """Turns a fault in a change's text into an error that names it."""
-    if change.verb not in VERBS or not change.text.strip():
-        raise UllageError(
-            f"{change.verb} takes {VERBS[change.verb]}" if change.verb in VERBS else f"no verb {change.verb}"
-        )
+def _verb_of(change: Change) -> Verb:
+    verb = all_verbs().get(change.verb)
+    if verb is None:
+        raise UllageError(f"there is no verb {change.verb}")
+    if not change.text.strip():
+        raise UllageError(f"{verb.name} takes {verb.syntax}")
+    return verb
+
+
+def _apply(plan: WhatIfPlan, change: Change, verb: Verb) -> None:
+    """Add a change to the plan. If its text can't be used, raise an error that names the change."""
     try:
-        yield
+        verb.apply(plan, change.text)
+        if len(plan.queue) > MAX_PODS:
+            raise ValueError(
+                f"with this change over {MAX_PODS:,} pods need a node, which is more than Ullage simulates"
+            )
     except (ValueError, OverflowError) as error:
         raise UllageError(f"{str(change)[:200]}: {error}") from None
 
 
-def _in_order(arrivals: Sequence[QueuedPod]) -> list[QueuedPod]:
-    """Replicas are interchangeable, so a displaced one goes ahead of its own that wait: what it frees is its own."""
-    firsts: dict[object, int] = {}
-    places = []
-    for at, one in enumerate(arrivals):
-        first = firsts.setdefault((one.template.namespace, one.template.workload_ref), at)
-        places.append((first, 0, at) if one.reason is QueueReason.DISPLACED else (at, 1, at))
-    return [arrivals[at] for *_, at in sorted(places)]
-
-
-def _is_close(settling: PlacementRun, unplaced: Sequence[PodResult]) -> bool:
-    """Whether it is worth running again with other ties."""
-    moved = sum(
-        fate.queued.reason is not QueueReason.DAEMON and not fate.is_stopped for fate in settling.results.values()
+def _is_close(run: PlacementRun, unplaced: Sequence[PodResult]) -> bool:
+    """Return whether the result is close enough to be worth running again with other seeds."""
+    placed = sum(
+        result.queued.reason is not QueueReason.DAEMON and not result.is_stopped for result in run.results.values()
     )
     if unplaced:
-        return bool(moved) and len(unplaced) <= max(_AMPLE, moved // _AMPLE)
-    return settling.trial.scheduler.fewest_feasible_nodes < min(moved, _AMPLE) or bool(settling.victims)
+        return placed > 0 and len(unplaced) <= max(_AMPLE_CHOICE, placed // _AMPLE_CHOICE)
+    return run.pipeline.scheduler.fewest_feasible_nodes < min(placed, _AMPLE_CHOICE) or bool(run.victims)
 
 
 # Names from the first release.

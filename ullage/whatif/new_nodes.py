@@ -1,79 +1,84 @@
-"""Adding nodes. Text that can't be used raises ValueError."""
+"""The `add-nodes` verb."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from collections.abc import Iterator
 
-from ullage.model.node import Node, node_from_template
-from ullage.model.snapshot import Snapshot
-from ullage.model.wording import did_you_mean
+from ullage.framework.nodes import (
+    MAX_NEW_NODES,
+    ExistingNodeProvider,
+    NodeTemplate,
+    feature_templates,
+    make_nodes,
+)
+from ullage.model.node import Node
+from ullage.model.wording import did_you_mean, pluralize
 from ullage.sources.kinds import NODE
 from ullage.sources.objects import read_objects
-from ullage.whatif.plan import WhatIfPlan
-from ullage.whatif.scenario import is_file
-
-MAX_NODES = 5000
+from ullage.whatif.parsing import parse_count
+from ullage.whatif.paths import is_file
+from ullage.whatif.plan import ALL_NAMESPACES, WhatIfPlan
 
 
 def add_nodes(plan: WhatIfPlan, text: str) -> None:
-    name, _, number = (part.strip() for part in text.rpartition("="))
-    if not (
-        name and (number.lower() == "auto" or (number.isdecimal() and len(number) < 9 and int(number) <= MAX_NODES))
-    ):
-        raise ValueError(f"it must end in =auto, or in a number up to {MAX_NODES:,}")
-    moulds = _moulds(plan, name)
-    plan.namespaces_to_retry.add("")
-    if number.isdecimal():
-        plan.added_nodes += (made := twins(plan.snapshot, moulds, int(number)))
-        plan.store.put(NODE, made)
+    """Add a number of nodes, or with `=auto` leave the number to be searched for."""
+    name, _, number_text = (part.strip() for part in text.rpartition("="))
+    number = parse_count(number_text, MAX_NEW_NODES)
+    if not name or (number is None and number_text.lower() != "auto"):
+        raise ValueError(f"it must end in =auto, or in a number up to {MAX_NEW_NODES:,}")
+    templates = _templates_named(plan, name)
+    plan.namespaces_to_retry.add(ALL_NAMESPACES)
+    if number is not None:
+        new_nodes = make_nodes(plan.snapshot, templates, number)
+        if len(new_nodes) < number:
+            raise ValueError(f"{name} can grow by only {pluralize(len(new_nodes), 'node')}")
+        plan.new_nodes += new_nodes
+        plan.store.put(NODE, [new.node for new in new_nodes])
     elif plan.node_templates:
-        raise ValueError("only one kind of node can be counted automatically")
+        raise ValueError("only one change in a scenario can use =auto")
     else:
-        plan.node_templates = moulds
+        plan.node_templates = templates
 
 
-def twins(snapshot: Snapshot, moulds: Sequence[Node], number: int) -> list[Node]:
-    def of(mould: Node) -> Iterator[Node]:
-        # A name that pods are still bound to would bring those pods with it.
-        names = (f"{mould.name}-new-{at}" for at in count(1))
-        return (
-            node_from_template(mould, name)
-            for name in names
-            if name not in snapshot.nodes and not snapshot.by_node.group(name)
-        )
-
-    return [next(line) for line in islice(cycle(map(of, moulds)), number)]
+def lost_zone_cautions(plan: WhatIfPlan) -> Iterator[str]:
+    """Yield a caution for each zone that gets new nodes although the scenario loses all its nodes."""
+    added = [new.node for new in plan.new_nodes]
+    added_names = {node.name for node in added}
+    surviving_zones = {node.zone for name, node in plan.snapshot.nodes.items() if name not in added_names}
+    lost_zones = {node.zone for node in plan.explainer.snapshot.nodes.values() if node.zone} - surviving_zones
+    growing_zones = {node.zone for node in added} | {template.node.zone for template in plan.node_templates}
+    for zone in sorted(lost_zones & growing_zones):
+        yield f"nodes are added in {zone}, which has lost all that it had; if the zone is down, they won't come"
 
 
-def closed_zones(plan: WhatIfPlan) -> Iterator[str]:
-    """New nodes are no help in a zone that is down."""
-    added = {node.name for node in plan.added_nodes}
-    alive = {node.zone for name, node in plan.snapshot.nodes.items() if name not in added}
-    lost = {node.zone for node in plan.explainer.snapshot.nodes.values()} - alive - {""}
-    for zone in sorted(lost & {node.zone for node in (*plan.added_nodes, *plan.node_templates)}):
-        yield f"nodes are added in {zone}, which has lost all that it had"
-
-
-def _moulds(plan: WhatIfPlan, name: str) -> list[Node]:
-    """A pool grows evenly in those of its zones that still take pods."""
-    nodes = plan.explainer.snapshot.nodes
-    if name in nodes:
-        return [nodes[name]]
-    if pool := [node for _, node in sorted(nodes.items()) if node.pool == name]:
-        zones = {node.zone for node in plan.snapshot.nodes.values() if not node.cordoned}
-        firsts = {node.zone: node for node in reversed([node for node in pool if node.zone in zones] or pool)}
-        return [firsts[zone] for zone in sorted(firsts)]
-    return [_from_file(plan.explainer.snapshot, name)]
-
-
-def _from_file(snapshot: Snapshot, name: str) -> Node:
+def _templates_named(plan: WhatIfPlan, name: str) -> list[NodeTemplate]:
+    """Return the templates for the name of a node, a pool or a file. A feature's templates come before copies."""
+    snapshot = plan.explainer.snapshot
+    known_names = set()
+    for templates in (feature_templates(snapshot), list(ExistingNodeProvider().templates(snapshot, None))):
+        if node := [template for template in templates if template.node.name == name]:
+            return node
+        if pool := [template for template in templates if template.node.pool == name]:
+            return _one_for_each_zone(plan, pool)
+        known_names |= {known for template in templates for known in (template.node.name, template.node.pool)}
     if not is_file(name):
-        known = {*snapshot.nodes, *(node.pool for node in snapshot.nodes.values())}
-        raise ValueError(f"there is no node, pool or file {name}{did_you_mean(name, known)}")
-    found = [one for one in read_objects([name]) if one.kind.lower() == "node"]
-    if len(found) != 1:
-        raise ValueError(f"{name} must hold one Node, and holds {len(found)}")
-    with found[0].error_context():
-        node = NODE.decode(found[0].document)
-    if not (isinstance(node, Node) and node.allocatable.get("pods")):
-        raise ValueError(f"the Node in {name} needs status.allocatable, with cpu, memory and pods")
+        raise ValueError(f"there is no node, pool or file {name}{did_you_mean(name, known_names)}")
+    return [NodeTemplate(_read_node(name))]
+
+
+def _one_for_each_zone(plan: WhatIfPlan, pool: list[NodeTemplate]) -> list[NodeTemplate]:
+    """Return templates that grow a pool evenly, in those of its zones that still take pods."""
+    open_zones = {node.zone for node in plan.snapshot.nodes.values() if not node.cordoned}
+    by_zone: dict[str, NodeTemplate] = {}
+    for template in [template for template in pool if template.node.zone in open_zones] or pool:
+        by_zone.setdefault(template.node.zone, template)
+    return [by_zone[zone] for zone in sorted(by_zone)]
+
+
+def _read_node(path: str) -> Node:
+    objects = [raw for raw in read_objects([path]) if raw.kind.lower() == "node"]
+    if len(objects) != 1:
+        raise ValueError(f"{path} must hold one Node, and holds {len(objects)}")
+    with objects[0].error_context():
+        node = NODE.decode(objects[0].document)
+    if not node.allocatable.get("pods"):
+        raise ValueError(f"the Node in {path} needs status.allocatable, with cpu, memory and pods")
     return node

@@ -1,11 +1,10 @@
-"""Plays the controllers and the scheduler on a plan, until no pod can move."""
+"""Plays the controllers and the scheduler's queue on a plan, until no pod can move."""
 
 import heapq
+import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Sequence
 from itertools import count, groupby
 from typing import NamedTuple
 
@@ -13,193 +12,220 @@ import numpy as np
 from msgspec.structs import replace
 
 from ullage import compat
+from ullage.framework.explain import not_evaluated, pod_statuses
+from ullage.framework.nodes import is_static
+from ullage.framework.pipeline import CheckedPod
 from ullage.model.pod import Pod
-from ullage.quota.admission import AdmissionResult, AdmissionVerdict
+from ullage.quota.pod_checks import admission_result
 from ullage.scheduling.preemption import simulate_preemption
 from ullage.scheduling.profile import without_slow_scores
-from ullage.triage import not_evaluated as doubts
 from ullage.triage.explainer import Explainer
-from ullage.triage.trial import Trial
-from ullage.whatif.plan import QueuedPod, QueueReason, is_static, replacements
+from ullage.whatif.progress import ProgressCallback
+from ullage.whatif.queue import QueuedPod, QueueReason, replacements
 
-ProgressCallback = Callable[[float], None]
-"""Is told the share that is done, and may raise to cancel."""
-_SCORINGS = 100
-"""Up to so many replicas, each is scored for. More share that many scorings, unless the scheduler packs."""
-_MANY_WORKLOADS, _BRISK_ROUND = 300, 8
-"""Past that, scores are simplified, and one scoring serves so many replicas."""
+MANY_WORKLOADS = 300
+"""With more workloads than this in the queue, node scoring is simplified."""
+_MIN_BATCH_WHEN_SIMPLIFIED = 8
+_MAX_SCORINGS = 100
+"""Nodes are scored at most this many times for one workload. If it has more replicas, several share a scoring."""
+_ANY_NAMESPACE = ""
 
 
 class PodResult(NamedTuple):
+    """What happened to one queued pod."""
+
     queued: QueuedPod
-    admission: AdmissionResult
+    checked: CheckedPod
+    """The pod as admission and gates left it."""
     pod: Pod
-    """With its node, if it has got one."""
+    """The pod with its node, if it got one."""
     nodes_not_evaluated: bool = False
-    """It passes its throttles, and the nodes can't be judged for it."""
+    """True if the pod passes every check, and the filters can't be evaluated for it."""
 
     @property
     def is_stopped(self) -> bool:
-        return (
-            not (self.pod.node and self.admission.verdict is not AdmissionVerdict.FORBIDDEN)
-            and not self.nodes_not_evaluated
-        )
+        return not self.pod.node and not self.nodes_not_evaluated
 
 
 class Victim(NamedTuple):
+    """A pod that was preempted, and the key of the pod that took its place."""
+
     pod: Pod
     preemptor: str
 
 
-@dataclass
+_Batch = list[PodResult]
+"""Replicas that are placed together."""
+
+
 class PlacementRun:
-    explainer: Explainer
-    watch: ProgressCallback
-    seed: int = 0
-    """With 0, ties go to the first node by name and pods come in the order given. Others break both otherwise."""
-    preempts: bool = True
-    has_simplified_scores: bool = False
-    results: dict[str, PodResult] = field(default_factory=dict)
-    victims: list[Victim] = field(default_factory=list)
-    not_evaluated: dict[str, list[str]] = field(default_factory=dict)
-    """By the key of the first pod of a kind."""
+    """One simulation of the scheduler's queue. Pods are placed by priority, and retried when that may help."""
 
-    def __post_init__(self) -> None:
-        self.trial, self._order = Trial(self.explainer), count()
-        self._queue: list[tuple[bool, int, int, list[PodResult]]] = []
-        self._random = random.Random(self.seed)
-        if self.seed:
-            size = len(self.trial.scheduler.state.node_table)
-            self.trial.scheduler.tie_break_ranks = (
-                -np.arange(size) if self.seed == 1 else np.array(self._random.sample(range(size), size))
-            )
+    def __init__(
+        self, explainer: Explainer, on_progress: ProgressCallback, seed: int = 0, *, preempt: bool = True
+    ) -> None:
+        """With seed 0, ties go to the first node by name and pods come in the order given. Other seeds vary both."""
+        self.explainer = explainer
+        self.pipeline = explainer.new_pipeline()
+        self.results: dict[str, PodResult] = {}
+        """By the key of the queued pod."""
+        self.victims: list[Victim] = []
+        self.not_evaluated: dict[str, list[str]] = {}
+        """By the key of the first pod of each batch of replicas."""
+        self.has_simplified_scores = False
+        self._on_progress = on_progress
+        self._seed = seed
+        self._may_preempt = preempt
+        self._random = random.Random(seed)
+        self._arrival_order = count()
+        self._active: list[tuple[bool, int, int, _Batch]] = []
+        self._unschedulable: dict[str, list[_Batch]] = defaultdict(list)
+        """Stopped batches, by the namespace in which a newly placed pod could help them."""
+        if seed:
+            scheduler = self.pipeline.scheduler
+            nodes = len(scheduler.state.node_table)
+            ranks = -np.arange(nodes) if seed == 1 else np.array(self._random.sample(range(nodes), nodes))
+            scheduler.tie_break_ranks = ranks
 
-    def run(self, gone: Sequence[Pod], arrivals: Sequence[QueuedPod], *, roughly: bool = False) -> None:
-        """`roughly` is for where only the number placed matters."""
-        for pod in gone:
-            self.trial.remove(pod)
-        self._admit(arrivals)
-        if len(self._queue) > _MANY_WORKLOADS:
-            self.trial.scheduler.profile, self.has_simplified_scores = (
-                without_slow_scores(self.trial.scheduler.profile),
-                True,
-            )
-        stopped: dict[str, list[list[PodResult]]] = defaultdict(list)
-        """By the namespace that a spread counts in; affinity may reach any."""
+    def run(self, queue: Sequence[QueuedPod], *, count_only: bool = False) -> None:
+        """Create and place the pods. With `count_only`, it is faster but the choice of nodes is less realistic."""
+        self._unschedulable.clear()
+        self._admit(queue)
+        if len(self._active) > MANY_WORKLOADS:
+            self.pipeline.scheduler.profile = without_slow_scores(self.pipeline.scheduler.profile)
+            self.has_simplified_scores = True
         done = 0
-        while self._queue:
-            self.watch(min(1.0, done / len(arrivals)))
-            replicas, victims = heapq.heappop(self._queue)[-1], len(self.victims)
-            left = self._schedule(replicas, roughly)
-            done += len(replicas) - len(left)
-            # An eviction may free room for any pod. A placement helps only those that mind their neighbours.
-            if len(self.victims) > victims:
-                self._retry(stopped.values(), lambda _: True)
-            elif len(left) < len(replicas):
-                self._retry([stopped[replicas[0].pod.namespace], stopped[""]], partial(_minds, replicas[0].pod))
-            if left:
-                stopped["" if left[0].pod.spec.affinity.pod_affinity.required else left[0].pod.namespace].append(left)
+        while self._active:
+            self._on_progress(min(1.0, done / len(queue)))
+            *_, batch = heapq.heappop(self._active)
+            victims_before = len(self.victims)
+            stopped = self._place(batch, count_only)
+            done += len(batch) - len(stopped)
+            if len(self.victims) > victims_before:
+                self._retry_all()
+            elif len(stopped) < len(batch):
+                self._retry_near(batch[0].pod)
+            if stopped:
+                pod = stopped[0].pod
+                # A topology spread counts pods of its own namespace, but an affinity term may name any.
+                namespace = _ANY_NAMESPACE if pod.spec.affinity.pod_affinity.required else pod.namespace
+                self._unschedulable[namespace].append(stopped)
 
-    def _retry(self, shelves: Iterable[list[list[PodResult]]], helped: Callable[[Pod], bool]) -> None:
-        for shelf in shelves:
-            runs, shelf[:] = shelf[:], []
-            for run in runs:
-                (self._enqueue if helped(run[0].pod) else shelf.append)(run)
+    def _retry_all(self) -> None:
+        """Queue every stopped pod again, since an eviction may have freed room for any of them."""
+        for batches in self._unschedulable.values():
+            for batch in batches:
+                self._enqueue(batch)
+        self._unschedulable.clear()
 
-    def _admit(self, arrivals: Sequence[QueuedPod]) -> None:
-        runs = [list(run) for _, run in groupby(arrivals, key=lambda one: (id(one.template), one.reason))]
-        if self.seed:
-            moved = [run for run in runs if run[0].reason is QueueReason.DISPLACED]
-            self._random.shuffle(moved)
-            runs = [moved.pop() if run[0].reason is QueueReason.DISPLACED else run for run in runs]
-            # A controller that has been refused backs off, and so may well come last.
-            runs.sort(key=lambda run: run[0].reason is QueueReason.WAITING and not run[0].existing_pod)
-        for run in runs:
-            door, fates = self.trial.door(run[0].template.namespace), []
-            for arrival in run:
-                admission = (
-                    door.try_ungate(arrival.existing_pod) if arrival.existing_pod else door.create(arrival.template)
-                )
-                pod = admission.pod if arrival.existing_pod else replace(admission.pod, name=arrival.name)
-                self.results[arrival.key] = fate = PodResult(
-                    arrival, admission, replace(pod, node="") if pod.node else pod
-                )
-                fates += [fate] * (admission.verdict in (AdmissionVerdict.ADMITTED, AdmissionVerdict.RELEASED))
-            self._note_doubts(self.results[run[0].key])
-            if fates:
-                self._enqueue(fates)
+    def _retry_near(self, placed: Pod) -> None:
+        """Queue the stopped pods again whose affinity or topology spread counts a pod that was just placed."""
+        for namespace in (placed.namespace, _ANY_NAMESPACE):
+            for batch in self._unschedulable.pop(namespace, []):
+                if _counts_pod(batch[0].pod, placed):
+                    self._enqueue(batch)
+                else:
+                    self._unschedulable[namespace].append(batch)
 
-    def _note_doubts(self, fate: PodResult) -> None:
-        judge, pod = self.explainer, fate.admission.pod
-        unknown = [*fate.admission.errors, *judge.doubts(pod, self.trial.scheduler.decisions(pod))]
-        unknown += (
-            () if fate.queued.existing_pod else doubts.of_creation(judge.snapshot, pod, judge.assumptions.sidecars)
+    def _admit(self, queue: Sequence[QueuedPod]) -> None:
+        """Run the pods through admission and gates, and put those that pass in the scheduler's queue."""
+        for replicas in self._in_creation_order(queue):
+            results = list(map(self._admit_one, replicas))
+            self.results.update((result.queued.key, result) for result in results)
+            first = results[0]
+            if unknowns := list(
+                not_evaluated(self.pipeline, first.checked, pod_statuses(self.pipeline, first.checked))
+            ):
+                self.not_evaluated[first.queued.key] = unknowns
+            if batch := [result for result in results if not result.checked.stopped_by]:
+                self._enqueue(batch)
+
+    def _admit_one(self, queued: QueuedPod) -> PodResult:
+        if queued.existing_pod:
+            checked = self.pipeline.enqueue(queued.existing_pod)
+        else:
+            checked = self.pipeline.admit(queued.template, queued.name)
+        # A pod that names its node is not on it until the kubelet's checks have passed.
+        return PodResult(queued, checked, replace(checked.pod, node="") if checked.pod.node else checked.pod)
+
+    def _in_creation_order(self, queue: Sequence[QueuedPod]) -> list[list[QueuedPod]]:
+        groups = [list(group) for _, group in groupby(queue, key=lambda queued: (id(queued.template), queued.reason))]
+        if not self._seed:
+            return groups
+        displaced = [group for group in groups if group[0].reason is QueueReason.DISPLACED]
+        self._random.shuffle(displaced)
+        groups = [displaced.pop() if group[0].reason is QueueReason.DISPLACED else group for group in groups]
+        # A controller whose pods have been refused backs off, and so may well come last.
+        return sorted(groups, key=lambda group: group[0].reason is QueueReason.WAITING and not group[0].existing_pod)
+
+    def _enqueue(self, batch: _Batch) -> None:
+        first = batch[0]
+        # A new node's DaemonSet pods are there before the node is ready for any other pod.
+        after_daemons = first.queued.reason is not QueueReason.DAEMON
+        heapq.heappush(self._active, (after_daemons, -first.pod.priority, next(self._arrival_order), batch))
+
+    def _place(self, batch: _Batch, count_only: bool) -> _Batch:
+        """Place as many of the replicas as possible, and return the rest."""
+        placed = self.pipeline.place(
+            [result.checked.pod for result in batch],
+            batch_size=None if count_only else self._batch_size(len(batch)),
+            post_filter=self._preempt if self._may_preempt else None,
         )
-        if unknown:
-            self.not_evaluated[fate.queued.key] = unknown
+        if placed and self.pipeline.coverage.as_modelled(batch[0].checked.pod) is None:
+            self.results.update(
+                (result.queued.key, result._replace(nodes_not_evaluated=True)) for result in batch[: len(placed)]
+            )
+        else:
+            for result, pod in zip(batch, placed, strict=False):
+                self.results[result.queued.key] = result._replace(
+                    pod=replace(result.pod, node=pod.node, nominated_node="")
+                )
+        return batch[len(placed) :]
 
-    def _enqueue(self, replicas: list[PodResult]) -> None:
-        """A new node's DaemonSet pods are there before it is ready for any other."""
-        first = replicas[0]
-        heapq.heappush(
-            self._queue,
-            (first.queued.reason is not QueueReason.DAEMON, -first.pod.priority, next(self._order), replicas),
-        )
-
-    def _schedule(self, replicas: list[PodResult], roughly: bool) -> list[PodResult]:
-        """Gives those that are stopped."""
-        scheduler, first = self.trial.scheduler, replicas[0].admission.pod
-        if (modelled := self.explainer.as_modelled(first)) is None:
-            passing = len(self.trial.past_throttles([fate.pod for fate in replicas]))
-            self.results |= {fate.queued.key: fate._replace(nodes_not_evaluated=True) for fate in replicas[:passing]}
-            return replicas[passing:]
-        pods = [replace(fate.pod, spec=modelled.spec, node=first.node) for fate in replicas]
-        at_once = None if roughly else 1 if self.explainer.assumptions.packing else -(-len(pods) // _SCORINGS)
-        at_once = at_once and max(at_once, _BRISK_ROUND * self.has_simplified_scores)
-        placed = scheduler.place(pods, at_once)
-        while len(placed) < len(pods) and (node := self._preempt(pods[len(placed)])) is not None:
-            placed.append(scheduler.bind(pods[len(placed)], node))
-            placed += scheduler.place(pods[len(placed) :], at_once)
-            self.watch(0)
-        for fate, pod in zip(replicas, placed, strict=False):
-            self.results[fate.queued.key] = fate._replace(pod=replace(fate.pod, node=pod.node, nominated_node=""))
-        return replicas[len(placed) :]
+    def _batch_size(self, replicas: int) -> int:
+        # One scoring spreads its replicas over the best nodes, which a scheduler that packs would not do.
+        size = 1 if self.explainer.assumptions.packing else math.ceil(replicas / _MAX_SCORINGS)
+        return max(size, _MIN_BATCH_WHEN_SIMPLIFIED) if self.has_simplified_scores else size
 
     def _preempt(self, pod: Pod) -> int | None:
-        scheduler, snapshot = self.trial.scheduler, self.explainer.snapshot
-        lowest = scheduler.state.memoize(
-            "lowest priority", lambda: min([one.spec.priority or 0 for one in snapshot.by_node], default=0)
-        )
-        if (
-            not self.preempts
-            or pod.node
-            or pod.priority <= lowest
-            or (failed := scheduler.evaluate(pod)).pre_filter_message
-        ):
+        """Evict pods of lower priority if that makes room, and return the position of the node that then has it."""
+        scheduler = self.pipeline.scheduler
+        if pod.node or pod.priority <= scheduler.state.memoize("lowest priority", self._lowest_priority):
             return None
-        found = simulate_preemption(scheduler.state, pod, scheduler.profile, failed)
-        if not (found.choices or found.under_way):
+        self._on_progress(0)  # Preemption is slow, so this is a chance to cancel.
+        failed = scheduler.evaluate(pod)
+        if failed.pre_filter_message:
             return None
-        victims = found.under_way or (self._random.choice(found.choices) if self.seed else found.choices[0]).victims
+        preemption = simulate_preemption(scheduler.state, pod, scheduler.profile, failed)
+        if preemption.under_way:
+            self._evict(preemption.under_way, pod)
+            best = scheduler.evaluate(pod).best
+            return best[0] if best else self._preempt(pod)
+        if not preemption.choices:
+            return None
+        choice = self._random.choice(preemption.choices) if self._seed else preemption.choices[0]
+        self._evict(choice.victims, pod)
+        return scheduler.state.node_table.positions[choice.node]
+
+    def _evict(self, victims: Iterable[Pod], preemptor: Pod) -> None:
+        to_replace = []
         for victim in victims:
-            self.trial.remove(victim)
+            self.pipeline.delete(victim)
             self.results.pop(victim.key, None)
-            self.victims.append(Victim(victim, pod.key))
-        self._admit(
-            replacements(
-                (one for one in victims if one.controller and not (one.deleted or is_static(one))),
-                QueueReason.PREEMPTED,
-            )
-        )
-        if found.under_way:
-            return best[0] if (best := scheduler.evaluate(pod).best) else self._preempt(pod)
-        return scheduler.state.node_table.positions[victims[0].node]
+            self.victims.append(Victim(victim, preemptor.key))
+            if victim.controller and not victim.deleted and not is_static(victim):
+                to_replace.append(victim)
+        self._admit(replacements(to_replace, QueueReason.PREEMPTED))
+
+    def _lowest_priority(self) -> int:
+        return min((pod.spec.priority or 0 for pod in self.explainer.snapshot.by_node), default=0)
 
 
-def _minds(neighbour: Pod, pod: Pod) -> bool:
+def _counts_pod(pod: Pod, other: Pod) -> bool:
+    """Return whether the pod has a required affinity or a hard topology spread that selects the other pod."""
     selectors = [term.label_selector for term in pod.spec.affinity.pod_affinity.required]
-    selectors += [rule.label_selector for rule in pod.spec.spread if rule.is_hard]
-    return any(selector and selector.matches(neighbour.labels) for selector in selectors)
+    selectors += [constraint.label_selector for constraint in pod.spec.spread if constraint.is_hard]
+    return any(selector and selector.matches(other.labels) for selector in selectors)
 
 
 # Names from the first release.
@@ -207,3 +233,6 @@ Fate = PodResult
 Settling = PlacementRun
 compat.keep_old_attributes(PlacementRun, fates="results")
 compat.keep_old_attributes(PodResult, arrival="queued", unjudged="nodes_not_evaluated")
+compat.keep_old_properties(
+    PodResult, admission=lambda result: admission_result(result.checked.pod, result.checked.statuses)
+)

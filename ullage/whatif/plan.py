@@ -1,163 +1,138 @@
-"""What the changes come to before any pod is placed: other nodes and limits, pods that go, and pods that arrive."""
+"""What a scenario comes to before any pod is placed: other nodes and limits, pods to delete, and pods to create."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
 from itertools import count
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ullage import compat
-from ullage.model.node import Node
+from ullage.framework.nodes import NewNode, NodeTemplate
+from ullage.framework.replicas import equivalence_key
+from ullage.framework.templates import with_owner
 from ullage.model.pod import Pod, PodSpec
-from ullage.model.record import OwnerReference, Record
+from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import ManifestWorkload
+from ullage.sources.manifests import Manifests
 from ullage.sources.store import Store
 from ullage.triage.explainer import Explainer
 from ullage.triage.owners import pods_of, workload_ref_of
-from ullage.triage.pods import equivalence_key
+from ullage.whatif.queue import QueuedPod, QueueReason
 
-Maker = tuple[str, str]
-"""A workload's kind and name."""
+ALL_NAMESPACES = ""
 
-
-class QueueReason(StrEnum):
-    DAEMON = "daemon"
-    WAITING = "waiting"
-    """It waits today, or its creation is being refused."""
-    DISPLACED = "displaced"
-    ADDED = "added"
-    PREEMPTED = "preempted"
-
-
-class QueuedPod(Record, frozen=True):
-    """A pod that needs a node. Replicas share their template."""
-
-    name: str
-    template: Pod
-    reason: QueueReason
-    existing_pod: Pod | None = None
-    """The pod itself, if it has been created already."""
-    previous_node: str = ""
-    """The node that it was on."""
-
-    @property
-    def key(self) -> str:
-        return f"{self.template.namespace}/{self.name}"
+WorkloadKey = tuple[str, WorkloadRef]
+"""A namespace, and a workload in it."""
 
 
 class Caution(NamedTuple):
-    """What the scheduler would let happen, and the operator would not want."""
+    """Something to know before making a change, although the scheduler would not object to it."""
 
     text: str
     fatal: bool = False
-    """Pods that have a node in the end would never get to run."""
+    """True if pods that get a node would still never run, which makes the answer "does not fit"."""
     verdict_suffix: str = ""
-    """For the verdict, where "fits" alone would mislead."""
+    """A few words to add to the verdict, where "fits" alone would mislead."""
+
+
+class Scale(NamedTuple):
+    """The size and pod template that the scenario has given a workload."""
+
+    replicas: int
+    template: Pod
+
+
+class CopyPart(NamedTuple):
+    """One workload's share of a copy: this many pods of this template."""
+
+    template: Pod
+    pods: int
 
 
 @dataclass
 class WhatIfPlan:
+    """The changes of a scenario, collected. Each verb's function adds to it, and a `PlacementRun` then plays it."""
+
     explainer: Explainer
-    """Of the cluster as it is."""
+    """The explainer of the cluster as it is, without the changes."""
     store: Store
-    """Its nodes, limits and rules change. Its pods don't, so that what has been counted of them stays good."""
+    """The changed nodes, limits and policies. Its pods stay as they are, so that the cached counts stay valid."""
     now: datetime
-    queue: list[QueuedPod]
+    read_manifests: Callable[[str], Manifests]
+    queue: list[QueuedPod] = field(default_factory=list)
     deleted: dict[str, Pod] = field(default_factory=dict)
+    """The pods to delete, by key."""
     evicted: list[Pod] = field(default_factory=list)
-    """By a drain, which budgets have a say in."""
-    added_nodes: list[Node] = field(default_factory=list)
-    node_templates: list[Node] = field(default_factory=list)
-    """The nodes of which to add, in turn, as few as will do."""
-    daemon_sets: list[Pod] = field(default_factory=list)
-    """The templates of new ones."""
-    resized_daemons: dict[tuple[str, Maker], PodSpec] = field(default_factory=dict)
-    scaled: dict[tuple[str, Maker], tuple[int, Pod]] = field(default_factory=dict)
-    """The number and template that a workload has been given, by namespace and maker."""
+    """The deleted pods that go through the Eviction API, which disruption budgets can refuse."""
+    new_nodes: list[NewNode] = field(default_factory=list)
+    node_templates: list[NodeTemplate] = field(default_factory=list)
+    """For `=auto`: the templates to add nodes from in turn, as few as will do."""
+    new_daemonsets: list[Pod] = field(default_factory=list)
+    """The pod templates of DaemonSets that the scenario adds or replaces."""
+    resized_daemonsets: dict[WorkloadKey, PodSpec] = field(default_factory=dict)
+    scaled: dict[WorkloadKey, Scale] = field(default_factory=dict)
+    rollouts: dict[WorkloadKey, ManifestWorkload] = field(default_factory=dict)
+    """Workloads whose pods are replaced. The new pods may fit in the end, and yet not fit beside the old ones."""
     namespaces_to_retry: set[str] = field(default_factory=set)
-    """Namespaces in which a change may free what waits; the empty name is all."""
-    cautions: list[str] = field(default_factory=list)
-    verdict_cautions: list[Caution] = field(default_factory=list)
+    """Namespaces whose waiting pods the changes are meant to free, so that those pods count in the answer."""
+    copy_questions: list[list[CopyPart]] = field(default_factory=list)
+    failure_domains: list[str] = field(default_factory=list)
+    """For each `survive` question, `node` or `zone`."""
+    all_cautions: list[Caution] = field(default_factory=list)
     not_evaluated: list[str] = field(default_factory=list)
-    rollouts: dict[tuple[str, Maker], ManifestWorkload] = field(default_factory=dict)
-    """Their pods might fit in the end, and yet the first of them have no room beside the old ones."""
 
     @property
     def snapshot(self) -> Snapshot:
         return self.store.snapshot()
 
-    def members(self, namespace: str, maker: Maker) -> tuple[list[Pod], list[QueuedPod]]:
-        """A workload's running pods, the newest last, and those on their way."""
+    def add_caution(self, text: str) -> None:
+        self.all_cautions.append(Caution(text))
+
+    def members(self, namespace: str, workload: WorkloadRef) -> tuple[list[Pod], list[QueuedPod]]:
+        """Return a workload's running pods, the newest last, and its pods in the queue."""
         snapshot = self.snapshot
-        running = [pod for pod in pods_of(snapshot, namespace, maker) if pod.node and pod.key not in self.deleted]
-        coming = [one for one in self.queue if one.template.namespace == namespace]
+        running = [pod for pod in pods_of(snapshot, namespace, workload) if pod.node and pod.key not in self.deleted]
         running.sort(key=lambda pod: pod.creation_order)
-        return running, [one for one in coming if workload_ref_of(snapshot, one.template) == maker]
+        queued = [
+            queued
+            for queued in self.queue
+            if queued.template.namespace == namespace and workload_ref_of(snapshot, queued.template) == workload
+        ]
+        return running, queued
 
-    def delete(self, pods: Iterable[Pod], arrivals: Iterable[QueuedPod] = ()) -> None:
-        dropped = {id(one): one for one in arrivals}
-        self.deleted |= {
-            pod.key: pod for pod in (*pods, *(one.existing_pod for one in dropped.values() if one.existing_pod))
-        }
-        self.queue = [one for one in self.queue if id(one) not in dropped] if dropped else self.queue
+    def delete(self, pods: Iterable[Pod], queued_pods: Iterable[QueuedPod] = ()) -> None:
+        """Delete running pods, and take pods out of the queue."""
+        self.deleted.update((pod.key, pod) for pod in pods)
+        dropped = set()
+        for queued in queued_pods:
+            dropped.add(id(queued))
+            if queued.existing_pod:
+                self.deleted[queued.existing_pod.key] = queued.existing_pod
+        if dropped:
+            self.queue = [queued for queued in self.queue if id(queued) not in dropped]
 
-    def fresh_names(self, namespace: str, stem: str) -> Iterator[str]:
-        taken = {one.name for one in self.queue if one.template.namespace == namespace}
+    def unused_names(self, namespace: str, prefix: str) -> Iterator[str]:
+        """Yield the names `prefix-0`, `prefix-1` and so on that no pod has."""
+        taken = {queued.name for queued in self.queue if queued.template.namespace == namespace}
         taken |= {pod.name for pod in self.snapshot.pods.group(namespace).values() if pod.key not in self.deleted}
-        return (name for number in count() if (name := f"{stem}-{number}") not in taken)
+        names = (f"{prefix}-{number}" for number in count())
+        return (name for name in names if name not in taken)
 
 
-def new_plan(judge: Explainer) -> WhatIfPlan:
-    """With no change yet. The pods that wait today are in the queue, the oldest first."""
-    waiting = [pod for pod in judge.snapshot.unbound.values() if not pod.deleted]
+def new_plan(explainer: Explainer, read_manifests: Callable[[str], Manifests]) -> WhatIfPlan:
+    """Return a plan without changes. Its queue has the pods that wait today, and those that a quota refuses."""
+    plan = WhatIfPlan(explainer, Store(explainer.snapshot), explainer.now, read_manifests)
+    waiting = [pod for pod in explainer.snapshot.unbound.values() if not pod.deleted]
     waiting.sort(key=lambda pod: pod.creation_order)
-    models = {equivalence_key(pod): pod for pod in waiting}
-    arrivals = [QueuedPod(pod.name, models[equivalence_key(pod)], QueueReason.WAITING, pod) for pod in waiting]
-    plan = WhatIfPlan(judge, Store(judge.snapshot), judge.now, arrivals)
-    for refused in judge.failed_creates:
-        if refused.template and refused.is_for_pod_quota and refused.kind != "DaemonSet":
-            template, names = (
-                with_owner(refused.template, (refused.kind, refused.name)),
-                plan.fresh_names(refused.namespace, refused.name),
-            )
-            plan.queue += [QueuedPod(next(names), template, QueueReason.WAITING) for _ in range(refused.missing or 0)]
+    templates = {equivalence_key(pod): pod for pod in waiting}
+    plan.queue = [QueuedPod(pod.name, templates[equivalence_key(pod)], QueueReason.WAITING, pod) for pod in waiting]
+    for failed in explainer.failed_creates:
+        if failed.template and failed.is_for_pod_quota and failed.kind != "DaemonSet":
+            template = with_owner(failed.template, WorkloadRef(failed.kind, failed.name))
+            names = plan.unused_names(failed.namespace, failed.name)
+            plan.queue += [QueuedPod(next(names), template, QueueReason.WAITING) for _ in range(failed.missing or 0)]
     return plan
-
-
-def with_owner(template: Pod, maker: Maker) -> Pod:
-    return template if maker[0] == "Pod" else replace(template, owners=(OwnerReference(*maker, controller=True),))
-
-
-def replacements(pods: Iterable[Pod], role: QueueReason) -> list[QueuedPod]:
-    """What their controllers would make in their place. Each keeps its name, by which people know it."""
-    alike: dict[object, list[Pod]] = {}
-    for pod in pods:
-        alike.setdefault(equivalence_key(pod), []).append(pod)
-    return [
-        QueuedPod(pod.name, template, role, previous_node=pod.node)
-        for group in alike.values()
-        for template in [recreated(group[0])]
-        for pod in group
-    ]
-
-
-def recreated(pod: Pod) -> Pod:
-    """An ephemeral volume goes with its pod, and the next gets one wherever it lands."""
-    spec = replace(pod.spec, ephemeral_volumes=()) if pod.spec.ephemeral_volumes else pod.spec
-    return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
-
-
-def is_static(pod: Pod) -> bool:
-    return pod.workload_ref[0] == "Node" or "kubernetes.io/config.mirror" in pod.annotations
-
-
-def is_node_bound(pod: Pod) -> bool:
-    """It belongs to its node."""
-    return pod.workload_ref[0] == "DaemonSet" or is_static(pod)
 
 
 # Names from the first release.
@@ -165,13 +140,11 @@ Arrival = QueuedPod
 Hitch = Caution
 Plan = WhatIfPlan
 Role = QueueReason
-compat.keep_old_attributes(QueuedPod, exists="existing_pod", left="previous_node", role="reason")
 compat.keep_old_attributes(Caution, proviso="verdict_suffix")
-compat.keep_old_attributes(
+compat.keep_old_attributes(WhatIfPlan, arrivals="queue", gone="deleted", relieved="namespaces_to_retry")
+compat.keep_old_properties(
     WhatIfPlan,
-    arrivals="queue",
-    gone="deleted",
-    added="added_nodes",
-    moulds="node_templates",
-    relieved="namespaces_to_retry",
+    added=lambda plan: [new.node for new in plan.new_nodes],
+    moulds=lambda plan: [template.node for template in plan.node_templates],
+    cautions=lambda plan: [caution.text for caution in plan.all_cautions if not caution.verdict_suffix],
 )

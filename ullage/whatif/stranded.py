@@ -1,4 +1,4 @@
-"""Why the pods that a scenario leaves out would wait, as the Pending pane would have it."""
+"""Groups the pods that a what-if leaves without a node, and explains them as the Pending pane would."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec import structs
 
 from ullage import compat
-from ullage.model.pod import Pod
+from ullage.model.record import WorkloadRef
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
-from ullage.quota.admission import AdmissionVerdict
 from ullage.quota.failed_creates import FailedCreate
 from ullage.triage.explainer import Explainer
+from ullage.triage.explanation import explain
 from ullage.triage.owners import workload_named, workload_ref_of
 from ullage.triage.pending import group_pending_pods, workload_of_failed_create
 from ullage.triage.pending_workload import PendingWorkload
@@ -21,41 +21,47 @@ from ullage.whatif.placement import PodResult
 
 
 class StrandedWorkload(NamedTuple):
+    """A workload that has pods without a node after a what-if."""
+
     workload: PendingWorkload
     keys: Sequence[str]
-    """Those of its pods, which if they were refused don't exist."""
+    """The keys of those pods. Refused pods have keys too, although they don't exist."""
 
 
-def stranded(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
-    """By workload and cause, the largest first."""
-    refused, waiting = defaultdict(list), []
-    for fate in outcome.unplaced:
-        if fate.admission.verdict is AdmissionVerdict.FORBIDDEN:
-            refused[fate.pod.namespace, workload_ref_of(outcome.after, fate.pod)].append(fate)
-        elif fate.admission.pod.node:
-            refused[fate.pod.namespace, ("Pod", fate.pod.name)].append(fate)
+def stranded_workloads(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
+    """Return one entry for each workload and cause, the largest first."""
+    stranded = []
+    refused: dict[tuple[str, WorkloadRef], list[PodResult]] = defaultdict(list)
+    waiting = []
+    for result in outcome.unplaced:
+        pod = result.pod
+        if result.checked.is_forbidden:
+            refused[pod.namespace, workload_ref_of(outcome.after, pod)].append(result)
+        elif result.checked.pod.node:  # It names its node, and that node's kubelet would reject it.
+            explanation = explain(outcome.explainer.new_pipeline(), result.checked)
+            stranded.append(StrandedWorkload(PendingWorkload(pod.key, "Pod", explanation, (), None), [pod.key]))
         else:
-            waiting.append(outcome.after.pods.group(fate.pod.namespace)[fate.pod.name])
-    waits = group_pending_pods(outcome.explainer, waiting) if waiting else ()
-    found = [StrandedWorkload(replace(wait, since=None), [pod.key for pod in wait.pods]) for wait in waits]
-    for (_, maker), fates in refused.items():
-        found.append(StrandedWorkload(_refusal(outcome.explainer, *maker, fates), [one.queued.key for one in fates]))
-    return sorted(found, key=lambda one: (-len(one.keys), one.workload.subject))
+            waiting.append(outcome.after.pods.group(pod.namespace)[pod.name])
+    if waiting:
+        for workload in group_pending_pods(outcome.explainer, waiting):
+            stranded.append(StrandedWorkload(replace(workload, since=None), [pod.key for pod in workload.pods]))
+    for (_, reference), results in refused.items():
+        keys = [result.queued.key for result in results]
+        stranded.append(StrandedWorkload(_refused_workload(outcome.explainer, reference, results), keys))
+    return sorted(stranded, key=lambda entry: (-len(entry.keys), entry.workload.subject))
 
 
-def _refusal(judge: Explainer, kind: str, name: str, fates: Sequence[PodResult]) -> PendingWorkload:
-    first = fates[0]
-    template, refusal = first.queued.template, first.admission.refusal
-    if not refusal:  # It names its node, whose kubelet would turn it away.
-        return PendingWorkload(first.queued.key, kind, judge.explain(first.admission, judge.scheduler), (), None)
-    known = workload_named(judge.snapshot, template.namespace, kind, name) or _unmade(kind, name, template, len(fates))
-    witness = structs.replace(known, missing=len(fates), template=template)
-    return workload_of_failed_create(judge, FailedCreate(template.namespace, name, refusal.message, None, witness))
-
-
-def _unmade(kind: str, name: str, template: Pod, wanted: int) -> Workload:
-    strategy = DEFAULT_STRATEGIES.get(kind, UpdateStrategy())
-    return Workload(template.namespace, name, {}, None, kind, wanted=wanted, template=template, strategy=strategy)
+def _refused_workload(explainer: Explainer, reference: WorkloadRef, results: Sequence[PodResult]) -> PendingWorkload:
+    """Return the workload as it would look once its controller had reported the refusal."""
+    template = results[0].queued.template
+    kind, name = reference
+    workload = workload_named(explainer.snapshot, template.namespace, kind, name)
+    if workload is None:  # It comes from a manifest.
+        strategy = DEFAULT_STRATEGIES.get(kind, UpdateStrategy())
+        workload = Workload(template.namespace, name, {}, None, kind, wanted=len(results), strategy=strategy)
+    workload = structs.replace(workload, missing=len(results), template=template)
+    message = results[0].checked.statuses[-1].message
+    return workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
 
 
 # Names from the first release.

@@ -1,120 +1,141 @@
-"""What to know before pasting a fix."""
+"""What the user should know before running the commands of a fix."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from ullage.framework.steps import FixStep, RaiseLimits, manager_cautions
 from ullage.model.requests import qos_class
+from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize
 from ullage.scheduling.plugins.node_unschedulable import NodeCordoned
 from ullage.scheduling.plugins.volume_claims import pod_claims
+from ullage.scheduling.state import ClusterState
 from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, VERTICAL_POD_AUTOSCALER
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
-from ullage.triage.fixes.cluster_steps import AddNodes, RaiseQuota, RaiseThrottle, Uncordon
+from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
+from ullage.triage.fixes.cluster_steps import AddNodes, Uncordon
 from ullage.triage.fixes.commands import backup_name
-from ullage.triage.fixes.pod_steps import DropSelector, LowerRequest, RelaxNodeAffinity
-from ullage.triage.fixes.proof import ApplyMethod, apply_method, edited
-from ullage.triage.fixes.remedies import spares_a_twin
-from ullage.triage.fixes.rollout_steps import RaiseMaxUnavailable, RollBack
-from ullage.triage.fixes.step import FixStep, manager_cautions
+from ullage.triage.fixes.lower_request import LowerRequest
+from ullage.triage.fixes.pod_steps import DropSelector, RelaxNodeAffinity, edited_spec
+from ullage.triage.fixes.rollout_steps import RolloutStep
 from ullage.triage.fixes.target import Mutability, TargetWorkload
 from ullage.triage.pending import pending_workloads
-from ullage.triage.pending_workload import PendingWorkload
+
+_AUTOSCALER_EFFECTS = {
+    VERTICAL_POD_AUTOSCALER: "sets its requests, and will override this",
+    HORIZONTAL_POD_AUTOSCALER: "scales it by the share of its request in use, so it may add replicas",
+}
 
 
-def cautions(judge: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
-    if (way := apply_method(target, steps)) is not ApplyMethod.UNTOUCHED:
-        yield from _of_way(target, steps, way, judge.now)
-    if way is not ApplyMethod.UNTOUCHED or any(isinstance(step, RaiseMaxUnavailable | RollBack) for step in steps):
-        yield from _of_owners(judge, target, steps)
+def fix_cautions(explainer: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
+    """Yield the cautions of a fix, as full sentences."""
+    method = apply_method(target, steps)
+    changes_pods = method is not ApplyMethod.UNTOUCHED
+    if changes_pods:
+        yield from _about_method(target, steps, method, explainer.now)
+    if changes_pods or any(isinstance(step, RolloutStep) for step in steps):
+        yield from _about_owners(target)
+        yield from _about_autoscalers(explainer.snapshot, target, steps)
     for step in steps:
         yield from step.cautions
-    if any(isinstance(step, DropSelector | RelaxNodeAffinity) for step in steps):
-        for key in {"kubernetes.io/os", "kubernetes.io/arch"} - target.example_pod.spec.node_selector.keys():
-            if len(kinds := sorted(filter(None, judge.scheduler.state.node_table.domains(key).values))) > 1:
-                yield f"Its pods may then land on any of {', '.join(kinds)}."
-    claims = (
-        pod_claims(judge.scheduler.state, target.example_pod) if target.kind == "Deployment" and target.running else ()
-    )
-    if single := [claim.name for claim in claims if claim.access_modes == {"ReadWriteOnce"}]:
-        yield f"Claim {single[0]} attaches to one node. A pod elsewhere won't start until the old ones stop."
-    own = {f"{target.namespace}/{name}" for name in (target.name, target.example_pod.workload)}
-    if any(isinstance(step, RaiseQuota | RaiseThrottle | Uncordon | AddNodes) for step in steps):
-        rivals = sum(
-            one.count for one in _everyone(judge) if one.subject not in own and _competes(one.explanation, steps)
-        )
-        if rivals:
-            yield f"{pluralize(rivals, 'other waiting pod')} may take the room first."
+    yield from _about_placement(explainer.scheduler.state, target, steps)
+    yield from _about_other_waiting_pods(explainer, target, steps)
 
 
-def _of_way(target: TargetWorkload, steps: Sequence[FixStep], way: ApplyMethod, now: datetime) -> Iterator[str]:
+def _about_method(
+    target: TargetWorkload, steps: Sequence[FixStep], method: ApplyMethod, now: datetime
+) -> Iterator[str]:
     name = f"{target.kind} {target.name}"
-    if way is ApplyMethod.REMAKE:
-        yield f"This field of a {target.kind} is immutable, so the command deletes it and makes it again."
-        yield f"It first saves the original as {backup_name(target, now)}; `kubectl create -f` restores that."
+    if method is ApplyMethod.RECREATE:
+        yield f"This field of a {target.kind} is immutable, so the commands delete it and create it again."
+        yield f"They first save the original as {backup_name(target, now)}; `kubectl create -f` restores that."
         if target.kind == "Job" and not target.workload:
-            yield "Whatever the Job has finished is done again."
-    elif way is ApplyMethod.IN_PLACE:
+            yield "Any work that the Job has finished is done again."
+    elif method is ApplyMethod.IN_PLACE:
         if target.kind == "Job":
-            yield "A Job's template is immutable: this frees the pods that wait now. For later ones, make it again."
+            yield "A Job's template is immutable, so this frees only the pods that wait now. Later pods will wait too."
         if any(isinstance(step, LowerRequest) for step in steps):
-            yield "Resizing a pod needs Kubernetes 1.33; before that, it must be made again."
+            yield "Resizing a pod needs Kubernetes 1.33. On older versions, delete the pod and create it again."
     elif target.mutability is Mutability.FOREIGN:
-        yield f"Make this change in {name}. For that kind Ullage has no command, and can't tell what restarts."
+        yield f"Make this change in {name}. Ullage has no command for that kind, and can't tell which pods restart."
     elif not target.workload:
-        yield f"The template of {name} was not read. The patch goes by its pod, and the proof by the usual strategy."
+        yield (
+            f"Ullage could not read {name}. This patch is based on one of its pods, "
+            "and was checked with the default rollout strategy."
+        )
     elif not target.workload.template:
-        yield "The patch is worked out from a running pod. A webhook may have made that differ from the template."
-    if way is ApplyMethod.ROLLOUT and 0 < len(target.running) <= target.strategy.unavailable(target.replicas):
-        yield "Its rollout may stop all its running pods before their successors are ready."
-    before, after = qos_class(target.example_pod.spec), qos_class(edited(target.example_pod.spec, steps))
+        yield "This patch is based on a running pod. If a webhook changed that pod, it may differ from the template."
+    if method is ApplyMethod.ROLLOUT and 0 < len(target.running) <= target.strategy.unavailable(target.replicas):
+        yield "Its rollout may stop all its running pods before the new ones are ready."
+    before = qos_class(target.example_pod.spec)
+    after = qos_class(edited_spec(target.example_pod.spec, steps))
     if before != after:
         yield f"Its pods go from {before} to {after}, and so are evicted sooner."
 
 
-def _of_owners(judge: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
-    name, snapshot = f"{target.kind} {target.name}", judge.snapshot
-    if workload := target.workload:
-        yield from manager_cautions(workload.managers, name)
-        if (owner := workload.owner) and owner.controller:
-            undoes = "whose next Job will wait too" if owner.kind == "CronJob" else "which may undo this"
-            yield f"It belongs to {owner.kind} {owner.name}, {undoes}."
+def _about_owners(target: TargetWorkload) -> Iterator[str]:
+    if not target.workload:
+        return
+    yield from manager_cautions(target.workload.managers, f"{target.kind} {target.name}")
+    owner = target.workload.owner
+    if owner and owner.controller:
+        effect = "whose next Job will wait too" if owner.kind == "CronJob" else "which may undo this"
+        yield f"It belongs to {owner.kind} {owner.name}, {effect}."
+
+
+def _about_autoscalers(snapshot: Snapshot, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
     lowered = {step.resource for step in steps if isinstance(step, LowerRequest)}
-    for kind, effect in (
-        (VERTICAL_POD_AUTOSCALER, "sets its requests, and will override this"),
-        (HORIZONTAL_POD_AUTOSCALER, "scales it by the share of its request in use, so it may add replicas"),
-    ):
-        if lowered and not snapshot.sync_status(kind).covers(target.namespace):
-            yield f"Whether a {kind} acts on it is not known."
-        for scaler in snapshot.index(kind).by_name(target.namespace):
-            if scaler.target == (target.kind, target.name) and scaler.resources & lowered:
-                yield f"{kind} {scaler.name} {effect}."
+    if not lowered:
+        return
+    for kind, effect in _AUTOSCALER_EFFECTS.items():
+        if not snapshot.sync_status(kind).covers(target.namespace):
+            yield f"Ullage could not check whether a {kind.name} acts on it."
+        for autoscaler in snapshot.index(kind).by_name(target.namespace):
+            if autoscaler.target == (target.kind, target.name) and autoscaler.resources & lowered:
+                yield f"{kind.name} {autoscaler.name} {effect}."
 
 
-def _everyone(judge: Explainer) -> list[PendingWorkload]:
-    return judge.scheduler.state.memoize(judge, lambda: pending_workloads(judge))
+def _about_placement(state: ClusterState, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
+    pod = target.example_pod
+    if any(isinstance(step, DropSelector | RelaxNodeAffinity) for step in steps):
+        for label in ("kubernetes.io/os", "kubernetes.io/arch"):
+            platforms = sorted(filter(None, state.node_table.domains(label).values))
+            if label not in pod.spec.node_selector and len(platforms) > 1:
+                yield f"Its pods may then land on any of {', '.join(platforms)}."
+    if target.kind == "Deployment" and target.running:
+        single_node = [claim.name for claim in pod_claims(state, pod) if claim.access_modes == {"ReadWriteOnce"}]
+        if single_node:
+            yield f"Claim {single_node[0]} attaches to one node. A pod elsewhere won't start until the old ones stop."
 
 
-def _competes(other: Explanation, steps: Sequence[FixStep]) -> bool:
-    for step in steps:
-        match step:
-            case RaiseQuota() if other.refusal and other.refusal.quota:
-                wants = other.refusal.quota.identity == step.quota.identity
-            case RaiseThrottle():
-                wants = any(check.throttle.key == step.throttle.key for check in other.holding)
-            case Uncordon() | AddNodes() if (
-                other.nodes and not other.nodes.result.fits and not other.nodes.result.pre_filter_message
-            ):
-                at = other.nodes.result.node_table.positions[
-                    (step.like if isinstance(step, AddNodes) else step.nodes[0]).name
-                ]
-                against = other.nodes.ranking.failures_on(at)
-                wants = all(
-                    spares_a_twin(one, at) if isinstance(step, AddNodes) else isinstance(one, NodeCordoned)
-                    for one in against
-                )
-            case _:
-                wants = False
-        if wants:
-            return True
-    return False
+def _about_other_waiting_pods(explainer: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
+    adding_room = [step for step in steps if isinstance(step, RaiseLimits | Uncordon | AddNodes)]
+    if not adding_room:
+        return
+    own = {f"{target.namespace}/{name}" for name in (target.name, target.example_pod.workload)}
+    everyone = explainer.scheduler.state.memoize(explainer, lambda: pending_workloads(explainer))
+    rivals = sum(
+        other.count
+        for other in everyone
+        if other.subject not in own and any(_would_help(step, other.explanation) for step in adding_room)
+    )
+    if rivals:
+        yield f"{pluralize(rivals, 'other waiting pod')} may take the room first."
+
+
+def _would_help(step: RaiseLimits | Uncordon | AddNodes, other: Explanation) -> bool:
+    """Return whether another waiting pod could use the room that the step adds."""
+    if isinstance(step, RaiseLimits):
+        blockers = [blocker for status in other.statuses for blocker in status.blockers]
+        return any((blocker.kind, blocker.key) == step.identity for blocker in blockers)
+    if not other.nodes or other.nodes.result.fits or other.nodes.result.pre_filter_message:
+        return False
+    node = step.template.node if isinstance(step, AddNodes) else step.nodes[0]
+    position = other.nodes.result.node_table.positions.get(node.name)
+    if position is None:
+        return False
+    failures = other.nodes.ranking.failures_on(position)
+    if isinstance(step, AddNodes):
+        return all(failure.avoided_by_new_node(position) for failure in failures)
+    return all(isinstance(failure, NodeCordoned) for failure in failures)

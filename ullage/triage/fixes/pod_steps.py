@@ -1,24 +1,44 @@
-"""The changes that a fix may make to a workload's pods."""
+"""The steps of a fix that change where a workload's pods may run."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import takewhile
-from typing import Self
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
-from ullage.model.placement import PreferredSchedulingTerm, Taint, Toleration, WeightedPodAffinityTerm
-from ullage.model.pod import Container, PodSpec
-from ullage.model.quantity import parse_quantity
-from ullage.model.requests import scheduler_requests
-from ullage.model.resources import CPU
+from ullage.framework.steps import FixStep
+from ullage.model.placement import (
+    NodeSelectorTerm,
+    PreferredSchedulingTerm,
+    Taint,
+    Toleration,
+    WeightedPodAffinityTerm,
+)
+from ullage.model.pod import PodSpec
 from ullage.model.wording import short_resource_name
-from ullage.triage.fixes.amounts import manifest_quantity, round_amounts_below
-from ullage.triage.fixes.step import PodSpecStep
 
-_PREFERENCE = 100
+_HIGHEST_WEIGHT = 100
+_FAIL_TOGETHER = "Its replicas may then run close together, and so fail together."
+
+
+class PodSpecStep(FixStep, frozen=True):
+    """A step that changes the spec of the workload's pods. Its command is a patch made from the difference."""
+
+    def edited(self, spec: PodSpec) -> PodSpec:
+        """Return the spec after this step."""
+        raise NotImplementedError
+
+
+def edited_spec(spec: PodSpec, steps: Sequence[FixStep]) -> PodSpec:
+    """Return the spec after all the steps."""
+    for step in steps:
+        if isinstance(step, PodSpecStep):
+            spec = step.edited(spec)
+    return spec
 
 
 class RecreateOutdatedPods(PodSpecStep, frozen=True):
+    """Deletes a StatefulSet's waiting pods, so that they are made again from its current template."""
+
     summary = "replace the pods that were made from an earlier template"
     cost = 1.0
 
@@ -26,94 +46,10 @@ class RecreateOutdatedPods(PodSpecStep, frozen=True):
         return spec
 
 
-class LowerRequest(PodSpecStep, frozen=True):
-    resource: str
-    size: int
-    """What the whole pod may ask for."""
-    model: PodSpec
-    containers: frozenset[str]
-    """Those that the template has. An injected sidecar can't be changed there."""
-    notes: tuple[str, ...] = ()
-    used: int = 0
-
-    @property
-    def identity(self) -> Hashable:
-        return LowerRequest, self.resource
-
-    @property
-    def before(self) -> int:
-        return scheduler_requests(self.model)[self.resource]
-
-    @property
-    def summary(self) -> str:
-        cuts = self._cuts()
-        if len(cuts) == 1 and len(self.model.containers + self.model.init_containers) == 1:
-            sizes = [
-                f"from {manifest_quantity(self.resource, self.before)} to {manifest_quantity(self.resource, *cuts.values())}"  # noqa: E501
-            ]
-        else:
-            sizes = [
-                f"of {name or 'the pod'} to {manifest_quantity(self.resource, size)}" for name, size in cuts.items()
-            ]
-        return f"lower the {self.resource.rpartition('/')[2]} request {' and '.join(sizes)}"
-
-    @property
-    def cost(self) -> float:
-        return (2.5 if self.resource == CPU else 6 if "/" in self.resource else 3.5) + 4 * (1 - self.size / self.before)
-
-    @property
-    def cautions(self) -> Iterator[str]:
-        yield from self.notes
-        if "/" in self.resource:
-            yield f"Its limit falls too, so each pod gets less {short_resource_name(self.resource)} to work with."
-        if self.size < self.used:
-            yield f"Its pods use up to {manifest_quantity(self.resource, self.used)} now, and may slow down on a busy node."  # noqa: E501
-
-    def smaller_steps(self) -> Sequence[Self]:
-        sizes = takewhile(lambda size: size > self.size, round_amounts_below(self.resource, self.before))
-        return [replace(self, size=size) for size in sizes]
-
-    def edited(self, spec: PodSpec) -> PodSpec:
-        resource, cuts = self.resource, self._cuts()
-
-        def lowered(container: Container) -> Container:
-            if container.name not in cuts:
-                return container
-            cut = {resource: parse_quantity(manifest_quantity(resource, cuts[container.name]))}
-            # An extended resource's limit must equal its request. The others stay, so that the pod can burst as before.
-            limits = {**container.limits, **cut} if "/" in resource else container.limits
-            return replace(container, requests={**container.requests, **cut}, limits=limits)
-
-        if "" in cuts:
-            return replace(
-                spec,
-                pod_requests={**spec.pod_requests, resource: parse_quantity(manifest_quantity(resource, cuts[""]))},
-            )
-        return spec.with_containers(lowered)
-
-    def _cuts(self) -> dict[str, int]:
-        """By container; the empty name is the pod's own request. The large containers share the cut in proportion."""
-        model, resource = self.model, self.resource
-        room = self.size - model.overhead.get(resource, 0)
-        if resource in model.pod_requests:
-            return {"": room}
-        asks = {one.name: one.requests.get(resource, 0) for one in model.containers + model.init_containers}
-        sidecars = sum(asks[one.name] for one in model.init_containers if one.sidecar)
-        apps = [one.name for one in model.containers]
-        own = {name: asks[name] for name in apps if name in self.containers}
-        large = {name: ask for name, ask in own.items() if ask and 4 * ask >= max(own.values())}
-        left = room - sidecars - sum(asks[name] for name in apps if name not in large)
-        sizes = {name: ask * left // sum(large.values()) for name, ask in large.items()}
-        sizes |= {c.name: room - sidecars for c in model.init_containers if not c.sidecar and c.name in self.containers}
-        rounded = {
-            name: next(round_amounts_below(resource, size + 1), 0) for name, size in sizes.items() if size < asks[name]
-        }
-        return {name: size for name, size in rounded.items() if size}
-
-
 class Tolerate(PodSpecStep, frozen=True):
-    taint: Taint
+    """Adds a toleration for a taint."""
 
+    taint: Taint
     cost = 4.0
 
     @property
@@ -129,15 +65,16 @@ class Tolerate(PodSpecStep, frozen=True):
         return [f"Nodes tainted {self.taint.key} were set aside for other work."]
 
     def edited(self, spec: PodSpec) -> PodSpec:
-        key, value, effect = self.taint.key, self.taint.value, self.taint.effect
-        toleration = Toleration(key, "Equal" if value else "Exists", value, effect)
+        taint = self.taint
+        toleration = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
         return replace(spec, tolerations=(*spec.tolerations, toleration))
 
 
 class DropSelector(PodSpecStep, frozen=True):
+    """Removes one label from the node selector."""
+
     key: str
     value: str
-
     cost = 5.0
 
     @property
@@ -157,10 +94,9 @@ class DropSelector(PodSpecStep, frozen=True):
 
 
 class RelaxNodeAffinity(PodSpecStep, frozen=True):
-    """Turns what the required node affinity says of one label into a preference."""
+    """Turns what the required node affinity says about one label into a preference."""
 
     key: str
-
     cost = 5.0
 
     @property
@@ -172,53 +108,63 @@ class RelaxNodeAffinity(PodSpecStep, frozen=True):
         return f"make its node affinity for {self.key} a preference"
 
     def edited(self, spec: PodSpec) -> PodSpec:
-        own = spec.affinity.node_affinity
-        terms = own.required.node_selector_terms if own.required else ()
-        kept = [replace(t, match_expressions=tuple(r for r in t.match_expressions if r.key != self.key)) for t in terms]
-        if not own.required or tuple(kept) == terms:
+        affinity = spec.affinity.node_affinity
+        if not affinity.required:
             return spec
-        wishes = [PreferredSchedulingTerm(_PREFERENCE, term) for term in terms if term not in kept]
-        unbounded = any(not (term.match_expressions or term.match_fields) for term in kept)
-        required = None if unbounded else replace(own.required, node_selector_terms=tuple(kept))
-        own = replace(own, required=required, preferred=(*own.preferred, *wishes))
-        return replace(spec, affinity=replace(spec.affinity, node_affinity=own))
+        terms = affinity.required.node_selector_terms
+        relaxed = tuple(map(self._without_key, terms))
+        if relaxed == terms:
+            return spec
+        preferences = [PreferredSchedulingTerm(_HIGHEST_WEIGHT, term) for term in terms if term not in relaxed]
+        # An empty term would match no node. What is meant is that any node will do, which is no requirement at all.
+        any_node = any(not (term.match_expressions or term.match_fields) for term in relaxed)
+        required = None if any_node else replace(affinity.required, node_selector_terms=relaxed)
+        affinity = replace(affinity, required=required, preferred=(*affinity.preferred, *preferences))
+        return replace(spec, affinity=replace(spec.affinity, node_affinity=affinity))
+
+    def _without_key(self, term: NodeSelectorTerm) -> NodeSelectorTerm:
+        others = tuple(requirement for requirement in term.match_expressions if requirement.key != self.key)
+        return replace(term, match_expressions=others)
 
 
 class RelaxPodAffinity(PodSpecStep, frozen=True):
-    """Turns the required terms for one topology into preferences."""
+    """Turns the required pod affinity or anti-affinity terms for one topology key into preferences."""
 
-    side: str
+    field: Literal["pod_affinity", "pod_anti_affinity"]
     topology_key: str
-
     cost = 5.0
 
     @property
     def identity(self) -> Hashable:
-        return self.side, self.topology_key
+        return self.field, self.topology_key
 
     @property
     def summary(self) -> str:
-        kind = "anti-affinity" if "anti" in self.side else "pod affinity"
-        return f"make its {kind} by {short_resource_name(self.topology_key)} a preference"
+        rule = "pod affinity" if self.field == "pod_affinity" else "anti-affinity"
+        return f"make its {rule} by {short_resource_name(self.topology_key)} a preference"
 
     @property
     def cautions(self) -> Iterable[str]:
-        slow = "The scheduler may take five minutes to retry a pod that its old replicas kept out."
-        return ["Replicas may then fail together.", slow] if "anti" in self.side else []
+        if self.field == "pod_affinity":
+            return []
+        return [_FAIL_TOGETHER, "The scheduler may take five minutes to retry a pod that the old replicas kept out."]
 
     def edited(self, spec: PodSpec) -> PodSpec:
-        side = getattr(spec.affinity, self.side)
-        kept = tuple(term for term in side.required if term.topology_key != self.topology_key)
-        wishes = [WeightedPodAffinityTerm(_PREFERENCE, term) for term in side.required if term not in kept]
-        side = replace(side, required=kept, preferred=(*side.preferred, *wishes))
-        return replace(spec, affinity=replace(spec.affinity, **{self.side: side}))
+        rules = getattr(spec.affinity, self.field)
+        required = tuple(term for term in rules.required if term.topology_key != self.topology_key)
+        preferences = [
+            WeightedPodAffinityTerm(_HIGHEST_WEIGHT, term) for term in rules.required if term not in required
+        ]
+        rules = replace(rules, required=required, preferred=(*rules.preferred, *preferences))
+        return replace(spec, affinity=replace(spec.affinity, **{self.field: rules}))
 
 
 class RelaxTopologySpread(PodSpecStep, frozen=True):
-    topology_key: str
+    """Turns the topology spread constraint for one key from DoNotSchedule into ScheduleAnyway."""
 
+    topology_key: str
     cost = 4.5
-    cautions = ("Replicas may then fail together.",)
+    cautions = (_FAIL_TOGETHER,)
 
     @property
     def identity(self) -> Hashable:
@@ -229,7 +175,10 @@ class RelaxTopologySpread(PodSpecStep, frozen=True):
         return f"make its spread by {short_resource_name(self.topology_key)} a preference"
 
     def edited(self, spec: PodSpec) -> PodSpec:
-        # The API allows one constraint for each key and kind.
-        own = sorted((one for one in spec.spread if one.topology_key == self.topology_key), key=lambda one: one.is_hard)
-        soft = [replace(one, when_unsatisfiable="ScheduleAnyway", min_domains=None) for one in own[:1]]
-        return replace(spec, spread=(*(one for one in spec.spread if one not in own), *soft))
+        for_key = [constraint for constraint in spec.spread if constraint.topology_key == self.topology_key]
+        if not for_key:
+            return spec
+        others = [constraint for constraint in spec.spread if constraint not in for_key]
+        # The API allows only one ScheduleAnyway constraint for a key, so one that is there already is kept.
+        kept = min(for_key, key=lambda constraint: constraint.is_hard)
+        return replace(spec, spread=(*others, replace(kept, when_unsatisfiable="ScheduleAnyway", min_domains=None)))

@@ -1,143 +1,140 @@
-"""Runs a workload's waiting pods, and whatever rollout a fix sets off, through the whole chain."""
+"""Proves a fix: runs the workload's waiting pods, and any rollout that the fix starts, through a pipeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import reduce
 
-from msgspec import structs
+from msgspec.structs import replace
 
+from ullage.framework.evaluation import Evaluation
+from ullage.framework.pipeline import Pipeline, Progress
+from ullage.framework.steps import ClusterStep, FixStep, RaiseLimits
 from ullage.model.pod import Pod, PodSpec
-from ullage.model.requests import qos_class, scheduler_requests
-from ullage.model.resources import MEASURED_RESOURCES
+from ullage.model.requests import scheduler_requests
 from ullage.scheduling.plugins.volume_restrictions import ATTACHMENT_PLUGIN
-from ullage.triage.explainer import Explainer
-from ullage.triage.fixes.pod_steps import LowerRequest, Tolerate
-from ullage.triage.fixes.step import ClusterStep, FixStep, PodSpecStep
-from ullage.triage.fixes.successors import missing_daemons, successor
-from ullage.triage.fixes.target import Mutability, TargetWorkload
-from ullage.triage.trial import Progress, Trial
-
-
-class ApplyMethod(Enum):
-    """How a fix reaches the pods."""
-
-    UNTOUCHED = auto()
-    IN_PLACE = auto()
-    """The waiting pods are patched."""
-    ROLLOUT = auto()
-    REPLACE_WAITING = auto()
-    """The template changes, and only the waiting pods are deleted."""
-    REMAKE = auto()
-    """The object is deleted and made again."""
+from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
+from ullage.triage.fixes.pod_steps import edited_spec
+from ullage.triage.fixes.rollout_steps import RolloutStep
+from ullage.triage.fixes.successors import missing_daemonset_pods, next_pod
+from ullage.triage.fixes.target import TargetWorkload
 
 
 @dataclass(frozen=True)
 class Proof:
-    trial: Trial
+    """The result of simulating a fix."""
+
+    pipeline: Pipeline
+    """The copy of the cluster as the simulation left it."""
     progress: Progress
     restarts: int
+    """How many running pods the fix replaces."""
 
     @property
     def succeeded(self) -> bool:
         return self.progress.stopped is None
 
 
-def edited(spec: PodSpec, steps: Sequence[FixStep]) -> PodSpec:
-    return reduce(lambda spec, step: step.edited(spec) if isinstance(step, PodSpecStep) else spec, steps, spec)
-
-
-def apply_method(target: TargetWorkload, steps: Sequence[FixStep]) -> ApplyMethod:
-    if not (edits := [step for step in steps if isinstance(step, PodSpecStep)]):
-        return ApplyMethod.UNTOUCHED
-    if target.mutability is not Mutability.IMMUTABLE:
-        return ApplyMethod.ROLLOUT if target.strategy.automatic else ApplyMethod.REPLACE_WAITING
-    before, after, job = target.example_pod.spec, edited(target.example_pod.spec, steps), target.workload
-    resizable = (qos_class(before), before.init_containers, {}) == (
-        qos_class(after),
-        after.init_containers,
-        after.pod_requests,
-    )
-    cuts = [edit for edit in edits if not isinstance(edit, Tolerate)]
-    mutable = all(resizable and isinstance(cut, LowerRequest) and cut.resource in MEASURED_RESOURCES for cut in cuts)
-    # A Job's later pods would wait too, so one that has done nothing yet is better made again.
-    unstarted = job and job.completions > len(target.waiting) and not (job.succeeded or target.running)
-    return ApplyMethod.IN_PLACE if mutable and not (target.missing or unstarted) else ApplyMethod.REMAKE
-
-
-def prove(judge: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
-    trial = Trial(judge)
-    # The scheduler doesn't mind where a volume is attached, but a pod that it can't follow never becomes ready.
-    trial.scheduler.profile = trial.scheduler.profile.with_plugins(ATTACHMENT_PLUGIN)
-    for step in steps:
+def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
+    """Take the steps on a copy of the cluster, and play the workload's controller until nothing moves."""
+    pipeline = Pipeline(evaluation)
+    # The scheduler ignores where a volume is attached, but a pod whose volume can't follow it never becomes ready.
+    pipeline.scheduler.profile = pipeline.scheduler.profile.with_plugins(ATTACHMENT_PLUGIN)
+    # Limits go first. They must be set before any pod is counted, and other steps may create or delete pods.
+    for step in sorted(steps, key=lambda step: not isinstance(step, RaiseLimits)):
         if isinstance(step, ClusterStep):
-            step.apply(trial)
+            step.apply(pipeline)
+        if isinstance(step, RolloutStep):
             target = step.retarget(target)
-    way, spec = apply_method(target, steps), edited(target.example_pod.spec, steps)
-    if way is ApplyMethod.IN_PLACE:
-        patched = [structs.replace(pod, spec=spec, requests=scheduler_requests(spec)) for pod in target.waiting]
-        return Proof(trial, trial.resume(patched), 0)
-    old = _replaced(target, way)
-    run = _roll if target.kind == "Deployment" and old else _replace_in_turn
-    return Proof(
-        trial, run(trial, target, spec, old, way is not ApplyMethod.UNTOUCHED), sum(bool(pod.node) for pod in old)
-    )
+    method = apply_method(target, steps)
+    spec = edited_spec(target.example_pod.spec, steps)
+    if method is ApplyMethod.IN_PLACE:
+        patched = [replace(pod, spec=spec, requests=scheduler_requests(spec)) for pod in target.waiting]
+        return Proof(pipeline, pipeline.retry(patched), restarts=0)
+    old_pods = _pods_to_replace(target, method)
+    play = _rolling_update if target.kind == "Deployment" and old_pods else _replace_in_turn
+    progress = play(pipeline, target, spec, old_pods, new_revision=method is not ApplyMethod.UNTOUCHED)
+    return Proof(pipeline, progress, restarts=sum(1 for pod in old_pods if pod.node))
 
 
-def _replaced(target: TargetWorkload, way: ApplyMethod) -> list[Pod]:
-    pods = [*target.waiting, *target.running]
-    if way is not ApplyMethod.UNTOUCHED:
-        return list(target.waiting) if way is ApplyMethod.REPLACE_WAITING else pods
+def _pods_to_replace(target: TargetWorkload, method: ApplyMethod) -> list[Pod]:
+    if method is ApplyMethod.REPLACE_WAITING:
+        return list(target.waiting)
+    all_pods = [*target.waiting, *target.running]
+    if method is not ApplyMethod.UNTOUCHED:
+        return all_pods
     if not target.strategy.automatic or target.why_frozen:
         return []
-    # A rollout that was under way goes on.
-    return [pod for pod in (target.running if target.outdated else pods) if not target.is_current(pod)]
+    # The fix starts no rollout, but one that was under way goes on.
+    candidates = target.running if target.outdated else all_pods
+    return [pod for pod in candidates if not target.is_current(pod)]
 
 
-def _roll(trial: Trial, target: TargetWorkload, spec: PodSpec, old: Sequence[Pod], revised: bool) -> Progress:
-    """As the Deployment controller does. A new pod that gets a node is taken to become ready."""
-    replicas, going, template = target.replicas, {pod.key for pod in old}, successor(target, spec, revised=revised)
-    most, least = replicas + target.strategy.surge(replicas), replicas - target.strategy.unavailable(replicas)
-    serving = [pod for pod in old if pod.node and not pod.unready]
-    idle, unmade = [pod for pod in old if not pod.node or pod.unready], target.missing if revised else 0
-    ready = sum(pod.key not in going for pod in target.running)
-    waiting = [pod for pod in target.waiting if pod.key not in going]
+def _rolling_update(
+    pipeline: Pipeline, target: TargetWorkload, spec: PodSpec, old_pods: Sequence[Pod], *, new_revision: bool
+) -> Progress:
+    """Play the Deployment controller. A new pod that gets a node is taken to become ready."""
+    template = next_pod(target, spec, new_revision=new_revision)
+    max_pods = target.replicas + target.strategy.surge(target.replicas)
+    min_available = target.replicas - target.strategy.unavailable(target.replicas)
+    old_keys = {pod.key for pod in old_pods}
+    old_available = [pod for pod in old_pods if pod.node and not pod.unready]
+    old_unavailable = [pod for pod in old_pods if not pod.node or pod.unready]
+    old_missing = target.missing if new_revision else 0  # The old ReplicaSet still wants these, so they count.
+    new_available = sum(1 for pod in target.running if pod.key not in old_keys)
+    new_waiting = [pod for pod in target.waiting if pod.key not in old_keys]
     while True:
-        wanted = min(replicas, most - unmade - len(idle) - len(serving))
-        progress = trial.resume(waiting) + trial.create(template, max(0, wanted - ready - len(waiting)))
-        ready, waiting = ready + len(progress.started), progress.waiting
-        spare = max(0, unmade + len(idle) + len(serving) + ready - least)
-        dropped = min(unmade, spare)
-        cleared, stopped = idle[: spare - dropped], serving[: max(0, len(serving) + ready - least)]
-        if not (dropped or cleared or stopped):
+        # Scale the new ReplicaSet up as far as maxSurge allows.
+        old_total = old_missing + len(old_unavailable) + len(old_available)
+        new_total = min(target.replicas, max_pods - old_total)
+        progress = pipeline.retry(new_waiting)
+        progress += pipeline.create(template, max(0, new_total - new_available - len(new_waiting)))
+        new_available += len(progress.started)
+        new_waiting = progress.waiting
+
+        # Scale the old ones down as far as maxUnavailable allows, starting with pods that don't serve.
+        removable = max(0, old_total + new_available - min_available)
+        no_longer_wanted = min(old_missing, removable)
+        unavailable_to_delete = old_unavailable[: removable - no_longer_wanted]
+        available_to_delete = old_available[: max(0, len(old_available) + new_available - min_available)]
+        if not (no_longer_wanted or unavailable_to_delete or available_to_delete):
             return progress
-        unmade, idle, serving = unmade - dropped, idle[len(cleared) :], serving[len(stopped) :]
-        for pod in (*cleared, *stopped):
-            trial.remove(pod)
+        old_missing -= no_longer_wanted
+        old_unavailable = old_unavailable[len(unavailable_to_delete) :]
+        old_available = old_available[len(available_to_delete) :]
+        for pod in (*unavailable_to_delete, *available_to_delete):
+            pipeline.delete(pod)
 
 
 def _replace_in_turn(
-    trial: Trial, target: TargetWorkload, spec: PodSpec, old: Sequence[Pod], revised: bool
+    pipeline: Pipeline, target: TargetWorkload, spec: PodSpec, old_pods: Sequence[Pod], *, new_revision: bool
 ) -> Progress:
-    """The waiting pods first, then those that are missing, then the running ones one by one."""
-    going, one_by_one = {pod.key for pod in old}, target.kind in ("StatefulSet", "DaemonSet")
-    progress = trial.resume([pod for pod in target.waiting if pod.key not in going])
-    at_once, template = [pod for pod in old if not (pod.node and one_by_one)], successor(target, spec, revised=revised)
-    for pod in at_once:
-        trial.remove(pod)
-    for pod in at_once if one_by_one else ():
-        progress += trial.create(successor(target, spec, pod, revised=revised))
+    """Play any other controller: first the waiting pods, then the missing ones, then the running ones."""
+    template = next_pod(target, spec, new_revision=new_revision)
+    old_keys = {pod.key for pod in old_pods}
+    progress = pipeline.retry([pod for pod in target.waiting if pod.key not in old_keys])
+    if target.kind not in ("StatefulSet", "DaemonSet"):
+        for pod in old_pods:
+            pipeline.delete(pod)
+        return progress + pipeline.create(template, target.missing + len(old_pods))
+
+    # Each pod of these kinds takes the place of one predecessor, with its claims or its node.
+    old_waiting = [pod for pod in old_pods if not pod.node]
+    for pod in old_waiting:
+        pipeline.delete(pod)
+    for pod in old_waiting:
+        progress += pipeline.create(next_pod(target, spec, pod, new_revision=new_revision))
     if target.kind == "DaemonSet":
-        progress = sum(map(trial.create, missing_daemons(trial.scheduler.state, target, template)), progress)
+        for pod in missing_daemonset_pods(pipeline.scheduler.state, target, template):
+            progress += pipeline.create(pod)
     else:
-        progress += trial.create(template, target.missing + (0 if one_by_one else len(at_once)))
-    surges = target.strategy.surge(target.replicas)
-    for pod in (pod for pod in old if pod.node and one_by_one):
+        progress += pipeline.create(template, target.missing)
+
+    starts_new_pod_first = bool(target.strategy.surge(target.replicas))
+    for pod in [pod for pod in old_pods if pod.node]:
         if progress.stopped:
             break
-        if not surges:
-            trial.remove(pod)
-        progress = trial.create(successor(target, spec, pod, revised=revised))
-        if surges and not progress.stopped:
-            trial.remove(pod)
+        if not starts_new_pod_first:
+            pipeline.delete(pod)
+        progress = pipeline.create(next_pod(target, spec, pod, new_revision=new_revision))
+        if starts_new_pod_first and not progress.stopped:
+            pipeline.delete(pod)
     return progress

@@ -1,21 +1,29 @@
-"""The changes that a fix may make to a Deployment's rollout."""
+"""The steps of a fix that change how a Deployment rolls out."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from msgspec import structs
 
+from ullage.framework.kubectl import CommandLine, patch_command
+from ullage.framework.steps import ClusterStep
 from ullage.model.pod import Pod
 from ullage.model.wording import pluralize
-from ullage.triage.fixes.kubectl import CommandLine, patch
-from ullage.triage.fixes.step import ClusterStep
 from ullage.triage.fixes.target import TargetWorkload
 
 
-class RaiseMaxUnavailable(ClusterStep, frozen=True):
-    """For old pods that stand in the way of their successors."""
+class RolloutStep(ClusterStep, frozen=True):
+    """A step that changes the workload object, but not the spec of its pods."""
 
     target: TargetWorkload
+
+    def retarget(self, target: TargetWorkload) -> TargetWorkload:
+        """Return the workload as it is after this step."""
+        raise NotImplementedError
+
+
+class RaiseMaxUnavailable(RolloutStep, frozen=True):
+    """Lets the rollout stop one more old pod, for when old pods take the room that the new ones need."""
 
     cost = 2.5
 
@@ -29,27 +37,28 @@ class RaiseMaxUnavailable(ClusterStep, frozen=True):
 
     @property
     def cautions(self) -> Iterable[str]:
-        left = self.target.replicas - self.unavailable
-        effect = f"as few as {left:,} of its {self.target.replicas:,} pods serve" if left else "it is down for a while"
+        replicas = self.target.replicas
+        serving = replicas - self.unavailable
+        effect = f"as few as {serving:,} of its {replicas:,} pods serve" if serving else "it is down for a while"
         return [f"In this rollout, and in every later one, {effect}."]
 
     @property
     def commands(self) -> Sequence[CommandLine]:
-        change = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": self.unavailable}}}}
-        return [patch("Deployment", self.target.namespace, self.target.name, change)]
+        patch = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": self.unavailable}}}}
+        return [patch_command("Deployment", self.target.namespace, self.target.name, patch)]
 
     def retarget(self, target: TargetWorkload) -> TargetWorkload:
         return replace(target, strategy=structs.replace(target.strategy, max_unavailable=str(self.unavailable)))
 
 
-class RollBack(ClusterStep, frozen=True):
-    target: TargetWorkload
-    revision: str
-    survivor: Pod
-    """One of that revision's, which still runs."""
+class RollBack(RolloutStep, frozen=True):
+    """Goes back to an earlier revision that still has running pods."""
 
+    revision: str
+    running_pod: Pod
+    """A pod of that revision."""
     cost = 2.4
-    cautions = ("Only its new revision is stuck. This withdraws all that the revision changed.",)
+    cautions = ("Only the new revision is stuck. Rolling back undoes every change in that revision.",)
 
     @property
     def summary(self) -> str:
@@ -57,8 +66,8 @@ class RollBack(ClusterStep, frozen=True):
 
     @property
     def commands(self) -> Sequence[CommandLine]:
-        scope, subject = f"--namespace={self.target.namespace}", f"deployment/{self.target.name}"
-        return [(scope, "rollout", "undo", subject, f"--to-revision={self.revision}")]
+        namespace = f"--namespace={self.target.namespace}"
+        return [(namespace, "rollout", "undo", f"deployment/{self.target.name}", f"--to-revision={self.revision}")]
 
     def retarget(self, target: TargetWorkload) -> TargetWorkload:
-        return replace(target, example_pod=self.survivor)
+        return replace(target, example_pod=self.running_pod)

@@ -1,42 +1,46 @@
-"""Tries remedies, the cheapest first, until the workload gets through; then takes back what was not needed."""
+"""The search for fixes: add steps, the cheapest first, until all pods start. Then drop what is not needed."""
 
 import heapq
-from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 
-from ullage.model.resources import MEMORY
-from ullage.model.wording import format_amount
-from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
+from msgspec.structs import replace
+
+from ullage import compat
+from ullage.framework.kubectl import CommandLine, shell_script
+from ullage.framework.nodes import is_node_bound
+from ullage.framework.search import fewest_nodes, first_sufficient
+from ullage.framework.steps import FixStep
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import Explanation
-from ullage.triage.fixes.cautions import cautions
+from ullage.triage.explanation import explain
+from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
+from ullage.triage.fixes.cautions import fix_cautions
 from ullage.triage.fixes.cluster_steps import AddNodes, RetryCreate
-from ullage.triage.fixes.commands import commands
-from ullage.triage.fixes.kubectl import CommandLine, script
-from ullage.triage.fixes.pod_steps import LowerRequest, RecreateOutdatedPods
-from ullage.triage.fixes.proof import ApplyMethod, Proof, apply_method, prove
+from ullage.triage.fixes.commands import fix_commands
+from ullage.triage.fixes.notes import missing_fix_notes
+from ullage.triage.fixes.pod_steps import RecreateOutdatedPods
+from ullage.triage.fixes.proof import Proof, prove
 from ullage.triage.fixes.remedies import Remedies
-from ullage.triage.fixes.requests import memory_in_use
-from ullage.triage.fixes.step import FixStep
 from ullage.triage.fixes.target import Mutability, TargetWorkload, target_of
-from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
 
 FixPlan = tuple[FixStep, ...]
 
-_MOST_FIXES, _MOST_STEPS, _MOST_PLANS = 5, 4, 40
+_MAX_FIXES = 5
+_MAX_STEPS = 4
+_MAX_PLANS_TRIED = 40
 _COST_OF_RESTARTS = 2
 
 
 @dataclass(frozen=True)
 class Fix:
+    """A change that lets all of a workload's pods start in simulation, with the commands that make it."""
+
     steps: Sequence[str]
     commands: Sequence[CommandLine]
     restarts: int | None
-    """Of pods that run now. None where a controller that we don't know decides."""
+    """How many running pods it replaces. None if a controller that Ullage does not know decides that."""
     cautions: Sequence[str]
 
     @property
@@ -45,96 +49,152 @@ class Fix:
 
     @property
     def script(self) -> str:
-        return script(self.commands)
+        """The commands as text to paste into a shell."""
+        return shell_script(self.commands)
 
 
 @dataclass(frozen=True)
 class Fixes:
+    """The result of a search for fixes."""
+
     found: Sequence[Fix] = ()
     """The least invasive first."""
     notes: Sequence[str] = ()
-    """Why there are none, or no more."""
+    """Sentences that say why there are no fixes, or no more."""
 
 
-def find_fixes(judge: Explainer, wait: PendingWorkload, kubectl: CommandLine = ("kubectl",)) -> Fixes:
-    """Each frees every pod of the workload that waits or is missing."""
-    explanation = wait.explanation
+@compat.accepts_old_keywords(judge="explainer", wait="pending")
+def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandLine = ("kubectl",)) -> Fixes:
+    """Return fixes that each free every waiting or missing pod of the workload. Commands begin with `kubectl`."""
+    explanation = pending.explanation
     if not explanation.blocked:
         return Fixes()
-    if wait.failed_create and not (explanation.pod and wait.failed_create.is_for_pod_quota):
-        return Fixes(notes=["Ullage can't try out a fix for this refusal; its message says what to change."])
-    target = target_of(judge.snapshot, wait)
-    remedies, ranked = Remedies(judge, target), []
-    plans = _plans(judge, target, remedies)
-    for plan, proof in plans:
-        blind = (
+    if pending.failed_create and not (explanation.pod and pending.failed_create.is_for_pod_quota):
+        return Fixes(notes=["Ullage can't simulate a fix for this refusal. Its message says what to change."])
+    target = target_of(explainer.snapshot, pending)
+    search = _Search(explainer, target)
+    plans = search.run()
+    ranked = []
+    for plan in plans:
+        is_foreign_rollout = (
             target.mutability is Mutability.FOREIGN
             and target.running
             and apply_method(target, plan) is not ApplyMethod.UNTOUCHED
         )
-        restarts = None if blind else proof.restarts
-        warnings = [*cautions(judge, target, plan), *(f"Not proved: {doubt}." for doubt in explanation.not_evaluated)]
-        words = list(commands(target, plan, kubectl, judge.now))
-        fix = Fix([step.summary for step in plan], words, restarts, list(dict.fromkeys(warnings)))
-        ranked.append((_cost(plan) + _COST_OF_RESTARTS * (restarts != 0), fix))
-    found = [fix for _, fix in sorted(ranked, key=lambda pair: pair[0])]
-    return Fixes(found, [*remedies.withheld, *_notes(judge, target, explanation, [plan for plan, _ in plans])])
+        restarts = None if is_foreign_rollout else search.prove(plan).restarts
+        cautions = [*fix_cautions(explainer, target, plan)]
+        cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in explanation.not_evaluated]
+        commands = list(fix_commands(target, plan, kubectl, explainer.now))
+        fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)))
+        ranked.append((_cost(plan) + (0 if restarts == 0 else _COST_OF_RESTARTS), fix))
+    ranked.sort(key=lambda entry: entry[0])
+    notes = [*search.remedies.notes, *missing_fix_notes(explainer.snapshot, target, explanation, plans)]
+    return Fixes([fix for _, fix in ranked], notes)
 
 
-def _plans(judge: Explainer, target: TargetWorkload, remedies: Remedies) -> list[tuple[FixPlan, Proof]]:
-    start: FixPlan = (RecreateOutdatedPods(),) if target.outdated and not target.why_frozen else ()
-    order, tried, found = count(), list[FixPlan](), list[tuple[FixPlan, Proof]]()
-    queue = [(0.0, next(order), start)]
-    while queue and len(tried) < _MOST_PLANS and len(found) < _MOST_FIXES:
-        plan = heapq.heappop(queue)[2]
-        if plan in tried or any(_outdoes(known, plan) for known, _ in found):
-            continue
-        tried.append(plan)
-        proof = prove(judge, target, plan)
-        if stopped := proof.progress.stopped:
-            for remedy in remedies(proof, proof.trial.explain(stopped), plan):
-                if len(longer := _joined(plan, remedy)) <= _MOST_STEPS:
-                    heapq.heappush(queue, (_cost(longer), next(order), longer))
-        elif not plan:
-            return [((RetryCreate(),), proof)] if target.refused_by else []
-        else:
-            plan, proof = _least(plan, proof, partial(prove, judge, target))
-            found = [*(pair for pair in found if not _identities(plan) <= _identities(pair[0])), (plan, proof)]
-    return found
+class _Search:
+    """A best-first search over plans. A plan that fails is extended by the remedies for where it failed."""
+
+    def __init__(self, explainer: Explainer, target: TargetWorkload) -> None:
+        self._evaluation = explainer.evaluation
+        self._target = target
+        self.remedies = Remedies(explainer, target)
+        self._proofs: list[tuple[FixPlan, Proof]] = []  # A list, since steps hold mappings and can't be hashed.
+
+    def run(self) -> list[FixPlan]:
+        """Return plans that work, each without any step that it can do without."""
+        target = self._target
+        start: FixPlan = (RecreateOutdatedPods(),) if target.outdated and not target.why_frozen else ()
+        tie_breaker = count()
+        queue = [(0.0, next(tie_breaker), start)]
+        tried: list[FixPlan] = []
+        working: list[FixPlan] = []
+        while queue and len(tried) < _MAX_PLANS_TRIED and len(working) < _MAX_FIXES:
+            _, _, plan = heapq.heappop(queue)
+            if any(_makes_redundant(known, plan) for known in working):
+                continue
+            plan = self._with_fewest_nodes(plan)
+            if plan in tried:
+                continue
+            tried.append(plan)
+            proof = self.prove(plan)
+            if stopped := proof.progress.stopped:
+                for remedy in self.remedies.suggest(proof, explain(proof.pipeline, stopped), plan):
+                    longer = _extended(plan, remedy)
+                    if len(longer) <= _MAX_STEPS and longer != plan:
+                        heapq.heappush(queue, (_cost(longer), next(tie_breaker), longer))
+            elif not plan:  # The pods would start as things are.
+                return [(RetryCreate(),)] if target.refused_controller else []
+            else:
+                plan = self._minimized(plan)
+                working = [known for known in working if not _identities(plan) <= _identities(known)]
+                working.append(plan)
+        return working
+
+    def prove(self, plan: FixPlan) -> Proof:
+        proof = next((proof for known, proof in self._proofs if known == plan), None)
+        if proof is None:
+            proof = prove(self._evaluation, self._target, plan)
+            self._proofs.append((plan, proof))
+        return proof
+
+    def _with_fewest_nodes(self, plan: FixPlan) -> FixPlan:
+        """Return the plan with as many new nodes as help. If it has several templates, they all get one number."""
+        additions = [step for step in plan if isinstance(step, AddNodes)]
+        if not additions:
+            return plan
+
+        def with_nodes(number: int) -> FixPlan:
+            return tuple(
+                replace(step, number=min(max(1, number), step.template.max_count))
+                if isinstance(step, AddNodes)
+                else step
+                for step in plan
+            )
+
+        def unplaced_with(number: int) -> int:
+            progress = self.prove(with_nodes(number)).progress
+            return progress.refused + len(progress.waiting)
+
+        def has_idle_node(number: int) -> bool:
+            state = self.prove(with_nodes(number)).pipeline.scheduler.state
+            new_positions = range(len(self._evaluation.snapshot.nodes), len(state.node_table))
+            idle = sum(all(map(is_node_bound, state.pods_on(position))) for position in new_positions)
+            return idle >= len(additions)
+
+        # One node for each pod is the most that can help.
+        limit = min(max(1, self._target.replicas), max(step.template.max_count for step in additions))
+        estimate = max(step.number for step in additions)
+        number = fewest_nodes(unplaced_with, has_idle_node, limit, estimate)
+        # If pods are still stopped, keep enough nodes for the next proof to reach whatever else stops them.
+        return with_nodes(max(number, min(estimate, limit)) if unplaced_with(number) else number)
+
+    def _minimized(self, plan: FixPlan) -> FixPlan:
+        """Return the plan without the steps that it does not need, and with each other step as mild as will do."""
+        for step in sorted(plan, key=lambda step: -step.cost):
+            position = plan.index(step)
+            before = plan[:position]
+            after = plan[position + 1 :]
+            if (before or after) and self.prove(before + after).succeeded:
+                plan = before + after
+            else:
+                variants = [(*before, variant, *after) for variant in (*step.smaller_steps(), step)]
+                plan = first_sufficient(variants, lambda variant: self.prove(variant).succeeded)
+        return plan
 
 
-def _joined(plan: FixPlan, remedy: Sequence[FixStep]) -> FixPlan:
+def _extended(plan: FixPlan, remedy: Sequence[FixStep]) -> FixPlan:
     steps = {step.identity: step for step in plan}
     for step in remedy:
-        steps[step.identity] = step.merged_with(steps[step.identity]) if step.identity in steps else step
+        earlier = steps.get(step.identity)
+        steps[step.identity] = step.merged_with(earlier) if earlier else step
     return tuple(steps.values())
 
 
-def _least(plan: FixPlan, proof: Proof, prove: Callable[[FixPlan], Proof]) -> tuple[FixPlan, Proof]:
-    """Without the steps that it can do without, and with each of the others as mild as will do."""
-
-    def holds(before: FixPlan, behind: FixPlan, *middle: FixStep) -> bool:
-        """Whatever holds is milder than all that held before it, so it is kept."""
-        nonlocal plan, proof
-        lesser = (*before, *middle, *behind)
-        if not (lesser and (tried := prove(lesser)).succeeded):
-            return False
-        plan, proof = lesser, tried
-        return True
-
-    for step in sorted(plan, key=lambda step: -step.cost):
-        at, doses = plan.index(step), step.smaller_steps()
-        in_its_place = partial(holds, plan[:at], plan[at + 1 :])
-        # A counted step is usually right as it is, which the next smaller dose shows.
-        if not in_its_place() and doses and in_its_place(doses[-1]):
-            bisect_left(doses, True, hi=len(doses) - 1, key=in_its_place)
-    return plan, proof
-
-
-def _outdoes(known: FixPlan, plan: FixPlan) -> bool:
-    """It does with fewer steps; or both buy nodes, and one such fix is enough."""
-    buying = all(any(isinstance(step, AddNodes) for step in steps) for steps in (known, plan))
-    return buying or _identities(known) <= _identities(plan)
+def _makes_redundant(working: FixPlan, plan: FixPlan) -> bool:
+    """Return whether `plan` has all the steps of a working plan, or both add nodes. One fix of that sort is enough."""
+    both_add_nodes = all(any(isinstance(step, AddNodes) for step in steps) for steps in (working, plan))
+    return both_add_nodes or _identities(working) <= _identities(plan)
 
 
 def _identities(plan: FixPlan) -> frozenset[Hashable]:
@@ -143,28 +203,3 @@ def _identities(plan: FixPlan) -> frozenset[Hashable]:
 
 def _cost(plan: FixPlan) -> float:
     return sum(step.cost for step in plan)
-
-
-def _notes(
-    judge: Explainer, target: TargetWorkload, explanation: Explanation, plans: Sequence[FixPlan]
-) -> Iterator[str]:
-    nodes, refusal = explanation.nodes if explanation.obstacle is Obstacle.NODES else None, explanation.refusal
-    nearest = [one for at in nodes.ranking.order[:1] for one in nodes.ranking.failures_on(at)] if nodes else []
-    cut = any(step.identity == (LowerRequest, MEMORY) for plan in plans for step in plan)
-    if (
-        target.running
-        and not cut
-        and any(isinstance(one, InsufficientResource) and one.resource == MEMORY for one in nearest)
-    ):
-        measured = judge.snapshot.metrics and all(pod.key in judge.snapshot.metrics.pods for pod in target.running)
-        used = f"use up to {format_amount(MEMORY, memory_in_use(judge, target))}" if measured else "are not measured"
-        yield f"No safe cut in memory is enough: its running pods {used}."
-    if refusal and not refusal.shortfalls:
-        gate = explanation.obstacle is Obstacle.GATE and not refusal.quota
-        yield "Only the controller that set a gate should lift it." if gate else "The message says what to change."
-    elif nodes and nodes.result.pre_filter_message:
-        yield "No change to the pod or the nodes helps until that is mended."
-    elif not plans and target.kind == "DaemonSet" and nodes:
-        yield "It needs room on its own node: move a pod off that, or give it a priority class so that it preempts."
-    elif not plans:
-        yield "No safe change was found that frees all its pods."

@@ -1,4 +1,4 @@
-"""The workload that a fix is aimed at, and how a change would reach its pods."""
+"""The workload that a fix is for: its pods, its template and its rollout strategy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,46 +6,52 @@ from enum import Enum, auto
 
 from msgspec.structs import replace
 
+from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
-from ullage.quota.defaults import apply_defaults
 from ullage.sources.kinds import WORKLOAD_KINDS
-from ullage.triage.owners import REVISION, has_current_template, pods_of, workload_named, workload_ref_of
+from ullage.triage.owners import REVISION_LABEL, has_current_template, pods_of, workload_named, workload_ref_of
 from ullage.triage.pending_workload import PendingWorkload
 
-_ADDED_TOLERATIONS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_DEFAULT_TOLERATION_KEYS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_DEFAULT_TOLERATION_SECONDS = 300
 
 
 class Mutability(Enum):
+    """How far the spec of a workload's pods can be changed."""
+
     TEMPLATE = auto()
-    """Its template can be patched."""
+    """Its pod template can be patched."""
     IMMUTABLE = auto()
-    """A Pod or a Job: little of it can be changed."""
+    """It is a Pod or a Job, and only a few fields can be changed."""
     FOREIGN = auto()
-    """A kind that Ullage doesn't know makes its pods."""
+    """Its pods are made by a kind that Ullage does not know."""
 
 
 @dataclass(frozen=True)
 class TargetWorkload:
+    """Everything that a fix needs to know about the workload that it should free."""
+
     namespace: str
     kind: str
     name: str
     workload: Workload | None
-    """None for a bare pod, and where it can't be read."""
+    """None for a bare pod, and if the object can't be read."""
     strategy: UpdateStrategy
     example_pod: Pod
-    """Like those that it makes now, with whatever admission adds."""
+    """A pod like those that the workload makes now, with whatever admission adds."""
     template: PodSpec
-    """As written, or our best guess."""
+    """The spec as it is written in the workload, or as inferred from a pod if the workload can't be read."""
     waiting: Sequence[Pod]
     running: Sequence[Pod]
-    """The newest first, as a controller would stop them."""
+    """The newest first, which is the order in which a controller would stop them."""
     missing: int
-    refused_by: Workload | None
-    """The controller that has been refused, and so is backing off."""
+    """How many pods it wants that don't exist."""
+    refused_controller: Workload | None
+    """The controller whose pods were refused. It waits longer and longer between its tries."""
     outdated: bool
-    """It is a StatefulSet whose waiting pods were made from an earlier template, and won't be replaced unasked."""
+    """True for a StatefulSet whose waiting pods come from an earlier template. It won't replace them by itself."""
 
     @property
     def mutability(self) -> Mutability:
@@ -55,63 +61,75 @@ class TargetWorkload:
 
     @property
     def replicas(self) -> int:
-        counted = len(self.waiting) + len(self.running) + self.missing
-        return self.workload.wanted if self.workload and self.kind == "Deployment" else counted
+        if self.workload and self.kind == "Deployment":  # During a rollout it has more pods than it wants.
+            return self.workload.wanted
+        return len(self.waiting) + len(self.running) + self.missing
 
     @property
     def why_frozen(self) -> str:
-        """Why a change of its template would not simply roll out."""
+        """Why a change to its template would not roll out to all its pods. Empty if it would."""
         if self.workload and self.workload.paused:
             return "its rollout is paused"
-        if self.kind == "StatefulSet" and (unready := [pod.name for pod in self.running if pod.unready]):
+        unready = [pod.name for pod in self.running if pod.unready] if self.kind == "StatefulSet" else []
+        if unready:
             return f"{unready[0]} is not ready, and a StatefulSet waits for that"
         return "its rollout is partitioned" if self.strategy.partition else ""
 
     def is_current(self, pod: Pod) -> bool:
-        return (pod.controller, pod.labels.get(REVISION)) == (
-            self.example_pod.controller,
-            self.example_pod.labels.get(REVISION),
-        )
+        """Return whether the pod is of the same revision as the pods that the workload makes now."""
+        example = self.example_pod
+        same_revision = pod.labels.get(REVISION_LABEL) == example.labels.get(REVISION_LABEL)
+        return same_revision and pod.controller == example.controller
 
 
-def target_of(snapshot: Snapshot, wait: PendingWorkload) -> TargetWorkload:
-    """The wait must have a pod, or a template that was judged."""
-    namespace, witness = wait.subject.partition("/")[0], wait.failed_create.reported_by if wait.failed_create else None
-    refused_by = witness if isinstance(witness, Workload) else None
-    kind, name = refused_by.known_as if refused_by else workload_ref_of(snapshot, wait.pods[0])
-    workload = workload_named(snapshot, namespace, kind, name)
-    pods = sorted(pods_of(snapshot, namespace, (kind, name)), key=lambda pod: pod.name)
-    waiting, running = [pod for pod in pods if not pod.node], [pod for pod in pods if pod.node]
-    written = next((owner.template for owner in (workload, refused_by) if owner and owner.template), None)
-    current = (
-        pod for pod in (*wait.pods, *waiting, *running) if has_current_template(snapshot, pod, refused_by or workload)
-    )
-    model = next(current, None) or (apply_defaults(written, snapshot) if written else wait.pods[0])
+def target_of(snapshot: Snapshot, pending: PendingWorkload) -> TargetWorkload:
+    """Return the target for a pending workload, which must have a pod or else a template that could be read."""
+    namespace, _, _ = pending.subject.partition("/")
+    reported_by = pending.failed_create.reported_by if pending.failed_create else None
+    refused_controller = reported_by if isinstance(reported_by, Workload) else None
+    reference = refused_controller.known_as if refused_controller else workload_ref_of(snapshot, pending.pods[0])
+    workload = workload_named(snapshot, namespace, reference.kind, reference.name)
+    pods = sorted(pods_of(snapshot, namespace, reference), key=lambda pod: pod.name)
+    waiting = [pod for pod in pods if not pod.node]
+    running = [pod for pod in pods if pod.node]
+    template = next((owner.template for owner in (workload, refused_controller) if owner and owner.template), None)
+
+    candidates = (*pending.pods, *waiting, *running)
+    owner = refused_controller or workload
+    example_pod = next((pod for pod in candidates if has_current_template(snapshot, pod, owner)), None)
+    if example_pod is None:
+        example_pod = apply_defaults(template, snapshot) if template else pending.pods[0]
+
+    has_old_waiting_pod = not all(has_current_template(snapshot, pod, workload) for pod in waiting)
     return TargetWorkload(
-        namespace,
-        kind,
-        name,
-        workload,
-        workload.strategy if workload else DEFAULT_STRATEGIES.get(kind, UpdateStrategy()),
-        model,
-        written.spec if written else _as_written(model.spec),
-        waiting,
-        sorted(running, key=lambda pod: pod.creation_order[0], reverse=True),
-        _missing(workload, refused_by, len(pods)),
-        refused_by,
-        outdated=bool(written)
-        and kind == "StatefulSet"
-        and not all(has_current_template(snapshot, p, workload) for p in waiting),
+        namespace=namespace,
+        kind=reference.kind,
+        name=reference.name,
+        workload=workload,
+        strategy=workload.strategy if workload else DEFAULT_STRATEGIES.get(reference.kind, UpdateStrategy()),
+        example_pod=example_pod,
+        template=template.spec if template else _without_default_tolerations(example_pod.spec),
+        waiting=waiting,
+        running=sorted(running, key=lambda pod: pod.created.timestamp() if pod.created else 0, reverse=True),
+        missing=_count_missing(workload, refused_controller, len(pods)),
+        refused_controller=refused_controller,
+        outdated=template is not None and reference.kind == "StatefulSet" and has_old_waiting_pod,
     )
 
 
-def _missing(workload: Workload | None, refused_by: Workload | None, present: int) -> int:
-    """A StatefulSet makes no further pod while one waits, so those are missing without having been refused."""
+def _count_missing(workload: Workload | None, refused_controller: Workload | None, existing: int) -> int:
+    # A StatefulSet makes no further pod while one waits, so pods can be missing without having been refused.
     if workload and workload.missing and workload.kind in ("Deployment", "StatefulSet"):
-        return max(0, workload.wanted - present)
-    return refused_by.missing if refused_by else 0
+        return max(0, workload.wanted - existing)
+    return refused_controller.missing if refused_controller else 0
 
 
-def _as_written(spec: PodSpec) -> PodSpec:
-    added = [one for one in spec.tolerations if one.key in _ADDED_TOLERATIONS and one.toleration_seconds == 300]
-    return replace(spec, tolerations=tuple(one for one in spec.tolerations if one not in added))
+def _without_default_tolerations(spec: PodSpec) -> PodSpec:
+    """Return a pod's spec without the two tolerations that admission gives every pod."""
+    own = tuple(
+        toleration
+        for toleration in spec.tolerations
+        if toleration.key not in _DEFAULT_TOLERATION_KEYS
+        or toleration.toleration_seconds != _DEFAULT_TOLERATION_SECONDS
+    )
+    return replace(spec, tolerations=own)

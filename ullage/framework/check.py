@@ -1,0 +1,83 @@
+"""The interface of anything that can stop a pod before nodes are looked at."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from ullage.framework.status import ExtensionPoint, Status
+from ullage.model.pod import Pod
+from ullage.model.resources import Amounts
+
+if TYPE_CHECKING:
+    from ullage.framework.steps import ClusterStep, FixStep
+    from ullage.sources.store import Store
+
+
+class PodCheck(ABC):
+    """A quota, a queue, a throttle, or any other rule that can stop a pod whatever the nodes look like.
+
+    A subclass sets `name`, `title` and `point`, and writes `check`. One that counts pods against a limit also writes
+    `reserve`, `release` and `write_back`. The other methods are optional.
+
+    Every pipeline gets new checks from `Feature.pod_checks`, so a check keeps its counts in its own attributes.
+    """
+
+    name: ClassVar[str]
+    """The name of the plugin or controller that it models, such as `KubeThrottler`."""
+    title: ClassVar[str]
+    """The heading of its line in an explanation, such as `Throttles`. Several checks may share one."""
+    point: ClassVar[ExtensionPoint]
+    kinds: ClassVar[Sequence[str]] = ()
+    """The kinds that it reads. If one of them can't be read, the answer for a pod that passes is "can't tell"."""
+    gate: ClassVar[str] = ""
+    """The scheduling gate that it removes when `check` returns `Code.UNGATED`."""
+
+    @abstractmethod
+    def check(self, pod: Pod) -> Status:
+        """Return whether the pod passes now. This must not change any count."""
+
+    def mutate(self, pod: Pod) -> Pod:
+        """Return a new pod as this feature's mutating webhook would leave it."""
+        return pod
+
+    def reserve(self, pod: Pod) -> None:  # noqa: B027
+        """Count a pod that has passed, so that the next one finds less room."""
+
+    def release(self, pod: Pod) -> None:  # noqa: B027
+        """Stop counting a pod that is deleted."""
+
+    def write_back(self, store: Store) -> None:  # noqa: B027
+        """Put the counts into the statuses of the store's objects, for the cluster after a what-if."""
+
+    def set_limits(self, kind: str, key: str, limits: Amounts) -> None:  # noqa: B027
+        """Give an object other limits, if it is one of this check's. A fix does this before the first pod."""
+
+    def applies_to(self, pod: Pod, *, is_new: bool) -> bool:
+        """Return whether this check can still decide anything for the pod. If not, its unknowns don't matter."""
+        return is_new or self.point is not ExtensionPoint.ADMISSION
+
+    def not_evaluated(self, pod: Pod, *, is_new: bool) -> Iterable[str]:
+        """Return what may decide the check for this pod and is not known, other than `kinds` that can't be read."""
+        return ()
+
+    def remedies(self, status: Status, replicas: int, taken: Sequence[FixStep]) -> Iterable[ClusterStep]:
+        """Return changes that might let this many replicas pass, given the steps already `taken`.
+
+        Each is tried in simulation before it is offered.
+        """
+        return ()
+
+    def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:
+        """Return whether pods of these namespaces might use up a limit that this pod needs. If unsure, say yes."""
+        return True
+
+    def models_reason(self, pod: Pod, reason: str) -> bool:
+        """Return whether a reason in the real scheduler's message about the pod comes from what this check models."""
+        return False
+
+    @property
+    def scheduler_names(self) -> Collection[str]:
+        """The schedulers that are known to be kube-scheduler with this check added as a plugin."""
+        return ()

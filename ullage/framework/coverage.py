@@ -1,0 +1,69 @@
+"""What the scheduler's filters can and can't tell about a pod, given what the snapshot holds."""
+
+from collections.abc import Collection, Iterator
+
+from ullage.framework.evaluation import Evaluation
+from ullage.model.incomplete import incomplete_inputs
+from ullage.model.pod import DEFAULT_SCHEDULER, Pod
+from ullage.model.snapshot import Snapshot
+from ullage.model.unread import why_unread
+from ullage.scheduling.plugins.node_resources_fit import KATALYST_SCHEDULER
+from ullage.scheduling.plugins.volume_binding import why_claims_are_unknown
+from ullage.sources.kinds import NODE, POD
+
+
+def why_nodes_are_unknown(snapshot: Snapshot) -> Iterator[str]:
+    """Yield each reason why no node can be evaluated, for any pod."""
+    yield from why_unread(snapshot, (NODE, POD))
+    if not snapshot.nodes and any(snapshot.by_node.groups) and snapshot.sync_status(NODE).is_cluster_wide:
+        yield "no nodes were found, although some pods run on nodes"
+
+
+class FilterCoverage:
+    """Says how far the result of the filters can be trusted for a pod."""
+
+    def __init__(self, evaluation: Evaluation, other_schedulers: Collection[str]) -> None:
+        """`other_schedulers` are known to run the default profile, besides those that the user has named."""
+        self._evaluation = evaluation
+        self._snapshot = evaluation.snapshot
+        self._known_schedulers = {
+            DEFAULT_SCHEDULER,
+            KATALYST_SCHEDULER,
+            *other_schedulers,
+            *evaluation.assumptions.schedulers,
+        }
+        self._why_nodes_are_unknown = list(why_nodes_are_unknown(self._snapshot))
+
+    @property
+    def knows_nodes(self) -> bool:
+        return not self._why_nodes_are_unknown
+
+    def is_trusted(self, pod: Pod) -> bool:
+        """Return False if the filters may be wrong either way: a node that fails them might take the pod."""
+        profile = self._evaluation.scheduler.profile
+        return self._has_known_scheduler(pod) and not any(profile.missing_inputs(self._snapshot, pod))
+
+    def without_unknown_claims(self, pod: Pod) -> Pod:
+        """Return the pod without its volume claims if they can't be read, since the filters would reject it."""
+        return pod.without_claims() if any(why_claims_are_unknown(self._snapshot, pod)) else pod
+
+    def as_modelled(self, pod: Pod) -> Pod | None:
+        """Return the pod to give to the filters, or None if their result would say nothing about it."""
+        if self.knows_nodes and self._snapshot.nodes and self.is_trusted(pod):
+            return self.without_unknown_claims(pod)
+        return None
+
+    def not_evaluated(self, pod: Pod) -> Iterator[str]:
+        """Yield everything that may decide the pod's node and is not known."""
+        yield from self._why_nodes_are_unknown
+        if not self._has_known_scheduler(pod):
+            name = pod.spec.scheduler
+            yield f"unknown scheduler {name}; if it runs the default profile, pass --scheduler {name}"
+        yield from self._evaluation.scheduler.profile.not_evaluated(self._snapshot, pod)
+        if claims := pod.spec.resource_claims:
+            yield f"its device claims ({', '.join(claims)}): dynamic resource allocation is not modelled"
+        if self._snapshot.skipped.get(POD):
+            yield from (incomplete.text for incomplete in incomplete_inputs(self._snapshot, [POD]))
+
+    def _has_known_scheduler(self, pod: Pod) -> bool:
+        return bool(pod.node) or pod.spec.scheduler in self._known_schedulers

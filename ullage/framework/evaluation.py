@@ -1,0 +1,50 @@
+"""One snapshot at one time, and what has been computed about it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ullage.model.assumptions import NO_ASSUMPTIONS, Assumptions
+from ullage.model.snapshot import Snapshot
+from ullage.registry import features
+from ullage.scheduling.plugins.node_resources_fit import ScoringStrategy
+from ullage.scheduling.profile import default_profile
+from ullage.scheduling.scheduler import Scheduler
+from ullage.scheduling.state import ClusterState
+
+T = TypeVar("T")
+
+
+class Evaluation:
+    """What all the pipelines on one snapshot have in common. It never changes, so they share what it has computed."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        assumptions: Assumptions = NO_ASSUMPTIONS,
+        previous: "Evaluation | None" = None,
+    ) -> None:
+        """Pass `previous` to reuse its cached counts. Its snapshot must hold the same pod objects."""
+        self.snapshot = snapshot
+        self.now = now
+        self.assumptions = assumptions
+        self.previous = previous
+        self._results: dict[Callable[[Evaluation], Any], Any] = {}
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """The scheduler on the unchanged snapshot. Fork it before placing anything."""
+        weights = self.assumptions.packing
+        strategy = ScoringStrategy(most_allocated=True, weights=weights) if weights else ScoringStrategy()
+        extra_plugins = [plugin for feature in features() for plugin in feature.scheduler_plugins]
+        previous_state = self.previous.scheduler.state if self.previous else None
+        return Scheduler(ClusterState(self.snapshot, previous=previous_state), default_profile(strategy, extra_plugins))
+
+    def memoize(self, compute: Callable[["Evaluation"], T]) -> T:
+        """Return `compute(self)`, which is called only the first time."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        result: T = self._results[compute]
+        return result

@@ -1,0 +1,264 @@
+"""The path from a manifest to a node: admission, scheduling gates, PreFilter checks, and then the scheduler.
+
+This is the only place where that order is written. `why`, `--manifest`, fixes and what-ifs all run their pods
+through a `Pipeline`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count, groupby
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ullage.framework.check import PodCheck
+from ullage.framework.coverage import FilterCoverage
+from ullage.framework.defaults import apply_defaults
+from ullage.framework.evaluation import Evaluation
+from ullage.framework.gates import SchedulingGatesCheck
+from ullage.framework.nodes import NewNode
+from ullage.framework.replicas import equivalence_key
+from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
+from ullage.framework.templates import daemonset_templates, recreated
+from ullage.model.pod import Pod
+from ullage.model.record import Record
+from ullage.model.resources import Amounts
+from ullage.registry import features
+from ullage.scheduling.daemonsets import daemonset_pods
+from ullage.scheduling.scheduler import Scheduler
+
+C = TypeVar("C", bound=PodCheck)
+
+PostFilter = Callable[[Pod], int | None]
+"""Is given a pod that fits no node. It may make room by deleting pods, and then returns the position of that node."""
+
+
+class CheckedPod(Record, frozen=True):
+    """A pod after the checks that come before the scheduler's queue: admission and gates."""
+
+    pod: Pod
+    """The pod as it would then be stored: with defaults, and without the gates that were removed."""
+    original: Pod
+    """The pod as the checks saw it, with all its gates."""
+    is_new: bool
+    """False if the pod exists already, and so is past admission."""
+    statuses: tuple[Status, ...] = ()
+    """From the checks that had something to say. A status that stops the pod is the last."""
+
+    @property
+    def stopped_by(self) -> Status | None:
+        return self.statuses[-1] if self.statuses and self.statuses[-1].stops_pod else None
+
+    @property
+    def is_forbidden(self) -> bool:
+        return bool(self.statuses) and self.statuses[-1].code is Code.FORBIDDEN
+
+
+@dataclass
+class Progress:
+    """How far some pods got."""
+
+    started: list[Pod] = field(default_factory=list)
+    waiting: list[Pod] = field(default_factory=list)
+    """The pods that exist, and so count against quotas, but have no node."""
+    refused: int = 0
+    """How many pods were not created."""
+    stopped: CheckedPod | None = None
+    """The first pod that was refused, or else the first that waits. None if all have started."""
+
+    def __add__(self, other: "Progress") -> "Progress":
+        stopped = other.stopped if other.refused and not self.refused else self.stopped or other.stopped
+        return Progress(
+            self.started + other.started, self.waiting + other.waiting, self.refused + other.refused, stopped
+        )
+
+
+class Pipeline:
+    """Creates, places and deletes pods on a private copy of the cluster.
+
+    Every pod that gets through stays counted, so the next one finds less room. A new pipeline starts from the
+    snapshot again, and is cheap to make.
+    """
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        checks = [check for feature in features() if feature.pod_checks for check in feature.pod_checks(evaluation)]
+        gates = SchedulingGatesCheck({check.gate for check in checks})
+        self.checks: Sequence[PodCheck] = sorted([gates, *checks], key=lambda check: check.point)
+        self._admission = self._checks_at(ExtensionPoint.ADMISSION)
+        self._pre_enqueue = self._checks_at(ExtensionPoint.PRE_ENQUEUE)
+        self._pre_filter = self._checks_at(ExtensionPoint.PRE_FILTER)
+        self._last_defaulted: tuple[Pod, Pod] | None = None
+        self._serial_numbers = count()
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        return self.evaluation.scheduler.fork()
+
+    @cached_property
+    def coverage(self) -> FilterCoverage:
+        return FilterCoverage(self.evaluation, [name for check in self.checks for name in check.scheduler_names])
+
+    def check_of_type(self, check_type: type[C]) -> C:
+        """Return this pipeline's instance of a check."""
+        return next(check for check in self.checks if isinstance(check, check_type))
+
+    def set_limits(self, kind: str, key: str, limits: Amounts) -> None:
+        """Give a quota, a throttle or a similar object other limits. Do this before the first pod."""
+        for check in self.checks:
+            check.set_limits(kind, key, limits)
+
+    # The whole path.
+
+    def create(self, template: Pod, replicas: int = 1, also: Sequence[CheckedPod] = ()) -> Progress:
+        """Create replicas of a template until one is refused, and place those that were created.
+
+        `also` are replicas that were admitted earlier, to be placed first.
+        """
+        created = list(also)
+        for done in range(replicas):
+            checked = self.admit(template, self.new_name(template))
+            if checked.is_forbidden:
+                return self._schedule(created) + Progress(refused=replicas - done, stopped=checked)
+            created.append(checked)
+        return self._schedule(created)
+
+    def retry(self, pods: Sequence[Pod]) -> Progress:
+        """Try again to place pods that exist and have no node."""
+        batches = [list(map(self.enqueue, replicas)) for _, replicas in groupby(pods, key=equivalence_key)]
+        return sum(map(self._schedule, batches), Progress())
+
+    def delete(self, pod: Pod) -> None:
+        """Delete a pod, whether it runs or waits."""
+        for check in self.checks:
+            check.release(pod)
+        self.scheduler.evict(pod)
+
+    def add_nodes(self, new_nodes: Sequence[NewNode]) -> list[Pod]:
+        """Add nodes, and return the static and DaemonSet pods that come with them. Create those before any other."""
+        if not new_nodes:
+            return []
+        state = self.scheduler.state
+        nodes = [new.node for new in new_nodes]
+        if missing := [node for node in nodes if node.name not in state.node_table.positions]:
+            state.put_nodes(missing)
+        pods = [replace(recreated(pod), node=pod.node) for new in new_nodes for pod in new.static_pods]
+        for template, node_names in daemonset_templates(self.evaluation, nodes):
+            for node_name, pod in daemonset_pods(state, template, node_names):
+                pods.append(replace(pod, name=f"{template.workload}-{node_name}"))
+        return pods
+
+    # Its steps, for a caller that keeps its own queue.
+
+    def new_name(self, template: Pod) -> str:
+        """Return a name for a replica that no other pod has."""
+        if template.spec.ephemeral_volumes:  # The claim of such a volume is found by the pod's name, so that must stay.
+            return template.name
+        return f"{template.name}/{next(self._serial_numbers)}"
+
+    def admit(self, template: Pod, name: str) -> CheckedPod:
+        """Create one pod: apply defaults and webhooks, run the admission checks, and then try its gates."""
+        pod = self._with_defaults(template)
+        statuses: list[Status] = []
+        for check in self._admission:
+            status = check.check(pod)
+            if status is not SUCCESS:
+                statuses.append(attributed(status, check))
+                if status.stops_pod:
+                    return CheckedPod(replace(pod, name=name), pod, True, tuple(statuses))
+        for check in self._admission:
+            check.reserve(pod)
+        ungated = self._pass_gates(pod, statuses)
+        return CheckedPod(replace(ungated, name=name), pod, True, tuple(statuses))
+
+    def enqueue(self, pod: Pod) -> CheckedPod:
+        """Try the gates of a pod that exists."""
+        statuses: list[Status] = []
+        ungated = self._pass_gates(pod, statuses)
+        return CheckedPod(ungated, pod, False, tuple(statuses))
+
+    def is_held(self, pod: Pod) -> bool:
+        """Return whether a PreFilter check turns the pod down now."""
+        return any(check.check(pod).stops_pod for check in self._pre_filter)
+
+    def place(
+        self, replicas: Sequence[Pod], batch_size: int | None = None, post_filter: PostFilter | None = None
+    ) -> list[Pod]:
+        """Place identical pods in turn until one is stopped, and return those that got through.
+
+        One scoring of the nodes serves up to `batch_size` pods; by default, as many as it can. If the filters can't
+        be evaluated for these pods, those that pass the PreFilter checks are returned without a node.
+        """
+        placed: list[Pod] = []
+        modelled = self.coverage.as_modelled(replicas[0]) if replicas else None
+        if modelled is None:
+            return list(self._pass_pre_filter(replicas))
+        if modelled is not replicas[0]:
+            replicas = [replace(pod, spec=modelled.spec) for pod in replicas]
+        while len(placed) < len(replicas) and not self.is_held(replicas[len(placed)]):
+            first = len(placed)
+            wanted = min(batch_size or len(replicas), len(replicas) - first)
+            nodes = self.scheduler.choose_nodes(replicas[first], wanted)
+            if not nodes:
+                freed_node = post_filter(replicas[first]) if post_filter else None
+                if freed_node is None:
+                    break
+                nodes = [freed_node]
+            for pod, node in zip(replicas[first : first + len(nodes)], nodes, strict=True):
+                if len(placed) > first and self.is_held(pod):
+                    return placed
+                placed.append(self.bind(pod, node))
+        return placed
+
+    def bind(self, pod: Pod, node: int) -> Pod:
+        """Put a pod on the node at that position, without any check, and return it with its node."""
+        for check in self._pre_filter:
+            check.reserve(pod)
+        return self.scheduler.bind(pod, node)
+
+    def _checks_at(self, point: ExtensionPoint) -> list[PodCheck]:
+        return [check for check in self.checks if check.point is point]
+
+    def _with_defaults(self, template: Pod) -> Pod:
+        # Replicas get the very same object, which lets each check reuse its work on the one before.
+        if self._last_defaulted is None or self._last_defaulted[0] is not template:
+            pod = apply_defaults(template, self.evaluation.snapshot)
+            for check in self.checks:
+                pod = check.mutate(pod)
+            self._last_defaulted = template, pod
+        return self._last_defaulted[1]
+
+    def _pass_gates(self, pod: Pod, statuses: list[Status]) -> Pod:
+        """Run the PreEnqueue checks, append what they say to `statuses`, and return the pod without removed gates."""
+        for check in self._pre_enqueue:
+            status = check.check(pod)
+            if status is not SUCCESS:
+                statuses.append(attributed(status, check))
+                if status.stops_pod:
+                    break
+            check.reserve(pod)
+            if status.code is Code.UNGATED:
+                gates = tuple(gate for gate in pod.spec.gates if gate != check.gate)
+                pod = replace(pod, spec=replace(pod.spec, gates=gates))
+        return pod
+
+    def _pass_pre_filter(self, replicas: Sequence[Pod]) -> Iterator[Pod]:
+        for pod in replicas:
+            if self.is_held(pod):
+                return
+            for check in self._pre_filter:
+                check.reserve(pod)
+            yield pod
+
+    def _schedule(self, replicas: Sequence[CheckedPod]) -> Progress:
+        queued = [checked for checked in replicas if not checked.stopped_by]
+        gated = [checked for checked in replicas if checked.stopped_by]
+        started = self.place([checked.pod for checked in queued])
+        waiting = queued[len(started) :] + gated
+        return Progress(started, [checked.pod for checked in waiting], stopped=waiting[0] if waiting else None)
+
+
+def attributed(status: Status, check: PodCheck | type[PodCheck]) -> Status:
+    """Return the status with the name, title and extension point of the check that gave it."""
+    return replace(status, plugin=check.name, title=check.title, point=check.point)

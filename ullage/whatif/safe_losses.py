@@ -1,0 +1,77 @@
+"""A quick proof that a node can be lost safely, which spares most nodes of a large cluster a full simulation.
+
+Suppose that each pod of the node fits more other nodes than there are pods to place. Then wherever the other pods
+land, one of those nodes is still untouched for it. This holds unless the pods' rules tie them to each other, or
+they compete for a limit such as a quota.
+"""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from ullage.framework.explain import not_evaluated, pod_statuses
+from ullage.framework.nodes import is_node_bound
+from ullage.framework.replicas import equivalence_key
+from ullage.framework.templates import recreated
+from ullage.model.node import Node
+from ullage.model.placement import HOSTNAME
+from ullage.model.pod import Pod
+from ullage.model.selector import Selector
+from ullage.scheduling.scheduler import Scheduler
+from ullage.triage.explainer import Explainer
+from ullage.whatif.queue import QueuedPod
+
+
+class SafeLosses:
+    """Tries that proof for one node after another. It counts the choices of a workload's replicas only once."""
+
+    def __init__(self, explainer: Explainer, waiting: Sequence[QueuedPod]) -> None:
+        self._explainer = explainer
+        self._namespaces_with_waiting_pods = {queued.template.namespace for queued in waiting}
+        self._choices: dict[Hashable, int] = {}
+
+    def is_safe(self, node: Node) -> bool:
+        """Return True if all the node's pods are sure to find another. False means that a simulation must decide."""
+        all_pods = self._explainer.snapshot.by_node.group(node.name).values()
+        pods = [pod for pod in all_pods if pod.controller and not is_node_bound(pod) and not pod.deleted]
+        scheduler = self._explainer.scheduler.fork()
+        for pod in all_pods:
+            scheduler.evict(pod)
+        for pod in pods:
+            selectors = _selectors_beyond_own_node(pod)
+            if any(selector.matches(other.labels) for selector in selectors for other in pods if other is not pod):
+                return False
+            if any(constraint.min_domains for constraint in pod.spec.spread):
+                return False
+            key = equivalence_key(pod)
+            depends_on_lost_node = selectors or pod.claims
+            if key not in self._choices or depends_on_lost_node:
+                self._choices[key] = self._count_choices(pod, scheduler)
+            # One of the choices may be this node, and one the node that had been emptied when they were counted.
+            if self._choices[key] <= len(pods) + 1:
+                return False
+        return True
+
+    def _count_choices(self, pod: Pod, scheduler: Scheduler) -> int:
+        """Return how many nodes the pod's replacement fits, or 0 if anything other than the nodes could stop it."""
+        pipeline = self._explainer.new_pipeline()
+        for check in pipeline.checks:
+            check.release(pod)
+        checked = pipeline.admit(recreated(pod), pod.name)
+        statuses = pod_statuses(pipeline, checked)
+        if any(status.stops_pod for status in statuses) or any(not_evaluated(pipeline, checked, statuses)):
+            return 0
+        rivals = self._namespaces_with_waiting_pods
+        if rivals and any(check.shares_limit(checked.pod, rivals) for check in pipeline.checks):
+            return 0
+        result = scheduler.evaluate(checked.pod, scored=False)
+        return int(np.count_nonzero(result.feasible)) if result.fits else 0
+
+
+def _selectors_beyond_own_node(pod: Pod) -> list[Selector]:
+    """Return the selectors of the pod's required rules through which a pod on another node can matter to it."""
+    affinity = pod.spec.affinity
+    selectors = [term.label_selector for term in affinity.pod_affinity.required]
+    selectors += [term.label_selector for term in affinity.pod_anti_affinity.required if term.topology_key != HOSTNAME]
+    selectors += [constraint.label_selector for constraint in pod.spec.spread if constraint.is_hard]
+    return [selector for selector in selectors if selector is not None]

@@ -1,0 +1,65 @@
+"""Every verb of a what-if, declared once for flags, scenario files and the console."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ullage.registry import features
+from ullage.whatif import limits, new_nodes, nodes, paths, questions, workloads
+from ullage.whatif.plan import WhatIfPlan
+
+
+@dataclass(frozen=True)
+class Verb:
+    """One kind of change or question. A feature adds its own through `Feature.verbs`."""
+
+    name: str
+    """Its key in a scenario file, and its flag without the dashes."""
+    syntax: str
+    """The form of the text that follows the name."""
+    label: str
+    """What it does, for menus and help, such as `Drain nodes`."""
+    apply: Callable[[WhatIfPlan, str], None]
+    """Records the change in the plan. For text that it can't use, it raises ValueError with a message for the user."""
+    is_question: bool = False
+    """True if it changes nothing, but asks about the cluster as all the other changes leave it."""
+    path_in: paths.PathFinder = paths.no_path
+    """Returns the start of the text that names a file, so that a saved scenario can keep it relative."""
+
+
+_BUILT_IN = (
+    Verb("add", "FILE", "Add manifests", workloads.add_manifests, path_in=paths.whole_text),
+    Verb(
+        "requests",
+        "KIND/NAMESPACE/NAME[/CONTAINER]:cpu=1,memory=2Gi",
+        "Change a workload's requests",
+        workloads.set_requests,
+    ),
+    Verb("scale", "KIND/NAMESPACE/NAME=REPLICAS", "Scale a workload", workloads.scale),
+    Verb("drain", "NODE,… or a label selector", "Drain nodes", nodes.drain),
+    Verb("lose", "NODE,… or a label selector", "Lose nodes", nodes.lose),
+    Verb(
+        "add-nodes",
+        "NODE, POOL or FILE, then =NUMBER or =auto",
+        "Add nodes",
+        new_nodes.add_nodes,
+        path_in=paths.file_before_number,
+    ),
+    Verb("quota", "[KIND/]NAMESPACE/NAME:requests.cpu=100", "Change a quota", limits.set_quota),
+    Verb("throttle", "NAMESPACE/NAME:cpu=100", "Change a throttle", limits.set_throttle),
+    Verb("clock", "a time in RFC 3339, or a duration from now such as 6h", "Move the clock", limits.move_clock),
+    Verb(
+        "max-copies",
+        "FILE, or KIND/NAMESPACE/NAME",
+        "Count how many more copies fit",
+        questions.ask_copies,
+        is_question=True,
+        path_in=paths.whole_text_if_file,
+    ),
+    Verb("survive", "node or zone", "Try the loss of each node or zone", questions.ask_survival, is_question=True),
+)
+
+
+def all_verbs() -> dict[str, Verb]:
+    """Return the verbs by name, in the order in which the command line applies its flags."""
+    verbs = [*_BUILT_IN, *(verb for feature in features() for verb in feature.verbs)]
+    return {verb.name: verb for verb in sorted(verbs, key=lambda verb: verb.is_question)}
