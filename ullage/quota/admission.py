@@ -180,7 +180,7 @@ class NamespaceAdmission:
     def check_gate(self, pod: Pod, charge: Charge) -> AdmissionRefusal | None:
         """Return why AAQ would leave the pod's gate in place, if it would."""
         quotas = [with_managed_usage(quota, self._quotas) for quota in self._gate_quotas]
-        return check_quotas(quotas, pod, charge.amounts, constrained=False)
+        return check_quotas(quotas, pod, charge.amounts, at_aaq_gate=True)
 
     def charge_gate(self, pod: Pod, charge: Charge) -> None:
         self._gate_quotas = charge_quotas(self._gate_quotas, pod, charge.amounts)

@@ -1,4 +1,7 @@
-"""The checks that admission makes of a pod against quotas, in the API server's words. AAQ's gate makes them too."""
+"""Checks a pod against quotas, as the API server's ResourceQuota admission does. AAQ's gate uses the same checks.
+
+The messages are the API server's, word for word.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,79 +17,116 @@ from ullage.model.wording import format_shortfall
 from ullage.quota.scopes import ScopeError, in_scopes, is_counted_in_scopes
 from ullage.quota.usage import pod_keys, usage_by_quota_key
 
-_MUST_BE_SET = frozenset(f"{prefix}{name}" for prefix in ("", "requests.", "limits.") for name in (CPU, MEMORY))
+_KEYS_THAT_MUST_BE_SET = frozenset(prefix + name for prefix in ("", "requests.", "limits.") for name in (CPU, MEMORY))
+"""If a ResourceQuota limits one of these keys, every container must set that request or limit."""
 
 
 class AdmissionRefusal(Record, frozen=True):
+    """Why a pod is rejected, or why it stays behind a scheduling gate."""
+
     message: str
     quota: Quota | None = None
+    """The quota that stops the pod. None if something else does."""
     shortfalls: tuple[Shortfall, ...] = ()
+    """The quota's keys that the pod would exceed."""
 
     @property
     def cause(self) -> str:
-        """The message in short."""
-        figures = ", ".join(dict.fromkeys(map(format_shortfall, self.shortfalls)))
-        return f"quota {self.quota.name}: {figures}" if self.quota and figures else self.message
+        """A short form of the message, such as `quota compute: cpu 0.5 short`."""
+        if not (self.quota and self.shortfalls):
+            return self.message
+        # The keys `cpu` and `requests.cpu` give the same text, which is shown once.
+        texts = dict.fromkeys(map(format_shortfall, self.shortfalls))
+        return f"quota {self.quota.name}: {', '.join(texts)}"
 
 
 def quota_applies(quota: Quota, pod: Pod) -> bool:
+    """Return whether the quota limits anything about pods, and the pod is in its scopes. May raise ScopeError."""
     return bool(pod_keys(quota.enforced)) and in_scopes(pod, quota.scopes)
 
 
 def check_quotas(
-    quotas: Iterable[Quota], pod: Pod, usage: Amounts, *, constrained: bool = True
+    quotas: Iterable[Quota], pod: Pod, usage: Amounts, *, at_aaq_gate: bool = False
 ) -> AdmissionRefusal | None:
-    """The first failure. With several, the server reports any one of them."""
-    relevant = []
+    """Return the first reason why the quotas refuse a pod that would be charged `usage`, or None if it fits.
+
+    If several quotas refuse the pod, the API server reports any one of them. Unlike the API server, AAQ's gate does
+    not require containers to set their requests and limits.
+    """
+    applicable = []
     for quota in quotas:
         try:
             if not quota_applies(quota, pod):
                 continue
         except ScopeError as error:
             return AdmissionRefusal(f"error matching scopes of quota {quota.name}, err: {error}", quota)
-        keys = sorted(pod_keys(quota.enforced) if constrained else quota.enforced)
-        if constrained and (unset := _unset(pod, keys)):
+        keys = sorted(quota.enforced if at_aaq_gate else pod_keys(quota.enforced))
+        unset = "" if at_aaq_gate else _describe_unset_keys(pod, keys)
+        if unset:
             return AdmissionRefusal(f"failed quota: {quota.name}: must specify {unset}", quota)
-        # A key that AAQ mirrors is not held against the pod: in files its usage is often merely left out.
-        if any(key not in quota.used for key in keys if pod_keys([key]) or key.endswith("/vmi")):
+        if _lacks_usage(quota, keys):
             return AdmissionRefusal(f"status unknown for quota: {quota.name}, resources: {','.join(keys)}", quota)
-        relevant.append(quota)
-    return next(filter(None, (_exceeded(quota, usage) for quota in relevant)), None)
+        applicable.append(quota)
+    for quota in applicable:
+        if refusal := _check_limits(quota, usage):
+            return refusal
+    return None
 
 
 def charge_quotas(quotas: Iterable[Quota], pod: Pod, usage: Amounts) -> list[Quota]:
-    """The quotas once the pod is admitted."""
-    return [
-        replace(quota, used=total([quota.used, {key: usage[key] for key in quota.enforced if key in usage}]))
-        if is_counted_in_scopes(pod, quota.scopes)
-        else quota
-        for quota in quotas
-    ]
+    """Return the quotas as they are after the pod has been admitted and charged `usage`."""
+    return [_with_charge(quota, usage) if is_counted_in_scopes(pod, quota.scopes) else quota for quota in quotas]
 
 
-def _unset(pod: Pod, keys: Sequence[str]) -> str:
+def _with_charge(quota: Quota, usage: Amounts) -> Quota:
+    charge = {key: usage[key] for key in quota.enforced if key in usage}
+    return replace(quota, used=total([quota.used, charge]))
+
+
+def _describe_unset_keys(pod: Pod, keys: Sequence[str]) -> str:
+    """Return text such as `limits.cpu for: app,proxy` for the requests and limits that containers must set."""
     spec = pod.spec
     if spec.pod_requests or spec.pod_limits:
         return ""
-    containers = sorted(
-        (c.name, usage_by_quota_key(c.requests, c.limits).keys()) for c in spec.containers + spec.init_containers
-    )
-    lacking = {key: [name for name, has in containers if key not in has] for key in keys if key in _MUST_BE_SET}
-    return "; ".join(f"{key} for: {','.join(names)}" for key, names in lacking.items() if names)
+    containers = [
+        (container.name, usage_by_quota_key(container.requests, container.limits))
+        for container in spec.containers + spec.init_containers
+    ]
+    descriptions = []
+    for key in keys:
+        if key in _KEYS_THAT_MUST_BE_SET:
+            names = sorted(name for name, keys_set in containers if key not in keys_set)
+            if names:
+                descriptions.append(f"{key} for: {','.join(names)}")
+    return "; ".join(descriptions)
 
 
-def _exceeded(quota: Quota, usage: Amounts) -> AdmissionRefusal | None:
-    asked = sorted(key for key in quota.enforced if usage.get(key))
-    sums = (Shortfall(key, usage[key], quota.used.get(key, 0), quota.enforced[key]) for key in asked)
-    shortfalls = tuple(entry for entry in sums if entry.short > 0)
+def _lacks_usage(quota: Quota, keys: Sequence[str]) -> bool:
+    """Return whether the quota's status has no usage yet for one of the keys that pods are charged under.
+
+    An AAQ quota's other keys, such as `secrets`, are ignored. In hand-written files their usage is often left out.
+    """
+    return any(pod_keys([key]) or key.endswith("/vmi") for key in keys if key not in quota.used)
+
+
+def _check_limits(quota: Quota, usage: Amounts) -> AdmissionRefusal | None:
+    shortfalls = []
+    for key in sorted(quota.enforced):
+        if usage.get(key):
+            shortfall = Shortfall(key, usage[key], quota.used.get(key, 0), quota.enforced[key])
+            if shortfall.short > 0:
+                shortfalls.append(shortfall)
     if not shortfalls:
         return None
-    requested, used, limited = (
-        ",".join(f"{entry.resource}={format_quantity(getattr(entry, part))}" for entry in shortfalls)
-        for part in ("wanted", "used", "limit")
-    )
+    requested = _format_list({shortfall.resource: shortfall.wanted for shortfall in shortfalls})
+    used = _format_list({shortfall.resource: shortfall.used for shortfall in shortfalls})
+    limited = _format_list({shortfall.resource: shortfall.limit for shortfall in shortfalls})
     message = f"exceeded quota: {quota.name}, requested: {requested}, used: {used}, limited: {limited}"
-    return AdmissionRefusal(message, quota, shortfalls)
+    return AdmissionRefusal(message, quota, tuple(shortfalls))
+
+
+def _format_list(amounts: Amounts) -> str:
+    return ",".join(f"{key}={format_quantity(amount)}" for key, amount in amounts.items())
 
 
 # Names from the first release.

@@ -1,4 +1,4 @@
-"""Throttles, evaluated: the recount, who is held and by how much, and what looks wrong."""
+"""Ullage's own evaluation of throttles: their usage counted from the pods, the pods that they hold, and warnings."""
 
 from collections import Counter, defaultdict
 from datetime import datetime
@@ -21,12 +21,18 @@ from ullage.throttle.warnings import throttle_warnings
 
 
 class HeldPod(Record, frozen=True):
+    """A pending pod that a throttle holds back, according to Ullage's own check."""
+
     pod: Pod
     check: ThrottleCheck
 
 
 class ThrottleAudit:
-    """Pass the same `counter` for each snapshot of a cluster, and only the pods that changed are counted again."""
+    """Answers questions about the throttles of one snapshot.
+
+    `given` overrides what is found about the throttler. Pass the same `counter` for each snapshot of a cluster, so that
+    only the pods that have changed are counted again.
+    """
 
     def __init__(
         self,
@@ -35,91 +41,122 @@ class ThrottleAudit:
         given: ThrottlerOverrides = NO_OVERRIDES,
         counter: ThrottleCounter | None = None,
     ) -> None:
-        self._snapshot, self._now, self.counter = snapshot, now, counter or ThrottleCounter()
+        self._snapshot = snapshot
+        self._now = now
+        self._warnings: dict[str, list[str]] = {}
+        self.counter = counter or ThrottleCounter()
         self.counter.update(snapshot)
-        self._traps: dict[str, list[str]] = {}
         self.throttlers = find_throttlers(snapshot, self.counter, given)
+        """The cluster's kube-throttler instances, by name."""
 
     @property
     def assumptions(self) -> list[str]:
-        assumed = [throttler for throttler in self.throttlers.values() if throttler.assumed]
-        hint = "--throttler and --throttler-scheduler override"
-        return [*configuration_errors(self._snapshot), *(f"throttler {throttler}; {hint}" for throttler in assumed)]
+        """Messages about each throttler that had to be guessed, and about each configuration that can't work."""
+        messages = list(configuration_errors(self._snapshot))
+        for throttler in self.throttlers.values():
+            if throttler.assumed:
+                messages.append(f"throttler {throttler}; if that is wrong, pass --throttler and --throttler-scheduler")
+        return messages
 
     def plugins(self, scheduler: str) -> list[KubeThrottler]:
-        """Those that check a scheduler's pods. Fork one before reserving on it."""
+        """Return the plugins that check a scheduler's pods. They are shared, so fork one before you reserve on it."""
         return [self._plugins[name] for name, throttler in self.throttlers.items() if scheduler in throttler.schedulers]
 
     @property
     def schedulers_by_plugin(self) -> dict[KubeThrottler, frozenset[str]]:
-        """Each with the schedulers whose pods it checks."""
+        """The plugin of each throttler, with the schedulers whose pods it checks."""
         return {self._plugins[name]: throttler.schedulers for name, throttler in self.throttlers.items()}
 
     def possibly_skipped_throttles(self, pod: Pod) -> list[str]:
-        """The throttles that select the pod, and would check it if their throttler's scheduler was guessed wrong."""
-        guessed = {
-            name for name, one in self.throttlers.items() if one.guessed and pod.spec.scheduler not in one.schedulers
+        """Return the keys of the throttles that select the pod, and are skipped only because of a guess.
+
+        Their throttler is assumed to serve another scheduler than the pod's. If that is wrong, they may hold the pod.
+        """
+        guessed_throttlers = {
+            name
+            for name, throttler in self.throttlers.items()
+            if throttler.guessed and pod.spec.scheduler not in throttler.schedulers
         }
-        selecting = self.counter.selection(pod.namespace, pod.labels) if guessed else {}
-        return (
-            [t.key for t in self._snapshot.throttles if t.key in selecting and t.throttler in guessed]
-            if selecting
-            else []
-        )
+        if not guessed_throttlers:
+            return []
+        matches = self.counter.selection(pod.namespace, pod.labels)
+        if not matches:
+            return []
+        return [
+            throttle.key
+            for throttle in self._snapshot.throttles
+            if throttle.key in matches and throttle.throttler in guessed_throttlers
+        ]
 
     def recount(self, throttle: Throttle) -> Recount:
-        target = self._target(throttle)
-        return self.counter.recount(throttle, target) if target else Recount(None, ("its throttler is not known",))
+        """Return the throttle's usage as counted from the pods. Like a status, it omits what no pod requests."""
+        scheduler = self._target_scheduler(throttle)
+        if not scheduler:
+            return Recount(None, ("its throttler is not known",))
+        return self.counter.recount(throttle, scheduler)
 
     def recount_of_limits(self, throttle: Throttle) -> Recount:
-        """With the zeros that a status leaves out."""
+        """Return the same as `recount`, with a zero for each resource in the threshold that no pod requests."""
         recount = self.recount(throttle)
+        if recount.used is None:
+            return recount
         zeros = dict.fromkeys(threshold_at(throttle, self._now), 0)
-        return recount if recount.used is None else Recount({**zeros, **recount.used}, recount.incomplete_because)
+        return Recount({**zeros, **recount.used}, recount.incomplete_because)
 
     def counted(self, throttle: Throttle) -> list[Pod]:
-        target = self._target(throttle)
-        return self.counter.pods(throttle, target) if target else []
+        """Return the running pods that count towards the throttle's usage."""
+        scheduler = self._target_scheduler(throttle)
+        return self.counter.pods(throttle, scheduler) if scheduler else []
 
     def held(self, throttle: Throttle) -> list[HeldPod]:
-        """By our own PreFilter, each pod judged alone."""
-        return self._held[throttle.key]
+        """Return the pending pods that the throttle stops. Each is checked as if it were the only one waiting."""
+        return self._held_pods[throttle.key]
 
     def warnings(self, throttle: Throttle) -> list[str]:
-        if throttle.key not in self._traps:
-            selected = None
-            if not self.recount(throttle).incomplete_because:
-                selected = dict(Counter(self.counter.pods_by_scheduler(throttle)) + self._waiting[throttle.key])
+        """Return a message for each way in which the throttle seems to be misconfigured."""
+        if throttle.key not in self._warnings:
             throttler = self.throttlers.get(throttle.throttler)
-            self._traps[throttle.key] = list(throttle_warnings(throttle, throttler, selected, self._now))
-        return self._traps[throttle.key]
+            pod_counts = self._selected_pod_counts(throttle)
+            self._warnings[throttle.key] = list(throttle_warnings(throttle, throttler, pod_counts, self._now))
+        return self._warnings[throttle.key]
 
     def with_status(self, throttle: Throttle) -> Throttle:
-        """As its controller would leave it, if it has one and can count."""
+        """Return the throttle with the status that its controller would write, or unchanged if it can't be counted."""
         used = self.recount(throttle).used
         return throttle if used is None else replace(throttle, status=computed_status(throttle, used, self._now))
 
-    def _target(self, throttle: Throttle) -> str | None:
+    def _target_scheduler(self, throttle: Throttle) -> str | None:
         throttler = self.throttlers.get(throttle.throttler)
         return throttler.arguments.target_scheduler_name if throttler else None
+
+    def _selected_pod_counts(self, throttle: Throttle) -> dict[str, int] | None:
+        """Return how many running and pending pods the throttle selects, by scheduler, or None if that is not known."""
+        if self.recount(throttle).incomplete_because:
+            return None
+        running = Counter(self.counter.pods_by_scheduler(throttle))
+        return dict(running + self._pending_pod_counts[throttle.key])
 
     @cached_property
     def _plugins(self) -> dict[str, KubeThrottler]:
         return {name: KubeThrottler(throttler.arguments, self._snapshot) for name, throttler in self.throttlers.items()}
 
     @cached_property
-    def _waiting(self) -> dict[str, Counter[str]]:
-        waiting: dict[str, Counter[str]] = defaultdict(Counter)
+    def _pending_pod_counts(self) -> dict[str, Counter[str]]:
+        """The number of pending pods that each throttle selects, by throttle key and scheduler."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
         for pod in self._snapshot.unbound.values():
             for key in self.counter.selection(pod.namespace, pod.labels):
-                waiting[key][pod.spec.scheduler] += 1
-        return waiting
+                counts[key][pod.spec.scheduler] += 1
+        return counts
 
     @cached_property
-    def _held(self) -> dict[str, list[HeldPod]]:
+    def _held_pods(self) -> dict[str, list[HeldPod]]:
+        """The pods that each throttle stops, by throttle key."""
         held = defaultdict(list)
         for pod in self._snapshot.unbound.values():
-            for plugin in self.plugins(pod.spec.scheduler) if not (pod.spec.gates or pod.deleted) else ():
+            if pod.spec.gates or pod.deleted:
+                continue  # The scheduler does not try such a pod, so no throttle is asked about it.
+            for plugin in self.plugins(pod.spec.scheduler):
                 for check in plugin.pre_filter(pod).checks:
                     if check.verdict is not ThrottleVerdict.PASSES:
                         held[check.throttle.key].append(HeldPod(pod, check))
