@@ -20,7 +20,7 @@ class WhatIfControls(GlobalControls):
         return self.views.current.shows_cluster_objects
 
     def action_try(self) -> PickerRequest:
-        from tui.whatif.offers import offer_changes  # Imported on first use, to keep the console's start quick.
+        from tui.whatif.offers import offer_changes  # It loads numpy, which would slow the console's start.
 
         return offer_changes(self.views.current.selected_object(), self.presenter.require_context(), self._try_change)
 

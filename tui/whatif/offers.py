@@ -1,4 +1,4 @@
-"""The changes that suit whatever the cursor is on."""
+"""The picker that the `w` key opens: ready-made changes for the selected object, and then every what-if verb."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.quantity import format_quantity
 from ullage.model.quota import Quota
-from ullage.model.resources import MEASURED_RESOURCES
+from ullage.model.resources import MEASURED_RESOURCES, Amounts
 from ullage.model.snapshot import Snapshot
 from ullage.model.throttle import Throttle
 from ullage.model.wording import format_amounts
@@ -26,137 +26,168 @@ from ullage.whatif.scenario import Change
 from ullage.whatif.verbs import all_verbs
 
 TryChange = Callable[[Change], object]
+"""Takes the change that the user has chosen."""
 
 
 class _Offer(NamedTuple):
+    """One row of the picker."""
+
     label: str
     verb: str
     text: str = ""
-    whole: bool = True
-    """Or else the user finishes the text."""
+    """The verb's argument, or the start of it."""
+    is_complete: bool = True
+    """If not, a second picker asks the user to finish the text."""
 
 
-_ANYWHERE = (
+_SURVIVAL_OFFERS = (
     _Offer("Do we survive the loss of any one node?", "survive", "node"),
     _Offer("Do we survive the loss of any one zone?", "survive", "zone"),
-    *(
-        _Offer(label, verb, whole=False)
-        for verb, label in {
-            "add": "Add manifests…",
-            "max-copies": "How many copies fit of…",
-            "scale": "Scale a workload…",
-            "requests": "Change a workload's requests…",
-            "drain": "Drain nodes…",
-            "lose": "Lose nodes…",
-            "add-nodes": "Add nodes…",
-            "quota": "Change a quota…",
-            "throttle": "Change a throttle…",
-            "clock": "Move the clock…",
-        }.items()
-    ),
 )
 
 
-def offer_changes(subject: object, context: ViewContext, try_out: TryChange) -> PickerRequest:
-    def ask(change: Change) -> PickerRequest:
-        return ask_for_argument(change, try_out, () if change.text else _suggestions(change.verb, context.snapshot))
+def offer_changes(selected: object, context: ViewContext, try_change: TryChange) -> PickerRequest:
+    """Return the picker of changes, with those that suit the selected object first."""
 
-    def choice(offer: _Offer) -> PickerChoice:
+    def choose(offer: _Offer) -> object:
         change = Change(offer.verb, offer.text)
-        return PickerChoice(offer.label, "", partial(try_out, change) if offer.whole else partial(ask, change))
+        if offer.is_complete:
+            return try_change(change)
+        suggestions = [] if offer.text else _suggested_arguments(offer.verb, context.snapshot)
+        return ask_for_argument(change, try_change, suggestions)
 
-    return PickerRequest("What if", list(map(choice, [*_suiting(subject, context), *_ANYWHERE])))
+    offers = [*_offers_for(selected, context), *_SURVIVAL_OFFERS]
+    for verb in all_verbs().values():
+        if verb.name != "survive":  # Both of its arguments are offered above.
+            offers.append(_Offer(f"{verb.label}…", verb.name, is_complete=False))
+    return PickerRequest("What if", [PickerChoice(offer.label, "", partial(choose, offer)) for offer in offers])
 
 
-def ask_for_argument(change: Change, try_out: TryChange, suggestions: Iterable[str] = ()) -> PickerRequest:
+def ask_for_argument(change: Change, try_change: TryChange, suggestions: Iterable[str] = ()) -> PickerRequest:
+    """Return a picker in which the user types or edits the text of a change. Its title gives the verb's syntax."""
+
     def choice(text: str) -> PickerChoice:
-        return PickerChoice(f"{change.verb} {text}", "", partial(try_out, Change(change.verb, text, change.enabled)))
+        return PickerChoice(f"{change.verb} {text}", "", partial(try_change, Change(change.verb, text, change.enabled)))
 
-    return PickerRequest(
-        f"{change.verb}: {all_verbs()[change.verb].syntax}", list(map(choice, suggestions)), choice, change.text, True
-    )
+    title = f"{change.verb}: {all_verbs()[change.verb].syntax}"
+    choices = [choice(text) for text in suggestions]
+    return PickerRequest(title, choices, from_text=choice, initial_text=change.text, typed_first=True)
 
 
-def _suggestions(verb: str, snapshot: Snapshot) -> Iterator[str]:
-    nodes = snapshot.nodes
+def _suggested_arguments(verb: str, snapshot: Snapshot) -> list[str]:
+    nodes = snapshot.nodes.values()
     if verb in ("drain", "lose"):
-        yield from (f"zone={zone}" for zone in sorted({node.zone for node in nodes.values()} - {""}))
-        yield from sorted(nodes)
-    elif verb == "add-nodes":
-        yield from (f"{pool}=auto" for pool in sorted({node.pool for node in nodes.values()} - {""}))
+        zones = sorted({node.zone for node in nodes if node.zone})
+        return [*(f"zone={zone}" for zone in zones), *sorted(snapshot.nodes)]
+    if verb == "add-nodes":
+        pools = sorted({node.pool for node in nodes if node.pool})
+        return [f"{pool}=auto" for pool in pools]
+    return []
 
 
-def _suiting(subject: object, context: ViewContext) -> Iterator[_Offer]:
-    match subject:
+def _offers_for(selected: object, context: ViewContext) -> Iterable[_Offer]:
+    match selected:
         case Finding(evidence=[first, *_]):
-            yield from _suiting(first, context)
+            return _offers_for(first, context)
         case NodeRoom(node=node) | (Node() as node):
-            yield from _of_nodes(node.name, node.name, node)
-        case SelectedNodeGroup(label, value, nodes) if nodes:
-            selects = all(node.labels.get(label) == value for node in nodes)
-            text = f"{label}={value}" if selects else ",".join(node.name for node in nodes)
-            yield from _of_nodes(f"all {len(nodes):,} of {value}", text, nodes[0])
+            return _node_offers(node)
+        case SelectedNodeGroup() if selected.nodes:
+            return _node_group_offers(selected)
         case CpuThrottling(pod=pod) | (Pod() as pod):
-            yield from _of_workload(pod, *pod.workload_ref, context)
+            return _workload_offers(pod, pod.workload_ref.kind, pod.workload_ref.name, context)
         case PendingWorkload():
-            yield from _of_wait(subject, context)
-        case LimitRow(state=state):
-            limited = state.quota if isinstance(state, QuotaState) else state.throttle
-            yield from _of_limit(limited, context, [subject.resource])
-        case Quota() | Throttle():
-            yield from _of_limit(subject, context)
+            return _pending_workload_offers(selected, context)
+        case LimitRow():
+            resources = [selected.resource] if selected.resource else []
+            if isinstance(selected.state, QuotaState):
+                return _quota_offers(selected.state.quota, resources)
+            return _throttle_offers(selected.state.throttle, context, resources)
+        case Quota():
+            return _quota_offers(selected)
+        case Throttle():
+            return _throttle_offers(selected, context)
+    return []
 
 
-def _of_nodes(name: str, text: str, like: Node) -> Iterator[_Offer]:
-    yield _Offer(f"Drain {name}", "drain", text)
-    yield _Offer(f"Lose {name}", "lose", text)
-    if like.zone and text == like.name:
-        yield _Offer(f"Lose its zone, {like.zone}", "lose", f"zone={like.zone}")
-    yield from _more_nodes(like)
+def _node_offers(node: Node) -> Iterator[_Offer]:
+    yield _Offer(f"Drain {node.name}", "drain", node.name)
+    yield _Offer(f"Lose {node.name}", "lose", node.name)
+    if node.zone:
+        yield _Offer(f"Lose its zone, {node.zone}", "lose", f"zone={node.zone}")
+    yield from _new_node_offers(node)
 
 
-def _more_nodes(like: Node) -> Iterator[_Offer]:
-    yield _Offer(f"Add the fewest nodes like {like.name}", "add-nodes", f"{like.name}=auto")
-    yield _Offer(f"Add some nodes like {like.name}…", "add-nodes", f"{like.name}=", whole=False)
+def _node_group_offers(group: SelectedNodeGroup) -> Iterator[_Offer]:
+    if all(node.labels.get(group.label) == group.value for node in group.nodes):
+        nodes = f"{group.label}={group.value}"
+    else:  # No selector describes the group, as when the nodes are grouped by availability.
+        nodes = ",".join(node.name for node in group.nodes)
+    description = f"all {len(group.nodes):,} of {group.value}"
+    yield _Offer(f"Drain {description}", "drain", nodes)
+    yield _Offer(f"Lose {description}", "lose", nodes)
+    yield from _new_node_offers(group.nodes[0])
 
 
-def _of_workload(pod: Pod, kind: str, name: str, context: ViewContext) -> Iterator[_Offer]:
-    subject = f"{kind}/{pod.namespace}/{name}"
+def _new_node_offers(template: Node) -> Iterator[_Offer]:
+    yield _Offer(f"Add the fewest nodes like {template.name}", "add-nodes", f"{template.name}=auto")
+    yield _Offer(f"Add some nodes like {template.name}…", "add-nodes", f"{template.name}=", is_complete=False)
+
+
+def _workload_offers(pod: Pod, kind: str, name: str, context: ViewContext) -> Iterator[_Offer]:
+    """Yield the changes for the workload of this kind and name, of which `pod` is one replica."""
+    workload = f"{kind}/{pod.namespace}/{name}"
     if kind not in ("Pod", "DaemonSet"):
-        yield _Offer(f"Scale {name}…", "scale", f"{subject}=", whole=False)
+        yield _Offer(f"Scale {name}…", "scale", f"{workload}=", is_complete=False)
     if kind != "DaemonSet":
-        yield _Offer(f"How many more of {name} fit?", "max-copies", subject)
+        yield _Offer(f"How many more of {name} fit?", "max-copies", workload)
     for container in pod.spec.containers:
-        sizes = ",".join(
-            f"{key}={format_quantity(container.requests[key])}"
-            for key in MEASURED_RESOURCES
-            if key in container.requests
-        )
-        whose = f"{subject}/{container.name}" if pod.spec.containers[1:] else subject
-        yield _Offer(f"Change the requests of {container.name}…", "requests", f"{whose}:{sizes or 'cpu='}", whole=False)
+        target = f"{workload}/{container.name}" if len(pod.spec.containers) > 1 else workload
+        text = f"{target}:{_requests_text(container.requests)}"
+        yield _Offer(f"Change the requests of {container.name}…", "requests", text, is_complete=False)
     if node := context.snapshot.nodes.get(pod.node):
         yield _Offer(f"Drain its node, {node.name}", "drain", node.name)
 
 
-def _of_wait(wait: PendingWorkload, context: ViewContext) -> Iterator[_Offer]:
-    why = wait.explanation
-    if why.refusal and why.refusal.quota:
-        yield from _of_limit(why.refusal.quota, context, [short.resource for short in why.refusal.shortfalls])
-    for check in why.holding:
-        yield from _of_limit(check.throttle, context, [short.resource for short in check.shortfalls])
-    if why.nodes and not why.nodes.result.feasible.any():
-        for at in why.nodes.ranking.order[:1]:
-            yield from _more_nodes(why.nodes.result.node_table.nodes[at])
-    if why.pod:
-        yield from _of_workload(why.pod, wait.kind, wait.subject.partition("/")[2], context)
+def _requests_text(requests: Amounts) -> str:
+    """Return the CPU and memory requests as the `requests` verb takes them, for the user to edit."""
+    terms = [f"{name}={format_quantity(requests[name])}" for name in MEASURED_RESOURCES if name in requests]
+    return ",".join(terms) or "cpu="
 
 
-def _of_limit(limited: Quota | Throttle, context: ViewContext, resources: Sequence[str] = ()) -> Iterator[_Offer]:
-    key = limited.key.lstrip("/")
-    verb, limits = ("quota", limited.hard) if isinstance(limited, Quota) else ("throttle", limited.threshold)
-    name = f"{limited.short_kind}/{key}" if isinstance(limited, Quota) and limited.is_aaq else key
-    for resource in [one for one in resources if one] or limits:
-        now = f", now {format_quantity(limits[resource])}" if resource in limits else ""
-        yield _Offer(f"Set {resource} of {verb} {limited.name}{now}…", verb, f"{name}:{resource}=", whole=False)
-    for moment, threshold in threshold_timeline(limited, context.now) if isinstance(limited, Throttle) else ():
+def _pending_workload_offers(workload: PendingWorkload, context: ViewContext) -> Iterator[_Offer]:
+    """Yield changes to whatever blocks the workload, and then to the workload itself."""
+    explanation = workload.explanation
+    refusal = explanation.refusal
+    if refusal and refusal.quota:
+        yield from _quota_offers(refusal.quota, [shortfall.resource for shortfall in refusal.shortfalls])
+    for check in explanation.holding:
+        yield from _throttle_offers(check.throttle, context, [shortfall.resource for shortfall in check.shortfalls])
+    verdict = explanation.nodes
+    if verdict and not verdict.result.feasible.any() and len(verdict.ranking.order) > 0:
+        nearest_node = verdict.result.node_table.nodes[verdict.ranking.order[0]]
+        yield from _new_node_offers(nearest_node)
+    if explanation.pod:
+        _, _, name = workload.subject.partition("/")
+        yield from _workload_offers(explanation.pod, workload.kind, name, context)
+
+
+def _quota_offers(quota: Quota, resources: Sequence[str] = ()) -> Iterator[_Offer]:
+    target = quota.key.lstrip("/")
+    if quota.is_aaq:
+        target = f"{quota.short_kind}/{target}"
+    return _limit_offers("quota", quota.name, target, quota.hard, resources)
+
+
+def _throttle_offers(throttle: Throttle, context: ViewContext, resources: Sequence[str] = ()) -> Iterator[_Offer]:
+    yield from _limit_offers("throttle", throttle.name, throttle.key.lstrip("/"), throttle.threshold, resources)
+    for moment, threshold in threshold_timeline(throttle, context.now):
         yield _Offer(f"Move on to {moment:%a %H:%M %Z}: {format_amounts(threshold)}", "clock", moment.isoformat())
+
+
+def _limit_offers(verb: str, name: str, target: str, limits: Amounts, resources: Sequence[str]) -> Iterator[_Offer]:
+    """Yield an offer to set the limit of each of these resources, or of every limited resource if none is given."""
+    for resource in resources or limits:
+        label = f"Set {resource} of {verb} {name}"
+        if resource in limits:
+            label += f", now {format_quantity(limits[resource])}"
+        yield _Offer(f"{label}…", verb, f"{target}:{resource}=", is_complete=False)
