@@ -95,8 +95,16 @@ async def run_in_background(name: str, work: Callable[[], T]) -> T:
             except Exception as error:
                 outcome.set_exception(error)
 
+    def log_unawaited_error(_: Future[T]) -> None:
+        if not outcome.cancelled() and isinstance(error := outcome.exception(), Exception):
+            log_exception(name, error)
+
     BackgroundTask(name, run).start()
-    return await asyncio.wrap_future(outcome)
+    try:
+        return await asyncio.wrap_future(outcome)
+    except asyncio.CancelledError:
+        outcome.add_done_callback(log_unawaited_error)
+        raise
 
 
 class LatestResult(Generic[T]):
