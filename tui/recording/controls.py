@@ -1,10 +1,15 @@
-"""The console's keys for making a recording, and for moving through one that is being replayed."""
+"""The console's keys for making a recording, and for moving through one that is being replayed.
+
+The recorder is imported on first use. It loads numpy, which would delay the console's connection to the cluster.
+"""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from tui.shell.controls import GlobalControls
 from tui.shell.keys import KeyAction
@@ -15,11 +20,13 @@ from tui.shell.tasks import run_in_background
 from ullage.errors import UllageError, log_exception, safe_message
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import pluralize
-from ullage.recording.recorder import Recorder, default_recording_path
 from ullage.recording.replay import Recording
 from ullage.registry import all_inputs
 from ullage.sources.source import Source
 from widgets.text import Line
+
+if TYPE_CHECKING:
+    from ullage.recording.recorder import Recorder
 
 _ONE_FRAME = {"this moment": timedelta(0)}
 _DURATIONS = {"5 minutes": timedelta(minutes=5), "an hour": timedelta(hours=1), "until stopped": timedelta(days=1)}
@@ -48,6 +55,8 @@ class RecordingControls(GlobalControls):
         return [_summary(recorder) for recorder in self._all_recorders]
 
     def action_record(self) -> PickerRequest | None:
+        from ullage.recording.recorder import default_recording_path
+
         if self._active_recorder:
             self._active_recorder.stopped.set()
             return None
@@ -64,6 +73,8 @@ class RecordingControls(GlobalControls):
         return PickerRequest("Record", choices)
 
     def _start(self, source: Source, duration: timedelta) -> None:
+        from ullage.recording.recorder import Recorder, default_recording_path
+
         recorder = Recorder(source, default_recording_path(source))
         self._active_recorder = recorder
         self._all_recorders.append(recorder)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.tui.driving import console
-from tui.features import pane_entries
+from tui.features import global_controls, pane_entries
 from tui.shell.context import Query
 from tui.shell.keys import HelpTerm, KeyAction
 from tui.shell.pane_entry import PaneEntry
@@ -74,7 +74,16 @@ async def test_a_query_is_computed_again_only_when_its_inputs_change():
         assert len(computations) == 2
 
 
+def modules_loaded_by(*modules):
+    program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+
+
+def test_connecting_does_not_wait_for_numpy():
+    classes = [*(entry.view for entry in pane_entries()), *global_controls()]
+    assert "numpy" not in modules_loaded_by(*(path.partition(":")[0] for path in classes))
+
+
 def test_the_first_frame_waits_for_no_pane_and_no_decoder():
-    program = "import sys, tui.features, tui.shell.launch; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    modules = modules_loaded_by("tui.features", "tui.shell.launch")
     assert [name for name in modules if re.search(r"^(tui|ullage)\..*(\.pane|\.kinds)$|^numpy$", name)] == []
