@@ -18,7 +18,7 @@ from ullage.recording.replay import Recording
 FOLDER = Path(__file__).parent
 _FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
 _SCORED = r"(?s)\A(?!.*  …).*fleet +current +\d"
-_WHOLE_PAGE = "(?s)of 62.*least invasive.*nearest first.*FailedScheduling"
+_WHOLE_PAGE = "(?s)of 62.*least disruptive.*closest to fitting.*FailedScheduling"
 
 
 class Shot(NamedTuple):

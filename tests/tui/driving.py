@@ -77,7 +77,7 @@ async def console(target=None, size=SMALL, patient=True, panes=None, **options):
         operator = Operator(pilot)
         await operator.sees(r"[\d?] nodes? ")
         if patient:
-            await operator.sees(r"(?s)\A(?!.*Looking at what)")
+            await operator.sees(r"(?s)\A(?!.*Checking the pending)")
         await operator.settle()
         yield operator
         assert not operator.app.presenter.error

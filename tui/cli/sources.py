@@ -14,11 +14,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from tui.cli import calculators
 from tui.cli.options import CommonOptions
 from tui.cli.output import print_note
 from ullage.errors import UllageError
-from ullage.model.assumptions import Assumptions, ThrottlerOverrides
 from ullage.model.clock import parse_time
 from ullage.sources.kube.login_programs import use_own_terminal
 
@@ -135,6 +133,8 @@ def apply_assumptions(options: CommonOptions, source: Source, new_pods: Mapping[
 
     `new_pods` are the JSON documents of pods that don't exist yet, by `namespace/name`. AAQ's sidecars need them.
     """
+    from tui.cli import calculators
+    from ullage.model.assumptions import Assumptions, ThrottlerOverrides
 
     def pod_documents(namespace: str) -> Mapping[str, bytes]:
         new_by_name = {key.removeprefix(f"{namespace}/"): pod for key, pod in (new_pods or {}).items()}

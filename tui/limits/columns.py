@@ -1,124 +1,197 @@
-"""What the throttles' and quotas' tables share: a row for each limit, used against it."""
+"""The columns that quotas and throttles share. Their tables have a row for each resource that an object limits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone, name_column, namespaced_name_cell
-from tui.shell.keys import HelpTerm
-from tui.shell.panels import Listing
+from tui.cli.report import in_base_units
+from tui.data_column import DataColumn
+from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone, namespaced_name_cell
 from ullage.model.limits import LimitUsage, Recount
 from ullage.model.wording import format_amount, format_fullness, short_limit_name
 from ullage.quota.status import QuotaState
 from ullage.throttle.status import ThrottleState
-from widgets.columns import Cell, Column, Row
+from widgets.columns import Cell, Column
 from widgets.gauge import gauge
 from widgets.text import Line, with_tone
-
-LIMIT_TERMS = (
-    HelpTerm("recount", "Usage counted from pods. ≠: status differs; ~: incomplete"),
-    HelpTerm("shut", "A limit of zero, which allows nothing"),
-)
 
 LimitState = TypeVar("LimitState", bound=QuotaState | ThrottleState)
 
 
 @dataclass(frozen=True)
 class LimitRow(Generic[LimitState]):
+    """A table row for one resource of one quota or throttle."""
+
     state: LimitState
     name: str
+    """The object's `namespace/name`."""
     usage: LimitUsage | None
-    """None for an object that limits nothing."""
+    """None in the only row of an object that limits nothing."""
     is_fullest: bool
+    """Whether this is the object's first row, which has its fullest limit."""
     recount: Recount
 
     @property
     def resource(self) -> str:
         return self.usage.resource if self.usage else ""
 
+    @property
+    def recounted(self) -> int | None:
+        """The usage of this resource as Ullage counts it from the pods, or None if it was not counted."""
+        return self.recount.used_for(self.usage) if self.usage else None
 
-def limit_rows(
-    states: Iterable[LimitState], name: Callable[[LimitState], str], recount: Callable[[LimitState], Recount] | None
-) -> list[LimitRow[LimitState]]:
-    """Without `recount`, which is for the Overview, each object's fullest limit alone."""
-    rows = []
-    for state in states:
-        counted, fills = (recount(state), state.usages) if recount else (Recount(None), state.usages[:1])
-        rows += [LimitRow(state, name(state), fill, at == 0, counted) for at, fill in enumerate(fills or [None])]
-    return rows
+    @property
+    def recount_differs(self) -> bool:
+        return self.usage is not None and self.recount.differs(self.usage)
 
 
-def limit_columns(
-    title: str, limit_title: str, rows: Sequence[LimitRow[LimitState]], *, brief: bool
-) -> list[Column[LimitRow[LimitState]]]:
-    def name(row: LimitRow[LimitState]) -> Line:
-        return namespaced_name_cell(row.name) if row.is_fullest else with_tone(namespaced_name_cell(row.name), "dim")
-
-    names = name_column(title, lambda row: row.name, rows, least=12 if brief else 18)
-    columns = [replace(names, cell=name), *_fill_columns(lambda row: row.usage, rows, limit_title, brief=brief)]
-    if any(row.usage and row.recount.differs(row.usage) for row in rows):
-        columns.insert(
-            3, Column("recount", lambda row: _recount(row.recount, row.usage) if row.usage else [], 7, right=True)
-        )
-    return columns
+AnyLimitRow = LimitRow[Any]
+LimitColumn = DataColumn[AnyLimitRow]
 
 
-def usage_listing(
-    fills: Sequence[LimitUsage], recount: Recount, limit_title: str, notice: tuple[str, str]
-) -> Listing[LimitUsage]:
-    """One object's limits, for its page."""
-
-    def left(fill: LimitUsage) -> Line:
-        return amount_cell(
-            fill.resource, None if fill.used is None else fill.limit - fill.used, fullness_tone(fill.share, "ok")
-        )
-
-    columns = _fill_columns(lambda fill: fill, fills, limit_title, brief=False)
-    columns.insert(3, Column("left", left, 6, drop_priority=4, right=True))
-    columns.insert(2, Column("recount", lambda fill: _recount(recount, fill), 7, right=True))
-    differs = any(map(recount.differs, fills))
-    legend = [("≠ the status, which is what is enforced, disagrees with the pods", "warn")] if differs else None
-    return Listing(columns, fills, lambda fill: fill.resource, notice, legend=legend)
+def limit_rows(state: LimitState, name: str, recount: Recount) -> list[LimitRow[LimitState]]:
+    """Return the rows of one object, fullest first. An object that limits nothing gets one row."""
+    usages: Sequence[LimitUsage | None] = state.usages or [None]
+    return [LimitRow(state, name, usage, index == 0, recount) for index, usage in enumerate(usages)]
 
 
-def _recount(recount: Recount, fill: LimitUsage) -> Line:
-    counted = recount.used_for(fill)
-    if counted is None:
-        return UNKNOWN if recount.used is None else NOT_APPLICABLE
-    mark, tone = ("≠", "warn") if recount.differs(fill) else ("~" if recount.incomplete_because else "", "dim")
-    return [(mark + format_amount(fill.resource, counted), tone)]
+def fullest_limit_row(state: LimitState, name: str) -> LimitRow[LimitState]:
+    """Return only the row of an object's fullest limit. It has no recount, since that takes time."""
+    return LimitRow(state, name, next(iter(state.usages), None), True, Recount(None))
 
 
-def _fill_columns(
-    fill_of: Callable[[Row], LimitUsage | None], rows: Iterable[Row], limit_title: str, *, brief: bool
-) -> list[Column[Row]]:
-    def cell(draw: Callable[[LimitUsage], Cell], otherwise: Line = NOT_APPLICABLE) -> Callable[[Row], Cell]:
-        return lambda row: draw(fill) if (fill := fill_of(row)) else otherwise
+def _used_text(row: AnyLimitRow) -> str:
+    if row.usage is None:
+        return "-"
+    return "?" if row.usage.used is None else format_amount(row.resource, row.usage.used)
 
-    def field(name: str) -> Callable[[Row], object]:
-        return lambda row: getattr(fill_of(row), name, None)
 
-    def name(fill: LimitUsage) -> str:
-        return short_limit_name(fill.resource) if brief else fill.resource
+def _recount_text(row: AnyLimitRow) -> str:
+    if row.recounted is None:
+        return "?" if row.usage and row.recount.used is None else "-"
+    amount = format_amount(row.resource, row.recounted)
+    if row.recount_differs:
+        return f"{amount} differs"
+    return f"{amount} incomplete" if row.recount.incomplete_because else amount
 
-    longest = max([4 if brief else 9, *(len(name(fill)) for row in rows if (fill := fill_of(row)))])
-    resource = cell(lambda fill: [(name(fill), "dim" if brief else "")], [("none", "dim")])
-    used = cell(lambda fill: amount_cell(fill.resource, fill.used))
-    limit = cell(lambda fill: [(format_amount(fill.resource, fill.limit), "dim")])
+
+def _recount_cell(row: AnyLimitRow) -> Line:
+    if row.usage is None:
+        return []
+    if row.recounted is None:
+        return UNKNOWN if row.recount.used is None else NOT_APPLICABLE
+    amount = format_amount(row.resource, row.recounted)
+    if row.recount_differs:
+        return [(f"≠{amount}", "warn")]
+    return [(f"~{amount}" if row.recount.incomplete_because else amount, "dim")]
+
+
+def _fullness_cell(row: AnyLimitRow) -> Line:
+    if row.usage is None:
+        return NOT_APPLICABLE
+    tone = "warn" if row.usage.is_zero_limit else fullness_tone(row.usage.share)
+    return [(format_fullness(row.usage), tone)]
+
+
+def _gauge_cell(row: AnyLimitRow) -> Cell:
+    if row.usage is None:
+        return []
+    share = row.usage.share
+    return lambda width: gauge(width, share, tone=fullness_tone(share, "accent"))
+
+
+RESOURCE = LimitColumn("resource", lambda row: row.resource or None, text=lambda row: row.resource or "(no limits)")
+USED = LimitColumn(
+    "used",
+    lambda row: in_base_units(row.usage.used) if row.usage else None,
+    text=_used_text,
+    cell=lambda row: amount_cell(row.resource, row.usage.used) if row.usage else NOT_APPLICABLE,
+)
+RECOUNT = LimitColumn("recount", lambda row: in_base_units(row.recounted), text=_recount_text, cell=_recount_cell)
+FULLNESS = LimitColumn(
+    "full",
+    lambda row: row.usage.share if row.usage else None,
+    text=lambda row: format_fullness(row.usage) if row.usage else "-",
+    cell=_fullness_cell,
+)
+
+
+def limit_column(key: str) -> LimitColumn:
+    """Return the column of the limit itself. Quotas call it `hard`, and throttles call it `threshold`."""
+    return LimitColumn(
+        key,
+        lambda row: in_base_units(row.usage.limit) if row.usage else None,
+        text=lambda row: format_amount(row.resource, row.usage.limit) if row.usage else "-",
+        cell=lambda row: [(format_amount(row.resource, row.usage.limit), "dim")] if row.usage else NOT_APPLICABLE,
+    )
+
+
+def pane_columns(name: LimitColumn, limit: LimitColumn, rows: Sequence[AnyLimitRow]) -> list[Column[AnyLimitRow]]:
+    """Return the columns of the Quotas or Throttles pane. The recount is shown only if it disagrees somewhere."""
+    columns = [_name_column(name, rows, least=18), _resource_column(rows), USED.in_console(6, right=True)]
+    if any(row.recount_differs for row in rows):
+        columns.append(RECOUNT.in_console(7, right=True, sortable=False))
+    return [*columns, _limit_in_console(limit), *_FULLNESS_COLUMNS]
+
+
+def overview_columns(name: LimitColumn, limit: LimitColumn, rows: Sequence[AnyLimitRow]) -> list[Column[AnyLimitRow]]:
+    """Return the columns for the Overview's small panels."""
+
+    def resource_cell(row: AnyLimitRow) -> Line:
+        return [(short_limit_name(row.resource) if row.usage else "none", "dim")]
+
+    longest = max([len("none"), *(len(short_limit_name(row.resource)) for row in rows)])
     return [
-        Column("resource", resource, min(longest, 8 if brief else 16), longest, cut="middle", sort=field("resource")),
-        Column("used", used, 6, drop_priority=3 * brief, right=True, sort=field("used")),
-        Column(limit_title, limit, 6 if brief else max(6, len(limit_title)), drop_priority=3 * brief, right=True),
-        Column("", cell(_gauge, []), 6, 40, drop_priority=2, graphic=True),
-        Column(
-            "full",
-            cell(lambda fill: [(format_fullness(fill), "warn" if fill.is_zero_limit else fullness_tone(fill.share))]),
-            4,
-            right=True,
-            sort=field("share"),
-        ),
+        _name_column(name, rows, least=12),
+        replace(RESOURCE, cell=resource_cell).in_console(min(longest, 8), longest, cut="middle"),
+        USED.in_console(6, drop_priority=3, right=True),
+        limit.in_console(6, drop_priority=3, right=True, sortable=False),
+        *_FULLNESS_COLUMNS,
     ]
 
 
-def _gauge(fill: LimitUsage) -> Cell:
-    return lambda width: gauge(width, fill.share, tone=fullness_tone(fill.share, "accent"))
+def page_columns(limit: LimitColumn, rows: Sequence[AnyLimitRow]) -> list[Column[AnyLimitRow]]:
+    """Return the columns for the page of one quota or throttle."""
+    return [
+        _resource_column(rows),
+        USED.in_console(6, right=True),
+        RECOUNT.in_console(7, right=True, sortable=False),
+        _limit_in_console(limit),
+        Column("left", _remaining_cell, 6, drop_priority=4, right=True),
+        *_FULLNESS_COLUMNS,
+    ]
+
+
+_FULLNESS_COLUMNS = (
+    Column("", _gauge_cell, 6, 40, drop_priority=2, graphic=True),
+    FULLNESS.in_console(4, right=True),
+)
+
+
+def _name_column(name: LimitColumn, rows: Sequence[AnyLimitRow], least: int) -> Column[AnyLimitRow]:
+    """Return the column of object names. A name is dimmed where it repeats the row above."""
+
+    def cell(row: AnyLimitRow) -> Line:
+        line = namespaced_name_cell(row.name)
+        return line if row.is_fullest else with_tone(line, "dim")
+
+    return replace(name.names_in_console(rows, least), cell=cell)
+
+
+def _resource_column(rows: Sequence[AnyLimitRow]) -> Column[AnyLimitRow]:
+    def cell(row: AnyLimitRow) -> Line:
+        return [(row.resource, "")] if row.usage else [("none", "dim")]
+
+    longest = max([len(RESOURCE.key) + 1, *(len(row.resource) for row in rows)])
+    return replace(RESOURCE, cell=cell).in_console(min(longest, 16), longest, cut="middle")
+
+
+def _limit_in_console(limit: LimitColumn) -> Column[AnyLimitRow]:
+    return limit.in_console(max(6, len(limit.key)), right=True, sortable=False)
+
+
+def _remaining_cell(row: AnyLimitRow) -> Line:
+    usage = row.usage
+    if usage is None or usage.used is None:
+        return UNKNOWN
+    return amount_cell(usage.resource, usage.limit - usage.used, fullness_tone(usage.share, "ok"))

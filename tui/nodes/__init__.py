@@ -1,0 +1,1 @@
+"""The Nodes pane, the page of a node, and `ullage nodes`."""

@@ -1,107 +1,90 @@
-"""The cells that show room, for a node or a group alike."""
+"""The console's table cells that show the room on a node, or on a group of nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
+from tui.nodes.figures import ALLOCATABLE, FREE, USABLE, USED, RoomFigure, has_resource, requested_share
 from tui.shell.cells import AVAILABILITY_SYMBOLS, NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone
-from tui.shell.keys import HelpTerm
 from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.rooms import Room
 from ullage.model.resources import MEASURED_RESOURCES, share
 from ullage.model.wording import format_amount, percent, short_resource_name
 from widgets.columns import Cell
-from widgets.gauge import HOLLOW, SOLID, TRACK, gauge
+from widgets.gauge import gauge
 from widgets.text import Line
-
-ROOM_TERMS = (
-    HelpTerm("alloc", "Allocatable: what a node offers to pods"),
-    HelpTerm("req", "Requested by its pods, added up as the scheduler does"),
-    HelpTerm("free", "Allocatable minus requested: what a new pod can request"),
-    HelpTerm("usable", "Free on nodes that are ready, uncordoned and untainted"),
-    HelpTerm("used", "Measured by Prometheus or metrics-server"),
-    HelpTerm("limit", "The resource that has the largest share requested"),
-    HelpTerm(f"{SOLID} {HOLLOW} {TRACK}", "Used; requested but idle; free"),
-    HelpTerm("↺", "Idle room that Katalyst or Caelus offers to offline pods"),
-    HelpTerm("✖ ⊘ ◇ ▲", "A node is not ready; cordoned; tainted; out of pod slots"),
-)
-ROOM_LEGEND: Line = [
-    (SOLID, "accent"),
-    (" used  ", "dim"),
-    (HOLLOW, "accent"),
-    (" requested  ", "dim"),
-    ("↺", "reclaim"),
-    (" reclaimable", "dim"),
-]
 
 
 def resource_title(resource: str) -> str:
+    """Return a resource's name for a heading, such as `CPU` or `Mem`."""
     name = short_resource_name(resource)
     return name.upper() if name in ("cpu", "gpu") else name.capitalize()
 
 
-def has_resource(room: Room, resource: str) -> bool:
-    return bool(room.allocatable.get(resource) or (room.requested or {}).get(resource))
-
-
-def room_amount(room: Room, part: str, resource: str) -> int | None:
-    """`part` is allocatable, requested, free, usable or used."""
-    amounts = getattr(room, part)
-    return amounts.get(resource) if amounts and has_resource(room, resource) else None
-
-
-def requested_share(room: Room, resource: str) -> float | None:
-    requested = room_amount(room, "requested", resource)
-    return None if requested is None else share(requested, room.allocatable.get(resource, 0))
-
-
-def room_cell(room: Room, part: str, resource: str) -> Line:
-    if not has_resource(room, resource) or (part == "used" and resource not in MEASURED_RESOURCES):
+def figure_cell(room: Room, figure: RoomFigure, resource: str) -> Line:
+    """Return one figure of one resource. Free room is coloured by how full the resource is."""
+    if not has_resource(room, resource) or (figure is USED and resource not in MEASURED_RESOURCES):
         return NOT_APPLICABLE
-    known = room_amount(room, part, resource)
-    if part == "allocatable":
-        return amount_cell(resource, known or 0, "dim", steady=True)
-    if part == "used" and room.used_is_partial and known is not None:
-        return [("≥", "dim"), (format_amount(resource, known, digits=2), "")]
-    return amount_cell(
-        resource,
-        known,
-        fullness_tone(requested_share(room, resource), "ok" if known else "dim") if part in ("free", "usable") else "",
-        steady=True,
-    )
+    amount = figure.amount(room, resource)
+    if figure is ALLOCATABLE:
+        return amount_cell(resource, amount or 0, "dim", steady=True)
+    if figure is USED and room.used_is_partial and amount is not None:
+        return [("≥", "dim"), (format_amount(resource, amount, digits=2), "")]
+    tone = ""
+    if figure is FREE or figure is USABLE:
+        tone = fullness_tone(requested_share(room, resource), "ok" if amount else "dim")
+    return amount_cell(resource, amount, tone, steady=True)
 
 
-def room_gauge(room: Room, resource: str) -> Callable[[int], Line]:
+def room_gauge(room: Room, resource: str) -> Cell:
+    """Return a bar that is solid for what is used, and hollow for what is requested but idle."""
     if not has_resource(room, resource):
-        return lambda _: []
-    requested, used = requested_share(room, resource), room.used.get(resource)
-    solid = None if used is None else share(used, room.allocatable.get(resource, 0))
+        return []
+    requested = requested_share(room, resource)
     if resource not in MEASURED_RESOURCES:
-        solid = requested  # A slot or a device that is requested is taken.
-    return lambda width: gauge(width, solid, requested, fullness_tone(requested, "accent"))
+        used = requested  # A pod slot or a device is in use as soon as it is requested.
+    elif resource in room.used:
+        used = share(room.used[resource], room.allocatable.get(resource, 0))
+    else:
+        used = None
+    return lambda width: gauge(width, used, requested, fullness_tone(requested, "accent"))
 
 
-def reclaimable_cell(room: Room, resource: str, part: str = "free") -> Line:
-    """`part` is offered, requested or free."""
+def reclaimable_cell(room: Room, resource: str, *, whole_offer: bool = False) -> Line:
+    """Return how much of Katalyst's or Caelus's offer to offline pods is still free, or else the whole offer."""
     if room.reclaimable is None or resource not in MEASURED_RESOURCES:
         return NOT_APPLICABLE
-    return amount_cell(resource, getattr(room.reclaimable, part).get(resource), "reclaim", steady=True)
+    amounts = room.reclaimable.offered if whole_offer else room.reclaimable.free
+    return amount_cell(resource, amounts.get(resource), "reclaim", steady=True)
 
 
 def limit_cell(room: Room) -> Cell:
-    if room.fullness is None or room.limit is None:
-        return UNKNOWN if room.fullness is None else NOT_APPLICABLE
-    tone, name, how_full = (
-        fullness_tone(room.fullness),
-        short_resource_name(room.limit),
-        percent(room.fullness).rjust(4),
-    )
-    return lambda width: [(f"{how_full} " if width > len(how_full) + len(name) else "", tone), (name, tone or "dim")]
+    """Return the resource that will run out first, and how full it is if the cell is wide enough."""
+    if room.fullness is None:
+        return UNKNOWN
+    if room.limit is None:
+        return NOT_APPLICABLE
+    tone = fullness_tone(room.fullness)
+    name = short_resource_name(room.limit)
+    percentage = percent(room.fullness).rjust(len("100%"))
+
+    def draw(width: int) -> Line:
+        has_space_for_both = width > len(percentage) + len(name)
+        return [(f"{percentage} " if has_space_for_both else "", tone), (name, tone or "dim")]
+
+    return draw
 
 
 def overcommit_note(rooms: Iterable[Room]) -> Line:
-    """Without it, a total would look like a slip in subtraction."""
-    return [("  over-committed counts as 0 free", "warn")] if any((room.fullness or 0) > 1 for room in rooms) else []
+    """Return a note if a node is over-committed. The total free is then more than allocatable minus requested."""
+    if any((room.fullness or 0) > 1 for room in rooms):
+        return [("  over-committed counts as 0 free", "warn")]
+    return []
 
 
-def availability_cell(standing: NodeAvailability, *, worded: bool = True) -> Line:
-    symbol, tone = AVAILABILITY_SYMBOLS[standing]
-    return [(symbol, tone), (f" {standing}" if worded else "", "dim" if standing is NodeAvailability.USABLE else tone)]
+def availability_symbol(availability: NodeAvailability) -> Line:
+    return [AVAILABILITY_SYMBOLS[availability]]
+
+
+def availability_cell(availability: NodeAvailability) -> Line:
+    """Return the symbol and the words, such as `⊘ cordoned`."""
+    symbol, tone = AVAILABILITY_SYMBOLS[availability]
+    return [(symbol, tone), (f" {availability}", "dim" if availability is NodeAvailability.USABLE else tone)]

@@ -1,3 +1,5 @@
+"""`ullage triage`: what needs attention in the cluster, worst first."""
+
 import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
@@ -5,12 +7,17 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions
-from tui.cli.report import CommandReport, any_readable, not_evaluated, raise_if_failed
+from tui.cli.report import (
+    CommandReport,
+    any_readable,
+    not_evaluated,
+    raise_if_failed,
+)
 from tui.cli.runner import run_report
+from tui.data_column import csv_rows, json_object, table_rows
+from tui.overview.columns import json_columns, table_and_csv_columns
 from ullage.model.incomplete import why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
-from ullage.model.record import Object
-from ullage.model.wording import format_time_since
 from ullage.registry import first_kinds
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.source import Source
@@ -18,10 +25,10 @@ from ullage.throttle.cfs import cpu_throttling
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
-from ullage.triage.pending_workload import PendingWorkload
 from widgets.text import printable
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$]|:(?=//)")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~#@$]|:(?=//)")
+"""The characters that would format text, mention a user or start a link in a ticket."""
 
 
 def triage(
@@ -37,57 +44,50 @@ def triage(
 
 
 def triage_report(source: Source, namespace: str | None) -> CommandReport:
-    snapshot, now = source.load(), source.now()
+    snapshot = source.load()
+    now = source.now()
     raise_if_failed(snapshot, [POD])
-    cpu = cpu_throttling(snapshot, namespace)
-    waiting = pending_workloads(Explainer(snapshot, now, source.assumptions), namespace)
-    found = findings(snapshot, now, waiting, namespace, {cpu_throttling: cpu})
+    throttled_containers = cpu_throttling(snapshot, namespace)
+    pending = pending_workloads(Explainer(snapshot, now, source.assumptions), namespace)
+    rows = findings(snapshot, now, pending, namespace, precomputed={cpu_throttling: throttled_containers})
     missing = not_evaluated(snapshot, (*first_kinds(), EVENT, REPLICA_SET, *METRICS_INPUTS))
-    missing += [f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}"] * (cpu is None)
-    rows = [
-        {
-            "severity": one.severity.name.lower(),
-            "subject": one.subject,
-            "summary": one.summary,
-            "since": one.since and one.since.isoformat(),
-            "since_at_least": bool(one.since) and one.since_at_least,
-            "evidence": [_name(item) for item in one.evidence],
-        }
-        for one in found
-    ]
-    table = [["SEVERITY", "SUBJECT", "FOR", "SUMMARY"]]
-    table += [
-        [f.severity.name.lower(), f.subject, format_time_since(now, f.since, at_least=f.since_at_least), f.summary]
-        for f in found
-    ]
-    calm = "nothing needs attention" if snapshot.sync_status(POD).has_data else "can't tell what needs attention"
-    header = ["severity", "subject", "since", "summary"]
+    if throttled_containers is None:
+        missing.append(f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}")
+
+    if_empty = "nothing needs attention" if snapshot.sync_status(POD).has_data else "can't tell what needs attention"
+    notes = [f"not evaluated: {text}" for text in missing]
+    if not rows:
+        notes.append(if_empty)
+    table = table_rows(table_and_csv_columns(now), rows)
     return CommandReport(
-        {"findings": rows, "not_evaluated": missing},
-        table,
-        [header, *([row[key] for key in header] for row in rows)],
-        [*(f"not evaluated: {text}" for text in missing), *[calm] * (not found)],
+        {"findings": [json_object(json_columns(now), finding) for finding in rows], "not_evaluated": missing},
+        table=table,
+        csv_rows=csv_rows(table_and_csv_columns(now), rows),
+        notes=notes,
         decided=any_readable(snapshot, [POD]),
-        text_by_format={"markdown": "\n".join(_markdown(source, table, missing, calm)) + "\n"},
+        text_by_format={"markdown": "\n".join(_markdown_lines(source, table, missing, if_empty)) + "\n"},
     )
 
 
-def _name(evidence: object) -> str:
-    if isinstance(evidence, PendingWorkload):
-        return f"{evidence.kind} {evidence.subject}"
-    if not isinstance(evidence, Object):
-        return str(evidence)
-    return f"{getattr(evidence, 'kind', type(evidence).__name__)} {evidence.key.lstrip('/')}"
-
-
-def _markdown(source: Source, table: Sequence[Sequence[str]], missing: Sequence[str], calm: str) -> Iterator[str]:
-    yield f"## Triage of {_text(source.name)}, {source.now():%Y-%m-%d %H:%M %Z}\n"
-    rows = [map(str.title, table[0]), ["---"] * len(table[0]), *(map(_text, row) for row in table[1:])]
-    yield from (f"| {' | '.join(row)} |" for row in rows) if table[1:] else [f"{calm.capitalize()}."]
+def _markdown_lines(
+    source: Source, table: Sequence[Sequence[str]], missing: Sequence[str], if_empty: str
+) -> Iterator[str]:
+    yield f"## Triage of {_escape_markdown(source.name)}, {source.now():%Y-%m-%d %H:%M %Z}\n"
+    header, *rows = table
+    if rows:
+        yield _markdown_row([title.title() for title in header])
+        yield _markdown_row(["---"] * len(header))
+        yield from map(_markdown_row, rows)
+    else:
+        yield f"{if_empty.capitalize()}."
     if missing:
         yield "\nNot evaluated:\n"
-        yield from (f"- {_text(text)}" for text in missing)
+        yield from (f"- {_escape_markdown(text)}" for text in missing)
 
 
-def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+def _markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_escape_markdown, cells))} |"
+
+
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))

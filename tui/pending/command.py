@@ -1,30 +1,34 @@
-from collections.abc import Iterator, Sequence
+"""`ullage why`: why pods are pending, or whether the workloads in a manifest would run."""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
-from tui.cli.report import CommandReport, not_evaluated, raise_if_failed
+from tui.cli.report import CommandReport, Json, not_evaluated, raise_if_failed
 from tui.cli.runner import print_report
 from tui.cli.sources import apply_assumptions, open_source
-from tui.pending.output import WorkloadWithFixes, pods_as_json, workload_as_text
+from tui.data_column import csv_rows, table_rows
+from tui.pending.columns import csv_columns, table_columns
+from tui.pending.json_output import pods_as_json
+from tui.pending.lookup import explain_subject, namespace_of_subject
+from tui.pending.text_output import events_as_text, join_sections, workload_as_text
 from ullage.errors import UllageError
 from ullage.model.sync_status import SyncState
-from ullage.model.wording import format_age
 from ullage.quota.kinds import RESOURCE_QUOTA
-from ullage.sources.kinds import EVENT, POD, REPLICA_SET, WORKLOAD_KINDS
+from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import Explanation
-from ullage.triage.fixes.search import find_fixes
+from ullage.triage.fixes.search import Fixes, find_fixes
 from ullage.triage.manifest import explain_manifest
-from ullage.triage.pending import group_pending_pods, pending_workloads, waiting_pods, workload_of_failed_create
+from ullage.triage.pending import pending_workloads
 from ullage.triage.pending_workload import PendingWorkload
 
-_KUBECTL_KINDS = ("pod", "po", "deployment", "deploy", "statefulset", "sts", "daemonset", "ds", "job")
+_DOCUMENT_FORMATS = ("json", "yaml")
 
 
 def why(
@@ -55,101 +59,112 @@ def why(
     try:
         manifests = read_manifests(manifest, options.namespace or source.namespace) if manifest else None
         apply_assumptions(options, source, manifests.documents if manifests else None)
-        report = why_report(source, pod, options.namespace, manifests, output)
+        raise_if_failed(source.load(), [POD])
+        if manifests:
+            report = _manifest_report(source, manifests, options.namespace, output)
+        elif pod:
+            report = _subject_report(source, pod, options.namespace, output)
+        else:
+            report = _all_pending_report(source, options.namespace, output)
     finally:
         source.stop()
     return print_report(report, output, options.settings)
 
 
-def why_report(
-    source: Source, subject: str, namespace: str | None, manifests: Manifests | None, form: str
+def _all_pending_report(source: Source, namespace: str | None, output: str) -> CommandReport:
+    """Return a row for each pending workload."""
+    explainer = _explainer(source)
+    workloads = pending_workloads(explainer, namespace)
+    missing = not_evaluated(explainer.snapshot, (POD, EVENT, REPLICA_SET))
+    pods = _existing_pods_as_json(source, explainer, workloads) if output in _DOCUMENT_FORMATS else []
+    report = _report(explainer, workloads, missing, pods)
+    if workloads:
+        return report
+    note = f"no pending pods in {namespace}" if namespace else "no pending pods"
+    can_see_pods = explainer.snapshot.sync_status(POD).covers(namespace or "")
+    if not can_see_pods:
+        note += " that Ullage can see"
+    return replace(report, notes=[*report.notes, note], decided=can_see_pods)
+
+
+def _subject_report(source: Source, subject: str, namespace: str | None, output: str) -> CommandReport:
+    """Return the full explanation of one pod or workload, with its fixes and events."""
+    explainer = _explainer(source)
+    workloads = explain_subject(explainer, subject, namespace or source.namespace)
+    pods = _existing_pods_as_json(source, explainer, workloads) if output in _DOCUMENT_FORMATS else []
+    full_text = None
+    if output == "table":
+        sections = []
+        for workload in workloads:
+            fixes = find_fixes(explainer, workload, source.kubectl)
+            sections += [workload_as_text(workload, fixes, source.now()), events_as_text(workload, source)]
+        full_text = join_sections(*sections)
+    report = _report(explainer, workloads, [], pods, full_text)
+    return report if workloads else replace(report, notes=[*report.notes, f"{subject} has no pending pods"])
+
+
+def _manifest_report(source: Source, manifests: Manifests, namespace: str | None, output: str) -> CommandReport:
+    """Return whether the workloads in the manifests would run, once their quotas and other policies are applied."""
+    manifests.apply_policies(source.store)
+    policy_keys = {policy.key for _, policy in manifests.policies}
+    write_statuses(source.store, source.now(), source.assumptions, only=policy_keys)
+    explainer = _explainer(source)
+    explanations = explain_manifest(explainer, manifests.workloads)
+    workloads = [
+        PendingWorkload(explanation.subject, workload.kind, explanation, pods=(), since=None)
+        for workload, explanation in zip(manifests.workloads, explanations, strict=True)
+    ]
+
+    missing = [f"{name}, which may make pods" for name in manifests.unknown]
+    quotas = explainer.snapshot.sync_status(RESOURCE_QUOTA)
+    if quotas.state is SyncState.ABSENT:
+        missing.append(quotas.problem)
+    missing.append("admission webhooks and policies")
+
+    no_fixes = Fixes()
+    pods = pods_as_json(explainer, workloads, [no_fixes] * len(workloads)) if output in _DOCUMENT_FORMATS else []
+    full_text = None
+    if output == "table" and len(workloads) == 1:
+        full_text = workload_as_text(workloads[0], no_fixes, source.now())
+    report = _report(explainer, workloads, missing, pods, full_text)
+    if workloads:
+        return report
+    can_see_pods = explainer.snapshot.sync_status(POD).covers(namespace or "")
+    return replace(report, notes=[*report.notes, "the manifests create no pods"], decided=can_see_pods)
+
+
+def _explainer(source: Source) -> Explainer:
+    return Explainer(source.store.snapshot(), source.now(), source.assumptions)
+
+
+def _existing_pods_as_json(source: Source, explainer: Explainer, workloads: Sequence[PendingWorkload]) -> list[Json]:
+    """Return each pod with its fixes, sorted by name. Searching for fixes is slow, so call this only when needed."""
+    fixes = [find_fixes(explainer, workload, source.kubectl) for workload in workloads]
+    return sorted(pods_as_json(explainer, workloads, fixes), key=lambda pod: pod["pod"])
+
+
+def _report(
+    explainer: Explainer,
+    workloads: Sequence[PendingWorkload],
+    missing: Sequence[str],
+    pods: list[Json],
+    full_text: str | None = None,
 ) -> CommandReport:
-    raise_if_failed(source.load(), [POD])
-    if manifests:
-        manifests.apply_policies(source.store)
-        changed = {record.key for _, record in manifests.policies}
-        write_statuses(source.store, source.now(), source.assumptions, only=changed)
-    snapshot = source.store.snapshot()
-    judge, missing, found = Explainer(snapshot, source.now(), source.assumptions), [], list[PendingWorkload]()
-    if manifests:
-        explanations = zip(manifests.workloads, explain_manifest(judge, manifests.workloads), strict=True)
-        found = [PendingWorkload(one.subject, proposal.kind, one, (), None) for proposal, one in explanations]
-        missing += [f"{name}, which may make pods" for name in manifests.unknown]
-        missing += (
-            [snapshot.sync_status(RESOURCE_QUOTA).problem]
-            if snapshot.sync_status(RESOURCE_QUOTA).state is SyncState.ABSENT
-            else []
-        )
-        missing.append("admission webhooks and policies")
-    elif subject:
-        found = _named(judge, subject, namespace or source.namespace)
-    else:
-        found = pending_workloads(judge, namespace)
-        missing += not_evaluated(snapshot, (POD, EVENT, REPLICA_SET))
-    in_full = bool(subject) or (bool(manifests) and len(found) == 1)
-    answers = [WorkloadWithFixes(wait) for wait in found]
-    if not manifests and (in_full or form in ("json", "yaml")):
-        answers = [replace(one, fixes=find_fixes(judge, one.workload, source.kubectl)) for one in answers]
-    missing += dict.fromkeys(text for wait in found for text in wait.explanation.not_evaluated)
-    assumed, prose = judge.throttles.assumptions, {}
-    notes = [*assumed, *(f"not evaluated: {text}" for text in missing)]
-    if in_full and form == "table":
-        prose["table"] = "\n".join(workload_as_text(one, source) for one in answers)
-    else:
-        notes = [*(f"{wait.subject}: {caveat}" for wait in found for caveat in wait.explanation.cautions), *notes]
-    if not found:
-        notes.append(f"nothing {f'of {subject} ' * bool(subject)}waits{f' in {namespace}' if namespace else ''}")
-    verdicts = {wait.explanation.schedulable for wait in found}
-    decided = None not in verdicts and bool(found or subject or snapshot.sync_status(POD).covers(namespace or ""))
-    refused = False in verdicts or any(wait.explanation.crowded_out for wait in found)
-    rows = pods_as_json(judge, answers) if form in ("json", "yaml") else []
-    rows = rows if manifests else sorted(rows, key=lambda row: row["pod"])
-    document = {"pods": rows, "assumed": assumed, "not_evaluated": missing}
-    return CommandReport(document, list(_table(found, judge)), list(_records(found)), notes, decided, refused, prose)
-
-
-def namespace_of_subject(subject: str) -> str | None:
-    namespace = subject.rpartition("/")[0]
-    return None if namespace in ("", *_KUBECTL_KINDS) else namespace
-
-
-def _named(judge: Explainer, subject: str, own_namespace: str) -> list[PendingWorkload]:
-    """A pod, or else a workload's pods that wait or are refused."""
-    snapshot, (namespace, _, name) = judge.snapshot, subject.rpartition("/")
-    if not namespace or (namespace in _KUBECTL_KINDS and namespace not in snapshot.pods.groups):
-        namespace = own_namespace
-    if pod := snapshot.pods.get(namespace, name):
-        return group_pending_pods(judge, [pod])
-    key = f"{namespace}/{name}"
-    refused = [workload_of_failed_create(judge, one) for one in judge.failed_creates if one.key == key]
-    if not (refused or any(pod.workload == name for pod in snapshot.pods.by_name(namespace))):
-        feed = snapshot.sync_status(POD)
-        if idle := next(filter(None, (snapshot.index(kind).get(namespace, name) for kind in WORKLOAD_KINDS)), None):
-            why = "is paused" if idle.paused else "has made none yet" if idle.wanted else "wants none"
-            raise UllageError(f"{idle.kind} {key} has no pods: it {why}")
-        raise UllageError(f"there is no pod or workload {key}" if feed.covers(namespace) else feed.problem)
-    return refused + group_pending_pods(
-        judge, (pod for pod in waiting_pods(snapshot, namespace) if pod.workload == name)
+    """Return the report. `missing` was not evaluated, `pods` is for JSON, and `full_text` replaces the table."""
+    explanations = [workload.explanation for workload in workloads]
+    missing = [*missing, *dict.fromkeys(text for explanation in explanations for text in explanation.not_evaluated)]
+    assumed = explainer.throttles.assumptions
+    notes = []
+    if full_text is None:  # The full text already has the cautions.
+        notes += [f"{workload.subject}: {text}" for workload in workloads for text in workload.explanation.cautions]
+    notes += assumed
+    notes += [f"not evaluated: {text}" for text in missing]
+    return CommandReport(
+        {"pods": pods, "assumed": assumed, "not_evaluated": missing},
+        table=table_rows(table_columns(explainer.now), workloads),
+        csv_rows=csv_rows(csv_columns(explainer.now), workloads),
+        notes=notes,
+        decided=all(explanation.schedulable is not None for explanation in explanations),
+        answer_is_no=any(explanation.schedulable is False or explanation.crowded_out for explanation in explanations),
+        text_by_format={} if full_text is None else {"table": full_text},
     )
-
-
-def _table(found: Sequence[PendingWorkload], judge: Explainer) -> Iterator[list[str]]:
-    yield ["WORKLOAD", "PODS", "FOR", "STATE", "WHY"]
-    for wait in found:
-        one, lasted = wait.explanation, format_age(judge.now - wait.since) if wait.since else "-"
-        cause = f"{one.passing:,} pass, then {one.cause}" if one.passing and one.blocked else one.cause
-        if one.crowded_out:
-            cause += f"; but with the objects before it: {one.crowded_out}"
-        yield [wait.subject, f"{wait.count:,}", lasted, one.obstacle, cause]
-
-
-def _records(found: Sequence[PendingWorkload]) -> Iterator[list[object]]:
-    yield ["workload", "pods", "since", "schedulable", "state", "admission", "throttles", "passing", "cause"]
-    for wait in found:
-        one, since = wait.explanation, wait.since and wait.since.isoformat()
-        standing = [one.schedulable, one.obstacle, one.admission, _throttles(one), one.passing, one.cause]
-        yield [wait.subject, wait.count, since, *standing]
-
-
-def _throttles(explanation: Explanation) -> str:
-    return " ".join(f"{check.throttle.key}={check.verdict}" for check in explanation.checks)

@@ -1,4 +1,4 @@
-"""What waits, as of one snapshot. It is imported on a background thread, since the engine takes a moment to load."""
+"""Explains every pending pod of one snapshot. It loads the scheduler, so the console imports it on a thread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +13,14 @@ from ullage.triage.pending_workload import PendingWorkload
 
 @dataclass(frozen=True, eq=False)
 class PendingDiagnosis:
+    """The pending workloads of one snapshot, with the explainer that can also find their fixes."""
+
     explainer: Explainer
     namespace: str | None
+    """The namespace that the workloads were limited to, or None for all."""
     workloads: Sequence[PendingWorkload]
 
 
 def diagnose(snapshot: Snapshot, now: datetime, assumptions: Assumptions, namespace: str | None) -> PendingDiagnosis:
-    judge = Explainer(snapshot, now, assumptions)
-    return PendingDiagnosis(judge, namespace, pending_workloads(judge, namespace))
+    explainer = Explainer(snapshot, now, assumptions)
+    return PendingDiagnosis(explainer, namespace, pending_workloads(explainer, namespace))

@@ -1,10 +1,10 @@
-"""A list of fixes, and one fix with its cautions and commands."""
+"""The table of a pending workload's fixes, and the page of one fix with its cautions and commands."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from tui.shell.cells import draw_labeled_texts
+from tui.shell.cells import LabeledText, draw_labeled_texts
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import ClipboardText, Listing, TextPanel
 from tui.shell.view import View
@@ -16,70 +16,101 @@ if TYPE_CHECKING:
     from ullage.triage.fixes.search import Fix, Fixes
 
 
-class _Step(NamedTuple):
+class _StepRow(NamedTuple):
+    """A table row for one step of a fix."""
+
     fix: Fix
-    at: int
+    step_index: int
+
+    @property
+    def is_first(self) -> bool:
+        return self.step_index == 0
 
 
-def fix_listing(fixes: Fixes | None, error: str, keep: RowFilter) -> Listing[_Step]:
+def fix_listing(fixes: Fixes | None, error: str, row_filter: RowFilter) -> Listing[_StepRow]:
+    """Return a row for each step of each fix. `fixes` is None while the search runs, or if it failed with `error`."""
     if fixes is None:
-        return Listing((), (), str, (f"? Unknown: {error}", "warn") if error else ("Trying fixes…", "dim"))
-    rows = [_Step(fix, at) for fix in fixes.found if keep(fix.summary, {}) for at in range(len(fix.steps))]
-    columns: list[Column[_Step]] = [
-        Column("fix", lambda row: [(_lead(row), "dim"), (row.fix.steps[row.at], "")], 30, 200),
-        Column("restarts", lambda row: [] if row.at else _restarts(row.fix), 12, right=True),
-        Column(
-            "cautions", lambda row: [(f"▲{len(row.fix.cautions)}", "warn")] * (bool(row.fix.cautions) and not row.at), 2
-        ),
+        notice = (f"? Unknown: {error}", "warn") if error else ("Trying fixes…", "dim")
+        return Listing((), (), str, notice)
+    matching = [fix for fix in fixes.found if row_filter(fix.summary, {})]
+    rows = [_StepRow(fix, index) for fix in matching for index in range(len(fix.steps))]
+    columns: list[Column[_StepRow]] = [
+        Column("fix", _step_cell, 30, 200),
+        Column("restarts", _restarts_cell, 12, right=True),
+        Column("cautions", _cautions_cell, 2),
     ]
+    notes = " ".join(fixes.notes)
     return Listing(
         columns,
         rows,
-        lambda row: row.fix.summary,
-        (" ".join(fixes.notes), "dim"),
-        lambda row: FixPage(row.fix),
-        key=lambda row: "".join(filter(str.isalpha, row.fix.summary)) + str(row.at),
-        legend=[(" ".join(fixes.notes), "dim")] if fixes.notes else None,
-        detail="proved in simulation, least invasive first" if rows else "",
-        copy_row=lambda row: _clipping(row.fix),
+        name=lambda row: row.fix.summary,
+        notice=(notes, "dim"),
+        open_row=lambda row: FixPage(row.fix),
+        key=_row_key,
+        legend=[(notes, "dim")] if notes else None,
+        detail="checked in a simulation, least disruptive first" if rows else "",
+        copy_row=lambda row: _clipboard_text(row.fix, cautions_shown=False),
     )
 
 
-def _lead(row: _Step) -> str:
-    """The rest of a fix may be out of view."""
-    steps = len(row.fix.steps)
-    return "  and " if row.at else f"{steps} steps: " * (steps > 1)
+def _row_key(row: _StepRow) -> str:
+    """Return a key without the fix's numbers, so that the cursor stays on the fix when they change."""
+    return "".join(filter(str.isalpha, row.fix.summary)) + str(row.step_index)
 
 
-def _restarts(fix: Fix) -> Line:
-    if fix.restarts == 0:
+def _step_cell(row: _StepRow) -> Line:
+    """Return the step. The first step says how many there are, since the others may be scrolled out of view."""
+    steps = row.fix.steps
+    if not row.is_first:
+        prefix = "  and "
+    elif len(steps) > 1:
+        prefix = f"{len(steps)} steps: "
+    else:
+        prefix = ""
+    return [(prefix, "dim"), (steps[row.step_index], "")]
+
+
+def _restarts_cell(row: _StepRow) -> Line:
+    restarts = row.fix.restarts
+    if not row.is_first:
+        return []
+    if restarts == 0:
         return [("no restarts", "dim")]
-    return [(f"restarts {'?' if fix.restarts is None else fix.restarts}", "warn")]
+    return [(f"restarts {'?' if restarts is None else restarts}", "warn")]
 
 
-def _clipping(fix: Fix, *, read: bool = False) -> ClipboardText:
+def _cautions_cell(row: _StepRow) -> Line:
+    return [(f"▲{len(row.fix.cautions)}", "warn")] if row.is_first and row.fix.cautions else []
+
+
+def _clipboard_text(fix: Fix, *, cautions_shown: bool) -> ClipboardText:
+    """Return the fix's commands to copy. The confirmation points to any cautions that the user has not seen."""
     if not fix.commands:
         return ClipboardText(fix.summary, "the summary: this fix has no command")
-    unread = f". ▲ enter shows {pluralize(len(fix.cautions), 'caution')}" if fix.cautions and not read else ""
-    return ClipboardText(fix.script, f"{pluralize(len(fix.commands), 'command')}{unread}")
+    description = pluralize(len(fix.commands), "command")
+    if fix.cautions and not cautions_shown:
+        description += f". ▲ enter shows {pluralize(len(fix.cautions), 'caution')}"
+    return ClipboardText(fix.script, description)
 
 
 class FixPage(View):
-    """It holds still, so that what is copied is what was read."""
+    """The page of one fix. It is never updated, so that the user copies exactly the commands that they have read."""
 
     def __init__(self, fix: Fix) -> None:
-        about = [
-            *((f"Step {at}" if fix.steps[1:] else "Fix", step, "strong") for at, step in enumerate(fix.steps, start=1)),
-            ("Restarts", format_restarts(fix.restarts), "ok" if fix.restarts == 0 else "warn"),
-            *(("Caution", f"▲ {caution}", "warn") for caution in fix.cautions),
-        ]
-        lines = [("", line, "accent") for line in fix.script.split("\n") if line] or [("", "It has none.", "dim")]
+        facts: list[LabeledText] = []
+        for number, step in enumerate(fix.steps, start=1):
+            facts.append((f"Step {number}" if len(fix.steps) > 1 else "Fix", step, "strong"))
+        facts.append(("Restarts", format_restarts(fix.restarts), "ok" if fix.restarts == 0 else "warn"))
+        facts += [("Caution", f"▲ {caution}", "warn") for caution in fix.cautions]
+        commands = [("", line, "accent") for line in fix.script.split("\n") if line]
+        if not commands:
+            commands = [("", "This fix has no command.", "dim")]
         super().__init__(
             "fix",
-            TextPanel("Fix", lambda _: draw_labeled_texts(about), fit_content=True),
-            TextPanel("Commands, never run by Ullage", lambda _: draw_labeled_texts(lines)),
+            TextPanel("Fix", lambda _: draw_labeled_texts(facts), fit_content=True),
+            TextPanel("Commands, never run by Ullage", lambda _: draw_labeled_texts(commands)),
         )
         self._fix = fix
 
     def clipboard_text(self) -> ClipboardText:
-        return _clipping(self._fix, read=True)
+        return _clipboard_text(self._fix, cautions_shown=True)

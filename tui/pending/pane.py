@@ -1,10 +1,10 @@
-"""Everything that waits, by workload and cause."""
+"""The Pending pane: the pods that are not running yet, with a row for each workload and cause."""
 
 from collections.abc import Container
 
+from tui.pending.columns import pane_columns
 from tui.pending.queries import no_diagnosis_notice, pending_workloads_of
-from tui.pending.workload_page import PendingWorkloadPage, obstacle_cell
-from tui.shell.cells import age_cell, name_column
+from tui.pending.workload_page import PendingWorkloadPage
 from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.keys import HelpTerm
@@ -13,50 +13,41 @@ from tui.shell.view import View
 from ullage.model.wording import pluralize
 from ullage.sources.kinds import EVENT, NODE, POD, REPLICA_SET
 from ullage.triage.pending_workload import PendingWorkload
-from widgets.columns import Column
 
 
 class PendingPane(View):
-    terms = (HelpTerm("▲2", "The fix has two cautions. Press enter to read them"),)
+    """A table of pending workloads. The Overview also opens it as a page, for the workloads of one finding."""
+
+    terms = (
+        HelpTerm("refused", "The API server refuses to create the pods"),
+        HelpTerm("gated", "A scheduling gate keeps the scheduler from trying the pod"),
+        HelpTerm("throttled", "A throttle of kube-throttler holds the pod"),
+        HelpTerm("starting", "The pod has a node, but its containers are not running"),
+        HelpTerm("▲2", "The fix has two cautions. Press enter to read them"),
+    )
 
     inputs = (POD, NODE, EVENT, REPLICA_SET)
 
-    def __init__(self, heading: str = "Pending", subjects: Container[str] | None = None) -> None:
+    def __init__(self, heading: str = "Pending", only_workloads: Container[str] | None = None) -> None:
+        """`only_workloads` limits the table to these workloads, each named as `namespace/name`."""
         super().__init__(heading, ListPanel("Pending", self._listing))
-        self._subjects = subjects
+        self._only_workloads = only_workloads
 
     def _listing(self, context: ViewContext, row_filter: RowFilter) -> Listing[PendingWorkload]:
-        def kept(wait: PendingWorkload) -> bool:
-            one = wait.explanation
-            wanted = self._subjects is None or wait.subject in self._subjects
-            return wanted and row_filter(
-                f"{wait.subject} {wait.obstacle} {one.cause}", one.pod.labels if one.pod else {}
-            )
+        def is_shown(workload: PendingWorkload) -> bool:
+            if self._only_workloads is not None and workload.subject not in self._only_workloads:
+                return False
+            explanation = workload.explanation
+            labels = explanation.pod.labels if explanation.pod else {}
+            return row_filter(f"{workload.subject} {workload.obstacle} {explanation.cause}", labels)
 
-        rows = list(filter(kept, pending_workloads_of(context)))
-        columns: list[Column[PendingWorkload]] = [
-            name_column("workload", lambda wait: wait.subject, rows, least=16),
-            Column("kind", lambda wait: [(wait.kind, "dim")], 11, drop_priority=2, sort=lambda wait: wait.kind),
-            Column("pods", lambda wait: [(f"{wait.count:,}", "")], 4, 5, right=True, sort=lambda wait: wait.count),
-            Column(
-                "for",
-                lambda w: age_cell(context.now, w.since),
-                3,
-                4,
-                right=True,
-                sort=lambda w: w.since and context.now - w.since,
-            ),
-            Column(
-                "state", lambda wait: obstacle_cell(wait.obstacle), 12, drop_priority=1, sort=lambda wait: wait.obstacle
-            ),
-            Column("why", lambda wait: [(wait.explanation.cause, "")], 36, 200),
-        ]
+        rows = list(filter(is_shown, pending_workloads_of(context)))
         return Listing(
-            columns,
+            pane_columns(context.now, rows),
             rows,
-            lambda wait: wait.subject,
-            no_diagnosis_notice(context) or context.empty_notice((POD,), "Nothing waits"),
-            lambda wait: PendingWorkloadPage(wait.subject, wait.key),
-            key=lambda wait: wait.key,
-            detail=pluralize(sum(wait.count for wait in rows), "pod") if rows else "",
+            name=lambda workload: workload.subject,
+            notice=no_diagnosis_notice(context) or context.empty_notice((POD,), "No pending pods"),
+            open_row=lambda workload: PendingWorkloadPage(workload.subject, workload.key),
+            key=lambda workload: workload.key,
+            detail=pluralize(sum(workload.count for workload in rows), "pod") if rows else "",
         )

@@ -60,5 +60,5 @@ def no_diagnosis_notice(context: ViewContext) -> Span | None:
     if context.get(DIAGNOSIS):
         return None
     if error := context.get(_LATEST_DIAGNOSIS).error:
-        return f"? What waits is unknown: {error}", "warn"
-    return "Looking at what waits…", "dim"
+        return f"? Pending pods can't be explained: {error}", "warn"
+    return "Checking the pending pods…", "dim"

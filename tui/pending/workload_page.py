@@ -1,28 +1,26 @@
-"""The page of a workload that waits: the chain, the fixes, every node's reasons, and recent events."""
+"""The page of one pending workload: why it waits, its fixes, each node's reasons, and its recent events."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import groupby
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tui.nodes.node_page import NodePage
+from tui.pending.description import NodeReasonRow, WorkloadDescription, describe_workload
 from tui.pending.fix_page import fix_listing
 from tui.pending.queries import DIAGNOSIS, no_diagnosis_notice, pending_workloads_of
-from tui.shell.cells import LabeledText, age_cell, draw_labeled_texts, name_column
-from tui.shell.context import ViewContext
+from tui.shell.cells import age_cell, draw_labeled_texts, name_column
+from tui.shell.context import Query, ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
 from tui.shell.tasks import LatestResult
 from tui.shell.view import View
 from ullage.model.pod import Pod
-from ullage.model.record import Labels
-from ullage.model.wording import format_age, pluralize
 from ullage.model.workload import Event
 from ullage.sources.kinds import NODE, POD
 from ullage.triage.events import recent_events
-from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
 from widgets.canvas import Drawing
 from widgets.columns import Column
@@ -32,30 +30,14 @@ if TYPE_CHECKING:
     from ullage.triage.explainer import Explainer
     from ullage.triage.fixes.search import Fixes
 
-_EVENT_SECONDS = 10
-_SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
-
-
-def obstacle_cell(obstacle: Obstacle) -> Line:
-    symbol, tone = _SYMBOLS.get(obstacle, ("✖", "bad"))
-    return [(f"{symbol} {obstacle}", tone)]
-
-
-class _Reason(NamedTuple):
-    node: str
-    labels: Labels
-    text: str
-    fits: bool
-    first: bool
-    """Of its node's."""
-
-
-class _Account(NamedTuple):
-    facts: Sequence[LabeledText]
-    reasons: Sequence[_Reason]
+_EVENT_REFRESH_SECONDS = 10
+_EVENT_REFRESH_KEY = Query(lambda _: object(), depends_on=lambda context: [context.clock_tick(_EVENT_REFRESH_SECONDS)])
+"""A new object each time that the events should be read again."""
 
 
 class PendingWorkloadPage(View):
+    """The page of one pending workload. Its heading is the workload's `namespace/name`."""
+
     DEFAULT_CSS = """
     PendingWorkloadPage TextPanel.panel.fit-content { max-height: 45%; }
     PendingWorkloadPage .panel.collapses { max-height: 30%; }
@@ -64,88 +46,98 @@ class PendingWorkloadPage(View):
 
     inputs: ClassVar[Sequence[str]] = (POD, NODE)
 
-    def __init__(self, subject: str, key: str = "", pod: str = "") -> None:
-        """`key` or `pod` chooses among the workload's causes."""
+    def __init__(self, subject: str, key: str = "", pod_name: str = "") -> None:
+        """A workload's pods may wait for different causes. A `PendingWorkload.key` or a pod's name chooses one."""
         super().__init__(
             subject,
             TextPanel("Why", self._why, fit_content=True),
             ListPanel("Fixes", self._fixes, "fixes", header=False, fit_content=True, collapses=True),
-            ListPanel("Nodes", self._reasons, header=False),
+            ListPanel("Nodes", self._node_reasons, header=False),
             ListPanel("Events", self._events, header=False, fit_content=True, collapses=True),
         )
-        self._key, self._pod = key, pod
-        self._shown = key
-        self._latest: PendingWorkload | None = None
-        self._accounts: LatestResult[_Account] = LatestResult("describing a pending workload")
-        self._searches: LatestResult[Fixes] = LatestResult("searching for fixes")
-        self._news: LatestResult[list[Event]] = LatestResult("reading events")
+        self._wanted_key = key
+        self._wanted_pod_name = pod_name
+        self._shown_workload: PendingWorkload | None = None
+        self._latest_events: LatestResult[list[Event]] = LatestResult("reading events")
+        self._start_on_cause(key)
 
     def selected_object(self) -> object:
-        return self._latest
+        return self._shown_workload
 
-    def _judge(self, context: ViewContext) -> Explainer | None:
+    def _start_on_cause(self, key: str) -> None:
+        """Forget the description and fixes of another cause, so that they are not shown while new ones are computed."""
+        self._shown_key = key
+        self._latest_description: LatestResult[WorkloadDescription] = LatestResult("describing a pending workload")
+        self._latest_fixes: LatestResult[Fixes] = LatestResult("searching for fixes")
+
+    def _explainer(self, context: ViewContext) -> Explainer | None:
         diagnosis = context.get(DIAGNOSIS)
         return diagnosis.explainer if diagnosis else None
 
-    def _wait(self, context: ViewContext) -> PendingWorkload | None:
-        own = [wait for wait in pending_workloads_of(context) if wait.subject == self.heading]
-        exact = (wait for wait in own if wait.key == self._key or any(pod.name == self._pod for pod in wait.pods))
-        wait = self._latest = next(exact, own[0] if own else None)
-        if wait and wait.key != self._shown:  # What was worked out for another cause must not stand meanwhile.
-            self._shown, self._accounts, self._searches = (
-                wait.key,
-                LatestResult("describing a pending workload"),
-                LatestResult("searching for fixes"),
-            )
-        return wait
+    def _workload(self, context: ViewContext) -> PendingWorkload | None:
+        """Return the workload's pods with the chosen cause, or else with its first cause. None if no pod waits."""
+        causes = [workload for workload in pending_workloads_of(context) if workload.subject == self.heading]
+        wanted = [workload for workload in causes if self._is_wanted(workload)]
+        workload = next(iter(wanted or causes), None)
+        self._shown_workload = workload
+        if workload and workload.key != self._shown_key:
+            self._start_on_cause(workload.key)
+        return workload
 
-    def _account(self, context: ViewContext) -> _Account | None:
-        wait = self._wait(context)
-        return (
-            self._accounts.get(wait, partial(_put_into_words, wait, context), context.request_refresh) if wait else None
-        )
+    def _is_wanted(self, workload: PendingWorkload) -> bool:
+        return workload.key == self._wanted_key or any(pod.name == self._wanted_pod_name for pod in workload.pods)
+
+    def _description(self, context: ViewContext) -> WorkloadDescription | None:
+        workload = self._workload(context)
+        if workload is None:
+            return None
+        describe = partial(describe_workload, workload, context.now)
+        return self._latest_description.get(workload, describe, context.request_refresh)
 
     def _why(self, context: ViewContext) -> Drawing:
-        if account := self._account(context):
-            return draw_labeled_texts(account.facts)
-        if self._wait(context):
-            return draw_labeled_texts([("", self._accounts.error or "Working it out…", "dim")])
-        return draw_labeled_texts([("", *(no_diagnosis_notice(context) or ("● Nothing of it waits now.", "ok")))])
+        if description := self._description(context):
+            return draw_labeled_texts(description.facts)
+        if self._workload(context):
+            text, tone = self._latest_description.error or "Working it out…", "dim"
+        else:
+            text, tone = no_diagnosis_notice(context) or ("● This workload has no pending pods now.", "ok")
+        return draw_labeled_texts([("", text, tone)])
 
     def _fixes(self, context: ViewContext, row_filter: RowFilter) -> Listing[Any]:
-        wait, judge = self._wait(context), self._judge(context)
-        if not (wait and judge and wait.explanation.blocked):
+        workload = self._workload(context)
+        explainer = self._explainer(context)
+        if not (workload and explainer and workload.explanation.blocked):
             return Listing((), (), str, no_diagnosis_notice(context) or ("", ""))
-        search = partial(_search, judge, wait, context.source.kubectl)
-        return fix_listing(self._searches.get(wait, search, context.request_refresh), self._searches.error, row_filter)
+        search = partial(_find_fixes, explainer, workload, context.source.kubectl)
+        fixes = self._latest_fixes.get(workload, search, context.request_refresh)
+        return fix_listing(fixes, self._latest_fixes.error, row_filter)
 
-    def _reasons(self, context: ViewContext, row_filter: RowFilter) -> Listing[_Reason]:
-        account = self._account(context)
-        rows = [row for row in account.reasons if row_filter(f"{row.node} {row.text}", row.labels)] if account else []
-        name = name_column("node", lambda row: row.node, rows, least=14)
-        columns: list[Column[_Reason]] = [
-            Column(
-                "node", lambda row: [(row.node, "" if row.first else "faint")], name.width, name.max_width, cut="middle"
-            ),
+    def _node_reasons(self, context: ViewContext, row_filter: RowFilter) -> Listing[NodeReasonRow]:
+        description = self._description(context)
+        if description is None:
+            return Listing((), (), str)
+        rows = [row for row in description.node_reasons if row_filter(f"{row.node} {row.text}", row.labels)]
+        names = name_column("node", lambda row: row.node, rows, least=14)
+        columns: list[Column[NodeReasonRow]] = [
+            replace(names, cell=_node_name_cell, sort=None),
             Column("reason", lambda row: [(row.text, "ok" if row.fits else "")], 50, 200),
         ]
         return Listing(
             columns,
             rows,
-            lambda row: row.node,
-            ("They are not evaluated for it." if account else "", "dim"),
-            lambda row: NodePage(row.node),
-            key=lambda row: row.node + row.text.partition(":")[0],
-            detail="nearest first" if rows else "",
+            name=lambda row: row.node,
+            notice=("Nodes were not evaluated for this workload.", "dim"),
+            open_row=lambda row: NodePage(row.node),
+            key=_node_reason_key,
+            detail="closest to fitting first" if rows else "",
         )
 
     def _events(self, context: ViewContext, row_filter: RowFilter) -> Listing[Event]:
-        if not (wait := self._wait(context)):
+        workload = self._workload(context)
+        if workload is None:
             return Listing((), (), str)
-        period = context.session.memoize("events", [context.now.timestamp() // _EVENT_SECONDS], object)
-        events = (
-            self._news.get(period, partial(recent_events, wait, context.source.events), context.request_refresh) or []
-        )
+        read_events = partial(recent_events, workload, context.source.events)
+        events = self._latest_events.get(context.get(_EVENT_REFRESH_KEY), read_events, context.request_refresh) or []
         rows = [event for event in events if row_filter(f"{event.reporter} {event.reason} {event.message}", {})]
         columns: list[Column[Event]] = [
             Column("age", lambda event: age_cell(context.now, event.last_seen), 4, right=True),
@@ -153,52 +145,42 @@ class PendingWorkloadPage(View):
             Column("reason", lambda event: [(event.reason, "warn" if event.warning else "")], 17),
             Column("message", lambda event: [(event.message, "")], 48, 300),
         ]
-        notice = (f"? Unknown: {self._news.error}", "warn") if self._news.error else ("", "")
+        error = self._latest_events.error
         return Listing(
-            columns, rows, lambda event: event.message, notice, _event_page, detail=f"{len(rows)}" * bool(rows)
+            columns,
+            rows,
+            name=lambda event: event.message,
+            notice=(f"? Unknown: {error}", "warn") if error else ("", ""),
+            open_row=_event_page,
+            detail=str(len(rows)) if rows else "",
         )
 
 
 def page_for_pending_pod(pod: Pod) -> PendingWorkloadPage:
-    return PendingWorkloadPage(f"{pod.namespace}/{pod.workload}", pod=pod.name)
+    """Return the page of the pod's workload, showing the cause that this pod waits for."""
+    return PendingWorkloadPage(f"{pod.namespace}/{pod.workload}", pod_name=pod.name)
+
+
+def _node_name_cell(row: NodeReasonRow) -> Line:
+    return [(row.node, "" if row.is_first_of_node else "faint")]
+
+
+def _node_reason_key(row: NodeReasonRow) -> str:
+    """Return a key without the figures after the colon, so that the cursor stays on the reason when they change."""
+    reason, _, _ = row.text.partition(":")
+    return row.node + reason
 
 
 def _event_page(event: Event) -> View:
-    about = [("About", f"{event.subject_kind} {event.subject}", ""), ("From", event.reporter, "")]
-    return View(
-        event.reason, TextPanel("Event", lambda _: draw_labeled_texts([*about, ("Message", event.message, "")]))
-    )
+    facts = [
+        ("About", f"{event.subject_kind} {event.subject}", ""),
+        ("From", event.reporter, ""),
+        ("Message", event.message, ""),
+    ]
+    return View(event.reason, TextPanel("Event", lambda _: draw_labeled_texts(facts)))
 
 
-def _search(judge: Explainer, wait: PendingWorkload, kubectl: tuple[str, ...]) -> Fixes:
-    from ullage.triage.fixes.search import find_fixes
+def _find_fixes(explainer: Explainer, workload: PendingWorkload, kubectl: tuple[str, ...]) -> Fixes:
+    from ullage.triage.fixes.search import find_fixes  # This loads the scheduler, so the background task imports it.
 
-    return find_fixes(judge, wait, kubectl)
-
-
-def _put_into_words(wait: PendingWorkload, context: ViewContext) -> _Account:
-    return _Account(list(_facts(wait, context)), list(_node_by_node(wait)))
-
-
-def _facts(wait: PendingWorkload, context: ViewContext) -> Iterator[LabeledText]:
-    from ullage.triage.describe import LineMark, explanation_lines
-
-    tones = {LineMark.PASSES: "ok", LineMark.STOPS: "bad", LineMark.UNKNOWN: "warn", LineMark.NOTE: "dim"}
-    state = "refused" if wait.failed_create else "waiting"
-    lasted = f" for {format_age(context.now - wait.since)}" if wait.since else ""
-    yield wait.kind, f"{pluralize(wait.count, 'pod')} {state}{lasted}", "strong"
-    # Links with nothing to say share a line, since a small terminal has few.
-    for silent, links in groupby(explanation_lines(wait.explanation), key=lambda link: not link.text):
-        if silent:
-            yield "Passes", "  ".join(f"{link.mark.value} {link.name.lower()}" for link in links), "ok"
-        else:
-            yield from ((link.name, f"{link.mark.value} {link.text}".strip(), tones[link.mark]) for link in links)
-
-
-def _node_by_node(wait: PendingWorkload) -> Iterator[_Reason]:
-    if verdict := wait.explanation.nodes:
-        attempt, best = verdict.result, set(verdict.result.best)
-        for at in verdict.ranking.order:
-            node, reasons = attempt.node_table.nodes[at], verdict.ranking.reasons(at)
-            for place, text in enumerate(reasons or ["has room, and the top score" if at in best else "has room"]):
-                yield _Reason(node.name, node.labels, text, not reasons, first=not place)
+    return find_fixes(explainer, workload, kubectl)

@@ -1,123 +1,28 @@
-"""Lists of pods, and a pod's page with the sum behind its requests."""
+"""The page of one pod: its state, and how its containers add up to what the scheduler reserves for it."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tui.nodes.cells import resource_title
-from tui.shell.cells import NOT_APPLICABLE, age_cell, amount_cell, amount_width, draw_labeled_texts, name_column
+from tui.pods.status import pod_status
+from tui.shell.cells import NOT_APPLICABLE, LabeledText, amount_cell, draw_labeled_texts, name_column
 from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing, ListPanel, TextPanel
 from tui.shell.view import View
 from tui.throttles.queries import CPU_THROTTLING
 from ullage.model.pod import Pod
-from ullage.model.quantity import UNIT
-from ullage.model.resources import (
-    CAELUS_CPU,
-    CAELUS_MEMORY,
-    CPU,
-    KATALYST_CPU,
-    KATALYST_MEMORY,
-    MEASURED_RESOURCES,
-    MEMORY,
-    PODS,
-    RECLAIMED_RESOURCES,
-    Amounts,
-    in_reading_order,
-)
+from ullage.model.resources import MEASURED_RESOURCES, PODS, Amounts, in_reading_order
 from ullage.model.wording import format_age, format_amount, percent, pluralize
 from ullage.sources.kinds import POD
 from widgets.canvas import Drawing
-from widgets.columns import Cell, Column
-from widgets.gauge import gauge
+from widgets.columns import Column
 from widgets.text import Line
 
 
-def pod_state(pod: Pod) -> tuple[str, str]:
-    """A word for it, as in kubectl's STATUS column, and its tone."""
-    if pod.deleted:
-        return "Terminating", "warn"
-    if pod.waiting and pod.waiting[0].reason:
-        return pod.waiting[0].reason, "warn"
-    if resize := pod.condition("PodResizePending"):
-        return f"Resize{resize.reason}", "warn"
-    if pod.spec.gates:
-        return "Gated", "warn"
-    return pod.phase, "dim" if pod.phase == "Running" else "warn"
+class _RequestRow(NamedTuple):
+    """One thing that goes into a pod's requests: a container, a resize, the pod-level resources or the overhead."""
 
-
-def pod_listing(context: ViewContext, row_filter: RowFilter, pods: Sequence[Pod], if_none: str) -> Listing[Pod]:
-    rows = [pod for pod in pods if row_filter(f"{pod.key} {pod_state(pod)[0]}", pod.labels)]
-    usage = context.snapshot.metrics.pods if context.snapshot.metrics else {}
-
-    def used(resource: str, pod: Pod) -> int | None:
-        return usage.get(pod.key, {}).get(resource)
-
-    def used_cell(resource: str, pod: Pod) -> Line:
-        return amount_cell(resource, used(resource, pod)) if pod.node else NOT_APPLICABLE
-
-    def used_gauge(resource: str, pod: Pod) -> Cell:
-        size, asked = used(resource, pod), pod.requests.get(resource)
-        return [] if size is None or not asked else lambda width: gauge(width, size / asked, 1)
-
-    def requested(resource: str, pod: Pod) -> int:
-        return pod.requests.get(resource, 0)
-
-    columns: list[Column[Pod]] = [
-        name_column("pod", lambda pod: pod.key, rows, least=26),
-        Column(
-            "state", lambda pod: [pod_state(pod)], 8, max([0, *(len(pod_state(p)[0]) for p in rows)]), sort=pod_state
-        ),
-    ]
-    others = (
-        {name for pod in rows for name, size in pod.requests.items() if size}
-        - {*MEASURED_RESOURCES, PODS}
-        - RECLAIMED_RESOURCES
-    )
-    for place, resource in enumerate([*MEASURED_RESOURCES, *in_reading_order(others)]):
-        name, sort = resource_title(resource).lower(), partial(requested, resource)
-        column = partial(
-            Column, width=max(amount_width(resource), len(name) + 5), drop_priority=max(0, place - 1), right=True
-        )
-        columns.append(column(f"{name} req", partial(_request_cell, resource), sort=sort))
-        if resource in MEASURED_RESOURCES:
-            columns.append(column(f"{name} used", partial(used_cell, resource), sort=partial(used, resource)))
-            columns.append(Column("of req", partial(used_gauge, resource), 8, 24, drop_priority=10, graphic=True))
-    columns.append(
-        Column(
-            "age",
-            lambda pod: age_cell(context.now, pod.created),
-            4,
-            drop_priority=9,
-            right=True,
-            sort=partial(_age, context),
-        )
-    )
-    offline = any(RECLAIMED_RESOURCES & pod.requests.keys() for pod in rows)
-    return Listing(
-        columns,
-        rows,
-        lambda pod: pod.key,
-        context.empty_notice((POD,), if_none),
-        PodPage,
-        legend=[("↺", "reclaim"), (" asked of reclaimed room", "dim")] if offline else None,
-        detail=f"{len(rows):,}",
-    )
-
-
-def _age(context: ViewContext, pod: Pod) -> float | None:
-    return (context.now - pod.created).total_seconds() if pod.created else None
-
-
-def _request_cell(resource: str, pod: Pod) -> Line:
-    offline = {CPU: (KATALYST_CPU, CAELUS_CPU), MEMORY: (KATALYST_MEMORY, CAELUS_MEMORY)}.get(resource, ())
-    if size := sum(pod.requests.get(name, 0) for name in offline):
-        return [("↺" + format_amount(resource, size // UNIT if resource == CPU else size), "reclaim")]
-    return amount_cell(resource, pod.requests[resource]) if pod.requests.get(resource) else NOT_APPLICABLE
-
-
-class _Part(NamedTuple):
     name: str
     role: str
     requests: Amounts
@@ -125,71 +30,96 @@ class _Part(NamedTuple):
 
 
 class PodPage(View):
+    """The page of one pod. Its heading is the pod's key."""
+
     inputs = (POD,)
 
     def __init__(self, pod: Pod) -> None:
-        super().__init__(pod.key, TextPanel("Pod", self._facts), ListPanel("Requests", self._parts, fit_content=True))
-        self._opened = pod
+        super().__init__(
+            pod.key, TextPanel("Pod", self._facts), ListPanel("Requests", self._requests, fit_content=True)
+        )
+        self._pod_when_opened = pod
 
     def selected_object(self) -> object:
-        return self._opened
+        return self._pod_when_opened
 
-    def _pod(self, context: ViewContext) -> Pod | None:
-        return context.snapshot.pods.get(self._opened.namespace, self._opened.name)
+    def _current_pod(self, context: ViewContext) -> Pod | None:
+        return context.snapshot.pods.get(self._pod_when_opened.namespace, self._pod_when_opened.name)
 
     def _facts(self, context: ViewContext) -> Drawing:
-        pod, metrics = self._pod(context), context.snapshot.metrics
+        pod = self._current_pod(context)
         if pod is None:
             return draw_labeled_texts([("State", "This pod is gone.", "warn")])
-        used = metrics.pods.get(pod.key, {}) if metrics else {}
-        throttled = [row for row in context.get(CPU_THROTTLING) or () if row.pod is pod]
-        owner = next((f"{owner.kind} {owner.name}" for owner in pod.owners if owner.controller), "none")
-        lasted = f", created {format_age(context.now - pod.created)} ago" if pod.created else ""
-        return draw_labeled_texts(
-            [
-                ("State", pod_state(pod)[0] + lasted, pod_state(pod)[1].replace("dim", "")),
-                *((c.type, c.message, "warn") for c in pod.conditions),
-                *((w.container, w.message, "warn") for w in pod.waiting),
-                ("Gates", ", ".join(pod.spec.gates), "warn"),
-                ("Node", pod.node, ""),
-                ("Used", ", ".join(f"{name} {format_amount(name, size)}" for name, size in used.items()), ""),
-                *(("Throttled", f"{row.container}, in {percent(row.ratio)} of periods", "warn") for row in throttled),
-                ("Owner", owner, ""),
-                ("Scheduler", pod.spec.scheduler, ""),
-                ("Node selector", ",".join(f"{key}={text}" for key, text in pod.spec.node_selector.items()), ""),
-                ("Labels", "  ".join(f"{key}={text}" for key, text in sorted(pod.labels.items())), "dim"),
-            ]
-        )
+        return draw_labeled_texts(list(_describe(pod, context)))
 
-    def _parts(self, context: ViewContext, row_filter: RowFilter) -> Listing[_Part]:
-        pod = self._pod(context) or self._opened
-        spec, parts = pod.spec, []
-        for container in (*spec.init_containers, *spec.containers):
-            role = "sidecar" if container.sidecar else "app" if container in spec.containers else "init"
-            parts.append(_Part(container.name, role, container.requests, container.limits))
-            if resize := pod.resizes.get(container.name):
-                parts.append(_Part(container.name, "running", resize.requests, resize.limits))
-                parts.append(_Part(container.name, "allocated", resize.allocated, {}))
-        if spec.pod_requests or spec.pod_limits:
-            parts.append(_Part("(pod)", "replaces", spec.pod_requests, spec.pod_limits))
-        if spec.overhead:
-            parts.append(_Part("(overhead)", "added", spec.overhead, {}))
-        reserved = _Part("the scheduler reserves", "", pod.requests, {})
-        columns: list[Column[_Part]] = [
-            name_column("container", lambda part: part.name, [*parts, reserved]),
-            Column("role", lambda part: [(part.role, "dim")], 9),
+    def _requests(self, context: ViewContext, row_filter: RowFilter) -> Listing[_RequestRow]:
+        pod = self._current_pod(context) or self._pod_when_opened
+        rows = list(_request_rows(pod))
+        total = _RequestRow("the scheduler reserves", "", pod.requests, {})
+        columns: list[Column[_RequestRow]] = [
+            name_column("container", lambda row: row.name, [*rows, total]),
+            Column("role", lambda row: [(row.role, "dim")], 9),
         ]
-        for place, resource in enumerate(in_reading_order({*MEASURED_RESOURCES, *pod.requests} - {PODS})):
-            for title, side in (("req", "requests"), ("limit", "limits")):
-                cell = partial(_part_cell, side, resource)
-                columns.append(Column(title, cell, 7, drop_priority=place, group=resource_title(resource), right=True))
-        rows = [part for part in parts if row_filter(f"{part.name} {part.role}", pod.labels)]
-        detail = pluralize(len(spec.containers) + len(spec.init_containers), "container")
+        for index, resource in enumerate(in_reading_order({*MEASURED_RESOURCES, *pod.requests} - {PODS})):
+            columns += _resource_columns(resource, drop_priority=index)
         return Listing(
-            columns, rows, lambda part: part.name, key=lambda p: p.name + p.role, total=reserved, detail=detail
+            columns,
+            [row for row in rows if row_filter(f"{row.name} {row.role}", pod.labels)],
+            name=lambda row: row.name,
+            key=lambda row: row.name + row.role,
+            total=total,
+            detail=pluralize(len(pod.spec.containers) + len(pod.spec.init_containers), "container"),
         )
 
 
-def _part_cell(side: str, resource: str, part: _Part) -> Line:
-    amounts = getattr(part, side)
-    return amount_cell(resource, amounts[resource]) if resource in amounts else NOT_APPLICABLE
+def _describe(pod: Pod, context: ViewContext) -> Iterator[LabeledText]:
+    """Yield the lines of the Pod panel. Those with no text are not drawn."""
+    status = pod_status(pod)
+    age = f", created {format_age(context.now - pod.created)} ago" if pod.created else ""
+    yield "State", status + age, "" if status == "Running" else "warn"
+    for condition in pod.conditions:
+        yield condition.type, condition.message, "warn"
+    for waiting in pod.waiting:
+        yield waiting.container, waiting.message, "warn"
+    yield "Gates", ", ".join(pod.spec.gates), "warn"
+    yield "Node", pod.node, ""
+    metrics = context.snapshot.metrics
+    used = metrics.pods.get(pod.key, {}) if metrics else {}
+    yield "Used", ", ".join(f"{resource} {format_amount(resource, amount)}" for resource, amount in used.items()), ""
+    for throttling in context.get(CPU_THROTTLING) or ():
+        if throttling.pod is pod:
+            yield "Throttled", f"{throttling.container}, in {percent(throttling.ratio)} of periods", "warn"
+    yield "Owner", next((f"{owner.kind} {owner.name}" for owner in pod.owners if owner.controller), "none"), ""
+    yield "Scheduler", pod.spec.scheduler, ""
+    yield "Node selector", ",".join(f"{label}={value}" for label, value in pod.spec.node_selector.items()), ""
+    yield "Labels", "  ".join(f"{label}={value}" for label, value in sorted(pod.labels.items())), "dim"
+
+
+def _request_rows(pod: Pod) -> Iterator[_RequestRow]:
+    spec = pod.spec
+    for container in (*spec.init_containers, *spec.containers):
+        if container.sidecar:
+            role = "sidecar"
+        elif container in spec.containers:
+            role = "app"
+        else:
+            role = "init"
+        yield _RequestRow(container.name, role, container.requests, container.limits)
+        if resize := pod.resizes.get(container.name):
+            yield _RequestRow(container.name, "running", resize.requests, resize.limits)
+            yield _RequestRow(container.name, "allocated", resize.allocated, {})
+    if spec.pod_requests or spec.pod_limits:
+        yield _RequestRow("(pod)", "replaces", spec.pod_requests, spec.pod_limits)
+    if spec.overhead:
+        yield _RequestRow("(overhead)", "added", spec.overhead, {})
+
+
+def _resource_columns(resource: str, drop_priority: int) -> list[Column[_RequestRow]]:
+    def cell(amounts: Amounts) -> Line:
+        return amount_cell(resource, amounts[resource]) if resource in amounts else NOT_APPLICABLE
+
+    group = resource_title(resource)
+    return [
+        Column("req", lambda row: cell(row.requests), 7, drop_priority=drop_priority, group=group, right=True),
+        Column("limit", lambda row: cell(row.limits), 7, drop_priority=drop_priority, group=group, right=True),
+    ]

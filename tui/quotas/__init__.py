@@ -1,0 +1,1 @@
+"""The Quotas pane, the page of a quota, and `ullage quotas`."""

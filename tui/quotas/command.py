@@ -1,31 +1,23 @@
-from collections.abc import Iterable
+"""`ullage quotas`: how full each quota is, or what each pod is charged."""
+
+from collections.abc import Sequence
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
-from tui.cli.report import (
-    CommandReport,
-    Json,
-    amounts_as_json,
-    any_readable,
-    in_base_units,
-    not_evaluated,
-    raise_if_failed,
-)
+from tui.cli.report import CommandReport, Json, any_readable, not_evaluated, raise_if_failed
 from tui.cli.runner import run_report
-from tui.limits.output import limit_csv_cells, limit_table_cells
-from ullage.model.resources import Amounts, in_reading_order
-from ullage.model.wording import format_amounts
-from ullage.quota.audit import QuotaAudit, quota_counter, why_aaq_incomplete
+from tui.data_column import csv_rows, json_object, table_rows
+from tui.quotas import charge_columns, columns
+from ullage.model.snapshot import Snapshot
+from ullage.quota.audit import quota_counter, why_aaq_incomplete
 from ullage.quota.kinds import AAQ_CONFIG, QUOTA_KINDS, RESOURCE_QUOTA, VM_KINDS
-from ullage.quota.ledger import PodCharges
-from ullage.quota.status import QuotaState, quota_states
-from ullage.quota.warnings import quota_warnings
+from ullage.quota.status import quota_states
 from ullage.sources.kinds import NAMESPACE, POD
 from ullage.sources.source import Source
 
-_Rows = tuple[list[list[str]], list[list[object]]]
+_INPUTS = (*QUOTA_KINDS, *VM_KINDS, POD, NAMESPACE, AAQ_CONFIG)
 
 
 def quotas(
@@ -38,80 +30,65 @@ def quotas(
     ] = False,
 ) -> int:
     """Show how much of each quota is used, fullest first."""
-    return run_report(options, output, lambda source: quotas_report(source, options.namespace, with_charges=charges))
+    build_report = charges_report if charges else quotas_report
+    return run_report(options, output, lambda source: build_report(source, options.namespace))
 
 
-def quotas_report(source: Source, namespace: str | None, *, with_charges: bool) -> CommandReport:
-    snapshot = source.load((*QUOTA_KINDS, *VM_KINDS, POD, NAMESPACE, AAQ_CONFIG))
-    raise_if_failed(snapshot, (*QUOTA_KINDS, *[POD] * with_charges))
-    states, missing = quota_states(snapshot, namespace), not_evaluated(snapshot, QUOTA_KINDS)
-    charged = sorted(name for name in snapshot.pods.groups if with_charges and namespace in (None, name))
-    audit = quota_counter(source.assumptions)(snapshot, source.now(), also=charged)
-    rows = [_json(state, audit) for state in states]
-    document: Json = {"quotas": rows, "not_evaluated": missing}
-    remarks = [f"{row['namespace']}/{row['name']}: {text}" for row in rows for text in row["warnings"]]
-    remarks += dict.fromkeys(f"recount: {doubt}" for row in rows for doubt in row["recount_doubts"])
-    if not with_charges:
-        nothing = snapshot.sync_status(RESOURCE_QUOTA).problem or f"no quotas{f' in {namespace}' if namespace else ''}"
-        notes = [*missing, *remarks] if states else missing or [nothing]
-        return CommandReport(document, *_limits(states, audit), notes, any_readable(snapshot, QUOTA_KINDS))
-    entries = [entry for name in charged for _, entry in sorted(audit.entries[name].items())]
+def quotas_report(source: Source, namespace: str | None) -> CommandReport:
+    """Return each quota's usage against its hard limits, with its warnings."""
+    snapshot = source.load(_INPUTS)
+    raise_if_failed(snapshot, QUOTA_KINDS)
+    audit = quota_counter(source.assumptions)(snapshot, source.now())
+    rows = columns.quota_rows(quota_states(snapshot, namespace), audit.recount)
+    quotas = columns.quotas_as_json(rows, snapshot)
+    missing = not_evaluated(snapshot, QUOTA_KINDS)
+    notes = [*missing, *_warning_notes(quotas)]
+    if not quotas and not missing:
+        notes.append(_why_no_quotas(snapshot, namespace))
+    return CommandReport(
+        {"quotas": quotas, "not_evaluated": missing},
+        table=table_rows(columns.TABLE, rows),
+        csv_rows=csv_rows(columns.CSV, rows),
+        notes=notes,
+        decided=any_readable(snapshot, QUOTA_KINDS),
+    )
+
+
+def _warning_notes(quotas: Sequence[Json]) -> list[str]:
+    """Return each quota's warnings, and then each distinct reason why a recount is incomplete."""
+    notes = [f"{quota['namespace']}/{quota['name']}: {warning}" for quota in quotas for warning in quota["warnings"]]
+    notes += dict.fromkeys(f"recount: {reason}" for quota in quotas for reason in quota["recount_doubts"])
+    return notes
+
+
+def _why_no_quotas(snapshot: Snapshot, namespace: str | None) -> str:
+    if problem := snapshot.sync_status(RESOURCE_QUOTA).problem:
+        return problem
+    return f"no quotas in {namespace}" if namespace else "no quotas"
+
+
+def charges_report(source: Source, namespace: str | None) -> CommandReport:
+    """Return what Kubernetes and AAQ each charge for every pod, even in namespaces that have no quota."""
+    snapshot = source.load(_INPUTS)
+    raise_if_failed(snapshot, (*QUOTA_KINDS, POD))
+    namespaces = sorted(name for name in snapshot.pods.groups if namespace in (None, name))
+    audit = quota_counter(source.assumptions)(snapshot, source.now(), also=namespaces)
+    pod_charges = [charges for name in namespaces for _, charges in sorted(audit.entries[name].items())]
+    quota_rows = columns.quota_rows(quota_states(snapshot, namespace), audit.recount)
+
+    missing = not_evaluated(snapshot, QUOTA_KINDS)
     missing += not_evaluated(snapshot, (POD, *VM_KINDS))
     missing += why_aaq_incomplete(snapshot, source.assumptions.sidecars)
-    missing += dict.fromkeys(error for entry in entries for error in entry.aaq.errors)
-    document["charges"] = {
-        e.pod.key: {
-            "kubernetes": amounts_as_json(e.kubernetes),
-            "aaq": amounts_as_json(e.aaq.amounts),
-            "calculators": e.aaq.calculators,
-        }
-        for e in entries
+    missing += dict.fromkeys(error for charges in pod_charges for error in charges.aaq.errors)
+    document = {
+        "quotas": columns.quotas_as_json(quota_rows, snapshot),
+        "not_evaluated": missing,
+        "charges": {charges.pod.key: json_object(charge_columns.JSON, charges) for charges in pod_charges},
     }
-    return CommandReport(document, *_charges(entries), missing, snapshot.sync_status(POD).has_data)
-
-
-def _limits(states: Iterable[QuotaState], audit: QuotaAudit) -> _Rows:
-    table = [["QUOTA", "KIND", "RESOURCE", "USED", "RECOUNT", "HARD", "FULL", "NOTE"]]
-    records: list[list[object]] = [["kind", "namespace", "name", "resource", "used", "recount", "hard"]]
-    for state in states:
-        quota, recount = state.quota, audit.recount(state.quota)
-        for fill in state.usages or (None,):
-            table.append([quota.key, quota.short_kind, *limit_table_cells(fill, recount), state.caution])
-            records.append([quota.kind, quota.namespace, quota.name, *limit_csv_cells(fill, recount)])
-    return table, records
-
-
-def _charges(entries: Iterable[PodCharges]) -> _Rows:
-    table = [["POD", "CALCULATOR", "KUBERNETES", "AAQ"]]
-    records: list[list[object]] = [["pod", "calculator", "resource", "kubernetes", "aaq"]]
-    for entry in entries:
-        stock, aaq, calculator = entry.kubernetes, entry.aaq.amounts, " + ".join(entry.aaq.calculators) or "gated"
-        brief = [format_amounts(_telling(amounts)) for amounts in (stock, aaq)]
-        table.append([entry.pod.key, calculator, brief[0], "the same" if aaq == stock else brief[1] or "nothing"])
-        for key in in_reading_order({*stock, *aaq}):
-            records.append(
-                [entry.pod.key, calculator, key, in_base_units(stock.get(key, 0)), in_base_units(aaq.get(key, 0))]
-            )
-    return table, records
-
-
-def _telling(amounts: Amounts) -> Amounts:
-    """Without the keys that repeat another, or that every pod pays."""
-    repeats = {key.removeprefix("requests.") for key in amounts if key.startswith("requests.")} | {"pods", "count/pods"}
-    return {key.removeprefix("requests."): size for key, size in amounts.items() if key not in repeats} or amounts
-
-
-def _json(state: QuotaState, audit: QuotaAudit) -> Json:
-    quota, recount = state.quota, audit.recount(state.quota)
-    return {
-        "kind": quota.kind,
-        "namespace": quota.namespace,
-        "name": quota.name,
-        "hard": amounts_as_json(state.hard),
-        "used": amounts_as_json(quota.used, state.hard),
-        "recount": amounts_as_json(recount.used, state.hard),
-        "recount_doubts": recount.incomplete_because,
-        "warnings": list(quota_warnings(quota, audit.snapshot)),
-        "scopes": [str(scope) for scope in quota.scopes],
-        "namespaces": {name: amounts_as_json(used) for name, used in quota.shares.items()},
-    }
+    return CommandReport(
+        document,
+        table=table_rows(charge_columns.TABLE, pod_charges),
+        csv_rows=charge_columns.charges_as_csv(pod_charges),
+        notes=missing,
+        decided=snapshot.sync_status(POD).has_data,
+    )

@@ -1,8 +1,12 @@
-"""The Quotas pane."""
+"""The Quotas pane: how much of each quota is used, fullest first."""
 
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
 
-from tui.limits.columns import LIMIT_TERMS, LimitRow, limit_columns, limit_rows
+from tui.limits.columns import fullest_limit_row, overview_columns, pane_columns
+from tui.limits.listing import LIMIT_TERMS
+from tui.quotas.columns import HARD, KIND, NAME, NOTE, QuotaRow, quota_rows
 from tui.quotas.queries import FAILED_CREATES, QUOTA_STATES, recount_quota
 from tui.quotas.quota_page import QuotaPage
 from tui.shell.context import ViewContext
@@ -11,54 +15,91 @@ from tui.shell.keys import HelpTerm
 from tui.shell.panels import Listing, ListPanel
 from tui.shell.view import View
 from ullage.quota.kinds import QUOTA_KINDS
-from ullage.quota.status import QuotaState
 from ullage.quota.warnings import quota_warnings
 from widgets.columns import Column
 
 
 class QuotasPane(View):
-    terms = (*LIMIT_TERMS, HelpTerm("arq acrq", "AAQ's quota for one namespace; for several namespaces"))
+    """A table of ResourceQuotas, and of the quotas of application-aware-quota (AAQ)."""
+
+    terms = (
+        HelpTerm("refuses", "The quota stops a workload from creating its pods"),
+        *LIMIT_TERMS,
+        HelpTerm("arq acrq", "AAQ's quota for one namespace; for several namespaces"),
+    )
 
     inputs = QUOTA_KINDS
 
     def __init__(self) -> None:
-        super().__init__("Quotas", ListPanel("Quotas", quota_listing))
+        super().__init__("Quotas", ListPanel("Quotas", _quota_listing))
 
 
-def quota_listing(context: ViewContext, row_filter: RowFilter, *, brief: bool = False) -> Listing[LimitRow[QuotaState]]:
-    def kind(row: LimitRow[QuotaState]) -> str:
-        return row.state.quota.short_kind
-
-    def note(row: LimitRow[QuotaState]) -> str:
-        if any(refused.is_caused_by(row.state.quota) for refused in refusing.get(row.state.quota.namespace, ())):
-            return "refuses"
-        return row.state.caution or ("warning" if any(quota_warnings(row.state.quota, context.snapshot)) else "")
-
-    refusing = (
-        {}
-        if brief
-        else {name: list(found) for name, found in groupby(context.get(FAILED_CREATES), lambda one: one.namespace)}
-    )
-    rows = [
-        row
-        for row in limit_rows(
-            context.get(QUOTA_STATES),
-            lambda state: state.quota.key,
-            None if brief else lambda state: recount_quota(context, state.quota),
+def _quota_listing(context: ViewContext, row_filter: RowFilter) -> Listing[QuotaRow]:
+    rows = _matching(quota_rows(context.get(QUOTA_STATES), partial(recount_quota, context)), row_filter)
+    columns = pane_columns(NAME, HARD, rows)
+    if any(row.state.quota.is_aaq for row in rows):
+        columns.insert(1, KIND.in_console(5, tone="dim", drop_priority=1))
+    if notes := _notes_by_quota(context, rows):
+        columns.append(
+            Column(
+                NOTE.shown_title,
+                lambda row: [(notes.get(_quota_id(row), ""), "warn")] if row.is_fullest else [],
+                width=7,
+                max_width=max(map(len, notes.values())),
+            )
         )
-        if row_filter(f"{row.name} {kind(row)} {row.resource}", row.state.quota.labels)
-    ]
-    columns = limit_columns("quota", "hard", rows, brief=brief)
-    if not brief and any(kind(row) != "quota" for row in rows):
-        columns.insert(1, Column("kind", lambda row: [(kind(row), "dim")], 5, drop_priority=1, sort=kind))
-    if not brief and (longest := max((len(note(row)) for row in rows if row.is_fullest), default=0)):
-        columns.append(Column("note", lambda row: [(note(row) if row.is_fullest else "", "warn")], 7, longest))
     return Listing(
         columns,
         rows,
-        lambda row: row.name.lstrip("/"),
-        context.empty_notice(QUOTA_KINDS, "No quotas"),
-        lambda row: QuotaPage(row.state.quota),
-        key=lambda row: f"{kind(row)} {row.name} {'' if brief else row.resource}",
-        detail=f"{len({(kind(row), row.name) for row in rows}):,}" if rows else "",
+        name=lambda row: row.name.lstrip("/"),
+        notice=context.empty_notice(QUOTA_KINDS, "No quotas"),
+        open_row=lambda row: QuotaPage(row.state.quota),
+        key=lambda row: f"{_quota_id(row)} {row.resource}",
+        detail=f"{len(set(map(_quota_id, rows))):,}" if rows else "",
     )
+
+
+def brief_quota_listing(context: ViewContext, row_filter: RowFilter) -> Listing[QuotaRow]:
+    """Return the Overview's table, which has only each quota's fullest limit."""
+    rows = _matching((fullest_limit_row(state, state.quota.key) for state in context.get(QUOTA_STATES)), row_filter)
+    return Listing(
+        overview_columns(NAME, HARD, rows),
+        rows,
+        name=lambda row: row.name.lstrip("/"),
+        notice=context.empty_notice(QUOTA_KINDS, "No quotas"),
+        open_row=lambda row: QuotaPage(row.state.quota),
+        key=_quota_id,
+        detail=f"{len(rows):,}" if rows else "",
+    )
+
+
+def _quota_id(row: QuotaRow) -> str:
+    """Return the kind and the name, since quotas of different kinds may share a name."""
+    return f"{row.state.quota.short_kind} {row.name}"
+
+
+def _matching(rows: Iterable[QuotaRow], row_filter: RowFilter) -> list[QuotaRow]:
+    return [
+        row
+        for row in rows
+        if row_filter(f"{row.name} {row.state.quota.short_kind} {row.resource}", row.state.quota.labels)
+    ]
+
+
+def _notes_by_quota(context: ViewContext, rows: Sequence[QuotaRow]) -> dict[str, str]:
+    """Return the most important thing to know about each quota, for the quotas that have one."""
+    failures_by_namespace = defaultdict(list)
+    for failure in context.get(FAILED_CREATES):
+        failures_by_namespace[failure.namespace].append(failure)
+    notes = {}
+    for row in rows:
+        if not row.is_fullest:
+            continue
+        quota = row.state.quota
+        if any(failure.is_caused_by(quota) for failure in failures_by_namespace[quota.namespace]):
+            notes[_quota_id(row)] = "refuses"
+        elif row.state.caution:
+            notes[_quota_id(row)] = row.state.caution
+        elif any(quota_warnings(quota, context.snapshot)):
+            notes[_quota_id(row)] = "warning"
+    return notes

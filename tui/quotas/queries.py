@@ -9,7 +9,7 @@ from ullage.model.quota import Quota
 from ullage.quota.audit import QuotaAudit, quota_counter
 from ullage.quota.failed_creates import FailedCreate, failed_creates
 from ullage.quota.kinds import QUOTA_KINDS
-from ullage.quota.status import quota_states
+from ullage.quota.status import QuotaState, quota_states
 
 _QUOTA_COUNTER = per_session(lambda context: quota_counter(context.source.assumptions))
 _LATEST_AUDIT = per_session(lambda _: LatestResult[QuotaAudit]("counting quota usage"))
@@ -57,3 +57,8 @@ def _failed_creates(context: ViewContext) -> list[FailedCreate]:
 
 FAILED_CREATES = Query(_failed_creates)
 """The workloads in scope whose controllers cannot create pods."""
+
+
+def current_quota_state(context: ViewContext, quota: Quota) -> QuotaState | None:
+    """Return the quota as it is now, or None if it has been deleted."""
+    return next((state for state in context.get(QUOTA_STATES) if state.quota.identity == quota.identity), None)

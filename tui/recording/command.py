@@ -1,3 +1,5 @@
+"""`ullage record`: saves what Ullage sees to a file that `--from` can replay."""
+
 import shlex
 from contextlib import suppress
 from datetime import timedelta
@@ -17,56 +19,73 @@ from ullage.model.wording import pluralize
 from ullage.recording.recorder import MAX_DURATION, Recorder, default_recording_path
 from ullage.registry import all_inputs
 from ullage.sources.kinds import POD
+from ullage.sources.source import Source
 from widgets.text import printable
+
+_MIN_FRAME_INTERVAL = timedelta(seconds=1)
+_STOP_REQUESTS = (KeyboardInterrupt, SystemExit)
+"""What Ctrl+C, SIGTERM and SIGHUP raise. They end a recording early, and are not errors."""
 
 
 def record(
-    file: Annotated[str, Parameter(help="Where to. Without it, a name is made of the context and the time.")] = "",
+    file: Annotated[
+        str, Parameter(help="The file to write. By default, it is named after the context and the time.")
+    ] = "",
     /,
     *,
     options: CommonOptions = DEFAULT_OPTIONS,
-    period: Annotated[str, Parameter(name="--for", help="How long, such as 10m. Without it, one moment.")] = "0",
-    every: Annotated[str, Parameter(show_default=True, help="The time between frames.")] = "5s",
+    period: Annotated[
+        str, Parameter(name="--for", help="How long to record, such as 10m. By default, one frame is saved.")
+    ] = "0",
+    every: Annotated[str, Parameter(show_default=True, help="The time between two frames.")] = "5s",
 ) -> int:
-    """Save what Ullage sees to a file, once or over a period. Replay the file with --from."""
-    span, step = parse_duration_option("--for", period), parse_duration_option("--every", every)
-    if not timedelta(0) <= span <= MAX_DURATION or step < timedelta(seconds=1):
-        raise UllageError("a recording spans at most 24h, with frames at least 1s apart")
+    """Save what Ullage sees to a file, once or over a period, and print the file's name. Replay it with --from."""
+    duration = parse_duration_option("--for", period)
+    interval = parse_duration_option("--every", every)
+    if not timedelta(0) <= duration <= MAX_DURATION or interval < _MIN_FRAME_INTERVAL:
+        raise UllageError("--for can be at most 24h, and --every must be at least 1s")
     source = apply_assumptions(options, open_source(options))
-    if span and not source.is_live:
-        raise UllageError("--for needs a live cluster, or the demo")
+    if duration and not source.is_live:
+        raise UllageError(
+            "--for needs a live cluster or the demo, since files don't change; leave it out for one frame"
+        )
     recorder = Recorder(source, expand_home(file) if file else default_recording_path(source))
     try:
-        if span:
-            source.follow()
-            source.store.wait_for(all_inputs())
-        snapshot = source.store.snapshot() if span else source.load()
-        raise_if_failed(snapshot, [POD])
-        for gap in not_evaluated(snapshot, all_inputs()):
-            print_note(f"incomplete: {gap}")
+        _load_inputs(source, keep_watching=bool(duration))
         if options.namespace:
-            print_note("-n does not narrow a recording: it holds every namespace that may be read")
-        if span:
-            print_note(f"recording for {period}; ctrl+c ends it sooner")
-        with suppress(KeyboardInterrupt, SystemExit):
-            _until_interrupted(recorder, span, step)
+            print_note("-n does not narrow a recording: it holds every namespace that you may read")
+        if duration:
+            print_note(f"recording for {period}; press ctrl+c to stop sooner")
+        _record_until_stopped(recorder, duration, interval)
     finally:
         recorder.close()
         source.stop()
     if not recorder.frames:
         return ExitStatus.INTERRUPTED
-    print_note(
-        f"recorded {pluralize(recorder.frames, 'frame')}; replay with ullage --from {shlex.quote(str(recorder.path))}"
-    )
-    print(printable(str(recorder.path)))
+    path = str(recorder.path)
+    print_note(f"recorded {pluralize(recorder.frames, 'frame')}; replay with ullage --from {shlex.quote(path)}")
+    print(printable(path))
     return ExitStatus.OK
 
 
-def _until_interrupted(recorder: Recorder, span: timedelta, step: timedelta) -> None:
-    """The first signal asks for a last frame, and a second doesn't wait for it."""
-    with ThreadPool(1) as pool:
-        running = pool.apply_async(recorder.run, (span, step))
-        with suppress(KeyboardInterrupt, SystemExit):
-            running.wait()
+def _load_inputs(source: Source, *, keep_watching: bool) -> None:
+    """Wait until everything has been read once, and say what the recording will lack."""
+    if keep_watching:
+        source.follow()
+        source.store.wait_for(all_inputs())
+        snapshot = source.store.snapshot()
+    else:
+        snapshot = source.load()
+    raise_if_failed(snapshot, [POD])
+    for text in not_evaluated(snapshot, all_inputs()):
+        print_note(f"incomplete: {text}")
+
+
+def _record_until_stopped(recorder: Recorder, duration: timedelta, interval: timedelta) -> None:
+    """Record on a thread. After a first signal one more frame is written; a second signal does not wait for that."""
+    with suppress(*_STOP_REQUESTS), ThreadPool(1) as pool:
+        recording = pool.apply_async(recorder.run, (duration, interval))
+        with suppress(*_STOP_REQUESTS):
+            recording.wait()
         recorder.stopped.set()
-        running.get()
+        recording.get()

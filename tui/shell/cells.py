@@ -1,14 +1,19 @@
 """Table cells and text blocks that every pane shares. A colour always comes with a word or a symbol."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from ullage.headroom.availability import NodeAvailability
 from ullage.model.limits import NEARLY_FULL
 from ullage.model.wording import format_age, format_amount, is_in_bytes, percent
-from widgets.canvas import Drawing
 from widgets.columns import Column, Row
 from widgets.text import Line, max_text_width, wrapped
+
+if TYPE_CHECKING:
+    from widgets.canvas import Drawing  # It imports Textual, and the commands use this module too.
 
 LabeledText = tuple[str, str, str]
 """A label, a text, and the text's tone."""

@@ -1,0 +1,1 @@
+"""The Throttles pane, the page of a throttle, and `ullage throttles`."""

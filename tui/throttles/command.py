@@ -1,29 +1,23 @@
+"""`ullage throttles`: kube-throttler's throttles, or the containers that their CPU limit slows down."""
+
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
-from tui.cli.report import (
-    CommandReport,
-    Json,
-    amounts_as_json,
-    any_readable,
-    in_base_units,
-    not_evaluated,
-    raise_if_failed,
-)
+from tui.cli.report import CommandReport, any_readable, not_evaluated, raise_if_failed
 from tui.cli.runner import run_report
-from tui.limits.output import limit_csv_cells, limit_table_cells
+from tui.data_column import csv_rows, json_object, table_rows
+from tui.throttles import columns, cpu_columns
 from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, RATE_WINDOW
-from ullage.model.resources import CPU
+from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState
-from ullage.model.wording import format_age, format_amount, percent
 from ullage.sources.kinds import NAMESPACE, POD
 from ullage.sources.source import Source
 from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.cfs import cpu_throttling, why_unmeasured
 from ullage.throttle.kinds import SCHEDULER_CONFIG, THROTTLE, THROTTLE_KINDS
-from ullage.throttle.status import ThrottleState, throttle_states
+from ullage.throttle.status import throttle_states
 
 
 def throttles(
@@ -40,71 +34,50 @@ def throttles(
 
 
 def throttles_report(source: Source, namespace: str | None) -> CommandReport:
-    inputs = (*THROTTLE_KINDS, POD)
-    snapshot = source.load((*inputs, NAMESPACE, SCHEDULER_CONFIG))
+    """Return each throttle's usage against its threshold, with its warnings."""
+    snapshot = source.load((*THROTTLE_KINDS, POD, NAMESPACE, SCHEDULER_CONFIG))
     raise_if_failed(snapshot, THROTTLE_KINDS)
     states = throttle_states(snapshot, source.now(), namespace)
     audit = ThrottleAudit(snapshot, source.now(), source.assumptions.throttler)
-    missing = not_evaluated(snapshot, inputs if states else THROTTLE_KINDS)
-    table = [["THROTTLE", "RESOURCE", "USED", "RECOUNT", "THRESHOLD", "FULL", "HOLDS", "NOTE"]]
-    records: list[list[object]] = [["name", "resource", "used", "recount", "threshold", "held_pods", "overridden"]]
-    for state in states:
-        key, recount = state.throttle.key, audit.recount_of_limits(state.throttle)
-        held = None if state.holds is None else len(state.holds)
-        for fill in state.usages or (None,):
-            table.append([key, *limit_table_cells(fill, recount), "?" if held is None else str(held), state.caution])
-            records.append([key, *limit_csv_cells(fill, recount), held, state.overridden])
-    rows = [_json(state, audit) for state in states]
-    feed = snapshot.sync_status(THROTTLE)
-    notes = missing or ([] if states else [feed.problem if feed.state is SyncState.ABSENT else "no throttles"])
-    notes = [*notes, *(f"{row['name']}: {trap}" for row in rows for trap in row["warnings"]), *audit.assumptions]
-    document = {"throttles": rows, "assumed": audit.assumptions, "not_evaluated": missing}
-    return CommandReport(document, table, records, notes, any_readable(snapshot, THROTTLE_KINDS))
+    rows = columns.throttle_rows(states, audit)
+    # Without throttles, it doesn't matter whether the pods can be read.
+    missing = not_evaluated(snapshot, (*THROTTLE_KINDS, POD) if states else THROTTLE_KINDS)
+    throttles = [columns.throttle_as_json(row, audit) for row in rows if row.is_fullest]
+
+    notes = list(missing)
+    if not states and not missing:
+        notes.append(_why_no_throttles(snapshot))
+    notes += [f"{throttle['name']}: {warning}" for throttle in throttles for warning in throttle["warnings"]]
+    notes += audit.assumptions
+    return CommandReport(
+        {"throttles": throttles, "assumed": audit.assumptions, "not_evaluated": missing},
+        table=table_rows(columns.TABLE, rows),
+        csv_rows=csv_rows(columns.CSV, rows),
+        notes=notes,
+        decided=any_readable(snapshot, THROTTLE_KINDS),
+    )
 
 
-def _json(state: ThrottleState, audit: ThrottleAudit) -> Json:
-    recount = audit.recount(state.throttle)
-    throttle, status = state.throttle, state.throttle.status
-    return {
-        "name": throttle.key,
-        "kind": throttle.kind,
-        "throttler": throttle.throttler,
-        "threshold": amounts_as_json(state.threshold),
-        "overridden": state.overridden,
-        "enforced_threshold": amounts_as_json(status.threshold if status else None),
-        "used": amounts_as_json(status.used if status else None),
-        "recount": amounts_as_json(recount.used),
-        "recount_doubts": recount.incomplete_because,
-        "warnings": audit.warnings(throttle),
-        "throttled": status and sorted(status.throttled),
-        "held": None if state.holds is None else sorted(hold.pod.key for hold in state.holds),
-    }
-
-
-def _cores(size: int | None, otherwise: str) -> str:
-    return otherwise if size is None else format_amount(CPU, size)
+def _why_no_throttles(snapshot: Snapshot) -> str:
+    status = snapshot.sync_status(THROTTLE)
+    return status.problem if status.state is SyncState.ABSENT else "no throttles"
 
 
 def cpu_throttling_report(source: Source, namespace: str | None) -> CommandReport:
-    inputs = (POD, PROMETHEUS)
-    snapshot = source.load((*inputs, *METRICS_INPUTS))
-    raise_if_failed(snapshot, inputs)
-    found = cpu_throttling(snapshot, namespace)
-    missing = not_evaluated(snapshot, inputs) if found is not None else [why_unmeasured(snapshot)]
-    header = ["pod", "container", "node", "ratio", "used", "limit"]
-    records = [
-        [r.pod.key, r.container, r.pod.node, r.ratio, in_base_units(r.used), in_base_units(r.limit)]
-        for r in found or ()
-    ]
-    table = [["POD", "CONTAINER", f"THROTTLED({format_age(RATE_WINDOW)})", "USED", "LIMIT"]] + [
-        [r.pod.key, r.container, percent(r.ratio), _cores(r.used, "?"), _cores(r.limit, "-")] for r in found or ()
-    ]
-    document = {
-        "containers": None if found is None else [dict(zip(header, record, strict=True)) for record in records],
-        "window_seconds": RATE_WINDOW.seconds,
-        "not_evaluated": missing,
-    }
-    notes = missing or ([] if found else ["no container was throttled"])
+    """Return the containers that the kernel has held to their CPU limit recently, most throttled first."""
+    snapshot = source.load((POD, *METRICS_INPUTS))
+    raise_if_failed(snapshot, (POD, PROMETHEUS))
+    containers = cpu_throttling(snapshot, namespace)
+    if containers is None:
+        missing = [why_unmeasured(snapshot)]
+        containers_json = None
+    else:
+        missing = not_evaluated(snapshot, (POD, PROMETHEUS))
+        containers_json = [json_object(cpu_columns.CSV_AND_JSON, container) for container in containers]
     return CommandReport(
-        document, table, [header, *records], notes, found is not None and snapshot.sync_status(POD).has_data
+        {"containers": containers_json, "window_seconds": RATE_WINDOW.seconds, "not_evaluated": missing},
+        table=table_rows(cpu_columns.TABLE, containers or ()),
+        csv_rows=csv_rows(cpu_columns.CSV_AND_JSON, containers or ()),
+        notes=missing if missing or containers else ["no container was throttled"],
+        decided=containers is not None and snapshot.sync_status(POD).has_data,
     )

@@ -1,31 +1,39 @@
-"""The Throttles pane."""
+"""The Throttles pane: kube-throttler's throttles, and below them the containers that their CPU limit slows down."""
 
-from tui.limits.columns import LIMIT_TERMS, LimitRow, limit_columns, limit_rows
+from collections.abc import Callable, Sequence
+
+from tui.limits.columns import fullest_limit_row, overview_columns, pane_columns
+from tui.limits.listing import LIMIT_TERMS
 from tui.pods.pod_page import PodPage
-from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell, name_column
 from tui.shell.context import ViewContext
 from tui.shell.filtering import RowFilter
 from tui.shell.keys import HelpTerm
 from tui.shell.panels import Listing, ListPanel
 from tui.shell.view import View
+from tui.throttles import cpu_columns
+from tui.throttles.columns import NAME, THRESHOLD, ThrottleRow, throttle_rows
 from tui.throttles.queries import CPU_THROTTLING, THROTTLE_AUDIT, THROTTLE_STATES
 from tui.throttles.throttle_page import ThrottlePage
-from ullage.model.limits import Recount
 from ullage.model.metrics import PROMETHEUS, RATE_WINDOW
-from ullage.model.resources import CPU
 from ullage.model.sync_status import SyncState
-from ullage.model.wording import format_age, percent
+from ullage.model.wording import format_age
 from ullage.sources.kinds import POD
-from ullage.throttle.cfs import HEAVY_THROTTLING, CpuThrottling, why_unmeasured
+from ullage.throttle.cfs import CpuThrottling, why_unmeasured
 from ullage.throttle.kinds import THROTTLE_KINDS
 from ullage.throttle.status import ThrottleState
-from widgets.columns import Cell, Column
-from widgets.gauge import gauge
-from widgets.text import Line, plain_text, width_of
+from widgets.columns import Column
+from widgets.text import Line, Span, plain_text, width_of
+
+_MIN_STATUS_WIDTH = len("no status")
 
 
 class ThrottlesPane(View):
+    """The pane for two unrelated kinds of throttling: of pods by kube-throttler, and of CPU by the kernel."""
+
     terms = (
+        HelpTerm("holds 3", "The throttle keeps three pods from being scheduled"),
+        HelpTerm("reached", "The threshold is used up, so the next pod will be held"),
+        HelpTerm("open", "The throttle has room for more pods"),
         *LIMIT_TERMS,
         HelpTerm("▲", "The throttle has a warning, which its page shows"),
         HelpTerm("starved", "Throttled in a quarter of periods, at over half its limit"),
@@ -35,112 +43,108 @@ class ThrottlesPane(View):
     inputs = (*THROTTLE_KINDS, POD, PROMETHEUS)
 
     def __init__(self) -> None:
-        cpu = ListPanel("CPU throttling", _cpu_listing, fit_content=True)
-        super().__init__("Throttles", ListPanel("Throttles", throttle_listing), cpu)
-
-
-def throttle_listing(
-    context: ViewContext, row_filter: RowFilter, *, brief: bool = False
-) -> Listing[LimitRow[ThrottleState]]:
-    def status(row: LimitRow[ThrottleState]) -> Line:
-        warned = not brief and context.get(THROTTLE_AUDIT).warnings(row.state.throttle)
-        return [("▲ " if warned else "", "warn"), *_status(row.state, "" if brief else row.state.caution)]
-
-    def recount(state: ThrottleState) -> Recount:
-        return context.get(THROTTLE_AUDIT).recount_of_limits(state.throttle)
-
-    def held(row: LimitRow[ThrottleState]) -> int | None:
-        return None if row.state.holds is None else -len(row.state.holds)
-
-    rows = [
-        row
-        for row in limit_rows(
-            context.get(THROTTLE_STATES), lambda state: state.throttle.key, None if brief else recount
+        super().__init__(
+            "Throttles",
+            ListPanel("Throttles", _throttle_listing),
+            ListPanel("CPU throttling", _cpu_listing, fit_content=True),
         )
-        if row_filter(
-            f"{row.name} {row.state.throttle.kind} {row.resource} {plain_text(status(row))}", row.state.throttle.labels
-        )
-    ]
-    longest = max([9, *(width_of(status(row)) for row in rows if row.is_fullest and not brief)])
-    column = Column("status", lambda row: status(row) if row.is_fullest else [], 9, longest, sort=held)
-    absent = all(context.snapshot.sync_status(kind).state is SyncState.ABSENT for kind in THROTTLE_KINDS)
+
+
+def _throttle_listing(context: ViewContext, row_filter: RowFilter) -> Listing[ThrottleRow]:
+    audit = context.get(THROTTLE_AUDIT)
+
+    def status(row: ThrottleRow) -> Line:
+        line = [_status(row.state)]
+        if audit.warnings(row.state.throttle):
+            line.insert(0, ("▲ ", "warn"))
+        # Without a status, the caution would only repeat that.
+        if row.state.caution and (row.state.throttle.status or row.state.holds):
+            line.append((f", {row.state.caution}", "warn"))
+        return line
+
+    rows = _matching(throttle_rows(context.get(THROTTLE_STATES), audit), row_filter, status)
     return Listing(
-        [*limit_columns("throttle", "threshold", rows, brief=brief), column],
+        [*pane_columns(NAME, THRESHOLD, rows), _status_column(rows, status)],
         rows,
-        lambda row: row.name.lstrip("/"),
-        ("None.", "dim") if brief and absent else context.empty_notice(THROTTLE_KINDS, "No throttles"),
-        lambda row: ThrottlePage(row.state.throttle),
-        key=lambda row: row.name if brief else f"{row.name} {row.resource}",
+        name=lambda row: row.name.lstrip("/"),
+        notice=context.empty_notice(THROTTLE_KINDS, "No throttles"),
+        open_row=lambda row: ThrottlePage(row.state.throttle),
+        key=lambda row: f"{row.name} {row.resource}",
         detail=f"{len({row.name for row in rows}):,}" if rows else "",
     )
 
 
-def _status(state: ThrottleState, note: str) -> Line:
+def brief_throttle_listing(context: ViewContext, row_filter: RowFilter) -> Listing[ThrottleRow]:
+    """Return the Overview's table, which has only each throttle's fullest limit."""
+
+    def status(row: ThrottleRow) -> Line:
+        return [_status(row.state)]
+
+    all_rows = [fullest_limit_row(state, state.throttle.key) for state in context.get(THROTTLE_STATES)]
+    rows = _matching(all_rows, row_filter, status)
+    not_installed = all(context.snapshot.sync_status(kind).state is SyncState.ABSENT for kind in THROTTLE_KINDS)
+    return Listing(
+        [*overview_columns(NAME, THRESHOLD, rows), _status_column(rows, status)],
+        rows,
+        name=lambda row: row.name.lstrip("/"),
+        notice=("None.", "dim") if not_installed else context.empty_notice(THROTTLE_KINDS, "No throttles"),
+        open_row=lambda row: ThrottlePage(row.state.throttle),
+        key=lambda row: row.name,
+        detail=f"{len(rows):,}" if rows else "",
+    )
+
+
+def _matching(
+    rows: Sequence[ThrottleRow], row_filter: RowFilter, status: Callable[[ThrottleRow], Line]
+) -> list[ThrottleRow]:
+    def matches(row: ThrottleRow) -> bool:
+        throttle = row.state.throttle
+        return row_filter(f"{row.name} {throttle.kind} {row.resource} {plain_text(status(row))}", throttle.labels)
+
+    return list(filter(matches, rows))
+
+
+def _status_column(rows: Sequence[ThrottleRow], status: Callable[[ThrottleRow], Line]) -> Column[ThrottleRow]:
+    """Return the column that shows a throttle's status in its first row. It sorts the most held pods first."""
+    return Column(
+        "status",
+        lambda row: status(row) if row.is_fullest else [],
+        width=_MIN_STATUS_WIDTH,
+        max_width=max((width_of(status(row)) for row in rows if row.is_fullest), default=0),
+        sort=lambda row: None if row.state.holds is None else -len(row.state.holds),
+    )
+
+
+def _status(state: ThrottleState) -> Span:
+    """Return a word or two for what the throttle is doing, and their tone."""
     if state.holds:
-        word, tone = f"holds {len(state.holds):,}", "bad"
-    elif state.throttle.status is None:
-        word, tone, note = "no status", "warn", note.replace(state.caution, "")
-    elif any(fill.is_zero_limit for fill in state.usages):
-        word, tone = "shut", "warn"
-    elif any(fill.full for fill in state.usages):
-        word, tone = "reached", "warn"
-    else:
-        word, tone = ("open", "dim") if state.holds is not None else ("holds ?", "dim")
-    return [(word, tone), (f", {note}" if note else "", "warn")]
+        return f"holds {len(state.holds):,}", "bad"
+    if state.throttle.status is None:
+        return "no status", "warn"
+    if any(usage.is_zero_limit for usage in state.usages):
+        return "shut", "warn"
+    if any(usage.full for usage in state.usages):
+        return "reached", "warn"
+    if state.holds is None:
+        return "holds ?", "dim"
+    return "open", "dim"
 
 
 def _cpu_listing(context: ViewContext, row_filter: RowFilter) -> Listing[CpuThrottling]:
-    def tone(row: CpuThrottling) -> str:
-        return "bad" if row.starved else "warn" if row.ratio >= HEAVY_THROTTLING else "accent"
-
-    def bar(row: CpuThrottling) -> Cell:
-        return lambda width: gauge(width, row.ratio, tone=tone(row))
-
-    def verdict(row: CpuThrottling) -> Line:
-        if row.ratio < HEAVY_THROTTLING:
-            return []
-        return (
-            [("starved", "bad")] if row.starved else UNKNOWN if None in (row.used, row.limit) else [("bursty", "warn")]
-        )
-
+    containers = context.get(CPU_THROTTLING)
     rows = [
-        r
-        for r in context.get(CPU_THROTTLING) or ()
-        if row_filter(f"{r.pod.key} {r.container} {r.pod.node}", r.pod.labels)
+        row for row in containers or () if row_filter(f"{row.pod.key} {row.container} {row.pod.node}", row.pod.labels)
     ]
-    columns: list[Column[CpuThrottling]] = [
-        name_column("pod", lambda row: row.pod.key, rows, least=26),
-        name_column("container", lambda row: row.container, rows, least=10),
-        Column("", bar, 6, 40, drop_priority=1, graphic=True),
-        Column("throttled", lambda row: [(percent(row.ratio), "")], 9, right=True, sort=lambda row: row.ratio),
-        Column("used", lambda row: amount_cell(CPU, row.used), 5, right=True, sort=lambda row: row.used),
-        Column(
-            "limit",
-            lambda r: amount_cell(CPU, r.limit, "dim") if r.limit else NOT_APPLICABLE,
-            5,
-            right=True,
-            sort=lambda r: r.limit,
-        ),
-        Column("", verdict, 7),
-        Column(
-            "node",
-            lambda row: [(row.pod.node, "dim")],
-            14,
-            40,
-            drop_priority=2,
-            cut="middle",
-            sort=lambda r: r.pod.node,
-        ),
-    ]
-    notice = context.empty_notice((POD, PROMETHEUS), "No container was throttled")
-    if context.get(CPU_THROTTLING) is None and context.snapshot.sync_status(PROMETHEUS).state is not SyncState.LOADING:
+    if containers is None and context.snapshot.sync_status(PROMETHEUS).state is not SyncState.LOADING:
         notice = f"? Unknown. {why_unmeasured(context.snapshot)}.", "dim"
+    else:
+        notice = context.empty_notice((POD, PROMETHEUS), "No container was throttled")
     return Listing(
-        columns,
+        cpu_columns.pane_columns(rows),
         rows,
-        lambda row: row.pod.key,
-        notice,
-        lambda row: PodPage(row.pod),
+        name=lambda row: row.pod.key,
+        notice=notice,
+        open_row=lambda row: PodPage(row.pod),
         key=lambda row: f"{row.pod.key}/{row.container}",
         detail=f"share of CFS periods, last {format_age(RATE_WINDOW)}",
     )

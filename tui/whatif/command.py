@@ -10,7 +10,8 @@ from cyclopts import Group, Parameter
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport, Json, in_base_units, raise_if_failed
 from tui.cli.runner import run_report
-from tui.pending.output import WorkloadWithFixes, fix_as_json, workload_as_text
+from tui.pending.json_output import fix_as_json
+from tui.pending.text_output import workload_as_text
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
 from ullage.model.limits import LimitUsage
@@ -19,7 +20,8 @@ from ullage.model.wording import format_usage, join_some, pluralize, short_limit
 from ullage.registry import all_inputs
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.source import Source
-from ullage.triage.fixes.search import find_fixes
+from ullage.triage.fixes.search import Fixes, find_fixes
+from ullage.triage.pending_workload import PendingWorkload
 from ullage.whatif.answer import WhatIfAnswer
 from ullage.whatif.answer import answer as play
 from ullage.whatif.comparison import ComparisonRow, compare
@@ -80,6 +82,14 @@ class ChangeOptions:
 
 
 _NO_CHANGES = ChangeOptions()
+
+
+@dataclass(frozen=True)
+class WorkloadWithFixes:
+    """A workload that would stay pending. Its `fixes` are None if they were not searched for."""
+
+    workload: PendingWorkload
+    fixes: Fixes | None
 
 
 def whatif(
@@ -197,7 +207,7 @@ def _prose(
             for loss in one.losses
         ]
     )
-    yield from (workload_as_text(one, source, events=False) for one in explained[:_IN_FULL])
+    yield from (workload_as_text(one.workload, one.fixes or Fixes(), source.now()) for one in explained[:_IN_FULL])
     yield _limited(
         [
             [one.workload.subject, pluralize(one.workload.count, "pod"), one.workload.explanation.cause]

@@ -35,10 +35,10 @@ class ForkedWorkloadPage(PendingWorkloadPage):
             return False  # A node's page would show the live node, not the forked one.
         return super().is_available(action)
 
-    def _judge(self, context: ViewContext) -> Explainer:
+    def _explainer(self, context: ViewContext) -> Explainer:
         return self._forked_explainer
 
-    def _wait(self, context: ViewContext) -> PendingWorkload | None:
+    def _workload(self, context: ViewContext) -> PendingWorkload | None:
         return self._forked_workload
 
     def _events(self, context: ViewContext, row_filter: RowFilter) -> Listing[Event]:

@@ -49,6 +49,6 @@ async def test_keys_work_while_the_engine_is_busy(monkeypatch):
     monkeypatch.setattr("tui.pending.diagnosis.pending_workloads", lambda *_: time.sleep(60))
     async with console(patient=False) as operator:
         await operator.type("5")
-        assert "Looking at what waits" in operator.screen
+        assert "Checking the pending pods" in operator.screen
         await operator.type("2")
         assert "general-a-01" in operator.screen or "a100-a-01" in operator.screen

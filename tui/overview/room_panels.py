@@ -1,0 +1,143 @@
+"""The Overview's three panels about room: in the whole cluster, by node availability, and on the fullest nodes."""
+
+from functools import partial
+
+from tui.nodes.cells import (
+    availability_cell,
+    availability_symbol,
+    figure_cell,
+    overcommit_note,
+    reclaimable_cell,
+    resource_title,
+    room_gauge,
+)
+from tui.nodes.columns import LIMIT, NAME, NODE_COUNT
+from tui.nodes.figures import FREE, USABLE, RoomFigure, has_resource, requested_share
+from tui.nodes.legend import ROOM_LEGEND
+from tui.nodes.node_page import NodePage
+from tui.nodes.pane import NodesPane
+from tui.nodes.queries import NODE_ROOMS, TOTAL_ROOM, group_rooms
+from tui.shell.cells import amount_width, percent_cell
+from tui.shell.context import ViewContext
+from tui.shell.filtering import RowFilter
+from tui.shell.panels import Listing
+from ullage.headroom.availability import NodeAvailability
+from ullage.headroom.groups import BY_AVAILABILITY, AnyRoom
+from ullage.headroom.rooms import NodeRoom, Room, displayed_resources
+from ullage.model.metrics import Metrics
+from ullage.model.resources import CPU, MEASURED_RESOURCES, share
+from ullage.sources.kinds import NODE, POD
+from widgets.columns import Cell, Column
+from widgets.gauge import sparkline
+from widgets.text import Line
+
+
+def cluster_room_listing(context: ViewContext, detail: str) -> Listing[str]:
+    """Return a row for each important resource of the whole cluster. `detail` follows the panel's heading."""
+    rooms = context.get(NODE_ROOMS)
+    total = context.get(TOTAL_ROOM)
+
+    def figure_column(figure: RoomFigure) -> Column[str]:
+        return Column(figure.title, partial(_figure_with_title, total, figure), 7 + len(figure.title), right=True)
+
+    def reclaimable(resource: str) -> Line:
+        return [*reclaimable_cell(total, resource), (" ↺", "reclaim")] if resource in MEASURED_RESOURCES else []
+
+    resources = displayed_resources(total, notable=True) if rooms else []
+    title_width = max((len(resource_title(resource)) for resource in resources), default=0)
+    columns: list[Column[str]] = [
+        Column("resource", lambda resource: [(resource_title(resource), "strong")], 4, title_width),
+        Column("", partial(room_gauge, total), 10, 60, graphic=True),
+        Column("requested", lambda resource: percent_cell(requested_share(total, resource)), 4, right=True),
+        figure_column(FREE),
+        figure_column(USABLE),
+    ]
+    if total.reclaimable:
+        columns.append(Column("reclaimable", reclaimable, 8, drop_priority=1, right=True))
+    return Listing(
+        columns,
+        resources,
+        name=str,
+        notice=context.empty_notice((NODE,), "No nodes"),
+        open_row=lambda resource: NodesPane(sort_by_free=resource),
+        legend=ROOM_LEGEND + overcommit_note(rooms),
+        detail=detail,
+    )
+
+
+def _figure_with_title(room: Room, figure: RoomFigure, resource: str) -> Line:
+    """Return a cell such as `12 free`, for a table that has no header."""
+    return [*figure_cell(room, figure, resource), (f" {figure.title}", "dim")]
+
+
+def availability_listing(context: ViewContext, _: RowFilter) -> Listing[AnyRoom]:
+    """Return the free room on the usable nodes, on the cordoned nodes, and so on."""
+    order = list(NodeAvailability)
+    groups = group_rooms(context, context.get(NODE_ROOMS), BY_AVAILABILITY)
+
+    def free_cell(resource: str, group: AnyRoom) -> Line:
+        tone = "ok" if group.name == NodeAvailability.USABLE else "dim"
+        return [(text, tone) for text, _ in figure_cell(group, FREE, resource)]
+
+    columns: list[Column[AnyRoom]] = [
+        Column("", lambda group: availability_cell(NodeAvailability(group.name)), 14),
+        NODE_COUNT.in_console(5, right=True),
+    ]
+    for index, resource in enumerate(displayed_resources(context.get(TOTAL_ROOM), notable=True)):
+        title = resource_title(resource).lower()
+        free = partial(FREE.amount, resource=resource)
+        columns.append(Column(title, partial(free_cell, resource), 9, drop_priority=index, right=True, sort=free))
+    return Listing(
+        columns,
+        sorted(groups, key=lambda group: order.index(NodeAvailability(group.name))),
+        name=lambda group: group.name,
+        notice=context.empty_notice((NODE,), "No nodes"),
+        open_row=lambda group: NodesPane(only_group=(BY_AVAILABILITY, group.name)),
+    )
+
+
+def fullest_nodes_listing(context: ViewContext, row_filter: RowFilter) -> Listing[AnyRoom]:
+    """Return the nodes in order of how much of their scarcest resource is requested."""
+    rooms = context.get(NODE_ROOMS)
+    rows = [room for room in rooms if room.fullness is not None and row_filter(room.name, room.node.labels)]
+    rows.sort(key=lambda room: -(room.fullness or 0))
+    columns: list[Column[AnyRoom]] = [
+        Column("", lambda room: availability_symbol(room.availability) if isinstance(room, NodeRoom) else [], 1),
+        NAME.names_in_console(rows, least=16),
+    ]
+    for resource in MEASURED_RESOURCES:
+        columns += _gauge_and_free_columns(resource)
+    if metrics := context.snapshot.metrics:
+        columns.append(Column("", partial(_cpu_trend_cell, metrics), 12, drop_priority=2, graphic=True))
+    columns.append(LIMIT.in_console(4, 10))
+
+    pods = context.snapshot.sync_status(POD)
+    if rooms and pods.namespace:
+        notice = f"? Unknown without every pod: {pods.problem}", "warn"
+    else:
+        notice = context.empty_notice((NODE, POD), "No nodes")
+    return Listing(columns, rows, name=lambda room: room.name, notice=notice, open_row=lambda room: NodePage(room.name))
+
+
+def _gauge_and_free_columns(resource: str) -> list[Column[AnyRoom]]:
+    def free_cell(room: Room) -> Line:
+        return _figure_with_title(room, FREE, resource) if has_resource(room, resource) else []
+
+    name = resource_title(resource).lower()
+    free_width = amount_width(resource) + len(f" {FREE.title}")
+    return [
+        Column("", lambda _: [(name, "dim")], 3, group=name, graphic=True),
+        Column("", partial(room_gauge, resource=resource), 7, 34, drop_priority=1, group=name, graphic=True),
+        Column(FREE.title, free_cell, free_width, group=name, right=True, sort=partial(FREE.amount, resource=resource)),
+    ]
+
+
+def _cpu_trend_cell(metrics: Metrics, room: Room) -> Cell:
+    """Return a small chart of the node's CPU usage in the last readings."""
+    readings = [usage_by_node for _, usage_by_node in metrics.earlier]
+    readings.append(metrics.nodes)
+    shares = []
+    for usage_by_node in readings:
+        used = usage_by_node[room.name].used.get(CPU) if room.name in usage_by_node else None
+        shares.append(None if used is None else share(used, room.allocatable.get(CPU, 0)))
+    return lambda width: sparkline(width, shares, "area")

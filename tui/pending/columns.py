@@ -1,0 +1,79 @@
+"""The columns of pending workloads, for `ullage why` and for the Pending pane."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from tui.data_column import DataColumn
+from tui.shell.cells import age_cell
+from ullage.model.wording import format_age
+from ullage.triage.obstacle import Obstacle
+from ullage.triage.pending_workload import PendingWorkload
+from widgets.columns import Column
+from widgets.text import Line
+
+WorkloadColumn = DataColumn[PendingWorkload]
+
+_OBSTACLE_SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
+_BLOCKED_SYMBOL = ("✖", "bad")
+
+
+def _state_cell(workload: PendingWorkload) -> Line:
+    symbol, tone = _OBSTACLE_SYMBOLS.get(workload.obstacle, _BLOCKED_SYMBOL)
+    return [(f"{symbol} {workload.obstacle}", tone)]
+
+
+def _cause_text(workload: PendingWorkload) -> str:
+    """Return the cause. For a manifest, also say how many replicas get through, and what earlier objects take."""
+    explanation = workload.explanation
+    text = explanation.cause
+    if explanation.passing and explanation.blocked:
+        text = f"{explanation.passing:,} pass, then {text}"
+    if explanation.crowded_out:
+        text += f"; but with the objects before it: {explanation.crowded_out}"
+    return text
+
+
+def _throttle_verdicts(workload: PendingWorkload) -> str:
+    return " ".join(f"{check.throttle.key}={check.verdict}" for check in workload.explanation.checks)
+
+
+WORKLOAD = WorkloadColumn("workload", lambda workload: workload.subject)
+KIND = WorkloadColumn("kind", lambda workload: workload.kind)
+PODS = WorkloadColumn("pods", lambda workload: workload.count, text=lambda workload: f"{workload.count:,}")
+SCHEDULABLE = WorkloadColumn("schedulable", lambda workload: workload.explanation.schedulable)
+STATE = WorkloadColumn("state", lambda workload: workload.obstacle, cell=_state_cell)
+CAUSE = WorkloadColumn("cause", lambda workload: workload.explanation.cause, title="why", text=_cause_text)
+ADMISSION = WorkloadColumn("admission", lambda workload: workload.explanation.admission)
+THROTTLES = WorkloadColumn("throttles", _throttle_verdicts)
+PASSING = WorkloadColumn("passing", lambda workload: workload.explanation.passing)
+
+
+def _since(now: datetime) -> WorkloadColumn:
+    """Return the column of when the wait began. Scripts get the time, and people see how long ago that was."""
+    return WorkloadColumn(
+        "since",
+        lambda workload: workload.since.isoformat() if workload.since else None,
+        title="for",
+        text=lambda workload: format_age(now - workload.since) if workload.since else "-",
+        cell=lambda workload: age_cell(now, workload.since),
+        sort=lambda workload: now - workload.since if workload.since else None,
+    )
+
+
+def table_columns(now: datetime) -> list[WorkloadColumn]:
+    return [WORKLOAD, PODS, _since(now), STATE, CAUSE]
+
+
+def csv_columns(now: datetime) -> list[WorkloadColumn]:
+    return [WORKLOAD, PODS, _since(now), SCHEDULABLE, STATE, ADMISSION, THROTTLES, PASSING, CAUSE]
+
+
+def pane_columns(now: datetime, rows: Sequence[PendingWorkload]) -> list[Column[PendingWorkload]]:
+    return [
+        WORKLOAD.names_in_console(rows, least=16),
+        KIND.in_console(11, tone="dim", drop_priority=2),
+        PODS.in_console(4, 5, right=True),
+        _since(now).in_console(3, 4, right=True),
+        STATE.in_console(12, drop_priority=1),
+        CAUSE.in_console(36, 200, sortable=False),
+    ]

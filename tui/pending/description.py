@@ -1,0 +1,65 @@
+"""Puts a pending workload's explanation into words for its page. With thousands of nodes that is slow."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from tui.shell.cells import LabeledText
+from ullage.model.record import Labels
+from ullage.model.wording import format_age, pluralize
+from ullage.triage.pending_workload import PendingWorkload
+
+
+class NodeReasonRow(NamedTuple):
+    """A table row that says that a pod fits on a node, or gives one reason why it does not."""
+
+    node: str
+    labels: Labels
+    text: str
+    fits: bool
+    is_first_of_node: bool
+
+
+class WorkloadDescription(NamedTuple):
+    """The contents of the "Why" and "Nodes" panels."""
+
+    facts: Sequence[LabeledText]
+    node_reasons: Sequence[NodeReasonRow]
+
+
+def describe_workload(workload: PendingWorkload, now: datetime) -> WorkloadDescription:
+    return WorkloadDescription(list(_facts(workload, now)), list(_node_reasons(workload)))
+
+
+def _facts(workload: PendingWorkload, now: datetime) -> Iterator[LabeledText]:
+    """Yield how long the workload has waited, then the result of each check on the way to a node."""
+    from ullage.triage.describe import LineMark, explanation_lines  # This loads the scheduler, which is slow.
+
+    tones = {LineMark.PASSES: "ok", LineMark.STOPS: "bad", LineMark.UNKNOWN: "warn", LineMark.NOTE: "dim"}
+    state = "refused" if workload.failed_create else "waiting"
+    duration = f" for {format_age(now - workload.since)}" if workload.since else ""
+    yield workload.kind, f"{pluralize(workload.count, 'pod')} {state}{duration}", "strong"
+    for has_text, lines in groupby(explanation_lines(workload.explanation), key=lambda line: bool(line.text)):
+        if has_text:
+            for line in lines:
+                yield line.name, f"{line.mark.value} {line.text}".strip(), tones[line.mark]
+        else:
+            # Checks that simply pass share one line, since a small terminal has few.
+            yield "Passes", "  ".join(f"{line.mark.value} {line.name.lower()}" for line in lines), "ok"
+
+
+def _node_reasons(workload: PendingWorkload) -> Iterator[NodeReasonRow]:
+    """Yield every node's reasons, starting with the node on which the pod comes closest to fitting."""
+    verdict = workload.explanation.nodes
+    if verdict is None:
+        return
+    best = set(verdict.result.best)
+    for node_index in verdict.ranking.order:
+        node = verdict.result.node_table.nodes[node_index]
+        reasons = verdict.ranking.reasons(node_index)
+        if not reasons:
+            text = "has room, and the top score" if node_index in best else "has room"
+            yield NodeReasonRow(node.name, node.labels, text, fits=True, is_first_of_node=True)
+        for index, reason in enumerate(reasons):
+            yield NodeReasonRow(node.name, node.labels, reason, fits=False, is_first_of_node=index == 0)

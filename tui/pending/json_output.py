@@ -1,0 +1,111 @@
+"""The JSON of `ullage why`: one object for each pending pod, with its verdicts, its nodes and its fixes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+
+from tui.cli.report import Json, in_base_units
+from tui.data_column import json_object
+from tui.pending.columns import ADMISSION, CAUSE, PASSING, SCHEDULABLE, STATE, THROTTLES, WORKLOAD
+from ullage.framework.node_verdict import NodeVerdict
+from ullage.model.limits import Shortfall
+from ullage.scheduling.preemption import PreemptionResult
+from ullage.triage.explainer import Explainer
+from ullage.triage.fixes.search import Fix, Fixes
+from ullage.triage.pending_workload import PendingWorkload
+
+
+def pods_as_json(explainer: Explainer, workloads: Sequence[PendingWorkload], fixes: Sequence[Fixes]) -> list[Json]:
+    """Return an object for each pod, and one for each workload that has no pods yet. `fixes` matches `workloads`."""
+    nodes_as_json = cache(_nodes_as_json)  # Replicas share one verdict, which may list thousands of nodes.
+    pods = []
+    for workload, workload_fixes in zip(workloads, fixes, strict=True):
+        shared_by_replicas = {
+            **json_object([WORKLOAD], workload),
+            "fixes": [fix_as_json(fix) for fix in workload_fixes.found],
+            "fix_notes": workload_fixes.notes,
+        }
+        explanations = [explainer.explain_pod(pod) for pod in workload.pods] or [workload.explanation]
+        for explanation in explanations:
+            verdicts = _verdicts_as_json(replace(workload, explanation=explanation))
+            pods.append({**verdicts, **nodes_as_json(explanation.nodes), **shared_by_replicas})
+    return pods
+
+
+def _verdicts_as_json(workload: PendingWorkload) -> Json:
+    """Return what admission, the throttles and the scheduler say about the pod of `workload.explanation`."""
+    explanation = workload.explanation
+    refusal = explanation.refusal
+    return {
+        "pod": explanation.subject,
+        **json_object([SCHEDULABLE, STATE, CAUSE], workload),
+        ADMISSION.key: {
+            "verdict": explanation.admission,
+            "message": refusal.message if refusal else None,
+            "shortfalls": _shortfalls_as_json(refusal.shortfalls if refusal else ()),
+        },
+        THROTTLES.key: {check.throttle.key: check.verdict for check in explanation.checks},
+        "throttle_shortfalls": {
+            check.throttle.key: _shortfalls_as_json(check.shortfalls) for check in explanation.holding
+        },
+        "summary": explanation.summary,
+        "reported": explanation.scheduler_message or None,
+        "disputed": explanation.differs_from_scheduler,
+        "node": explanation.node or None,
+        "waiting": explanation.pod.waiting if explanation.pod else (),
+        "replicas": explanation.replicas,
+        **json_object([PASSING], workload),
+        "crowded_out": explanation.crowded_out or None,
+        "caveats": explanation.cautions,
+        "not_evaluated": explanation.not_evaluated,
+    }
+
+
+def _nodes_as_json(verdict: NodeVerdict | None) -> Json:
+    if verdict is None:
+        return {"best": [], "preemption": None, "nodes": []}
+    nodes = verdict.result.node_table.nodes
+    message_for_all_nodes = verdict.result.own_pre_filter_message
+    common_reasons = [message_for_all_nodes] if message_for_all_nodes else []
+    return {
+        "best": [nodes[index].name for index in verdict.result.best] if verdict.trusted else [],
+        "preemption": _preemption_as_json(verdict.preemption) if verdict.preemption else None,
+        "nodes": [
+            {"name": nodes[index].name, "reasons": common_reasons + verdict.ranking.reasons(index)}
+            for index in verdict.ranking.order
+        ],
+    }
+
+
+def _preemption_as_json(preemption: PreemptionResult) -> Json:
+    return {
+        "helps": not preemption.why_not,
+        "why_not": preemption.why_not or None,
+        "choices": [
+            {"node": choice.node, "victims": [pod.key for pod in choice.victims], "over_budget": choice.over_budget}
+            for choice in preemption.choices
+        ],
+        "under_way": [pod.key for pod in preemption.under_way],
+    }
+
+
+def fix_as_json(fix: Fix) -> Json:
+    return {
+        "summary": fix.summary,
+        "steps": fix.steps,
+        "commands": fix.commands,
+        "restarts": fix.restarts,
+        "cautions": fix.cautions,
+    }
+
+
+def _shortfalls_as_json(shortfalls: Iterable[Shortfall]) -> Json:
+    return {
+        shortfall.resource: {
+            "wanted": in_base_units(shortfall.wanted),
+            "used": in_base_units(shortfall.used),
+            "limit": in_base_units(shortfall.limit),
+            "short": in_base_units(shortfall.short),
+        }
+        for shortfall in shortfalls
+    }
