@@ -39,6 +39,10 @@ def _verdicts_as_json(workload: PendingWorkload) -> Json:
     return {
         "pod": explanation.subject,
         **json_object([SCHEDULABLE, STATE, CAUSE], workload),
+        "statuses": [
+            {"plugin": status.plugin, "code": status.code.name.lower(), "message": status.message or None}
+            for status in explanation.statuses
+        ],
         ADMISSION.key: {
             "verdict": explanation.admission,
             "message": refusal.message if refusal else None,
