@@ -50,20 +50,20 @@ def scheduler_of(*documents):
 
 
 def reasons(candidate, *documents):
-    misses = NodeRanking(scheduler_of(*documents).evaluate(decoded(candidate)))
-    return {misses.result.node_table.nodes[at].name: misses.reasons(at) for at in misses.order}
+    ranking = NodeRanking(scheduler_of(*documents).evaluate(decoded(candidate)))
+    return {ranking.result.node_table.nodes[position].name: ranking.reasons(position) for position in ranking.order}
 
 
 @pytest.mark.parametrize("case", recorded("scheduler"))
-def test_a_recorded_cluster(case):
-    judge = Explainer(snapshot_of(*case["objects"]), NOW)
+def test_results_match_the_recorded_scheduler(case):
+    explainer = Explainer(snapshot_of(*case["objects"]), NOW)
     for candidate in case["candidates"]:
-        ours = judge.explain_pod(decoded(candidate["pod"]))
-        best = [ours.nodes.result.node_table.nodes[at].name for at in ours.nodes.result.best]
-        assert candidate["node"] in best or candidate["message"].startswith(f"{ours.summary} ")
+        explanation = explainer.explain_pod(decoded(candidate["pod"]))
+        best = [explanation.nodes.result.node_table.nodes[position].name for position in explanation.nodes.result.best]
+        assert candidate["node"] in best or candidate["message"].startswith(f"{explanation.summary} ")
 
 
-def test_every_reason_on_every_node_nearest_first():
+def test_every_reason_is_listed_with_the_nearest_node_first():
     nodes = [
         node("small", cpu="2", labels={"disk": "ssd"}),
         node("wrong", taints=[taint("team", "x")], labels={"disk": "hdd"}),
@@ -88,12 +88,12 @@ def test_a_narrow_miss_is_not_rounded_into_a_fit():
     ]
 
 
-def test_who_is_in_the_way_is_named():
+def test_the_pod_that_blocks_a_node_is_named():
     listening = [container() | {"ports": [{"hostPort": 80}]}]
-    shunning = pod("a/old", "n", containers=listening, affinity=requiring("podAntiAffinity", peers("web")))
-    assert reasons(pod("a/new", labels={"app": "web"}, containers=listening), host("n"), shunning)["n"] == [
+    with_anti_affinity = pod("a/old", "n", containers=listening, affinity=requiring("podAntiAffinity", peers("web")))
+    assert reasons(pod("a/new", labels={"app": "web"}, containers=listening), host("n"), with_anti_affinity)["n"] == [
         "port 80/TCP: taken by a/old",
-        "anti-affinity of a/old keeps it off this node",
+        "anti-affinity of a/old keeps the pod off this node",
     ]
 
 
@@ -101,7 +101,7 @@ def test_who_is_in_the_way_is_named():
     ("scheduler", "resource", "expected"),
     [
         ("katalyst-scheduler", KATALYST_CPU, "reclaimed_millicpu: wants 3000, 2500 free"),
-        ("default-scheduler", KATALYST_CPU, "reclaimed_millicpu: wants 3000, it has none"),
+        ("default-scheduler", KATALYST_CPU, "reclaimed_millicpu: wants 3000, the node has none"),
         ("default-scheduler", CAELUS_CPU, "ext-cpu: wants 3000, 2500 free"),
     ],
 )
@@ -141,8 +141,8 @@ def test_a_provisioner_keeps_to_its_topologies():
     allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}]
     made = {"provisioner": "csi", "volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": allowed}
     claim, candidate = claiming("x", "cloud")
-    found = reasons(candidate, host("m", "a"), host("n", "b"), manifest("StorageClass", "cloud", **made), claim)
-    assert found == {"n": [], "m": ["claim x: class cloud has no volume here, and makes none here"]}
+    by_node = reasons(candidate, host("m", "a"), host("n", "b"), manifest("StorageClass", "cloud", **made), claim)
+    assert by_node == {"n": [], "m": ["claim x: class cloud has no volume for this node, and can't provision one"]}
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_a_provisioner_keeps_to_its_topologies():
         (image_locality.score_nodes, [23, 0]),
     ],
 )
-def test_each_score(score, expected):
+def test_each_score_plugin_gives_kube_schedulers_scores(score, expected):
     busy = node("m", taints=[taint("spot", effect="PreferNoSchedule")])
     busy["status"]["images"] = [{"names": ["pause:latest"], "sizeBytes": 500 << 20}]
     state = ClusterState(snapshot_of(busy, node("n"), pod("a/p", "m", cpu="2", memory="0")))
@@ -163,7 +163,7 @@ def test_each_score(score, expected):
     assert total_scores(state, decoded(pod("a/x")), profile, column([0, 1])).tolist() == expected
 
 
-def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
+def test_preemption_takes_the_least_important_and_counts_budget_violations():
     budget = manifest("PodDisruptionBudget", "a/b", spec={"selector": {"matchLabels": {"app": "db"}}})
     running = [
         pod(f"a/{name}", "n", priority=rank, labels={"app": name}) for rank, name in enumerate(["db", "x", "y", "z"])
@@ -173,7 +173,7 @@ def test_preemption_takes_the_least_important_and_owns_up_to_a_broken_budget():
     def eviction(cpu):
         urgent = decoded(pod("a/urgent", cpu=cpu, priority=3))
         outcome = simulate_preemption(scheduler.state, urgent, DEFAULT_PROFILE, scheduler.evaluate(urgent))
-        return [([victim.name for victim in one.victims], one.over_budget) for one in outcome.choices]
+        return [([victim.name for victim in choice.victims], choice.over_budget) for choice in outcome.choices]
 
     assert (eviction("1"), eviction("3"), eviction("4")) == ([(["x"], 0)], [(["y", "x", "db"], 1)], [])
 
@@ -184,19 +184,19 @@ def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
     parent, fork, placed = pipeline.evaluation.scheduler, pipeline.scheduler, []
     for number, (cpu, replicas, spreads) in enumerate(workloads):
         model = pod("a/x", cpu=cpu, memory="1", labels={"app": "web"}, topologySpreadConstraints=spread(ZONE) * spreads)
-        wanted = [replace(decoded(model), name=f"{number}-{at}") for at in range(replicas)]
+        wanted = [replace(decoded(model), name=f"{number}-{position}") for position in range(replicas)]
         placed += (now := pipeline.place(wanted))
         assert len(now) == replicas or not fork.evaluate(wanted[-1]).fits
-    counted = [sum(one.requests["cpu"] for one in fork.state.pods_on(at)) for at in (0, 1)]
+    counted = [sum(bound.requests["cpu"] for bound in fork.state.pods_on(position)) for position in (0, 1)]
     assert fork.state.count(REQUESTED, "cpu").tolist() == counted
     assert counted[0] <= 4000 and counted[1] <= 7000
-    for one in placed:
-        fork.evict(one)
+    for bound in placed:
+        fork.evict(bound)
     assert parent.state.count(REQUESTED, "cpu").tolist() == fork.state.count(REQUESTED, "cpu").tolist() == [1000, 0]
 
 
-def test_a_fleet_is_freed_without_the_collector():
-    fleet = NodeTable([decoded(host("n"))])
-    assert fleet.domains("x") is fleet.domains("x")
-    gone, fleet = weakref.ref(fleet), None
+def test_a_node_table_is_freed_without_the_garbage_collector():
+    node_table = NodeTable([decoded(host("n"))])
+    assert node_table.domains("x") is node_table.domains("x")
+    gone, node_table = weakref.ref(node_table), None
     assert gone() is None

@@ -92,7 +92,7 @@ def test_the_fewest_new_nodes_are_added_with_their_daemonset_pods(apply, tmp_pat
 
 def test_no_nodes_are_added_if_no_number_of_them_helps(apply, tmp_path):
     result = apply([host("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", host("t"))})
-    assert (result.json["nodes_added"], "no number of new nodes will do" in result.err) == (0, True)
+    assert (result.json["nodes_added"], "adding nodes does not help" in result.err) == (0, True)
 
 
 def test_a_new_workload_is_cloned_but_never_scheduled(apply, tmp_path):

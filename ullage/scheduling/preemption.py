@@ -54,7 +54,7 @@ def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed:
         return PreemptionResult(why_not="its preemptionPolicy is Never")
     potential_nodes = _nodes_where_preemption_might_help(failed)
     if failed.pre_filter_message or not potential_nodes.any():
-        return PreemptionResult(why_not="what bars it is not something that an eviction lifts")
+        return PreemptionResult(why_not="evicting pods would not make any node eligible")
     if terminating := _terminating_victims(state, pod, potential_nodes):
         return PreemptionResult(under_way=terminating)
 
@@ -64,7 +64,7 @@ def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed:
     candidates = list(islice(all_candidates, sample_size + 1))  # One more shows whether the scheduler would sample.
     if not candidates:
         if search.saw_lower_priority:
-            return PreemptionResult(why_not="evicting every pod of lower priority would free no node enough")
+            return PreemptionResult(why_not="even without all pods of lower priority, it would fit on no node")
         return PreemptionResult(why_not=f"no pod in its way has a lower priority than {pod.priority:,}")
 
     lowest_cost = min(map(_cost, candidates))

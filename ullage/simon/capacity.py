@@ -9,7 +9,7 @@ MAX_NEW_NODES = 8192
 
 
 def run_until_it_fits(experiment: Experiment, watcher: SimulationCallback | None = None) -> ExperimentResult:
-    """Return the run with the fewest new nodes that succeeds. If no number will do, return the run without any."""
+    """Return the run with the fewest new nodes that succeeds. If no number is enough, return the run without any."""
     if experiment.scenario.new_node is None:
         return run(experiment, watcher)
     results: dict[int, ExperimentResult] = {}
@@ -32,7 +32,7 @@ def run_until_it_fits(experiment: Experiment, watcher: SimulationCallback | None
         if largest.unscheduled:
             first = largest.unscheduled[0]
             why = f"{first.task.pod.key} still fails: {first.reason}"
-        result.notes.append(f"no number of new nodes will do: with {largest.nodes_added:,}, {why}")
+        result.notes.append(f"adding nodes does not help: with {largest.nodes_added:,} added, {why}")
     return result
 
 

@@ -83,7 +83,7 @@ class PodAffinityUnmet(FilterFailure, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"away from pods with {self.matching_pods}"
+        return f"not near a pod with {self.matching_pods}"
 
     def describe(self, node: int) -> str:
         return f"affinity: no pod with {self.matching_pods} on this {_domain_noun(self.topology_key)}"
@@ -103,7 +103,7 @@ class AntiAffinityViolated(FilterFailure, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"near a pod with {self.matching_pods}"
+        return f"too near a pod with {self.matching_pods}"
 
     def describe(self, node: int) -> str:
         pods = pluralize(int(self.counts[node]), "pod")
@@ -124,12 +124,12 @@ class ExistingPodsAntiAffinity(FilterFailure, frozen=True):
     domains: TopologyDomains
 
     reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-    label = "near a pod that shuns it"
+    label = "blocked by another pod's anti-affinity"
     unresolvable = False
     distance = 1.5
 
     def describe(self, node: int) -> str:
-        return f"anti-affinity of {self._blocking_pod(node)} keeps it off this {_domain_noun(self.topology_key)}"
+        return f"anti-affinity of {self._blocking_pod(node)} keeps the pod off this {_domain_noun(self.topology_key)}"
 
     def avoided_by_new_node(self, node: int) -> bool:
         return self.topology_key == HOSTNAME
@@ -147,7 +147,7 @@ class ExistingPodsAntiAffinity(FilterFailure, frozen=True):
 def missing_inputs(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
     """Report that the Namespaces were not read, if one of the pod's terms selects namespaces by label."""
     if not snapshot.namespaces and any(str(term.namespace_selector or "") for term in pod.spec.affinity.pod_terms):
-        yield "its affinity selects namespaces by their labels, which are not known"
+        yield "the pod's affinity selects namespaces by label, but the namespaces' labels are not known"
 
 
 def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:

@@ -44,7 +44,7 @@ class NodeAffinityMismatch(FilterFailure, frozen=True):
     node_table: NodeTable
 
     reason = _MISMATCH_REASON
-    label = "outside its node affinity"
+    label = "outside the pod's node affinity"
     distance = 3.0
 
     def describe(self, node: int) -> str:

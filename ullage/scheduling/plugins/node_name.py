@@ -20,7 +20,7 @@ class NodeNameMismatch(FilterFailure, frozen=True):
     by_affinity: bool
     """True if the names come from the pod's node affinity, and false if from `spec.nodeName`."""
 
-    label = "not its node"
+    label = "not named by the pod"
     distance = 100.0
 
     @property
@@ -30,7 +30,7 @@ class NodeNameMismatch(FilterFailure, frozen=True):
         return "node(s) didn't match the requested node name"
 
     def describe(self, node: int) -> str:
-        return f"the pod is for {', '.join(self.names)}"
+        return f"the pod is pinned to {', '.join(self.names)}"
 
 
 def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:

@@ -119,7 +119,7 @@ def _describe_shortage(resource: str, wanted: int, free: int, allocatable: int) 
     digits = _digits_to_tell_apart(resource, wanted, free)
     request = f"{short_resource_name(resource)}: wants {format_amount(resource, wanted, digits)}"
     if not allocatable:
-        return f"{request}, it has none"
+        return f"{request}, the node has none"
     shortage = f"{request}, {format_amount(resource, free, digits)} free"
     if wanted > allocatable:
         return f"{shortage} of only {format_amount(resource, allocatable)}"

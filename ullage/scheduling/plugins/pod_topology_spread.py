@@ -38,7 +38,7 @@ class MissingTopologyLabel(FilterFailure, frozen=True):
         return f"without {self.constraint.topology_key}"
 
     def describe(self, node: int) -> str:
-        return f"spread: it has no label {self.constraint.topology_key}"
+        return f"spread: the node has no label {self.constraint.topology_key}"
 
 
 class MaxSkewExceeded(FilterFailure, frozen=True):
@@ -60,8 +60,8 @@ class MaxSkewExceeded(FilterFailure, frozen=True):
         return f"over the {short_resource_name(self.constraint.topology_key)} skew"
 
     def describe(self, node: int) -> str:
-        here = f"{self.domains.value_of(node)} has {pluralize(int(self.counts[node]), 'such pod')}"
-        return f"spread: {here}, the emptiest {self.global_minimum}, and maxSkew is {self.constraint.max_skew}"
+        here = f"{self.domains.value_of(node)} has {pluralize(int(self.counts[node]), 'matching pod')}"
+        return f"spread: {here}, the minimum is {self.global_minimum}, and maxSkew is {self.constraint.max_skew}"
 
     def avoided_by_new_node(self, node: int) -> bool:
         return self.constraint.topology_key == HOSTNAME

@@ -46,7 +46,7 @@ class VolumeNodeAffinityConflict(FilterFailure, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"out of reach of claim {self.claim}"
+        return f"unable to reach the volume of claim {self.claim}"
 
     def describe(self, node: int) -> str:
         unmet = unmet_requirements(self.terms, self.node_table.nodes[node])
@@ -69,8 +69,8 @@ class NoVolumeToBind(FilterFailure, frozen=True):
     def describe(self, node: int) -> str:
         claim = self.claim
         if claim.selected_node:
-            return f"claim {claim.name}: its volume is being made for {claim.selected_node}"
-        return f"claim {claim.name}: class {claim.storage_class} has no volume here, and makes none here"
+            return f"claim {claim.name}: its volume is being provisioned for node {claim.selected_node}"
+        return f"claim {claim.name}: class {claim.storage_class} has no volume for this node, and can't provision one"
 
 
 class _BindingOptions(NamedTuple):
@@ -195,7 +195,7 @@ def why_claims_are_unknown(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
     statuses = [snapshot.sync_status(kind) for kind in (PERSISTENT_VOLUME_CLAIM, *cluster_scoped_kinds)]
     absent = next((status for status in statuses if status.state is SyncState.ABSENT), None)
     if absent and any(other.node and other.claims for other in snapshot.by_node):
-        yield f"{absent.problem}, though pods use some"
+        yield f"{absent.problem}, but running pods use volume claims"
 
 
 def not_evaluated(snapshot: Snapshot, pod: Pod) -> Iterator[str]:

@@ -40,7 +40,7 @@ class ReadWriteOncePodConflict(FilterFailure, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"barred while another pod has claim {self.claim}"
+        return f"blocked while another pod uses claim {self.claim}"
 
 
 class VolumeAttachedElsewhere(ReadWriteOncePodConflict, frozen=True):
