@@ -9,7 +9,7 @@ import time
 from functools import partial
 
 from benchmarks.harness import argument_parser, running_cluster
-from tests.manifests import decoded, deployment, namespace, peers, pod, requiring, spread
+from tests.manifests import affinity_terms, decoded, deployment, namespace, pod, required_affinity, spread
 from ullage.headroom.rooms import node_rooms
 from ullage.model import clock
 from ullage.model.metrics import METRICS_INPUTS
@@ -34,7 +34,7 @@ def shape(number, app):
         {"cpu": "63"},  # Too large for the room that is left.
         {"nodeSelector": {"disk": "ssd"}},  # Matches no node.
         {"cpu": "63", "topologySpreadConstraints": spread("topology.kubernetes.io/zone", app)},
-        {"cpu": "63", "affinity": requiring("podAntiAffinity", peers(app))},
+        {"cpu": "63", "affinity": required_affinity("podAntiAffinity", affinity_terms(app))},
         {"cpu": "63", "priority": 10},  # May preempt.
     ][number % SHAPES]
 

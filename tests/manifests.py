@@ -61,7 +61,7 @@ def pod(key, on=None, cpu="1", memory="1Gi", labels=None, status=None, **spec):
     return document
 
 
-def refused(key, message, **more):
+def unschedulable_pod(key, message, **more):
     """Return a pending pod that the scheduler has failed to place, with the scheduler's message."""
     condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
     return pod(key, status={"phase": "Pending", "conditions": [condition]}, **more)
@@ -140,7 +140,7 @@ def decoded(document):
     return kinds_by_key()[document["kind"]].decode(json.dumps(document).encode())
 
 
-def recorded(name):
+def recorded_cases(name):
     """Return a pytest parameter for each result recorded from the real system. They are kept beside the checkout."""
     path = Path(__file__).parents[2] / f"shared/data/{name}/cases.json"
     if not path.exists():
@@ -164,7 +164,7 @@ def snapshot_of(*documents):
     return store_of(*documents).snapshot()
 
 
-def nodes_where(key, operator, *values):
+def node_selector_for(key, operator, *values):
     """Return a node selector with one requirement on a label."""
     return {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": operator, "values": values}]}]}
 
@@ -192,17 +192,17 @@ def spread(key, app="web", **more):
     return [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector} | more]
 
 
-def requiring(side, rule):
+def required_affinity(side, rule):
     """Return an `affinity` with one required rule. `side` is `nodeAffinity`, `podAffinity` or `podAntiAffinity`."""
     return {side: {"requiredDuringSchedulingIgnoredDuringExecution": rule}}
 
 
-def peers(app, key="kubernetes.io/hostname"):
+def affinity_terms(app, key="kubernetes.io/hostname"):
     """Return pod affinity terms that select an app's pods, with `key` as the topology key."""
     return [{"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}]
 
 
-def host(name, zone="a", labels=None, **more):
+def zoned_node(name, zone="a", labels=None, **more):
     """Return a node that has the hostname and zone labels."""
     return node(
         name, labels={"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone} | (labels or {}), **more

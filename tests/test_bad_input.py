@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.manifests import NOW, deployment, host, pod, quota, snapshot_of, throttle
+from tests.manifests import NOW, deployment, pod, quota, snapshot_of, throttle, zoned_node
 from tests.reporter.agents import log_line
 from tests.terminal import ULLAGE
 from tui.shell.filtering import parse_filter
@@ -143,7 +143,12 @@ _CHANGES = [
     "survive=node",
 ]
 _CLUSTER = snapshot_of(
-    host("n"), host("m"), deployment("a/web", 1), pod("a/p", "n"), quota("a/q", {"pods": "9"}), throttle("a/t", {})
+    zoned_node("n"),
+    zoned_node("m"),
+    deployment("a/web", 1),
+    pod("a/p", "n"),
+    quota("a/q", {"pods": "9"}),
+    throttle("a/t", {}),
 )
 
 

@@ -1,7 +1,7 @@
 """Small random clusters and pods that exercise every filter and score."""
 
 from tests.live.plane import PACKER
-from tests.manifests import manifest, node, nodes_where
+from tests.manifests import manifest, node, node_selector_for
 
 HOSTNAME, ZONE, GPU = "kubernetes.io/hostname", "topology.kubernetes.io/zone", "example.com/gpu"
 APPS, ZONES, PRIORITIES = ("web", "db", "cache"), "abc", {"low": -5, "mid": 100, "high": 1000, "polite": 2000}
@@ -73,12 +73,12 @@ def _storage(chance, namespace):
         spec |= {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": size}, "hostPath": {"path": "/data"}}
         return manifest("PersistentVolume", f"{name}-{namespace}", labels, spec=spec, status={"phase": "Available"})
 
-    yield volume("zonal", nodeAffinity={"required": nodes_where(ZONE, "In", chance.choice(ZONES))})
+    yield volume("zonal", nodeAffinity={"required": node_selector_for(ZONE, "In", chance.choice(ZONES))})
     yield volume(
         "labelled", {chance.choice([ZONE, "failure-domain.beta.kubernetes.io/zone"]): chance.choice(["a", "b__c"])}
     )
     yield volume("solo")
-    here = {"required": nodes_where(HOSTNAME, "In", f"n{chance.randint(0, 4)}")}
+    here = {"required": node_selector_for(HOSTNAME, "In", f"n{chance.randint(0, 4)}")}
     yield volume("local", size="1Gi", storageClassName="late", nodeAffinity=here)  # Too small, since no binder runs.
     yield from (claim(name, f"{name}-{namespace}") for name in ("zonal", "labelled", "orphan"))
     yield from (
@@ -177,7 +177,7 @@ def _node_term(chance):
         ("generation", "Gt", "2"),
         ("generation", "Lt", "4"),
     ]
-    return nodes_where(*chance.choice(options))["nodeSelectorTerms"][0]
+    return node_selector_for(*chance.choice(options))["nodeSelectorTerms"][0]
 
 
 def _selector(chance):

@@ -10,21 +10,21 @@ import pytest
 from tests.live import programs
 from tests.live.plane import eventually
 from tests.manifests import (
+    affinity_terms,
     container,
     decoded,
     deployment,
-    host,
     manifest,
-    nodes_where,
-    peers,
+    node_selector_for,
     pod,
     quota,
-    requiring,
+    required_affinity,
     spread,
     taint,
     throttle,
     throttle_amount,
     workload,
+    zoned_node,
 )
 from ullage.framework.kubectl import shell_script
 from ullage.model import clock
@@ -33,7 +33,7 @@ from ullage.throttle.kinds import THROTTLE
 from ullage.triage.scheduler_message import scheduler_message
 
 ZONE, GPU = "topology.kubernetes.io/zone", "example.com/gpu"
-TAINTED = host("n", taints=[taint("team", "x")])
+TAINTED = zoned_node("n", taints=[taint("team", "x")])
 SLOW = {"key": "slow", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 7}
 
 
@@ -75,33 +75,37 @@ def case(summary, objects, running, restarts=0):
 @pytest.mark.parametrize(
     ("summary", "objects", "running", "restarts"),
     [
-        case("lower the cpu request from 6 to 4", [host("n"), deployment("a/web", 1, cpu="6")], 1),
+        case("lower the cpu request from 6 to 4", [zoned_node("n"), deployment("a/web", 1, cpu="6")], 1),
         case(
             "lower the cpu request from 1.5 to 1.3",
-            [host("n"), deployment("a/web", 3, {"type": "Recreate"}, cpu="1500m")],
+            [zoned_node("n"), deployment("a/web", 3, {"type": "Recreate"}, cpu="1500m")],
             3,
             2,
         ),
-        case("lower the cpu request from 1.5 to 500m", [host("n"), deployment("a/web", 3, cpu="1500m")], 3, 2),
+        case("lower the cpu request from 1.5 to 500m", [zoned_node("n"), deployment("a/web", 3, cpu="1500m")], 3, 2),
         case(
             "lower the memory request from 10Gi to 8Gi",
-            [host("n"), workload("DaemonSet", "a/web", 1, memory="10Gi")],
+            [zoned_node("n"), workload("DaemonSet", "a/web", 1, memory="10Gi")],
             1,
         ),
-        case("lower the cpu request from 3 to 1", [host("n"), workload("StatefulSet", "a/web", 2, cpu="3")], 2, 1),
-        case("lower the cpu request from 6 to 4", [host("n"), pod("a/web", cpu="6")], 1),
-        case("lower the cpu request from 5 to 2", [host("n"), workload("Job", "a/web", 2, cpu="5")], 2),
+        case(
+            "lower the cpu request from 3 to 1", [zoned_node("n"), workload("StatefulSet", "a/web", 2, cpu="3")], 2, 1
+        ),
+        case("lower the cpu request from 6 to 4", [zoned_node("n"), pod("a/web", cpu="6")], 1),
+        case("lower the cpu request from 5 to 2", [zoned_node("n"), workload("Job", "a/web", 2, cpu="5")], 2),
         case(
             "lower the gpu request from 4 to 2",
-            [host("n", more={GPU: "2"}), deployment("a/web", 1, containers=[container(limits={GPU: "4"})])],
+            [zoned_node("n", more={GPU: "2"}), deployment("a/web", 1, containers=[container(limits={GPU: "4"})])],
             1,
         ),
         case("tolerate team=x:NoSchedule", [TAINTED, deployment("a/web", 2, tolerations=[SLOW])], 2),
         case("tolerate team=x:NoSchedule", [TAINTED, workload("ReplicaSet", "a/web", 2)], 2),
         case("tolerate team=x:NoSchedule", [TAINTED, pod("a/web")], 1),
-        case("drop the node selector disk=ssd", [host("n"), pod("a/web", nodeSelector={"disk": "ssd"})], 1),
+        case("drop the node selector disk=ssd", [zoned_node("n"), pod("a/web", nodeSelector={"disk": "ssd"})], 1),
         case(
-            "drop the node selector disk=ssd", [host("n"), workload("Job", "a/web", 1, nodeSelector={"disk": "ssd"})], 1
+            "drop the node selector disk=ssd",
+            [zoned_node("n"), workload("Job", "a/web", 1, nodeSelector={"disk": "ssd"})],
+            1,
         ),
         case(
             "tolerate team=x:NoSchedule, and drop the node selector disk=ssd",
@@ -110,32 +114,40 @@ def case(summary, objects, running, restarts=0):
         ),
         case(
             f"make its node affinity for {ZONE} a preference",
-            [host("n"), deployment("a/web", 1, affinity=requiring("nodeAffinity", nodes_where(ZONE, "In", "z")))],
+            [
+                zoned_node("n"),
+                deployment("a/web", 1, affinity=required_affinity("nodeAffinity", node_selector_for(ZONE, "In", "z"))),
+            ],
             1,
         ),
         case(
             "make its anti-affinity by hostname a preference, and let its rollout have 2 pods unavailable",
-            [*map(host, "mno"), deployment("a/web", 4, affinity=requiring("podAntiAffinity", peers("web")))],
+            [
+                *map(zoned_node, "mno"),
+                deployment("a/web", 4, affinity=required_affinity("podAntiAffinity", affinity_terms("web"))),
+            ],
             4,
             3,
         ),
         case(
             "make its pod affinity by hostname a preference",
-            [host("n"), deployment("a/web", 1, affinity=requiring("podAffinity", peers("db")))],
+            [zoned_node("n"), deployment("a/web", 1, affinity=required_affinity("podAffinity", affinity_terms("db")))],
             1,
         ),
         case(
             "make its spread by zone a preference",
-            [host("n"), deployment("a/web", 2, topologySpreadConstraints=spread(ZONE, minDomains=2))],
+            [zoned_node("n"), deployment("a/web", 2, topologySpreadConstraints=spread(ZONE, minDomains=2))],
             2,
             1,
         ),
         case(
-            "uncordon m, n", [*(host(name, unschedulable=True) for name in "mno"), deployment("a/web", 2, cpu="3")], 2
+            "uncordon m, n",
+            [*(zoned_node(name, unschedulable=True) for name in "mno"), deployment("a/web", 2, cpu="3")],
+            2,
         ),
         case(
             "raise quota q: cpu from 1 to 3",
-            [host("n"), quota("a/q", {"cpu": "1"}, {"cpu": "0"}), deployment("a/web", 3)],
+            [zoned_node("n"), quota("a/q", {"cpu": "1"}, {"cpu": "0"}), deployment("a/web", 3)],
             3,
         ),
     ],
@@ -164,20 +176,20 @@ def test_a_pasted_fix_frees_the_workload(plane, kubelet, fix_for, paste, summary
 
 
 def test_the_nodes_that_it_asks_for_are_enough_and_needed(plane, kubelet, fix_for):
-    plane.create(host("n", labels={"pool": "p"}), workload("DaemonSet", "a/agent", 1, cpu="1500m"))
+    plane.create(zoned_node("n", labels={"pool": "p"}), workload("DaemonSet", "a/agent", 1, cpu="1500m"))
     eventually(lambda: [one.node for one in pods(plane)] == ["n"])
     plane.create(deployment("a/web", 7))
     assert fix_for("add 3 nodes like n (pool p, a)")["commands"] == []
     for name, waiting in (("x", 3), ("y", 1), ("z", 0)):
         # A new node is tainted until its daemons are there.
-        plane.create(added := host(name, taints=[taint("node.kubernetes.io/disk-pressure")]))
+        plane.create(added := zoned_node(name, taints=[taint("node.kubernetes.io/disk-pressure")]))
         eventually(lambda name=name: name in [one.node for one in pods(plane)])
         plane.patch(added, {"spec": {"taints": None}})
         eventually(lambda waiting=waiting: sum(not one.node for one in pods(plane)) == waiting)
 
 
 def test_a_rollout_that_is_stuck_on_its_own_old_pods(plane, kubelet, fix_for, paste):
-    plane.create(host("n"), made := deployment("a/web", 2, cpu="2"))
+    plane.create(zoned_node("n"), made := deployment("a/web", 2, cpu="2"))
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 2)
     plane.patch(made, {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
     paste(fix := fix_for("let its rollout have 1 pod unavailable"))
@@ -186,7 +198,7 @@ def test_a_rollout_that_is_stuck_on_its_own_old_pods(plane, kubelet, fix_for, pa
 
 
 def test_a_revision_with_a_typo_is_rolled_back(plane, kubelet, fix_for, paste):
-    plane.create(host("n"), made := deployment("a/web", 2))
+    plane.create(zoned_node("n"), made := deployment("a/web", 2))
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 2)
     before = pods(plane)
     plane.patch(made, {"spec": {"template": {"spec": {"nodeSelector": {"pool": "typo"}}}}})
@@ -198,21 +210,21 @@ def test_a_revision_with_a_typo_is_rolled_back(plane, kubelet, fix_for, paste):
 def test_a_stateful_set_without_rolling_settings_takes_the_new_template(plane, kubelet, fix_for, paste):
     made = workload("StatefulSet", "a/web", 1, cpu="6")
     made["spec"]["updateStrategy"] = {"type": "RollingUpdate"}
-    plane.create(host("n"), made)
+    plane.create(zoned_node("n"), made)
     paste(fix_for("lower the cpu request from 6 to 4"))
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"])
 
 
 def test_a_daemon_set_that_a_quota_refuses(plane, kubelet, fix_for, paste):
     plane.create(
-        *map(host, "mno"), quota("a/q", {"pods": "1"}, {"pods": "0"}), workload("DaemonSet", "a/web", 1, cpu="3")
+        *map(zoned_node, "mno"), quota("a/q", {"pods": "1"}, {"pods": "0"}), workload("DaemonSet", "a/web", 1, cpu="3")
     )
     paste(fix_for("raise quota q: pods from 1 to 3"))
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 3)
 
 
 def test_nothing_is_deleted_that_could_not_be_made_again(plane, fix_for, paste, tmp_path):
-    plane.create(host("n"), made := pod("a/web", nodeSelector={"disk": "ssd"}))
+    plane.create(zoned_node("n"), made := pod("a/web", nodeSelector={"disk": "ssd"}))
     fix = fix_for("drop the node selector disk=ssd")
     plane.create(quota("a/q", {"pods": "0"}, {"pods": "1"}))
     for _ in range(2):
@@ -223,7 +235,7 @@ def test_nothing_is_deleted_that_could_not_be_made_again(plane, fix_for, paste, 
 
 
 def test_a_stateful_set_s_pod_that_outlived_its_template_is_replaced(plane, kubelet, fix_for, paste):
-    plane.create(host("n"), made := workload("StatefulSet", "a/web", 2, nodeSelector={"disk": "typo"}))
+    plane.create(zoned_node("n"), made := workload("StatefulSet", "a/web", 2, nodeSelector={"disk": "typo"}))
     eventually(lambda: pods(plane))
     plane.patch(made, {"spec": {"template": {"spec": {"nodeSelector": None}}}})
     paste(fix_for("replace the pods that were made from an earlier template"))
@@ -237,7 +249,7 @@ def test_a_throttle_is_raised_where_it_is_enforced(plane, install, ullage, paste
     begin = (clock.now() - timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
     overrides = [{"begin": begin, "threshold": throttle_amount(cpu="1", pods=9)}] * overridden
     made = throttle("a/t", {"cpu": "1", "pods": 9}, {"cpu": "1", "pods": 1}, overrides)
-    plane.create(host("n"), made, pod("a/web", cpu="1500m", schedulerName="second"))
+    plane.create(zoned_node("n"), made, pod("a/web", cpu="1500m", schedulerName="second"))
     (row,) = ullage("why", "a/web", "--throttler-scheduler=second", "-o", "json").json["pods"]
     paste(row["fixes"][0])
     assert ullage("throttles", "-o", "json").rows("throttles")["a/t"]["threshold"] == {"cpu": 2.5, "pods": 9}
@@ -247,7 +259,7 @@ def test_a_throttle_is_raised_where_it_is_enforced(plane, install, ullage, paste
 def test_an_application_aware_quota_is_raised(plane, install, ullage, paste):
     install(AAQ_QUOTA)
     made = quota("a/q", {"requests.cpu": "1"}, {"requests.cpu": "1"}, kind=AAQ_QUOTA)
-    plane.create(host("n"), made, pod("a/web", schedulingGates=[{"name": "ApplicationAwareQuotaGate"}]))
+    plane.create(zoned_node("n"), made, pod("a/web", schedulingGates=[{"name": "ApplicationAwareQuotaGate"}]))
     paste(ullage("why", "a/web", "-o", "json").json["pods"][0]["fixes"][0])
     assert plane.get(made)["spec"]["hard"] == {"requests.cpu": "2"}
 
@@ -260,7 +272,9 @@ def test_events_are_read_when_asked_for(plane, ullage):
         "source": {"component": "cluster-autoscaler"},
     }
     plane.create(
-        host("n"), pod("a/web", cpu="9"), manifest("Event", "a/e", involvedObject=subject, type="Normal", **scaled)
+        zoned_node("n"),
+        pod("a/web", cpu="9"),
+        manifest("Event", "a/e", involvedObject=subject, type="Normal", **scaled),
     )
     eventually(lambda: "FailedScheduling" in ullage("why", "a/web").out)
     assert "cluster-autoscaler  NotTriggerScaleUp  max size reached" in ullage("why", "a/web").out
@@ -268,7 +282,7 @@ def test_events_are_read_when_asked_for(plane, ullage):
 
 def test_with_one_namespace_s_rights_the_scheduler_s_word_is_all_there_is(plane, grant, ullage):
     grant("*", namespace="a")
-    plane.create(host("n"), pod("a/web", cpu="9"))
+    plane.create(zoned_node("n"), pod("a/web", cpu="9"))
     eventually(lambda: pods(plane)[0].conditions)
     outcome = ullage("why", "a/web", "--context=limited", "-n", "a", "-o", "json")
     (row,) = outcome.json["pods"]

@@ -4,18 +4,18 @@ from pathlib import Path
 import yaml
 
 from tests.live import programs
-from tests.manifests import deployment, host, pod, workload
+from tests.manifests import deployment, pod, workload, zoned_node
 from tests.simon.experiments import placements, write
 
 
 def test_a_live_cluster_is_copied_and_never_written_to(plane, ullage, tmp_path):
-    plane.create(host("m", cpu="2"), host("n"), pod("a/z", "n", cpu="2"), pod("a/big", cpu="3"))
+    plane.create(zoned_node("m", cpu="2"), zoned_node("n"), pod("a/z", "n", cpu="2"), pod("a/big", cpu="3"))
     spec = {"cluster": {"kubeConfig": os.environ["KUBECONFIG"]}}
     config, before = write(tmp_path / "c.yaml", {"spec": spec}), plane.get(pod("a/z"))
     assert placements(ullage("simon", "apply", "-f", config, "-o", "json")) == {"z": ("n",), "big": (None,)}
     assert placements(ullage("simon", "apply", "-f", config, "--repack", "-o", "json")) == {"big": ("n",), "z": ("m",)}
     plane.create(workload("DaemonSet", "a/agent", 1, cpu="1500m", nodeSelector={"new": "yes"}))
-    templates = [host("t", cpu=cpu, labels={"new": "yes"}) for cpu in "45"]
+    templates = [zoned_node("t", cpu=cpu, labels={"new": "yes"}) for cpu in "45"]
     configs = (
         write(tmp_path / "c.yaml", {"spec": spec | {"newNode": write(tmp_path / "n.yaml", t)}}) for t in templates
     )
@@ -35,7 +35,7 @@ def test_a_chart_is_rendered_without_its_hooks(servers, ullage, tmp_path, monkey
     template = yaml.safe_dump(deployment("a/NAME", 99)).replace("99", "{{ .Values.replicas }}")
     (tmp_path / "chart/templates/web.yaml").write_text(template.replace("NAME", "{{ .Release.Name }}"))
     spec = {
-        "cluster": {"customConfig": write(tmp_path / "n.yaml", host("n"))},
+        "cluster": {"customConfig": write(tmp_path / "n.yaml", zoned_node("n"))},
         "appList": [{"name": "shop", "path": "chart", "chart": True}],
     }
     found = placements(ullage("simon", "apply", "-f", write(tmp_path / "c.yaml", {"spec": spec}), "-o", "json"))

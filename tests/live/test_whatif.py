@@ -6,7 +6,7 @@ import pytest
 
 from tests.live.plane import eventually
 from tests.live.test_fixes import pods
-from tests.manifests import deployment, host, manifest, peers, quota, requiring, spread, workload
+from tests.manifests import affinity_terms, deployment, manifest, quota, required_affinity, spread, workload, zoned_node
 from ullage.triage.scheduler_message import scheduler_message
 
 
@@ -45,7 +45,12 @@ def settled(plane, bound, waiting):
 
 
 def test_copies_that_fit(plane, predict, dump):
-    plane.create(host("m", "a", cpu="7"), host("n", "b", cpu="4"), host("o", "b", cpu="1"), deployment("a/old", 1))
+    plane.create(
+        zoned_node("m", "a", cpu="7"),
+        zoned_node("n", "b", cpu="4"),
+        zoned_node("o", "b", cpu="1"),
+        deployment("a/old", 1),
+    )
     settled(plane, 1, 0)
     rules = {"cpu": "900m", "topologySpreadConstraints": spread("topology.kubernetes.io/zone")}
     copies = predict("--max-copies", dump(deployment("a/web", 1, **rules)))["copies"]
@@ -54,12 +59,16 @@ def test_copies_that_fit(plane, predict, dump):
 
 
 def test_a_drain_that_strands_a_pod(plane, predict):
-    plane.create(host("m"), host("n"), deployment("a/shy", 2, affinity=requiring("podAntiAffinity", peers("shy"))))
+    plane.create(
+        zoned_node("m"),
+        zoned_node("n"),
+        deployment("a/shy", 2, affinity=required_affinity("podAntiAffinity", affinity_terms("shy"))),
+    )
     plane.create(deployment("a/web", 2, cpu="500m"), workload("DaemonSet", "a/log", 0, cpu="100m"))
     evicted = [pod for pod in settled(plane, 6, 0) if pod.node == "m" and pod.workload != "log"]
     answer = predict("--drain=m")
     assert {row["pod"] for row in answer["placed"] + answer["unplaced"]} == {pod.key for pod in evicted}
-    plane.patch(host("m"), {"spec": {"unschedulable": True}})
+    plane.patch(zoned_node("m"), {"spec": {"unschedulable": True}})
     for pod in evicted:
         eviction = manifest("Eviction", pod.key, apiVersion="policy/v1")
         plane.call("POST", f"/api/v1/namespaces/a/pods/{pod.name}/eviction", eviction)
@@ -69,7 +78,7 @@ def test_a_drain_that_strands_a_pod(plane, predict):
 
 def test_a_quota_that_stops_a_scale_up(plane, predict):
     limit, web = quota("a/q", {"requests.cpu": "3500m"}), deployment("a/web", 1)
-    plane.create(host("n", cpu="9"), limit, web)
+    plane.create(zoned_node("n", cpu="9"), limit, web)
     eventually(lambda: plane.get(limit)["status"]["used"]["requests.cpu"] == "1")
     answer = predict("--scale=Deployment/a/web=5")
     plane.patch(web, {"spec": {"replicas": 5}})
@@ -79,7 +88,7 @@ def test_a_quota_that_stops_a_scale_up(plane, predict):
 
 
 def test_added_nodes_bring_their_daemons_and_no_fewer_would_do(plane, predict):
-    plane.create(host("n"), workload("DaemonSet", "a/log", 0))
+    plane.create(zoned_node("n"), workload("DaemonSet", "a/log", 0))
     settled(plane, 1, 0)
     plane.create(web := deployment("a/web", 10))
     settled(plane, 4, 7)
@@ -89,7 +98,7 @@ def test_added_nodes_bring_their_daemons_and_no_fewer_would_do(plane, predict):
         # A real node is not ready until its daemons are there; here the others stand back instead.
         plane.patch(web, {"spec": {"replicas": 3 * added}})
         settled(plane, 4 * added, 0)
-        plane.create(host(f"new-{added}"))
+        plane.create(zoned_node(f"new-{added}"))
         settled(plane, 4 * added + 1, 0)
         plane.patch(web, {"spec": {"replicas": 10}})
         short = max(0, 7 - 3 * added)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.manifests import NOW, decoded, manifest, namespace, pod, quota, recorded, snapshot_of, store_of
+from tests.manifests import NOW, decoded, manifest, namespace, pod, quota, recorded_cases, snapshot_of, store_of
 from ullage.model.assumptions import Assumptions
 from ullage.model.clock import parse_time
 from ullage.model.limits import LimitUsage
@@ -53,7 +53,7 @@ def gated_pod(key, **options):
     return pod(key, schedulingGates=[{"name": AAQ_GATE}], **options)
 
 
-@pytest.mark.parametrize("case", recorded("quota"))
+@pytest.mark.parametrize("case", recorded_cases("quota"))
 def test_results_agree_with_those_recorded_from_kubernetes_and_aaq(case):
     expected = case["expect"]
     now = parse_time(case["now"])

@@ -4,20 +4,20 @@ from datetime import timedelta
 
 from tests.manifests import (
     NOW,
+    affinity_terms,
     container,
     decoded,
     deployment,
-    host,
     katalyst_offer,
     manifest,
-    peers,
     pod,
     quota,
-    requiring,
+    required_affinity,
     scheduler_config,
     snapshot_of,
     throttle,
     workload,
+    zoned_node,
 )
 from tests.reporter.agents import WINDOW, agent, log_line, qos, target
 from ullage.model.metrics import (
@@ -52,9 +52,9 @@ def objects():
         "VirtualMachineInstanceMigration ApplicationAwareResourceQuota ApplicationAwareAppliedClusterResourceQuota"
     )
     return [
-        host("n"),
+        zoned_node("n"),
         pod("a/p", "n", containers=[_TELLING]) | {"metadata": {"namespace": "a", "name": "p", **_NOTES}},
-        pod("a/big", cpu="9", **requiring("podAntiAffinity", peers("web"))),
+        pod("a/big", cpu="9", **required_affinity("podAntiAffinity", affinity_terms("web"))),
         pod("a/agent", "n", cpu="0", labels={"app": "katalyst-agent"}),
         manifest("Namespace", "a", metadata=_NOTES),
         throttle("a/t", {"memory": "64Gi"}, {"memory": "2Gi"}),

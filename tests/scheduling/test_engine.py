@@ -7,20 +7,20 @@ from msgspec.structs import replace
 
 from tests.manifests import (
     NOW,
+    affinity_terms,
     container,
     decoded,
-    host,
     katalyst_offer,
     manifest,
     node,
-    nodes_where,
-    peers,
+    node_selector_for,
     pod,
-    recorded,
-    requiring,
+    recorded_cases,
+    required_affinity,
     snapshot_of,
     spread,
     taint,
+    zoned_node,
 )
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.pipeline import Pipeline
@@ -54,7 +54,7 @@ def reasons(candidate, *documents):
     return {ranking.result.node_table.nodes[position].name: ranking.reasons(position) for position in ranking.order}
 
 
-@pytest.mark.parametrize("case", recorded("scheduler"))
+@pytest.mark.parametrize("case", recorded_cases("scheduler"))
 def test_results_match_the_recorded_scheduler(case):
     explainer = Explainer(snapshot_of(*case["objects"]), NOW)
     for candidate in case["candidates"]:
@@ -90,8 +90,12 @@ def test_a_narrow_miss_is_not_rounded_into_a_fit():
 
 def test_the_pod_that_blocks_a_node_is_named():
     listening = [container() | {"ports": [{"hostPort": 80}]}]
-    with_anti_affinity = pod("a/old", "n", containers=listening, affinity=requiring("podAntiAffinity", peers("web")))
-    assert reasons(pod("a/new", labels={"app": "web"}, containers=listening), host("n"), with_anti_affinity)["n"] == [
+    with_anti_affinity = pod(
+        "a/old", "n", containers=listening, affinity=required_affinity("podAntiAffinity", affinity_terms("web"))
+    )
+    assert reasons(pod("a/new", labels={"app": "web"}, containers=listening), zoned_node("n"), with_anti_affinity)[
+        "n"
+    ] == [
         "port 80/TCP: taken by a/old",
         "anti-affinity of a/old keeps the pod off this node",
     ]
@@ -119,7 +123,9 @@ def test_absurd_amounts_do_not_wrap_around():
 
 def local_volume(name, on, size="1Gi"):
     spec = {"storageClassName": "local", "capacity": {"storage": size}}
-    return manifest("PersistentVolume", name, spec=spec | {"nodeAffinity": {"required": nodes_where(ZONE, "In", on)}})
+    return manifest(
+        "PersistentVolume", name, spec=spec | {"nodeAffinity": {"required": node_selector_for(ZONE, "In", on)}}
+    )
 
 
 def claiming(name, storage_class="local"):
@@ -132,7 +138,7 @@ def test_a_volume_that_waits_for_its_pod_serves_one_claim():
     late = manifest("StorageClass", "local", volumeBindingMode="WaitForFirstConsumer")
     (first_claim, first), (second_claim, second) = claiming("x"), claiming("y")
     volumes = local_volume("fits", "b"), local_volume("small", "a", "1Mi")
-    pipeline = pipeline_of(host("m", "a"), host("n", "b"), late, first_claim, second_claim, *volumes)
+    pipeline = pipeline_of(zoned_node("m", "a"), zoned_node("n", "b"), late, first_claim, second_claim, *volumes)
     assert [placed.node for placed in pipeline.place([decoded(first)])] == ["n"]
     assert "2 node(s) didn't find available persistent volumes" in pipeline.scheduler.evaluate(decoded(second)).message
 
@@ -141,7 +147,9 @@ def test_a_provisioner_keeps_to_its_topologies():
     allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}]
     made = {"provisioner": "csi", "volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": allowed}
     claim, candidate = claiming("x", "cloud")
-    by_node = reasons(candidate, host("m", "a"), host("n", "b"), manifest("StorageClass", "cloud", **made), claim)
+    by_node = reasons(
+        candidate, zoned_node("m", "a"), zoned_node("n", "b"), manifest("StorageClass", "cloud", **made), claim
+    )
     assert by_node == {"n": [], "m": ["claim x: class cloud has no volume for this node, and can't provision one"]}
 
 
@@ -180,7 +188,7 @@ def test_preemption_takes_the_least_important_and_counts_budget_violations():
 
 @given(st.lists(st.tuples(st.sampled_from(["500m", "1", "3"]), st.integers(1, 6), st.booleans()), max_size=6))
 def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
-    pipeline = pipeline_of(host("m", "a"), host("n", "b", cpu="7"), pod("a/p", "m"))
+    pipeline = pipeline_of(zoned_node("m", "a"), zoned_node("n", "b", cpu="7"), pod("a/p", "m"))
     parent, fork, placed = pipeline.evaluation.scheduler, pipeline.scheduler, []
     for number, (cpu, replicas, spreads) in enumerate(workloads):
         model = pod("a/x", cpu=cpu, memory="1", labels={"app": "web"}, topologySpreadConstraints=spread(ZONE) * spreads)
@@ -196,7 +204,7 @@ def test_placing_overfills_nothing_and_leaves_the_parent_alone(workloads):
 
 
 def test_a_node_table_is_freed_without_the_garbage_collector():
-    node_table = NodeTable([decoded(host("n"))])
+    node_table = NodeTable([decoded(zoned_node("n"))])
     assert node_table.domains("x") is node_table.domains("x")
     gone, node_table = weakref.ref(node_table), None
     assert gone() is None

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.manifests import host, pod
+from tests.manifests import pod, zoned_node
 
 KEY = "alibabacloud.com/"
 SHARED = Path(__file__).parents[3] / "shared/data/simon"
@@ -15,7 +15,7 @@ needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="Simon's recorded 
 
 def gpu_node(name, gpus=2, model="T4", cpu="16", **more):
     size = {f"{KEY}gpu-count": str(gpus)} | {KEY + key.replace("_", "-"): value for key, value in more.items()}
-    return host(name, labels={f"{KEY}gpu-card-model": model}, cpu=cpu, memory="64Gi", more=size)
+    return zoned_node(name, labels={f"{KEY}gpu-card-model": model}, cpu=cpu, memory="64Gi", more=size)
 
 
 def gpu_pod(name, milli=1000, count=1, cpu="1", spec=None, **annotations):

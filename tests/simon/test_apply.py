@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manifests import deployment, host, manifest, peers, pod, requiring, taint, workload
+from tests.manifests import affinity_terms, deployment, manifest, pod, required_affinity, taint, workload, zoned_node
 from tests.simon.experiments import KEY, gpu_node, gpu_pod, placements, write
 from ullage.simon.policy import PUBLISHED_POLICIES, SimonPolicy
 from ullage.simon.scheduler_config import read_policy, scheduler_configuration
@@ -20,7 +20,7 @@ def test_success_and_failure_both_exit_0_and_a_failure_has_its_reason(apply):
 @pytest.mark.parametrize(("ceiling", "success"), [("24", False), ("25", True), ("250", True), ("-1", True)])
 def test_a_run_fails_above_max_cpu(apply, monkeypatch, ceiling, success):
     monkeypatch.setenv("MaxCPU", ceiling)
-    assert apply([host("n"), pod("a/p")]).json["success"] is success
+    assert apply([zoned_node("n"), pod("a/p")]).json["success"] is success
 
 
 def test_gpu_models_named_gpus_and_shares_of_several_gpus_are_respected(apply):
@@ -48,15 +48,15 @@ def test_a_pod_that_leaves_gives_its_device_back(apply):
 
 
 def test_bound_pods_use_room_unless_repacked(apply):
-    objects = [host("m", cpu="2"), host("n"), pod("a/z", "n", cpu="2"), pod("a/big", cpu="3")]
+    objects = [zoned_node("m", cpu="2"), zoned_node("n"), pod("a/z", "n", cpu="2"), pod("a/big", cpu="3")]
     assert placements(apply(objects)) == {"z": ("n",), "big": (None,)}
     assert placements(apply(objects, "--repack", "-o", "json")) == {"big": ("n",), "z": ("m",)}
 
 
 def test_anti_affinity_and_taints_apply(apply):
-    apart = pod("a/first", labels={"app": "web"}, affinity=requiring("podAntiAffinity", peers("web")))
-    assert placements(apply([host("n"), apart, pod("a/second", labels={"app": "web"})]))["second"] == (None,)
-    assert placements(apply([host("n", taints=[taint("t")]), pod("a/p")])) == {"p": (None,)}
+    apart = pod("a/first", labels={"app": "web"}, affinity=required_affinity("podAntiAffinity", affinity_terms("web")))
+    assert placements(apply([zoned_node("n"), apart, pod("a/second", labels={"app": "web"})]))["second"] == (None,)
+    assert placements(apply([zoned_node("n", taints=[taint("t")]), pod("a/p")])) == {"p": (None,)}
 
 
 def test_every_workload_kind_makes_pods_with_the_right_gpu_annotations(apply, tmp_path):
@@ -75,7 +75,7 @@ def test_every_workload_kind_makes_pods_with_the_right_gpu_annotations(apply, tm
         cron,
         *(workload(k, f"a/{k.lower()}", 1) for k in ("StatefulSet", "DaemonSet")),
     )
-    rows = apply([gpu_node("m", 4), host("n")], spec={"appList": [{"name": "x", "path": app}]}).json["pods"]
+    rows = apply([gpu_node("m", 4), zoned_node("n")], spec={"appList": [{"name": "x", "path": app}]}).json["pods"]
     assert {(row["phase"], row["reason"]) for row in rows} == {("Apps", None)}
     counts = Counter((row["name"].partition("-")[0], len(row["gpus"])) for row in rows)
     twice = [("cron", 0), ("daemonset", 0), ("job", 0), ("shared", 1)]
@@ -85,13 +85,15 @@ def test_every_workload_kind_makes_pods_with_the_right_gpu_annotations(apply, tm
 
 @pytest.mark.parametrize(("replicas", "added"), [(2, 0), (3, 1), (11, 5), (12, 5)])
 def test_the_fewest_new_nodes_are_added_with_their_daemonset_pods(apply, tmp_path, replicas, added):
-    objects = [host("n"), workload("DaemonSet", "a/zagent", 1, cpu="1500m"), deployment("a/web", replicas)]
-    result = apply(objects, spec={"newNode": write(tmp_path / "new.yaml", host("template"))}).json
+    objects = [zoned_node("n"), workload("DaemonSet", "a/zagent", 1, cpu="1500m"), deployment("a/web", replicas)]
+    result = apply(objects, spec={"newNode": write(tmp_path / "new.yaml", zoned_node("template"))}).json
     assert (result["success"], result["nodes_added"], len(result["pods"])) == (True, added, replicas + added + 1)
 
 
 def test_no_nodes_are_added_if_no_number_of_them_helps(apply, tmp_path):
-    result = apply([host("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", host("t"))})
+    result = apply(
+        [zoned_node("n"), pod("a/p", cpu="9")], spec={"newNode": write(tmp_path / "new.yaml", zoned_node("t"))}
+    )
     assert (result.json["nodes_added"], "adding nodes does not help" in result.err) == (0, True)
 
 
@@ -154,7 +156,7 @@ def test_bad_input_exits_2_with_a_message(apply, pod_, settings, message):
     assert (result.status, message in result.err) == (2, True)
 
 
-@pytest.mark.parametrize("objects", [[pod("a/p")], [host("n")], [gpu_node("n"), pod("a/p")]])
+@pytest.mark.parametrize("objects", [[pod("a/p")], [zoned_node("n")], [gpu_node("n"), pod("a/p")]])
 def test_inputs_that_crash_or_hang_simon_run_to_the_end(apply, objects):
     scaled = {"workloadTuningConfig": {"ratio": 1.3}, "workloadInflationConfig": {"ratio": 2}}
     result = apply(objects, "--log", **scaled, descheduleConfig={"ratio": 1, "policy": "fragOnePod"})
@@ -176,7 +178,7 @@ def test_a_policy_is_read_as_it_was_written(tmp_path, policy):
 def test_kubernetes_scores_that_are_not_disabled_apply_with_a_note(apply, tmp_path):
     plugins = {"filter": {"enabled": [{"name": "Open-Gpu-Share"}]}}
     profile = write(tmp_path / "s.yaml", {"profiles": [{"plugins": plugins}]})
-    result = apply([host("m"), host("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
+    result = apply([zoned_node("m"), zoned_node("n"), pod("a/x"), pod("a/y")], "-s", profile, "-o", "json")
     assert ({*placements(result).values()}, "placements may differ" in result.err) == ({("m",), ("n",)}, True)
 
 
@@ -208,7 +210,7 @@ def test_a_bound_pod_gets_the_gpu_that_it_names(apply):
 def test_an_export_keeps_the_mode_of_the_file_that_it_replaces(apply, tmp_path):
     path = Path(write(tmp_path / "out/InitSchedule/pod-snapshot.yaml", {}))
     path.chmod(0o600)
-    apply([host("n"), pod("a/p")], exportConfig={"podSnapshotYamlFilePrefix": "out"})
+    apply([zoned_node("n"), pod("a/p")], exportConfig={"podSnapshotYamlFilePrefix": "out"})
     assert (path.stat().st_mode & 0o777, "name: p" in path.read_text(), len([*path.parent.iterdir()])) == (
         0o600,
         True,
@@ -230,10 +232,10 @@ def test_fgd_scores_all_nodes_equally_for_a_pod_without_requests(apply):
 def test_an_export_quotes_strings_that_go_would_read_as_numbers_or_booleans(apply):
     document = pod("a/p")
     document["metadata"]["labels"] = {"a": "y", "b": "1e3", "c": "0o7", "d": "089"}
-    apply([host("n"), document], exportConfig={"podSnapshotYamlFilePrefix": "out"})
+    apply([zoned_node("n"), document], exportConfig={"podSnapshotYamlFilePrefix": "out"})
     text = Path("out/InitSchedule/pod-snapshot.yaml").read_text()
     assert all(f"{key}: '{value}'" in text for key, value in document["metadata"]["labels"].items())
 
 
 def test_a_misspelt_kind_is_reported(apply):
-    assert "the kind Pdo" in apply([host("n"), pod("a/p") | {"kind": "Pdo"}]).err
+    assert "the kind Pdo" in apply([zoned_node("n"), pod("a/p") | {"kind": "Pdo"}]).err

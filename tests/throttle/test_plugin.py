@@ -12,14 +12,14 @@ from tests.manifests import (
     decoded,
     namespace,
     pod,
-    recorded,
-    refused,
+    recorded_cases,
     scheduler_config,
     sidecar,
     snapshot_of,
     store_of,
     throttle,
     throttle_amount,
+    unschedulable_pod,
 )
 from ullage.errors import UllageError
 from ullage.model.assumptions import Assumptions, ThrottlerOverrides
@@ -56,7 +56,7 @@ def recorded_status(result, calculated_at):
     return decoded(throttle("a/t", {}) | {"status": status}).status
 
 
-@pytest.mark.parametrize("case", recorded("throttler"))
+@pytest.mark.parametrize("case", recorded_cases("throttler"))
 def test_results_agree_with_those_recorded_from_kube_throttler(case):
     arguments = decode_arguments(case["args"])
     expected = case["expect"]
@@ -188,7 +188,12 @@ RUNNING = [pod("a/x", "n"), pod("a/y", "n"), pod("a/z", "n", schedulerName="othe
     [
         ([CONFIG], ThrottlerOverrides(), "second", False),
         ([CONFIG], ThrottlerOverrides(scheduler="mine"), "mine", False),
-        ([refused("a/p", "throttle[active]=a/t.", schedulerName="holder")], ThrottlerOverrides(), "holder", True),
+        (
+            [unschedulable_pod("a/p", "throttle[active]=a/t.", schedulerName="holder")],
+            ThrottlerOverrides(),
+            "holder",
+            True,
+        ),
         (RUNNING, ThrottlerOverrides(), "default-scheduler", True),
         (RUNNING[1:], ThrottlerOverrides("kube-throttler"), "other", True),
     ],

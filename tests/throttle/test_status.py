@@ -3,7 +3,17 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.manifests import NOW, container, decoded, pod, refused, snapshot_of, store_of, throttle, throttle_amount
+from tests.manifests import (
+    NOW,
+    container,
+    decoded,
+    pod,
+    snapshot_of,
+    store_of,
+    throttle,
+    throttle_amount,
+    unschedulable_pod,
+)
 from ullage.model.metrics import CfsSample, Metrics
 from ullage.throttle.cfs import cpu_throttling
 from ullage.throttle.status import throttle_states
@@ -44,7 +54,7 @@ def test_an_empty_status_is_zero_and_a_missing_one_is_unknown():
 def test_held_pods_come_from_the_scheduler_message():
     message = "0/3 nodes are available: clusterthrottle[active]=/gpu, throttle[insufficient]=a/x,a/y.z. preemption: no"
     throttles = [throttle(key, {"cpu": "1"}, {}) for key in ("a/idle", "gpu", "a/x", "a/y.z")]
-    states = throttle_states(snapshot_of(*throttles, refused("a/p", message)), NOW)
+    states = throttle_states(snapshot_of(*throttles, unschedulable_pod("a/p", message)), NOW)
     assert [(state.throttle.key, [hold.verdict for hold in state.holds]) for state in states] == [
         ("/gpu", ["active"]),
         ("a/x", ["insufficient"]),

@@ -15,7 +15,6 @@ from tests.manifests import (
     container,
     decoded,
     deployment,
-    host,
     manifest,
     pod,
     quota,
@@ -25,6 +24,7 @@ from tests.manifests import (
     throttle,
     throttle_amount,
     workload,
+    zoned_node,
 )
 from ullage.framework.amounts import manifest_quantity, round_amounts_below
 from ullage.framework.status import Blocker
@@ -68,7 +68,7 @@ def fixes(*documents, used=None, kubectl=("kubectl",)):
     ],
 )
 def test_some_taints_are_never_tolerated(key):
-    assert set(fixes(host("n", taints=[taint(key)]), *web([None]))) <= {"add 1 node like n (a)"}
+    assert set(fixes(zoned_node("n", taints=[taint(key)]), *web([None]))) <= {"add 1 node like n (a)"}
 
 
 @pytest.mark.parametrize(
@@ -81,17 +81,17 @@ def test_some_taints_are_never_tolerated(key):
             }
         },
         {"metadata": {"name": "n", "deletionTimestamp": "2026-01-15T11:00:00Z"}},
-        {"status": host("n", ready="Unknown")["status"]},
+        {"status": zoned_node("n", ready="Unknown")["status"]},
     ],
 )
 def test_a_node_that_is_leaving_or_ill_is_not_uncordoned(mark):
-    assert "uncordon n" in fixes(host("n", unschedulable=True), *web([None]))
-    assert "uncordon n" not in fixes(host("n", unschedulable=True) | mark, *web([None]))
+    assert "uncordon n" in fixes(zoned_node("n", unschedulable=True), *web([None]))
+    assert "uncordon n" not in fixes(zoned_node("n", unschedulable=True) | mark, *web([None]))
 
 
 @pytest.mark.parametrize(("used", "offered"), [(3, True), (4.5, False), (None, False)])
 def test_memory_is_not_cut_below_its_use_nor_where_that_is_unknown(used, offered):
-    documents = host("n"), *web(["n", None], strategy={"type": "Recreate"}, memory="5Gi")
+    documents = zoned_node("n"), *web(["n", None], strategy={"type": "Recreate"}, memory="5Gi")
     found = fixes(*documents, used=used and {"a/web-0": {"memory": int(used * GI * 1000)}})
     assert ("lower the memory request from 5Gi to 4Gi" in found) == offered
     assert any("memory" in summary for summary in found) == offered
@@ -99,7 +99,7 @@ def test_memory_is_not_cut_below_its_use_nor_where_that_is_unknown(used, offered
 
 def test_two_obstacles_give_one_fix_with_two_steps():
     held = throttle("a/t", {"cpu": "1"}, {"cpu": "1"})
-    fix, *_ = fixes(host("n", unschedulable=True), held, *web([None, None])).values()
+    fix, *_ = fixes(zoned_node("n", unschedulable=True), held, *web([None, None])).values()
     assert (fix.steps, fix.restarts) == (["raise throttle t: cpu from 1 to 3", "uncordon n"], 0)
 
 
@@ -107,7 +107,11 @@ def test_waiting_for_an_override_comes_first_and_only_if_it_is_enough():
     def first(cpu):
         override = {"begin": "2026-01-15T15:00:00Z", "threshold": throttle_amount(cpu=cpu)}
         return next(
-            iter(fixes(host("n"), throttle("a/t", {"cpu": "1"}, {"cpu": "1"}, [override]), *web([None] * 2)).values())
+            iter(
+                fixes(
+                    zoned_node("n"), throttle("a/t", {"cpu": "1"}, {"cpu": "1"}, [override]), *web([None] * 2)
+                ).values()
+            )
         )
 
     assert (first("3").summary, first("3").commands) == (
@@ -122,8 +126,10 @@ def test_waiting_for_a_pod_that_is_on_its_way_out():
         made = pod("a/old", "n", cpu="4")
         return made | {"metadata": made["metadata"] | {"deletionTimestamp": f"2026-01-15T{at}:00Z"}}
 
-    assert next(iter(fixes(host("n"), leaving("12:01"), *web([None])))) == "wait for 1 terminating pod to go from n"
-    assert list(fixes(host("n"), leaving("09:00"), *web([None]))) == ["add 1 node like n (a)"]
+    assert (
+        next(iter(fixes(zoned_node("n"), leaving("12:01"), *web([None])))) == "wait for 1 terminating pod to go from n"
+    )
+    assert list(fixes(zoned_node("n"), leaving("09:00"), *web([None]))) == ["add 1 node like n (a)"]
 
 
 @pytest.mark.parametrize(
@@ -138,19 +144,19 @@ def test_waiting_for_a_pod_that_is_on_its_way_out():
 )
 def test_it_says_who_else_owns_the_field(marks, more, caution):
     scalers = [manifest(kind, "a/s", spec={field: {"kind": "Deployment", "name": "web"}}) for kind, field in more]
-    (fix,) = fixes(host("n"), *web([None], marks, cpu="5"), *scalers).values()
+    (fix,) = fixes(zoned_node("n"), *web([None], marks, cpu="5"), *scalers).values()
     assert [caution in text for text in fix.cautions] == [True]
 
 
 def test_an_immutable_field_says_so():
-    (fix,) = fixes(host("n"), pod("a/p", nodeSelector={"disk": "ssd"})).values()
+    (fix,) = fixes(zoned_node("n"), pod("a/p", nodeSelector={"disk": "ssd"})).values()
     assert "immutable" in fix.cautions[0]
 
 
 def test_an_injected_sidecar_is_counted_but_not_patched():
     made, waiting = web([None], cpu="4")
     waiting["spec"]["initContainers"] = [sidecar(cpu="500m")]
-    (fix,) = fixes(host("n"), made, waiting).values()
+    (fix,) = fixes(zoned_node("n"), made, waiting).values()
     patched = json.loads(fix.commands[0][-1])["spec"]["template"]["spec"]
     assert patched == {"containers": [{"name": "app", "resources": {"requests": {"cpu": "3500m"}}}]}
 
@@ -158,24 +164,24 @@ def test_an_injected_sidecar_is_counted_but_not_patched():
 def test_a_cut_keeps_to_the_limit_range_and_is_shared():
     bounds = manifest("LimitRange", "a/l", spec={"limits": [{"type": "Container", "min": {"cpu": "3"}}]})
     two = web([None], containers=[container("x", cpu="6"), container("y", cpu="4")])
-    assert list(fixes(host("n", cpu="5"), *two)) == ["lower the cpu request of x to 3 and of y to 2"]
-    assert not fixes(host("n", cpu="5"), bounds, *two)
+    assert list(fixes(zoned_node("n", cpu="5"), *two)) == ["lower the cpu request of x to 3 and of y to 2"]
+    assert not fixes(zoned_node("n", cpu="5"), bounds, *two)
 
 
 def test_a_paused_rollout_is_not_patched():
     made, waiting = web([None], cpu="5")
     made["spec"]["paused"] = True
-    assert not fixes(host("n"), made, waiting)
+    assert not fixes(zoned_node("n"), made, waiting)
 
 
 def test_names_stay_words_in_a_shell():
     kubectl = "kubectl", "--context=it's; $(odd)"
-    fix, *_ = fixes(host("-n `x`", unschedulable=True), *web([None]), kubectl=kubectl).values()
+    fix, *_ = fixes(zoned_node("-n `x`", unschedulable=True), *web([None]), kubectl=kubectl).values()
     assert shlex.split(fix.script) == [*kubectl, "uncordon", "node/-n `x`"]
 
 
 def test_rivals_for_the_room_are_mentioned():
-    fix = fixes(host("n", unschedulable=True), *web([None, None]), pod("a/other"))["uncordon n"]
+    fix = fixes(zoned_node("n", unschedulable=True), *web([None, None]), pod("a/other"))["uncordon n"]
     assert fix.cautions[-1] == "1 other waiting pod may take the room first."
 
 
@@ -194,7 +200,7 @@ def owned(made, kind, version="apps/v1", **labels):
 
 def test_rounding_each_container_does_not_cut_below_what_is_used():
     both = [container("x", memory="3Gi"), container("y", memory="2Gi")]
-    documents = host("n", memory="8000Mi"), *web(["n", None], strategy={"type": "Recreate"}, containers=both)
+    documents = zoned_node("n", memory="8000Mi"), *web(["n", None], strategy={"type": "Recreate"}, containers=both)
     assert not any("memory" in fix for fix in fixes(*documents, used={"a/web-0": {"memory": 4050 * 2**20 * 1000}}))
 
 
@@ -212,14 +218,14 @@ def test_a_stateful_set_s_outdated_pod_must_be_deleted_and_must_come_back(strate
     running = pod("a/web-0", "m", status={"conditions": [{"type": "Ready", "status": ready}]})
     pods = running, pod("a/web-1", nodeSelector={"disk": "typo"})
     old = (owned(one, "StatefulSet", **{"controller-revision-hash": "old"}) for one in pods)
-    found = fixes(host("m", cpu="1"), host("n", unschedulable=True), made, *old)
+    found = fixes(zoned_node("m", cpu="1"), zoned_node("n", unschedulable=True), made, *old)
     assert [summary for summary in found if "add" not in summary] == expected
 
 
 @pytest.mark.parametrize(("kind", "version"), [("Job", "batch.volcano.sh/v1alpha1"), ("Rollout", "argoproj.io/v1")])
 def test_another_project_s_workload_gets_no_command_and_no_count_of_restarts(kind, version):
     pods = (owned(pod(f"a/web-{at}", on, cpu="3"), kind, version) for at, on in enumerate(["n", None]))
-    fix = fixes(host("n"), *pods)["lower the cpu request from 3 to 1"]
+    fix = fixes(zoned_node("n"), *pods)["lower the cpu request from 3 to 1"]
     assert (fix.commands, fix.restarts) == ([], None)
 
 
@@ -227,7 +233,9 @@ def test_a_job_that_has_finished_work_is_not_made_again():
     made = workload("Job", "a/web", 1, nodeSelector={"disk": "ssd"})
     waiting = owned(pod("a/web-x", nodeSelector={"disk": "ssd"}), "Job", "batch/v1")
     made["spec"]["completions"] = 5
-    assert [bool(fixes(host("n"), made | {"status": {"active": 1, "succeeded": n}}, waiting)) for n in (0, 2)] == [
+    assert [
+        bool(fixes(zoned_node("n"), made | {"status": {"active": 1, "succeeded": n}}, waiting)) for n in (0, 2)
+    ] == [
         True,
         False,
     ]
@@ -243,7 +251,7 @@ def test_a_surge_pod_is_not_sent_away_from_its_attached_volume():
     made, old, new = web(["m", None], cpu="3", volumes=volumes)
     made["spec"]["replicas"], old["metadata"]["labels"]["pod-template-hash"] = 1, "4c"
     old["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web-4c", "controller": True}]
-    found = fixes(host("m"), host("n", unschedulable=True), *storage, made, old, new)
+    found = fixes(zoned_node("m"), zoned_node("n", unschedulable=True), *storage, made, old, new)
     assert next(iter(found)) == "let its rollout have 1 pod unavailable"
     assert not any("uncordon" in summary or "add" in summary for summary in found)
 
@@ -252,7 +260,9 @@ def test_only_exits_that_matter_are_awaited():
     leaving = [pod(f"a/old-{name}", name, cpu="4") for name in "mn"]
     for made in leaving:
         made["metadata"]["deletionTimestamp"] = "2026-01-15T12:01:00Z"
-    found = fixes(host("m", taints=[taint("node-role.kubernetes.io/master")]), host("n"), *leaving, *web([None]))
+    found = fixes(
+        zoned_node("m", taints=[taint("node-role.kubernetes.io/master")]), zoned_node("n"), *leaving, *web([None])
+    )
     assert next(iter(found)) == "wait for 1 terminating pod to go from n"
 
 

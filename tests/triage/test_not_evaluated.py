@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.manifests import NOW, decoded, manifest, node, pod, refused, store_of
+from tests.manifests import NOW, decoded, manifest, node, pod, store_of, unschedulable_pod
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import NODE, PERSISTENT_VOLUME_CLAIM, POD
 from ullage.throttle.kinds import THROTTLE
@@ -68,14 +68,14 @@ def test_files_that_leave_out_the_claims(ullage, dump):
     ],
 )
 def test_the_scheduler_s_own_word(cpu, said, schedulable, disputed):
-    ours = judged(refused("a/p", f"0/1 nodes are available: {said}", cpu=cpu))
+    ours = judged(unschedulable_pod("a/p", f"0/1 nodes are available: {said}", cpu=cpu))
     assert (ours.schedulable, ours.differs_from_scheduler) == (schedulable, disputed)
 
 
 def test_an_older_scheduler_s_wording_is_no_dispute():
     said = "0/2 nodes are available: 1 Insufficient cpu, 1 node(s) had untolerated taint {k: v}. preemption: no."
     assert not judged(
-        refused("a/p", said, cpu="9"), node("m", taints=[{"key": "k", "effect": "NoSchedule"}])
+        unschedulable_pod("a/p", said, cpu="9"), node("m", taints=[{"key": "k", "effect": "NoSchedule"}])
     ).differs_from_scheduler
 
 

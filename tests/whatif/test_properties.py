@@ -3,7 +3,7 @@ import copy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.manifests import NOW, host, peers, quota, requiring, snapshot_of, spread
+from tests.manifests import NOW, affinity_terms, quota, required_affinity, snapshot_of, spread, zoned_node
 from tests.whatif.conftest import ZONE, member
 from ullage.errors import UllageError
 from ullage.headroom.rooms import node_rooms
@@ -20,9 +20,9 @@ RULES = {
     "plain": {},
     "urgent": {"priority": 5},
     "spread": {"topologySpreadConstraints": spread(ZONE, "spread")},
-    "shy": {"affinity": requiring("podAntiAffinity", peers("shy"))},
-    "aloof": {"affinity": requiring("podAntiAffinity", peers("aloof", ZONE))},
-    "clingy": {"affinity": requiring("podAffinity", peers("urgent", ZONE))},
+    "shy": {"affinity": required_affinity("podAntiAffinity", affinity_terms("shy"))},
+    "aloof": {"affinity": required_affinity("podAntiAffinity", affinity_terms("aloof", ZONE))},
+    "clingy": {"affinity": required_affinity("podAffinity", affinity_terms("urgent", ZONE))},
 }
 NODES = [f"n{at}" for at in range(8)]
 APPS = st.sampled_from(list(RULES))
@@ -39,7 +39,7 @@ CHANGES = st.one_of(
 def clusters(draw):
     homes = [(app, node) for node in [*NODES, None] for app in draw(st.lists(APPS, max_size=3))]
     pods = [member(f"a/{app}-{at}", node, **RULES[app]) for at, (app, node) in enumerate(homes)]
-    nodes = [host(name, f"z{at % 3}", cpu=str(draw(st.integers(3, 4)))) for at, name in enumerate(NODES)]
+    nodes = [zoned_node(name, f"z{at % 3}", cpu=str(draw(st.integers(3, 4)))) for at, name in enumerate(NODES)]
     return snapshot_of(*nodes, *pods, quota("a/q", {"pods": "40"}, {"pods": str(len(pods))}))
 
 
@@ -94,5 +94,5 @@ def test_the_survey_s_short_cut_passes_no_node_that_a_simulation_fails(snapshot)
 def test_any_text_is_taken_or_refused_with_a_message(verb, parts):
     text = "".join(parts)
     assert told(
-        Fork(snapshot_of(host("n0"), member("a/plain-1", "n0")), NOW), [Change(verb, text + " " * (text == "-"))]
+        Fork(snapshot_of(zoned_node("n0"), member("a/plain-1", "n0")), NOW), [Change(verb, text + " " * (text == "-"))]
     )

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.manifests import NOW, decoded, node, pod, quota, refused, throttle
+from tests.manifests import NOW, decoded, node, pod, quota, throttle, unschedulable_pod
 from tests.tui.driving import LARGE, SMALL, console, demo
 from tui.features import pane_entries
 from tui.nodes.queries import NODE_ROOMS
@@ -124,7 +124,7 @@ async def test_markup_and_escape_codes_from_the_cluster_are_shown_as_text(files)
     hostile = "[/data][red]x\x1b[2J"
     source = files(
         node("n") | {"metadata": {"name": hostile, "labels": {hostile: hostile}}},
-        refused("a/p", "[gpu] \x1b]0;title\a"),
+        unschedulable_pod("a/p", "[gpu] \x1b]0;title\a"),
     )
     async with console(fixed_target(source), LARGE) as operator:
         assert "[gpu] \\x1b]0;title\\x07" in operator.screen
