@@ -12,12 +12,12 @@ def after(steps, seed=7):
     return demo.load()
 
 
-def test_it_is_seeded_and_it_moves():
+def test_the_demo_is_repeatable_and_changes_at_each_step():
     assert after(5).pods == after(5).pods
     assert after(5).pods != after(0).pods != after(0, seed=8).pods
 
 
-def test_it_has_something_of_everything_and_stays_sound():
+def test_the_demo_has_every_node_state_and_stays_consistent():
     snapshot = after(300)
     rooms = node_rooms(snapshot)
     assert {room.availability for room in rooms} == set(NodeAvailability) - {NodeAvailability.NO_SLOTS}

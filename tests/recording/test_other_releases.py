@@ -1,5 +1,6 @@
 """A recording opens in a release that reads more kinds than the one that wrote it, and in one that reads fewer."""
 
+import json
 import logging
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ullage.model.sync_status import SyncState
 from ullage.recording.recorder import Recorder
 from ullage.recording.replay import Recording
 from ullage.sources.files import Files
+from ullage.throttle.kinds import THROTTLE_KINDS
 
 RELEASED = Path(__file__).parents[1] / "released/files/recording.jsonl"
 
@@ -30,6 +32,19 @@ def test_a_kind_that_the_released_file_lacks_is_unknown(monkeypatch, ullage):
         assert incomplete.text == "cacti.desert.example.com are not in this recording"
     check = ullage("doctor", "-ojson", "--from", RELEASED).rows("checks")[DESERT_CACTUS]
     assert (check["state"], check["cost"]) == ("failed", "Spines are not counted")
+
+
+def test_a_command_does_not_say_that_there_are_none_of_a_kind_that_was_not_recorded(ullage, tmp_path):
+    lines = [json.loads(line) for line in RELEASED.read_text().splitlines()]
+    lines = [line for line in lines if line.get("kind") not in THROTTLE_KINDS]
+    for line in lines:
+        for kind in THROTTLE_KINDS:
+            line.get("feeds", {}).pop(kind, None)
+    path = tmp_path / "older.jsonl"
+    path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+    throttles = ullage("throttles", "--from", path)
+    assert (throttles.status, "not in this recording" in throttles.err) == (2, True)
+    assert "not in this recording" in ullage("triage", "--from", path).err
 
 
 def test_the_released_file_opens_without_one_of_its_features(monkeypatch):

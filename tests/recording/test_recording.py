@@ -62,7 +62,7 @@ def test_a_recording_holds_no_secret(made, path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-def test_cut_anywhere_it_opens_up_to_its_last_whole_frame(made, path):
+def test_a_truncated_recording_opens_up_to_its_last_whole_frame(made, path):
     whole, counts = path.read_bytes(), []
     for size in [*range(0, len(whole), 37), len(whole) - 1]:
         path.write_bytes(whole[:size])
@@ -79,7 +79,7 @@ def test_cut_anywhere_it_opens_up_to_its_last_whole_frame(made, path):
 
 
 @pytest.mark.parametrize("packed", [True, False])
-def test_damage_is_told_and_never_a_traceback(made, path, packed, ullage):
+def test_damage_gives_a_message_and_never_a_traceback(made, path, packed, ullage):
     rng, whole = random.Random(1), path.read_bytes() if packed else gzip.decompress(path.read_bytes())
     outcomes = set()
     for _ in range(40):
@@ -104,7 +104,7 @@ def test_a_later_version_and_what_is_past_the_limits_are_refused(made, path, ull
             assert said in ullage("nodes", "--from", path).err
 
 
-def test_a_recorder_stops_short_of_what_could_not_be_opened(made, path, monkeypatch):
+def test_a_recorder_stops_before_the_file_is_too_large_to_open(made, path, monkeypatch):
     monkeypatch.setattr(format, "MAX_RECORDS", sum(len(made.seen[0].index(kind)) for kind in all_kinds()) + 2)
     made.store.remove(POD, "a", "late")
     with pytest.raises(UllageError, match="the most that a recording can hold"):
@@ -122,7 +122,7 @@ def test_commands_answer_for_the_last_frame_or_the_time_given(made, path, ullage
     assert "give its path alone" in ullage("nodes", "--from", path, "--from", path).err
 
 
-def test_a_time_is_to_the_second_in_any_zone_and_a_gap_is_told(made, path, ullage):
+def test_a_time_selects_a_frame_to_the_second_and_an_old_frame_gets_a_caution(made, path, ullage):
     made.at += timedelta(hours=8, milliseconds=500)
     made.frame()
     assert Recording(path, made.at.replace(microsecond=0) - timedelta(seconds=10)).frame == 3
@@ -138,7 +138,7 @@ def test_a_frame_is_safe_before_its_details_are_asked_for(path):
     assert (found, Recording(path).caution) == ([1], "")
 
 
-def test_a_recording_replaces_nothing(made, path, ullage):
+def test_a_recording_never_replaces_a_file(made, path, ullage):
     before = path.read_bytes()
     assert (ullage("record", "--demo", path).status, path.read_bytes()) == (2, before)
     assert "can't be written" in ullage("record", "--demo", path / "below").err

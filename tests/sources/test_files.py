@@ -34,7 +34,7 @@ def free_cpu(*paths):
     ],
     ids=range(10),
 )
-def test_every_way_of_saving_gives_the_same(tmp_path, content):
+def test_every_encoding_and_layout_gives_the_same_objects(tmp_path, content):
     (tmp_path / "objects").write_bytes(content)
     assert free_cpu(tmp_path / "objects") == {"n": 2500}
 
@@ -108,7 +108,7 @@ def test_bad_input_names_the_file_and_the_place(tmp_path, content, message):
         Files([str(tmp_path / "bad")])
 
 
-def test_a_dump_of_one_namespace_s_pods_is_called_out(ullage, dump):
+def test_a_dump_with_the_pods_of_only_one_namespace_gets_a_note(ullage, dump):
     stored = pod("a/p", "n")
     stored["metadata"]["uid"] = "1"
     assert "without -A, free room is overstated" in ullage("nodes", "--from", dump(node("n"), stored)).err

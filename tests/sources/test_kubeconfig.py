@@ -23,7 +23,7 @@ def write(path, name, server="https://127.0.0.1:1", user=None, current=True):
     return str(path)
 
 
-def test_the_first_file_to_set_a_thing_wins(tmp_path, monkeypatch):
+def test_the_first_file_that_defines_a_name_wins(tmp_path, monkeypatch):
     (tmp_path / "empty").touch()
     files = [
         str(tmp_path / "missing"),
@@ -46,7 +46,7 @@ def test_relative_paths_start_from_their_own_file(tmp_path):
     assert paths == tuple(str(tmp_path / "team" / name) for name in ("ca.crt", "token", "bin/login"))
 
 
-def test_a_bare_command_is_left_for_the_path(tmp_path):
+def test_a_plugin_command_without_a_slash_is_looked_up_on_the_path(tmp_path):
     assert Access(write(tmp_path / "c", "c", user={"exec": {"command": "aws"}})).resolve().user.exec.command == "aws"
 
 

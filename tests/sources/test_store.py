@@ -31,14 +31,14 @@ def test_a_change_copies_one_node_and_one_namespace():
     assert (len(before.pods), len(after.pods)) == (2, 3)
 
 
-def test_since_moves_only_with_the_state():
+def test_since_changes_only_when_the_state_does():
     store = Store()
     for minutes, problem in enumerate(["refused", "timed out"]):
         store.set_sync_status(PODS, SyncStatus(SyncState.FAILED, NOW + timedelta(minutes=minutes), problem))
     assert store.snapshot().sync_status(PODS) == SyncStatus(SyncState.FAILED, NOW, "timed out")
 
 
-def test_an_object_is_either_held_or_counted_as_odd():
+def test_an_object_is_either_stored_or_skipped():
     store = store_of(pod("a/p", "n"))
     store.skip(PODS, "a", "p", "odd")
     assert (len(store.snapshot().pods), store.snapshot().skipped) == (0, {PODS: {"a/p": "odd"}})

@@ -54,7 +54,7 @@ def _check_settings(source: Source, settings: UserSettings) -> DoctorCheck:
     contexts = settings.contexts
     detail = str(path)
     if contexts and source.name not in contexts:
-        detail += f"; it has nothing for {source.name}, but for {join_some(contexts)}"
+        detail += f"; it has no settings for the context {source.name}, only for {join_some(contexts)}"
     return DoctorCheck(CONNECTION, "settings", "ok" if path.exists() else "absent", detail)
 
 

@@ -55,7 +55,7 @@ class Demo(Source):
                 taken = self._start - readings_ago * _EARLIER_READING_INTERVAL
                 take_reading(self.store, self._controllers, self._start, taken)
             self._mark_current(*all_kinds(), PROMETHEUS)
-            not_needed = SyncStatus(SyncState.ABSENT, problem="not needed beside Prometheus")
+            not_needed = SyncStatus(SyncState.ABSENT, problem="not needed, because Prometheus has the usage")
             self.store.set_sync_status(METRICS_SERVER, not_needed)
         return self.store.snapshot()
 

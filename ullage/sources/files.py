@@ -80,7 +80,7 @@ def _sync_status(kind: Kind[Object], snapshot: Snapshot) -> SyncStatus:
 def _why_pods_may_be_missing(snapshot: Snapshot) -> str:
     """Return a message if the files seem to lack pods. A complete dump of a real cluster has several namespaces."""
     if not snapshot.pods:
-        return "the files hold no pods, so all sums of pods are zero"
+        return "the files hold no pods, so nothing is counted as requested or used by pods"
     namespaces = list(snapshot.pods.groups)
     is_from_real_cluster = all(pod.uid for pod in snapshot.pods)
     if snapshot.nodes and len(namespaces) == 1 and is_from_real_cluster:

@@ -91,7 +91,9 @@ def read_manifests(paths: Sequence[str], namespace: str) -> Manifests:
             elif _is_custom_resource(raw):
                 manifests.unknown.append(f"{raw.kind} {raw.name}")
     if not manifests.workloads:
-        raise UllageError(f"{', '.join(paths)}: holds nothing that makes pods and that Ullage knows")
+        raise UllageError(
+            f"{', '.join(paths)}: holds nothing that makes pods; give a Pod or a built-in workload such as a Deployment"
+        )
     return manifests
 
 

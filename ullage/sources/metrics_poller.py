@@ -53,7 +53,7 @@ class MetricsPoller:
         """Take one reading."""
         metrics = self._poll_prometheus()
         if metrics and metrics.pods:
-            self._report(METRICS_SERVER, SyncState.ABSENT, "not needed beside Prometheus")
+            self._report(METRICS_SERVER, SyncState.ABSENT, "not needed, because Prometheus has the usage")
         else:
             self._poll_metrics_server(metrics)
 

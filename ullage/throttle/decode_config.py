@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ullage.errors import UllageError
+from ullage.errors import UllageError, log_exception
 from ullage.files.documents import split_documents
 from ullage.model.throttle import SchedulerConfig, SchedulerProfile
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, object_fields
@@ -45,8 +45,10 @@ def _throttler_profiles(text: str) -> Iterator[SchedulerProfile]:
     try:
         documents = split_documents("", text.encode())
         configurations = [decode(document, _SchedulerConfiguration) for _, document in documents]
-    except (UllageError, ValueError):
-        return  # The text mentions the kind, but is something else, such as a script.
+    except (UllageError, ValueError) as error:
+        # The text mentions the kind, but may be something else, such as a script.
+        log_exception("reading a KubeSchedulerConfiguration from a ConfigMap", error)
+        return
     for configuration in configurations:
         for profile in configuration.profiles:
             if _enables_throttler(profile):

@@ -218,7 +218,9 @@ def _stored_token(user: KubeconfigUser) -> str:
     if token or not user.auth_provider:
         return token
     if user.auth_provider.name != "oidc":
-        raise UllageError(f"the {user.auth_provider.name} auth provider is gone from kubectl; use its plugin")
+        raise UllageError(
+            f"the {user.auth_provider.name} auth provider is no longer supported; use its exec plugin instead"
+        )
     return user.auth_provider.config.get("id-token", "")
 
 
