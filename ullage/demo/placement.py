@@ -1,4 +1,4 @@
-"""Where the demo's pods land: on a node that the engine allows, but as if over weeks of rollouts."""
+"""Chooses nodes for the demo's pods. Every choice is one that the scheduler allows, but the result is uneven."""
 
 import random
 
@@ -14,6 +14,8 @@ from ullage.scheduling.plugins import node_resources_fit
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import ClusterState
 
+_BALANCED_RESOURCES = (*MEASURED_RESOURCES, KATALYST_CPU, CAELUS_CPU)
+
 
 def scheduler_with_healthy_nodes(snapshot: Snapshot) -> Scheduler:
     """Return a scheduler that ignores the taints of unhealthy nodes, since the pods were placed before those came."""
@@ -24,17 +26,24 @@ def scheduler_with_healthy_nodes(snapshot: Snapshot) -> Scheduler:
     return Scheduler(ClusterState(snapshot, nodes))
 
 
-def choose_node(pipeline: Pipeline, workload: DemoWorkload, pod: Pod, chance: random.Random) -> int | None:
-    """Large pods spread evenly. Small ones land anywhere, which leaves some nodes tight."""
+def choose_node(pipeline: Pipeline, workload: DemoWorkload, pod: Pod, rng: random.Random) -> int | None:
+    """Return the position of a node for the pod, or None if the pod has to stay pending.
+
+    StatefulSets and offline jobs have large pods, which go to the emptiest node. Other pods go to a random node,
+    which leaves some nodes nearly full, as weeks of rollouts would.
+    """
     scheduler = pipeline.scheduler
-    attempt = scheduler.evaluate(pod, scored=False)
-    if not attempt.fits or pipeline.is_held(pod):
+    result = scheduler.evaluate(pod, scored=False)
+    if not result.fits or pipeline.is_held(pod):
         return None
+    feasible = positions(result.feasible)
     if workload.kind != "StatefulSet" and not workload.offline:
-        return chance.choice(positions(attempt.feasible))
-    rooms = [
-        one
-        for one in node_resources_fit.filter_nodes(scheduler.state, pod)
-        if one.resource in (*MEASURED_RESOURCES, KATALYST_CPU, CAELUS_CPU)
+        return rng.choice(feasible)
+    resources = [
+        fit for fit in node_resources_fit.filter_nodes(scheduler.state, pod) if fit.resource in _BALANCED_RESOURCES
     ]
-    return max(positions(attempt.feasible), key=lambda at: min(r.free[at] / r.allocatable[at] for r in rooms))
+
+    def least_free_share(position: int) -> float:
+        return min(resource.free[position] / resource.allocatable[position] for resource in resources)
+
+    return max(feasible, key=least_free_share)

@@ -1,4 +1,4 @@
-"""Plays the demo's controllers. Its pods go through the library's own admission, throttler and engine."""
+"""Creates, schedules and deletes the demo's pods. They pass through the same pipeline that `ullage why` uses."""
 
 import random
 from datetime import datetime, timedelta
@@ -26,105 +26,152 @@ from ullage.sources.statuses import write_statuses
 from ullage.sources.store import Store
 
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+"""The characters that Kubernetes uses in generated names."""
+_WORKLOADS_CHANGED_PER_STEP = 3
+_MAX_JOB_AGE_HOURS = 3
+_MAX_POD_AGE_HOURS = 200
 
 
 class DemoControllers:
+    """Stands in for a cluster's controllers, scheduler and kubelets. The constructor fills the store."""
+
     def __init__(self, store: Store, start: datetime, seed: int) -> None:
-        self._store, self._start = store, start
-        self._random = random.Random(seed)
-        self._hashes = {workload: self._suffix(9) for workload in WORKLOADS}
         self.pods: dict[DemoWorkload, list[Pod]] = {workload: [] for workload in WORKLOADS}
         self.documents: dict[str, bytes] = {}
+        """The complete JSON of each pod, by `namespace/name`."""
+        self._store = store
+        self._start = start
+        self._kinds = kinds_by_key()
+        self._random = random.Random(seed)
+        self._template_hashes = {workload: self._random_suffix(9) for workload in WORKLOADS}
+        self._create_failures: dict[DemoWorkload, Condition] = {}
+
         self.put(*fleet.node_manifests(start), *fleet.initial_katalyst_offers(), *policy_manifests(start))
         self.put(*colocation.agent_manifests(len(store.snapshot().katalyst)))
-        self._failures: dict[DemoWorkload, Condition] = {}
         self._reconcile(start)
         for workload in WORKLOADS:
-            nodes = store.snapshot().nodes.items()
-            homes = [name for name, node in nodes if workload.pool in ("", node.labels[fleet.POOL])]
-            for node in homes if workload.kind == "DaemonSet" else [""] * workload.replicas:
-                hours = self._random.uniform(0.1, 3 if workload.kind == "Job" else 200)
-                self._create(workload, start - timedelta(hours=hours), node)
-            if workload.kind == VMI:
-                self.put(*machines.vmi_manifests(workload, self.pods[workload]))
+            self._create_initial_pods(workload)
         self._reconcile(start)
 
     def step(self, now: datetime) -> None:
-        for workload in self._random.sample([workload for workload in WORKLOADS if workload.swing], 3):
+        """Add or remove one pod in each of a few workloads."""
+        changing = [workload for workload in WORKLOADS if workload.swing]
+        for workload in self._random.sample(changing, _WORKLOADS_CHANGED_PER_STEP):
             pods = self.pods[workload]
             if len(pods) < workload.replicas + self._random.uniform(-workload.swing, workload.swing):
-                self._create(workload, now)
+                self._create_pod(workload, now)
             else:
-                self._delete(pods.pop(self._random.randrange(len(pods))))
+                self._delete_pod(pods.pop(self._random.randrange(len(pods))))
         self._reconcile(now)
 
     def put(self, *manifests: Manifest) -> None:
+        """Decode manifests into the store."""
         for manifest in manifests:
-            kind = kinds_by_key()[manifest["kind"]]
+            kind = self._kinds[manifest["kind"]]
             self._store.put(kind, [kind.decode(msgspec.json.encode(manifest))])
 
+    def _create_initial_pods(self, workload: DemoWorkload) -> None:
+        if workload.kind == "DaemonSet":
+            nodes = self._store.snapshot().nodes.values()
+            for node in nodes:
+                if workload.pool in ("", node.labels[fleet.POOL]):
+                    self._create_pod(workload, self._random_creation_time(workload), node.name)
+        else:
+            for _ in range(workload.replicas):
+                self._create_pod(workload, self._random_creation_time(workload))
+        if workload.kind == VMI:
+            self.put(*machines.vmi_manifests(workload, self.pods[workload]))
+
     def _reconcile(self, now: datetime) -> None:
+        """Update the statuses of quotas, throttles, workloads and pending pods, and start a new pipeline."""
         write_statuses(self._store, now, NO_ASSUMPTIONS, overwrite=True)
         snapshot = self._store.snapshot()
         self._pipeline = Pipeline(Evaluation(snapshot, now))
         if not snapshot.pods:
             self._pipeline.scheduler = scheduler_with_healthy_nodes(snapshot)
         for workload, pods in self.pods.items():
-            self.put(*owner_manifests(workload, self._hashes[workload], pods, self._failures.get(workload)))
-            if waiting := [pod for pod in pods if not (pod.node or pod.spec.gates)]:
-                self._report(waiting, now)
+            failure = self._create_failures.get(workload)
+            self.put(*owner_manifests(workload, self._template_hashes[workload], pods, failure))
+            if unscheduled := [pod for pod in pods if not (pod.node or pod.spec.gates)]:
+                self._report_unschedulable(unscheduled, now)
 
-    def _report(self, replicas: list[Pod], now: datetime) -> None:
-        statuses = pod_statuses(self._pipeline, self._pipeline.enqueue(replicas[0]))
-        if message := self._pipeline.scheduler.evaluate(replicas[0], pre_filter_message(statuses)).message:
-            failed = Condition("PodScheduled", "False", "Unschedulable", message, replicas[0].created)
-            self._store.put(POD, [replace(pod, conditions=(failed,)) for pod in replicas])
-            self.put(*event_manifests(min(replicas, key=lambda pod: (pod.created or now, pod.name)), message, now))
-
-    def _create(self, workload: DemoWorkload, created: datetime, node: str = "") -> None:
-        document = msgspec.json.encode(self._manifest(workload, created))
-        pod = decode_pod_document(document)
-        waiting_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
-        checked = self._pipeline.admit(pod, pod.name)
-        if checked.is_forbidden:
-            message = f'pods "{pod.name}" is forbidden: {checked.statuses[-1].message}'
-            self._failures[workload] = Condition("ReplicaFailure", "True", "FailedCreate", message, waiting_since)
+    def _report_unschedulable(self, replicas: list[Pod], now: datetime) -> None:
+        """Write the condition and the event that kube-scheduler would, unless the pods fit by now."""
+        first = replicas[0]
+        statuses = pod_statuses(self._pipeline, self._pipeline.enqueue(first))
+        message = self._pipeline.scheduler.evaluate(first, pre_filter_message(statuses)).message
+        if not message:
             return
-        pod = self._schedule(workload, checked.pod, node)
-        pod = pod if pod.phase == "Running" else replace(pod, created=waiting_since)
+        condition = Condition("PodScheduled", "False", "Unschedulable", message, first.created)
+        self._store.put(POD, [replace(pod, conditions=(condition,)) for pod in replicas])
+        oldest = min(replicas, key=lambda pod: (pod.created or now, pod.name))
+        self.put(*event_manifests(oldest, message, now))
+
+    def _create_pod(self, workload: DemoWorkload, created: datetime, node: str = "") -> None:
+        """Admit a pod, and start it on the given node or on a chosen one. If admission fails, note the failure."""
+        document = msgspec.json.encode(self._pod_manifest(workload, created))
+        pod = decode_pod_document(document)
+        # A pod that can't run should look recent. The length of the name just gives each workload a different age.
+        pending_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
+        admission = self._pipeline.admit(pod, pod.name)
+        if admission.is_forbidden:
+            message = f'pods "{pod.name}" is forbidden: {admission.statuses[-1].message}'
+            failure = Condition("ReplicaFailure", "True", "FailedCreate", message, pending_since)
+            self._create_failures[workload] = failure
+            return
+        pod = self._schedule_and_start(workload, admission.pod, node)
+        if pod.phase != "Running":
+            pod = replace(pod, created=pending_since)
         self.pods[workload].append(pod)
         self.documents[pod.key] = document
         self._store.put(POD, [pod])
 
-    def _schedule(self, workload: DemoWorkload, pod: Pod, node: str) -> Pod:
-        at = self._pipeline.scheduler.state.node_table.positions.get(node)
-        if at is None and (pod.spec.gates or (at := choose_node(self._pipeline, workload, pod, self._random)) is None):
+    def _schedule_and_start(self, workload: DemoWorkload, pod: Pod, node: str) -> Pod:
+        """Return the pod as it is afterwards: running, failing to pull its image, or still without a node."""
+        position = self._pipeline.scheduler.state.node_table.positions.get(node)
+        if position is None and not pod.spec.gates:
+            position = choose_node(self._pipeline, workload, pod, self._random)
+        if position is None:
             return pod
-        pod = self._pipeline.bind(pod, at)
+        pod = self._pipeline.bind(pod, position)
         if workload.bad_image:
-            pulling = f'Back-off pulling image "{pod.spec.containers[0].image}"'
-            return replace(pod, waiting=(ContainerWaiting(workload.name, "ImagePullBackOff", pulling),))
+            message = f'Back-off pulling image "{pod.spec.containers[0].image}"'
+            return replace(pod, waiting=(ContainerWaiting(workload.name, "ImagePullBackOff", message),))
         return replace(pod, phase="Running", started=pod.created)
 
-    def _delete(self, pod: Pod) -> None:
+    def _delete_pod(self, pod: Pod) -> None:
         self._store.remove(POD, pod.namespace, pod.name)
         del self.documents[pod.key]
         self._pipeline.delete(pod)
 
-    def _manifest(self, workload: DemoWorkload, created: datetime) -> Manifest:
-        kind, owner, ordinal = workload.kind, workload.name, len(self.pods[workload])
-        metadata: Manifest = {"namespace": workload.namespace, "labels": {"app": owner}, "creationTimestamp": created}
-        if kind == "Deployment":
-            metadata["labels"]["pod-template-hash"] = self._hashes[workload]
-            kind, owner = "ReplicaSet", f"{owner}-{self._hashes[workload]}"
-        metadata["name"] = f"{owner}-{ordinal if kind == 'StatefulSet' else self._suffix(5)}"
-        if kind == VMI:
+    def _pod_manifest(self, workload: DemoWorkload, created: datetime) -> Manifest:
+        """Return a workload's next pod, named and labelled as its controller would."""
+        owner_kind = workload.kind
+        owner_name = workload.name
+        labels = {"app": workload.name}
+        if workload.kind == "Deployment":
+            labels["pod-template-hash"] = self._template_hashes[workload]
+            owner_kind = "ReplicaSet"
+            owner_name = f"{workload.name}-{self._template_hashes[workload]}"
+        ordinal = len(self.pods[workload])
+        suffix = str(ordinal) if workload.kind == "StatefulSet" else self._random_suffix(5)
+        metadata: Manifest = {
+            "namespace": workload.namespace,
+            "name": f"{owner_name}-{suffix}",
+            "labels": labels,
+            "creationTimestamp": created,
+            "ownerReferences": [{"kind": owner_kind, "name": owner_name, "uid": owner_name, "controller": True}],
+        }
+        if workload.kind == VMI:
             metadata |= machines.launcher_metadata(workload, target=ordinal > 0)
-            metadata["name"] = f"virt-launcher-{metadata['name']}"
-        if workload.offline and workload.pool == "colo":
+            metadata["name"] = f"virt-launcher-{owner_name}-{suffix}"
+        if workload.offline and workload.pool == fleet.KATALYST_POOL:
             metadata["annotations"] = {"katalyst.kubewharf.io/qos_level": "reclaimed_cores"}
-        metadata["ownerReferences"] = [{"kind": kind, "name": owner, "uid": owner, "controller": True}]
         return {"kind": "Pod", "metadata": metadata, "spec": pod_spec(workload)}
 
-    def _suffix(self, length: int) -> str:
+    def _random_creation_time(self, workload: DemoWorkload) -> datetime:
+        max_hours = _MAX_JOB_AGE_HOURS if workload.kind == "Job" else _MAX_POD_AGE_HOURS
+        return self._start - timedelta(hours=self._random.uniform(0.1, max_hours))
+
+    def _random_suffix(self, length: int) -> str:
         return "".join(self._random.choices(_SUFFIX_LETTERS, k=length))

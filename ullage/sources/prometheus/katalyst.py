@@ -86,7 +86,7 @@ def reclaim_pools(
             instances[node] = series.metric.get("instance", "")
     if not instances:
         raise UllageError(
-            "Prometheus has no cpu_advisor_pool_size series for these nodes; have it scrape port 9316 of the agents"
+            "these nodes have no cpu_advisor_pool_size series; Prometheus must scrape port 9316 of the agents"
         )
 
     chosen = choose(instances)
