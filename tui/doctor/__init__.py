@@ -1,0 +1,1 @@
+"""The `doctor` command, which checks what Ullage can read."""
