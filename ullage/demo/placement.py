@@ -44,6 +44,7 @@ def choose_node(pipeline: Pipeline, workload: DemoWorkload, pod: Pod, rng: rando
     ]
 
     def least_free_share(position: int) -> float:
-        return min(resource.free[position] / resource.allocatable[position] for resource in resources)
+        shares: list[float] = [resource.free[position] / resource.allocatable[position] for resource in resources]
+        return min(shares)
 
     return max(feasible, key=least_free_share)
