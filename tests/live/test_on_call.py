@@ -77,7 +77,7 @@ async def test_the_console_under_the_cluster_s_role(troubled, role, ullage):
         await operator.type("i")
         assert "forbidden" not in operator.screen
         await operator.type("2w\n")
-        await operator.sees("2 bare pods would go")
+        await operator.sees("2 bare pods would be lost")
     found = checks(ullage("doctor", "-ojson", *READER))
     assert [name for name, state in found.items() if state not in ("ok", "absent")] == ["configmaps"]
 
