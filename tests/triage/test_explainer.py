@@ -175,7 +175,11 @@ def test_a_bad_manifest(ullage, dump, made, message):
 def test_by_a_workload_s_name(ullage):
     assert ullage("why", "api", "-n", "shop", "--demo").out.startswith("Deployment shop/api: 14 pods, for 23m")
     assert len(ullage("why", "shop/api", "--demo", "-o", "json").json["pods"]) == 14
-    assert ullage("why", "shop/typo", "--demo") == (2, "", "ullage: there is no pod or workload shop/typo\n")
+    assert ullage("why", "shop/typo", "--demo") == (
+        2,
+        "",
+        "ullage: there is no pod or workload shop/typo; `ullage why` without a name lists the pending ones\n",
+    )
 
 
 def test_an_event_counts_only_while_it_is_recent_and_pods_are_lacking():

@@ -1,4 +1,4 @@
-import subprocess
+"""The user's settings file: how it is read, what it changes, and what overrides it."""
 
 import pytest
 import yaml
@@ -26,7 +26,9 @@ contexts:
 
 
 @pytest.fixture
-def saved():
+def save_settings():
+    """Writes the settings file, and returns what Ullage reads from it."""
+
     def save(content):
         settings.settings_path().parent.mkdir(parents=True, exist_ok=True)
         settings.settings_path().write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -35,55 +37,55 @@ def saved():
     return save
 
 
-async def test_a_context_has_its_own_theme_and_columns_and_a_flag_stands_above(saved):
-    async with console(size=LARGE, settings=saved(VERSION_1)) as operator:
+async def test_a_context_has_its_own_theme_and_columns_and_a_flag_overrides_them(save_settings):
+    async with console(size=LARGE, settings=save_settings(VERSION_1)) as operator:
         await operator.type("2")
         titles = operator.screen.splitlines()[4].split()
         assert (operator.app.theme, titles[1:3], titles.count("used")) == ("terminal", ["node", "zone"], 1)
         assert "alloc" not in titles and "Pods" not in operator.screen
         await operator.type("4")
         assert "recount" not in operator.screen
-    async with console(settings=saved(VERSION_1), theme="dark") as operator:
+    async with console(settings=save_settings(VERSION_1), theme="dark") as operator:
         assert operator.app.theme == "dark"
 
 
-def test_flags_and_the_environment_stand_above_the_file_whose_credentials_stay_with_its_url(
-    saved, tmp_path, monkeypatch
+def test_flags_and_the_environment_override_the_file_and_saved_credentials_go_only_to_their_url(
+    save_settings, tmp_path, monkeypatch
 ):
     contexts = [{"name": name, "context": {"cluster": "c"}} for name in ("prod", "test")]
     clusters = [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}]
     (config := tmp_path / "kube").write_text(
         yaml.dump({"current-context": "prod", "contexts": contexts, "clusters": clusters})
     )
-    user_settings = saved(yaml.dump({"contexts": {"prod": {"prometheus": PROD}}}))
+    user_settings = save_settings(yaml.dump({"contexts": {"prod": {"prometheus": PROD}}}))
 
-    def chosen(**flags):
-        found = cluster_access(CommonOptions(kubeconfig=str(config), settings=user_settings, **flags)).prometheus
-        return found.target, found.matcher, found.token_file, found.headers
+    def prometheus_settings(**flags):
+        prometheus = cluster_access(CommonOptions(kubeconfig=str(config), settings=user_settings, **flags)).prometheus
+        return prometheus.target, prometheus.matcher, prometheus.token_file, prometheus.headers
 
     token_file = str(settings.settings_path().with_name("token"))
-    assert chosen() == (PROD["url"], PROD["matcher"], token_file, PROD["headers"])
-    assert chosen(prometheus_matcher="a=b")[1] == "a=b"
-    assert chosen(prometheus=PROD["url"] + "/")[1] == PROD["matcher"]
-    assert chosen(context="test") == (None, "", "", {})
-    assert chosen(prometheus="http://127.0.0.1:2") == ("http://127.0.0.1:2", "", "", {})
+    assert prometheus_settings() == (PROD["url"], PROD["matcher"], token_file, PROD["headers"])
+    assert prometheus_settings(prometheus_matcher="a=b")[1] == "a=b"
+    assert prometheus_settings(prometheus=PROD["url"] + "/")[1] == PROD["matcher"]
+    assert prometheus_settings(context="test") == (None, "", "", {})
+    assert prometheus_settings(prometheus="http://127.0.0.1:2") == ("http://127.0.0.1:2", "", "", {})
     monkeypatch.setenv("ULLAGE_PROMETHEUS_TOKEN", "t")
-    assert chosen()[2] == ""
+    assert prometheus_settings()[2] == ""
 
 
 @pytest.mark.parametrize(
     "content", [b"\xef\xbb\xbftheme: light\r\n", "theme: light".encode("utf-16"), "Theme: LIGHT\ncontexts:\n  a:\n"]
 )
-def test_a_file_as_people_save_it(saved, content):
-    assert saved(content).for_context("a").theme == "light"
+def test_a_byte_order_mark_utf_16_and_capitals_are_accepted(save_settings, content):
+    assert save_settings(content).for_context("a").theme == "light"
 
 
-def test_a_file_with_nothing_in_it(saved):
-    assert saved("# later\n") == settings.DEFAULT_SETTINGS
+def test_an_empty_file_gives_the_defaults(save_settings):
+    assert save_settings("# later\n") == settings.DEFAULT_SETTINGS
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         ("version: 2\nnew: 1", "is of version 2"),
         ("theme: drak", "did you mean dark"),
@@ -96,26 +98,13 @@ def test_a_file_with_nothing_in_it(saved):
         ("- a", "Expected `object`"),
     ],
 )
-def test_a_slip_is_an_error_that_names_the_file(saved, content, said):
+def test_a_mistake_is_an_error_that_names_the_file(save_settings, content, message):
     with pytest.raises(UllageError, match=r"config\.yaml") as raised:
-        saved(content)
-    assert said in str(raised.value) and "hunter2" not in str(raised.value)
+        save_settings(content)
+    assert message in str(raised.value) and "hunter2" not in str(raised.value)
 
 
-def test_commands_keep_to_ascii_when_asked(ullage, monkeypatch):
+def test_commands_print_only_ascii_when_asked(ullage, monkeypatch):
     assert not ullage("doctor", "--demo").out.isascii()
     monkeypatch.setenv("ULLAGE_ASCII", "1")
     assert ullage("doctor", "--demo").out.isascii()
-
-
-def test_bash_completes_commands_and_options(ullage, tmp_path):
-    (script := tmp_path / "completion").write_text(ullage("completion", "bash").out)
-
-    def completed(*words):
-        typed = f"COMP_WORDS=(ullage {' '.join(words)}); COMP_CWORD={len(words)}"
-        call = '$(complete -p ullage | cut -d" " -f3); echo "${COMPREPLY[@]}"'
-        return subprocess.check_output(["bash", "-c", f"source {script}; {typed}; {call}"], text=True).split()
-
-    assert completed("rec") == ["record"]
-    assert completed("reporter", "tu") == ["tune"]
-    assert completed("whatif", "--dr") == ["--drain"]

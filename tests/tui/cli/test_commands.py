@@ -1,3 +1,5 @@
+"""What all commands share: options, output formats, errors and shell completion."""
+
 import csv
 import io
 import subprocess
@@ -14,7 +16,7 @@ DEMO = ("--demo", "--at", "2026-01-15T12:00:00Z")
 
 
 @pytest.mark.parametrize("command", ["nodes", "throttles", "quotas"])
-def test_every_form_tells_the_same(ullage, command):
+def test_every_output_format_lists_the_same_objects(ullage, command):
     table, as_json, as_yaml, as_csv = (ullage(command, *DEMO, "-o", form) for form in ("table", "json", "yaml", "csv"))
     assert yaml.safe_load(as_yaml.out) == as_json.json
     names = {row["name"] for row in as_json.json[command]}
@@ -22,9 +24,9 @@ def test_every_form_tells_the_same(ullage, command):
     assert all(name in table.out for name in names)
 
 
-def test_the_promised_keys_of_a_node(ullage, dump):
+def test_a_node_has_the_documented_json_keys(ullage, dump):
     (row,) = ullage("nodes", "--from", dump(node("n"), pod("a/p", "n", cpu="4100m")), "-o", "json").json["nodes"]
-    promised = {
+    expected = {
         "name": "n",
         "allocatable": {"cpu": 4, "memory": 8 * GI, "pods": 110},
         "requested": {"cpu": 4.1, "memory": GI, "pods": 1},
@@ -32,7 +34,7 @@ def test_the_promised_keys_of_a_node(ullage, dump):
         "used": None,
         "reclaimable": None,
     }
-    assert {key: row[key] for key in promised} == promised
+    assert {key: row[key] for key in expected} == expected
 
 
 def test_at_sets_the_clock_for_overrides(ullage, dump):
@@ -45,7 +47,7 @@ def test_at_sets_the_clock_for_overrides(ullage, dump):
     assert (threshold("2026-01-31T23:59:59Z"), threshold("2026-02-01 01:00:00+01:00")) == ({"cpu": 1}, {"pods": 9})
 
 
-def test_selecting_and_grouping_nodes(ullage):
+def test_nodes_can_be_selected_and_grouped_by_label(ullage):
     answer = ullage("nodes", *DEMO, "-l", "pool in (a100,t4)", "--group-by", "pool", "-o", "json")
     assert {name: row["allocatable"]["nvidia.com/gpu"] for name, row in answer.rows("groups").items()} == {
         "a100": 32,
@@ -53,7 +55,7 @@ def test_selecting_and_grouping_nodes(ullage):
     }
 
 
-def test_options_may_stand_on_either_side_of_the_command(ullage, dump):
+def test_options_may_come_before_or_after_the_command(ullage, dump):
     path = dump(quota("nodes/q", {"pods": "1"}), quota("other/r", {"pods": "1"}))
     assert list(ullage("-n", "nodes", "--from", path, "quotas", "-ojson").rows("quotas")) == ["q"]
 
@@ -75,7 +77,7 @@ def test_the_settings_file_is_read_once(ullage, dump, tmp_path, monkeypatch, com
     assert read.call_count == 1
 
 
-def test_text_from_objects_stays_text(ullage, dump):
+def test_names_of_objects_cannot_act_on_a_terminal_or_a_spreadsheet(ullage, dump):
     path = dump(node("=cmd()\x1b[2J"), pod("a/p", "=cmd()\x1b[2J", cpu="5"))
     table, as_csv = (ullage("nodes", "--from", path, "-o", form).out for form in ("table", "csv"))
     assert "\x1b" not in table + as_csv
@@ -112,8 +114,48 @@ def test_a_python_calculator_is_found_by_its_entry_point(ullage, dump, tmp_path,
     assert (charge["aaq"], charge["calculators"], charge["kubernetes"]["cpu"]) == ({"cpu": 7}, ["flat"], 1)
 
 
-def test_commands_do_not_import_textual():
-    script = (
-        "import sys; from tui.cli.commands import run; run(['nodes', '--demo']); sys.exit('textual' in sys.modules)"
-    )
+def test_why_lists_the_status_of_each_check_in_order(ullage):
+    statuses = ullage("why", "shop/api", *DEMO, "-o", "json").json["pods"][0]["statuses"]
+    assert statuses[0] == {"plugin": "ResourceQuota", "code": "success", "message": None}
+    assert statuses[-1] == {"plugin": "KubeThrottler", "code": "unschedulable", "message": "throttle[active]=shop/api"}
+
+
+def test_a_verb_that_a_feature_registers_becomes_a_flag_of_whatif(dump):
+    script = """
+import sys, ullage.features
+from tui.cli.commands import run
+from ullage.registry import Feature
+from ullage.whatif.verbs import Verb
+verb = Verb("water-plants", "NAME", "Water a plant", lambda plan, text: print("watered", text))
+ullage.features.FEATURES = (*ullage.features.FEATURES, Feature("garden", verbs=[verb]))
+run(["whatif", "--help"])
+sys.exit(run(sys.argv[1:]))
+"""
+    words = ["whatif", "--water-plants", "fern", "--from", dump(node("n"), pod("a/p", "n"))]
+    output = subprocess.check_output([sys.executable, "-c", script, *words], text=True)
+    assert "Water a plant: NAME" in output
+    assert "watered fern" in output
+
+
+def test_a_command_imports_neither_textual_nor_another_command():
+    script = """
+import sys
+from tui.cli.commands import run
+status = run(["nodes", "--demo"])
+commands = [name for name in sys.modules if name.startswith("tui.") and name.endswith(".command")]
+sys.exit(status or "textual" in sys.modules or commands != ["tui.nodes.command"])
+"""
     assert subprocess.run([sys.executable, "-c", script], stdout=subprocess.DEVNULL, check=False).returncode == 0
+
+
+def test_bash_completes_commands_and_options(ullage, tmp_path):
+    (script := tmp_path / "completion").write_text(ullage("completion", "bash").out)
+
+    def completed(*words):
+        typed = f"COMP_WORDS=(ullage {' '.join(words)}); COMP_CWORD={len(words)}"
+        call = '$(complete -p ullage | cut -d" " -f3); echo "${COMPREPLY[@]}"'
+        return subprocess.check_output(["bash", "-c", f"source {script}; {typed}; {call}"], text=True).split()
+
+    assert completed("rec") == ["record"]
+    assert completed("reporter", "tu") == ["tune"]
+    assert completed("whatif", "--dr") == ["--drain"]

@@ -75,7 +75,7 @@ def test_an_error_that_the_command_survives_is_logged(ullage, log, monkeypatch):
     def forbidden(*_):
         raise UllageError("events are forbidden")
 
-    monkeypatch.setattr("tui.pending.output.recent_events", forbidden)
+    monkeypatch.setattr("tui.pending.text_output.recent_events", forbidden)
     pod = ullage("why", "--demo", "-o", "csv").out.splitlines()[1].split(",")[0]
     assert ullage("why", pod, "--demo", "--log-file", log).status != 2
     assert "events are forbidden" in log.read_text()

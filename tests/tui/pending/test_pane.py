@@ -1,3 +1,5 @@
+"""The Pending pane and its pages, on the demo cluster."""
+
 import time
 
 import pytest
@@ -5,7 +7,7 @@ import pytest
 from tests.tui.driving import console
 
 
-async def test_from_the_start_to_a_copied_fix_in_four_keys():
+async def test_four_keys_lead_from_the_overview_to_a_copied_fix():
     async with console() as operator:
         await operator.sees("3 pods refused: quota compute")
         await operator.type("jj\n")
@@ -24,7 +26,7 @@ async def test_from_the_start_to_a_copied_fix_in_four_keys():
         ("promo", ["ImagePullBackOff"]),
     ],
 )
-async def test_each_story_has_its_page(name, shown):
+async def test_the_page_of_each_pending_workload_shows_its_cause(name, shown):
     async with console() as operator:
         await operator.type("5")
         await operator.sees("Pending 25 pods")
@@ -33,7 +35,7 @@ async def test_each_story_has_its_page(name, shown):
             await operator.sees(pattern, 5)
 
 
-async def test_cautions_are_pointed_out_and_then_shown():
+async def test_copying_a_fix_points_to_its_cautions_and_enter_shows_them():
     async with console() as operator:
         await operator.type("5")
         await operator.sees("embedder")
@@ -45,7 +47,7 @@ async def test_cautions_are_pointed_out_and_then_shown():
         assert "set aside for other work" in operator.screen and "patch deployment/embedder" in operator.screen
 
 
-async def test_keys_work_while_the_engine_is_busy(monkeypatch):
+async def test_keys_work_while_pending_pods_are_being_explained(monkeypatch):
     monkeypatch.setattr("tui.pending.diagnosis.pending_workloads", lambda *_: time.sleep(60))
     async with console(patient=False) as operator:
         await operator.type("5")
