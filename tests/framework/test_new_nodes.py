@@ -1,0 +1,44 @@
+"""A fix and a what-if add nodes in the same way, so they agree on how many are needed."""
+
+import re
+
+import pytest
+
+from tests.manifests import deployment, node, pod
+
+
+def owned(document, kind, name):
+    document["metadata"]["ownerReferences"] = [{"kind": kind, "name": name, "controller": True}]
+    return document
+
+
+def daemonset(cpu):
+    return deployment("a/agent", 1, cpu=cpu) | {"kind": "DaemonSet"}
+
+
+DAEMON_POD = owned(pod("a/agent-x", "n", cpu="100m"), "DaemonSet", "agent")
+STATIC_POD = owned(pod("kube-system/proxy-n", "n", cpu="2"), "Node", "n")
+
+
+@pytest.mark.parametrize(
+    ("on_every_node", "cpu", "nodes"),
+    [
+        pytest.param([daemonset("100m"), DAEMON_POD], "1900m", 2, id="the template is like the running pod"),
+        pytest.param([daemonset("2"), DAEMON_POD], "1900m", 4, id="the template has grown"),
+        pytest.param([daemonset("2"), DAEMON_POD], "3", None, id="the template has grown too much"),
+        pytest.param([DAEMON_POD], "2", 4, id="only a pod of the DaemonSet is known"),
+        pytest.param([STATIC_POD], "1900m", 4, id="a static pod"),
+    ],
+)
+def test_both_count_what_runs_on_every_node(ullage, dump, on_every_node, cpu, nodes):
+    waiting = [owned(pod(f"a/big-{number}", cpu=cpu), "ReplicaSet", "big") for number in range(4)]
+    source = "--from", dump(node("n"), pod("a/filler", "n", cpu="3900m"), *on_every_node, *waiting), "-o", "json"
+
+    fixes = ullage("why", *source).json["pods"][0]["fixes"]
+    what_if = ullage("whatif", "--add-nodes", "n=auto", *source).json
+
+    added_by_fixes = [
+        int(match[1]) for fix in fixes if (match := re.fullmatch(r"add (\d+) nodes? like n", fix["summary"]))
+    ]
+    assert added_by_fixes == ([nodes] if nodes else [])
+    assert (what_if["fits"], what_if["nodes_added"]) == (bool(nodes), nodes or 0)
