@@ -34,11 +34,11 @@ def test_both_count_what_runs_on_every_node(ullage, dump, on_every_node, cpu, no
     waiting = [owned(pod(f"a/big-{number}", cpu=cpu), "ReplicaSet", "big") for number in range(4)]
     source = "--from", dump(node("n"), pod("a/filler", "n", cpu="3900m"), *on_every_node, *waiting), "-o", "json"
 
-    fixes = ullage("why", *source).json["pods"][0]["fixes"]
+    why = ullage("why", *source).json["pods"][0]
     what_if = ullage("whatif", "--add-nodes", "n=auto", *source).json
 
-    added_by_fixes = [
-        int(match[1]) for fix in fixes if (match := re.fullmatch(r"add (\d+) nodes? like n", fix["summary"]))
-    ]
+    added_by_fixes = [int(number) for fix in why["fixes"] for number in re.findall(r"add (\d+) node", fix["summary"])]
     assert added_by_fixes == ([nodes] if nodes else [])
     assert (what_if["fits"], what_if["nodes_added"]) == (bool(nodes), nodes or 0)
+    if not nodes:
+        assert "after its DaemonSets and static pods it has 2 cpu, and a pod needs 3" in why["fix_notes"][0]

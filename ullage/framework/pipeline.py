@@ -20,12 +20,11 @@ from ullage.framework.gates import SchedulingGatesCheck
 from ullage.framework.nodes import NewNode
 from ullage.framework.replicas import equivalence_key
 from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
-from ullage.framework.templates import daemonset_templates, recreated
+from ullage.framework.templates import node_bound_pods
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import Amounts
 from ullage.registry import features
-from ullage.scheduling.daemonsets import daemonset_pods
 from ullage.scheduling.scheduler import Scheduler
 
 C = TypeVar("C", bound=PodCheck)
@@ -137,17 +136,10 @@ class Pipeline:
 
     def add_nodes(self, new_nodes: Sequence[NewNode]) -> list[Pod]:
         """Add nodes, and return the static and DaemonSet pods that come with them. Create those before any other."""
-        if not new_nodes:
-            return []
         state = self.scheduler.state
-        nodes = [new.node for new in new_nodes]
-        if missing := [node for node in nodes if node.name not in state.node_table.positions]:
+        if missing := [new.node for new in new_nodes if new.node.name not in state.node_table.positions]:
             state.put_nodes(missing)
-        pods = [replace(recreated(pod), node=pod.node) for new in new_nodes for pod in new.static_pods]
-        for template, node_names in daemonset_templates(self.evaluation, nodes):
-            for node_name, pod in daemonset_pods(state, template, node_names):
-                pods.append(replace(pod, name=f"{template.workload}-{node_name}"))
-        return pods
+        return node_bound_pods(self.evaluation, new_nodes)
 
     # Its steps, for a caller that keeps its own queue.
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ullage.framework.evaluation import Evaluation
+from ullage.framework.nodes import NewNode
 from ullage.model.node import Node
 from ullage.model.placement import NodeAffinity
 from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference, WorkloadRef
+from ullage.scheduling.daemonsets import daemonset_pods
+from ullage.scheduling.state import ClusterState
 from ullage.sources.kinds import DAEMON_SET
 
 
@@ -29,7 +32,20 @@ def recreated(pod: Pod) -> Pod:
     return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
 
 
-def daemonset_templates(evaluation: Evaluation, new_nodes: Sequence[Node]) -> Iterator[tuple[Pod, set[str]]]:
+def node_bound_pods(evaluation: Evaluation, new_nodes: Sequence[NewNode]) -> list[Pod]:
+    """Return the pods that start on new nodes by themselves: static pods, and those of the DaemonSets' templates."""
+    if not new_nodes:
+        return []
+    nodes = [new.node for new in new_nodes]
+    only_new_nodes = ClusterState(evaluation.snapshot, nodes)
+    pods = [replace(recreated(pod), node=pod.node) for new in new_nodes for pod in new.static_pods]
+    for template, node_names in _daemonset_templates(evaluation, nodes):
+        for node_name, pod in daemonset_pods(only_new_nodes, template, node_names):
+            pods.append(replace(pod, name=f"{template.workload}-{node_name}"))
+    return pods
+
+
+def _daemonset_templates(evaluation: Evaluation, new_nodes: Sequence[Node]) -> Iterator[tuple[Pod, set[str]]]:
     """Yield the pod template of each DaemonSet, with the names of the new nodes that it may run on."""
     snapshot = evaluation.snapshot
     for daemonset in snapshot.index(DAEMON_SET):

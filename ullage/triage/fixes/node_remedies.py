@@ -8,11 +8,13 @@ from itertools import chain, islice
 
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.node_verdict import NodeVerdict
-from ullage.framework.nodes import NodeTemplate, feature_templates, is_node_bound, template_like
+from ullage.framework.nodes import NodeTemplate, feature_templates, make_nodes, template_like
 from ullage.framework.steps import FixStep
+from ullage.framework.templates import node_bound_pods
 from ullage.model.node import Node
 from ullage.model.pod import Pod
-from ullage.model.resources import RECLAIMED_RESOURCES, Amounts, subtract, total
+from ullage.model.resources import RECLAIMED_RESOURCES, subtract, total
+from ullage.model.wording import format_amount, short_resource_name
 from ullage.scheduling.filter_failure import FilterFailure
 from ullage.scheduling.plugins.inter_pod_affinity import (
     AntiAffinityViolated,
@@ -50,10 +52,14 @@ _PLATFORM_LABELS = (_OS_LABEL, "kubernetes.io/arch", "beta.kubernetes.io/os", "b
 class NodeRemedies:
     """Turns the filters' failures into steps that would remove them."""
 
-    def __init__(self, evaluation: Evaluation, deepest_cut: Callable[[str], LowerRequest | None]) -> None:
+    def __init__(self, evaluation: Evaluation, pod: Pod, deepest_cut: Callable[[str], LowerRequest | None]) -> None:
+        """`pod` is one of the workload's pods as they are before any fix."""
+        self._requests = {resource: amount for resource, amount in pod.requests.items() if amount > 0}
         self._evaluation = evaluation
         self._snapshot = evaluation.snapshot
         self._deepest_cut = deepest_cut
+        self.why_no_new_node = ""
+        """A sentence about the nearest kind of node that is too small for the pod even when new, if there is one."""
 
     def suggest(self, verdict: NodeVerdict, replicas: int) -> Iterator[Remedy]:
         """Yield remedies for this many replicas of the pod that the verdict is about."""
@@ -61,7 +67,7 @@ class NodeRemedies:
         by_group = (list(self._for_group(verdict, group, replicas)) for group in self._similar_nodes(verdict))
         yield from chain.from_iterable(islice(filter(None, by_group), _MAX_NODE_GROUPS))
         for template in feature_templates(self._snapshot, verdict.pod):
-            if step := _add_nodes(template, template.node.allocatable, verdict.pod, replicas):
+            if step := self._add_nodes(template, replicas):
                 yield [step]
 
     def _similar_nodes(self, verdict: NodeVerdict) -> Iterable[list[int]]:
@@ -84,12 +90,25 @@ class NodeRemedies:
         on_new_node = [failure for failure in failures if not failure.avoided_by_new_node(positions[0])]
         if len(on_new_node) == len(failures) or _is_control_plane(nearest) or self._is_zone_down(nearest):
             return
-        node_bound = filter(is_node_bound, self._snapshot.by_node.group(nearest.name).values())
-        room = subtract(nearest.allocatable, total(pod.requests for pod in node_bound if not pod.deleted))
-        add_nodes = _add_nodes(template_like(self._snapshot, nearest), room, verdict.pod, replicas)
         steps = self._steps_for_all(on_new_node, nodes)
-        if add_nodes and steps is not None:
+        if steps is not None and (add_nodes := self._add_nodes(template_like(self._snapshot, nearest), replicas)):
             yield [*steps, add_nodes]
+
+    def _add_nodes(self, template: NodeTemplate, replicas: int) -> AddNodes | None:
+        """Return the step with an estimate of the nodes needed, or None if such a node is too small for the pod."""
+        node_bound = node_bound_pods(self._evaluation, make_nodes(self._snapshot, [template], 1))
+        room = subtract(template.node.allocatable, total(pod.requests for pod in node_bound))
+        pods_by_resource = {resource: room.get(resource, 0) // amount for resource, amount in self._requests.items()}
+        scarcest = min(pods_by_resource, key=pods_by_resource.__getitem__)
+        if pods_by_resource[scarcest]:
+            return AddNodes(template, math.ceil(replicas / pods_by_resource[scarcest]))
+        if not self.why_no_new_node and scarcest in room:
+            self.why_no_new_node = (
+                f"Another node like {template.node.name} would be too small: after its DaemonSets and static pods "
+                f"it has {format_amount(scarcest, room[scarcest])} {short_resource_name(scarcest)}, "
+                f"and a pod needs {format_amount(scarcest, self._requests[scarcest])}."
+            )
+        return None
 
     def _steps_for_all(self, failures: Iterable[FilterFailure], nodes: Sequence[Node]) -> Remedy | None:
         """Return steps that remove all the failures, or None if one of them has no safe remedy."""
@@ -149,15 +168,6 @@ class NodeRemedies:
         if not node.zone or not node.not_ready:
             return False
         return all(other.not_ready for other in self._snapshot.nodes.values() if other.zone == node.zone)
-
-
-def _add_nodes(template: NodeTemplate, room: Amounts, pod: Pod, replicas: int) -> AddNodes | None:
-    """Return the step with an estimate of the nodes needed, or None if such a node is too small even when empty."""
-    requests = {resource: amount for resource, amount in pod.requests.items() if amount > 0}
-    if any(template.node.allocatable.get(resource, 0) < amount for resource, amount in requests.items()):
-        return None
-    pods_per_node = min(room.get(resource, 0) // amount for resource, amount in requests.items())
-    return AddNodes(template, math.ceil(replicas / max(1, pods_per_node)))
 
 
 def _terminating_pods(evaluation: Evaluation) -> list[Pod]:

@@ -27,7 +27,7 @@ class Remedies:
         self._snapshot = explainer.snapshot
         self._target = target
         self._deepest_cut = cache(partial(deepest_cut, explainer, target))
-        self._node_remedies = NodeRemedies(explainer.evaluation, self._deepest_cut)
+        self.for_nodes = NodeRemedies(explainer.evaluation, target.example_pod, self._deepest_cut)
         self.notes: list[str] = []
         """Sentences that say why some changes that the user might expect are not offered."""
 
@@ -38,7 +38,7 @@ class Remedies:
         if status := stopped.stopped_by:
             remedies = self._for_check(proof, status, progress.refused or len(progress.waiting), taken)
         elif stopped.obstacle is Obstacle.NODES and stopped.nodes and not stopped.nodes.result.pre_filter_message:
-            remedies = self._node_remedies.suggest(stopped.nodes, len(progress.waiting))
+            remedies = self.for_nodes.suggest(stopped.nodes, len(progress.waiting))
         for remedy in chain(remedies, self._for_rollout(proof, taken)):
             if remedy and self._is_possible([*taken, *remedy]):
                 yield remedy

@@ -89,6 +89,8 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
         ranked.append((_cost(plan) + (0 if restarts == 0 else _COST_OF_RESTARTS), fix))
     ranked.sort(key=lambda entry: entry[0])
     notes = [*search.remedies.notes, *missing_fix_notes(explainer.snapshot, target, explanation, plans)]
+    if not plans and (why := search.remedies.for_nodes.why_no_new_node):
+        notes.insert(0, why)
     return Fixes([fix for _, fix in ranked], notes)
 
 
