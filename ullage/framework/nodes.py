@@ -84,9 +84,14 @@ def _nodes_from(snapshot: Snapshot, template: NodeTemplate) -> Iterator[NewNode]
 
 def is_static(pod: Pod) -> bool:
     """Return whether the pod is the API's mirror of one that a kubelet runs from a file."""
-    return pod.workload_ref.kind == "Node" or _MIRROR_ANNOTATION in pod.annotations
+    return _controller_kind(pod) == "Node" or _MIRROR_ANNOTATION in pod.annotations
 
 
 def is_node_bound(pod: Pod) -> bool:
     """Return whether the pod exists only for its node: a DaemonSet's pod or a static pod."""
-    return pod.workload_ref.kind == "DaemonSet" or is_static(pod)
+    return _controller_kind(pod) == "DaemonSet" or is_static(pod)
+
+
+def _controller_kind(pod: Pod) -> str:
+    controller = pod.controller
+    return controller.full_kind if controller else ""

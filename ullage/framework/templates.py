@@ -64,9 +64,9 @@ def _templates_of_unread_daemonsets(evaluation: Evaluation) -> list[tuple[Pod, s
     daemonsets = snapshot.index(DAEMON_SET)
     examples: dict[tuple[str, str], Pod] = {}
     pools: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for pod in snapshot.by_node:
-        owner = pod.controller
-        if owner and owner.kind == "DaemonSet" and not daemonsets.get(pod.namespace, owner.name):
+    owned = [(pod, owner) for pod in snapshot.by_node for owner in pod.owners if owner.kind == "DaemonSet"]
+    for pod, owner in owned:
+        if owner.controller and not daemonsets.get(pod.namespace, owner.name):
             examples[pod.namespace, owner.name] = pod
             if node := snapshot.nodes.get(pod.node):
                 pools[pod.namespace, owner.name].add(node.pool)

@@ -141,7 +141,10 @@ class Pod(Object, frozen=True):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((owner for owner in self.owners if owner.controller), None)
+        for owner in self.owners:  # A plain loop, since this runs for every pod of the cluster.
+            if owner.controller:
+                return owner
+        return None
 
     @property
     def workload_ref(self) -> WorkloadRef:

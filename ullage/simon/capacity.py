@@ -12,11 +12,15 @@ def run_until_it_fits(experiment: Experiment, watcher: SimulationCallback | None
     """Return the run with the fewest new nodes that succeeds. If no number is enough, return the run without any."""
     if experiment.scenario.new_node is None:
         return run(experiment, watcher)
+    # A result holds every event of its run, so only those that may be returned or described are kept.
     results: dict[int, ExperimentResult] = {}
 
     def run_with(nodes: int) -> ExperimentResult:
         if nodes not in results:
             results[nodes] = run(experiment, watcher, nodes)
+            successes = [number for number, result in results.items() if not result.failure_message]
+            for number in results.keys() - {0, nodes, min(successes, default=max(results))}:
+                del results[number]
         return results[nodes]
 
     # A run can also fail with every pod placed, by passing a ceiling on usage. So count failures, not pods.
