@@ -22,7 +22,7 @@ class ColumnSettings(Record, frozen=True):
     """The user's changes to the columns of one of the console's tables."""
 
     hide: tuple[str, ...] = ()
-    """The columns to hide. Each is named by its title, by its group, or by both."""
+    """The columns to hide. Each is a title (`free`), the heading above several titles (`CPU`), or both (`CPU free`)."""
     labels: tuple[str, ...] = ()
     """Node labels that each get a column in the Nodes pane."""
 
@@ -40,7 +40,7 @@ class SavedPrometheusSettings(Record, frozen=True):
     ca: str = ""
     timeout: float = 15
 
-    def settings(self) -> "PrometheusSettings":
+    def to_library_settings(self) -> "PrometheusSettings":
         """Return these settings in the form that the library takes. Raise UllageError if they are not valid."""
         from ullage.sources.prometheus.settings import PrometheusSettings
 
@@ -76,8 +76,8 @@ class UserSettings(Record, frozen=True):
 
     def for_context(self, context: str) -> ContextSettings:
         """Return a context's own settings, with the general ones filled in where it has none."""
-        own = self.contexts.get(context, ContextSettings())
-        return replace(own, theme=own.theme or self.theme, columns={**self.columns, **own.columns})
+        specific = self.contexts.get(context, ContextSettings())
+        return replace(specific, theme=specific.theme or self.theme, columns={**self.columns, **specific.columns})
 
 
 DEFAULT_SETTINGS = UserSettings()
@@ -114,18 +114,19 @@ def read_settings() -> UserSettings:
         return DEFAULT_SETTINGS
     from ullage.files import go_config
 
+    # As in Kubernetes' Go tools, keys may be in any letter case, and null means the default.
     settings, unknown_keys = go_config.read_go_config(str(path), UserSettings, may_be_empty=True)
     if settings.version != VERSION:
         raise UllageError(f"{path}: the file is of version {settings.version}, but this Ullage reads version {VERSION}")
-    # An unknown key is an error. A mistyped `matcher` would mix the metrics of several clusters, and the console's
-    # screen would cover a warning.
+    # An unknown key is an error, because a mistyped `matcher` would mix the metrics of several clusters. A printed
+    # warning would not do: it disappears as soon as the console takes over the terminal.
     if unknown_keys:
         key = unknown_keys[0]
         hint = "; it belongs under a name in `contexts`" if key.name.lower() == "prometheus" else key.suggestion
         raise UllageError(f"{path}: unknown key {key.name}{hint}")
     for name, context in settings.contexts.items():
         try:
-            context.prometheus.settings()
+            context.prometheus.to_library_settings()  # Called only for its checks.
         except UllageError as error:
             raise UllageError(f"{path}: contexts.{name}: {error}") from None
     return settings

@@ -93,7 +93,7 @@ def cluster_access(options: CommonOptions) -> Access:
     )
     saved = access.prometheus
     if options.settings.contexts:
-        saved = options.settings.for_context(access.resolve().name).prometheus.settings()
+        saved = options.settings.for_context(access.resolve().name).prometheus.to_library_settings()
     return replace(access, prometheus=_prometheus_settings(options, saved))
 
 

@@ -53,13 +53,13 @@ def room_breakdown_panel(loader: ColocationLoader, *, fit_content: bool = False)
 def _waterfall_listing(loader: ColocationLoader, context: ViewContext, _: RowFilter) -> Listing[WaterfallBar]:
     breakdown = loader.breakdown(context)
     if not breakdown:
-        return Listing((), (), str, ("Neither Katalyst nor Caelus offers room on this node.", "dim"))
+        return Listing.empty(("Neither Katalyst nor Caelus offers room on this node.", "dim"))
     total = breakdown.bars[0]
-    columns: list[Column[WaterfallBar]] = [Column("", lambda bar: [(bar.name, "" if bar.base else "strong")], 17)]
+    columns: list[Column[WaterfallBar]] = [Column("", lambda bar: [(bar.name, "" if bar.base else "strong")], width=17)]
     for resource in MEASURED_RESOURCES:
-        columns.append(Column("", partial(_bar_cell, resource, total), 8, 36, graphic=True))
-        columns.append(Column(short_resource_name(resource), partial(_size_cell, resource), 6, right=True))
-    columns.append(Column("", lambda bar: [(bar.meaning, "dim")], 24, 42, drop_priority=1))
+        columns.append(Column("", partial(_bar_cell, resource, total), width=8, max_width=36, graphic=True))
+        columns.append(Column(short_resource_name(resource), partial(_size_cell, resource), width=6, right=True))
+    columns.append(Column("", lambda bar: [(bar.meaning, "dim")], width=24, max_width=42, drop_priority=1))
     legend = [(f"{SOLID} remains  {HOLLOW} is taken", "dim")]
     if loader.gauges.error:
         legend.append((f"  ? {loader.gauges.error}", "warn"))
@@ -104,8 +104,10 @@ class ColocationPage(View):
     def _figures_listing(self, context: ViewContext, row_filter: RowFilter) -> Listing[_WarningOrFigure]:
         breakdown = self._loader.breakdown(context)
         all_rows: list[_WarningOrFigure] = [*breakdown.warnings, *breakdown.figures] if breakdown else []
-        rows = [row for row in all_rows if row_filter(_row_name(row), {})]
-        return Listing([Column("", _row_cell, 40, 110)], rows, _row_name, ("None.", "dim"), detail=f"{len(rows):,}")
+        rows = [row for row in all_rows if row_filter(_row_name(row))]
+        return Listing(
+            [Column("", _row_cell, width=40, max_width=110)], rows, _row_name, ("None.", "dim"), detail=f"{len(rows):,}"
+        )
 
 
 def _row_name(row: _WarningOrFigure) -> str:

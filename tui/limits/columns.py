@@ -128,9 +128,9 @@ def limit_column(key: str) -> LimitColumn:
 
 def pane_columns(name: LimitColumn, limit: LimitColumn, rows: Sequence[AnyLimitRow]) -> list[Column[AnyLimitRow]]:
     """Return the columns of the Quotas or Throttles pane. The recount is shown only if it disagrees somewhere."""
-    columns = [_name_column(name, rows, least=18), _resource_column(rows), USED.in_console(6, right=True)]
+    columns = [_name_column(name, rows, least=18), _resource_column(rows), USED.in_console(width=6, right=True)]
     if any(row.recount_differs for row in rows):
-        columns.append(RECOUNT.in_console(7, right=True, sortable=False))
+        columns.append(RECOUNT.in_console(width=7, right=True, sortable=False))
     return [*columns, _limit_in_console(limit), *_FULLNESS_COLUMNS]
 
 
@@ -143,9 +143,9 @@ def overview_columns(name: LimitColumn, limit: LimitColumn, rows: Sequence[AnyLi
     longest = max([len("none"), *(len(short_limit_name(row.resource)) for row in rows)])
     return [
         _name_column(name, rows, least=12),
-        replace(RESOURCE, cell=resource_cell).in_console(min(longest, 8), longest, cut="middle"),
-        USED.in_console(6, drop_priority=3, right=True),
-        limit.in_console(6, drop_priority=3, right=True, sortable=False),
+        replace(RESOURCE, cell=resource_cell).in_console(width=min(longest, 8), max_width=longest, cut="middle"),
+        USED.in_console(width=6, drop_priority=3, right=True),
+        limit.in_console(width=6, drop_priority=3, right=True, sortable=False),
         *_FULLNESS_COLUMNS,
     ]
 
@@ -154,17 +154,17 @@ def page_columns(limit: LimitColumn, rows: Sequence[AnyLimitRow]) -> list[Column
     """Return the columns for the page of one quota or throttle."""
     return [
         _resource_column(rows),
-        USED.in_console(6, right=True),
-        RECOUNT.in_console(7, right=True, sortable=False),
+        USED.in_console(width=6, right=True),
+        RECOUNT.in_console(width=7, right=True, sortable=False),
         _limit_in_console(limit),
-        Column("left", _remaining_cell, 6, drop_priority=4, right=True),
+        Column("left", _remaining_cell, width=6, drop_priority=4, right=True),
         *_FULLNESS_COLUMNS,
     ]
 
 
 _FULLNESS_COLUMNS = (
-    Column("", _gauge_cell, 6, 40, drop_priority=2, graphic=True),
-    FULLNESS.in_console(4, right=True),
+    Column("", _gauge_cell, width=6, max_width=40, drop_priority=2, graphic=True),
+    FULLNESS.in_console(width=4, right=True),
 )
 
 
@@ -183,11 +183,11 @@ def _resource_column(rows: Sequence[AnyLimitRow]) -> Column[AnyLimitRow]:
         return [(row.resource, "")] if row.usage else [("none", "dim")]
 
     longest = max([len(RESOURCE.key) + 1, *(len(row.resource) for row in rows)])
-    return replace(RESOURCE, cell=cell).in_console(min(longest, 16), longest, cut="middle")
+    return replace(RESOURCE, cell=cell).in_console(width=min(longest, 16), max_width=longest, cut="middle")
 
 
 def _limit_in_console(limit: LimitColumn) -> Column[AnyLimitRow]:
-    return limit.in_console(max(6, len(limit.key)), right=True, sortable=False)
+    return limit.in_console(width=max(6, len(limit.key)), right=True, sortable=False)
 
 
 def _remaining_cell(row: AnyLimitRow) -> Line:

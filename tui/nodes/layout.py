@@ -47,11 +47,11 @@ def pane_columns(
     if group_label:
         columns = [
             sized_name_column(_without_prefix(group_label), NAME.value, name_width, least=16),
-            NODE_COUNT.in_console(5, tone="dim", right=True),
+            NODE_COUNT.in_console(width=5, tone="dim", right=True),
         ]
     else:
         columns = [
-            Column("", _symbol_unless_usable, 1),
+            Column("", _symbol_unless_usable, width=1),
             sized_name_column(NAME.shown_title, NAME.value, name_width, least=18),
             *(_label_column(label, width) for label, width in label_widths),
         ]
@@ -60,9 +60,9 @@ def pane_columns(
             columns += [_reclaimable_column(resource, _section_priority(index)) for resource in MEASURED_RESOURCES]
         else:
             columns += _resource_columns(section, index, grouped=bool(group_label))
-    columns.append(LIMIT.in_console(5, 10, drop_priority=_DropPriority.LIMIT))
+    columns.append(LIMIT.in_console(width=5, max_width=10, drop_priority=_DropPriority.LIMIT))
     if not group_label:
-        columns.append(AVAILABILITY.in_console(11, drop_priority=_DropPriority.AVAILABILITY))
+        columns.append(AVAILABILITY.in_console(width=11, drop_priority=_DropPriority.AVAILABILITY))
     return columns
 
 
@@ -77,7 +77,15 @@ def _resource_columns(resource: str, index: int, *, grouped: bool) -> Iterator[C
     section_priority = _section_priority(index)
     gauge_priority = _DropPriority.MEASURED_GAUGES if is_measured else _DropPriority.OTHER_GAUGES
     gauge = partial(room_gauge, resource=resource)
-    yield Column("", gauge, 8, 16, drop_priority=max(section_priority, gauge_priority), group=heading, graphic=True)
+    yield Column(
+        "",
+        gauge,
+        width=8,
+        max_width=16,
+        drop_priority=max(section_priority, gauge_priority),
+        group=heading,
+        graphic=True,
+    )
 
     figures = [ALLOCATABLE, REQUESTED, FREE]
     if grouped:
@@ -91,14 +99,14 @@ def _resource_columns(resource: str, index: int, *, grouped: bool) -> Iterator[C
         elif figure is ALLOCATABLE:
             priority = max(priority, _DropPriority.ALLOCATABLE)
         width = max(amount_width(resource), len(figure.title))
-        yield figure_column(figure, resource).in_console(width, drop_priority=priority, group=heading, right=True)
+        yield figure_column(figure, resource).in_console(width=width, drop_priority=priority, group=heading, right=True)
 
 
 def _reclaimable_column(resource: str, drop_priority: int) -> Column[AnyRoom]:
     return Column(
         resource_title(resource).lower(),
         partial(reclaimable_cell, resource=resource),
-        amount_width(resource) + 1,
+        width=amount_width(resource) + 1,
         drop_priority=drop_priority,
         group=RECLAIM_SECTION,
         right=True,

@@ -110,21 +110,21 @@ class NodePage(View):
     def _resources(self, context: ViewContext, _: RowFilter) -> Listing[str]:
         room = self._room(context)
         if room is None:
-            return Listing((), (), str, context.empty_notice((NODE,), "This node is gone"))
+            return Listing.empty(context.empty_notice((NODE,), "This node is gone"))
 
         def title_cell(resource: str) -> Line:
             return [(resource_title(resource), "strong" if resource == room.limit else "")]
 
         resources = displayed_resources(room)
         columns: list[Column[str]] = [
-            Column("", title_cell, 4, max(len(resource_title(resource)) for resource in resources)),
-            Column("", partial(room_gauge, room), 8, 30, drop_priority=1, graphic=True),
-            Column("", lambda resource: percent_cell(requested_share(room, resource)), 4, right=True),
-            *(Column(figure.title, partial(figure_cell, room, figure), 6, right=True) for figure in NODE_FIGURES),
+            Column("", title_cell, width=4, max_width=max(len(resource_title(resource)) for resource in resources)),
+            Column("", partial(room_gauge, room), width=8, max_width=30, drop_priority=1, graphic=True),
+            Column("", lambda resource: percent_cell(requested_share(room, resource)), width=4, right=True),
+            *(Column(figure.title, partial(figure_cell, room, figure), width=6, right=True) for figure in NODE_FIGURES),
         ]
         if room.reclaimable:
-            columns.append(Column("↺ offer", partial(reclaimable_cell, room, whole_offer=True), 7, right=True))
-            columns.append(Column("↺ free", partial(reclaimable_cell, room), 7, right=True))
+            columns.append(Column("↺ offer", partial(reclaimable_cell, room, whole_offer=True), width=7, right=True))
+            columns.append(Column("↺ free", partial(reclaimable_cell, room), width=7, right=True))
         return Listing(columns, resources, str, legend=_status_line(room))
 
     def _facts(self, context: ViewContext) -> Drawing:

@@ -58,8 +58,8 @@ def json_columns(now: datetime) -> list[FindingColumn]:
 
 def pane_columns(now: datetime, rows: Sequence[Finding]) -> list[Column[Finding]]:
     return [
-        SEVERITY.in_console(1),
+        SEVERITY.in_console(width=1),
         SUBJECT.names_in_console(rows, least=18),
-        SUMMARY.in_console(40, 200, sortable=False),
-        _since(now).in_console(4, tone="dim", right=True),
+        SUMMARY.in_console(width=40, max_width=200, sortable=False),
+        _since(now).in_console(width=4, tone="dim", right=True),
     ]

@@ -38,7 +38,7 @@ def cluster_room_listing(context: ViewContext, detail: str) -> Listing[str]:
     total = context.get(TOTAL_ROOM)
 
     def figure_column(figure: RoomFigure) -> Column[str]:
-        return Column(figure.title, partial(_figure_with_title, total, figure), 7 + len(figure.title), right=True)
+        return Column(figure.title, partial(_figure_with_title, total, figure), width=7 + len(figure.title), right=True)
 
     def reclaimable(resource: str) -> Line:
         return [*reclaimable_cell(total, resource), (" ↺", "reclaim")] if resource in MEASURED_RESOURCES else []
@@ -46,14 +46,14 @@ def cluster_room_listing(context: ViewContext, detail: str) -> Listing[str]:
     resources = displayed_resources(total, notable=True) if rooms else []
     title_width = max((len(resource_title(resource)) for resource in resources), default=0)
     columns: list[Column[str]] = [
-        Column("resource", lambda resource: [(resource_title(resource), "strong")], 4, title_width),
-        Column("", partial(room_gauge, total), 10, 60, graphic=True),
-        Column("requested", lambda resource: percent_cell(requested_share(total, resource)), 4, right=True),
+        Column("resource", lambda resource: [(resource_title(resource), "strong")], width=4, max_width=title_width),
+        Column("", partial(room_gauge, total), width=10, max_width=60, graphic=True),
+        Column("requested", lambda resource: percent_cell(requested_share(total, resource)), width=4, right=True),
         figure_column(FREE),
         figure_column(USABLE),
     ]
     if total.reclaimable:
-        columns.append(Column("reclaimable", reclaimable, 8, drop_priority=1, right=True))
+        columns.append(Column("reclaimable", reclaimable, width=8, drop_priority=1, right=True))
     return Listing(
         columns,
         resources,
@@ -80,13 +80,13 @@ def availability_listing(context: ViewContext, _: RowFilter) -> Listing[AnyRoom]
         return [(text, tone) for text, _ in figure_cell(group, FREE, resource)]
 
     columns: list[Column[AnyRoom]] = [
-        Column("", lambda group: availability_cell(NodeAvailability(group.name)), 14),
-        NODE_COUNT.in_console(5, right=True),
+        Column("", lambda group: availability_cell(NodeAvailability(group.name)), width=14),
+        NODE_COUNT.in_console(width=5, right=True),
     ]
     for index, resource in enumerate(displayed_resources(context.get(TOTAL_ROOM), notable=True)):
         title = resource_title(resource).lower()
         free = partial(FREE.amount, resource=resource)
-        columns.append(Column(title, partial(free_cell, resource), 9, drop_priority=index, right=True, sort=free))
+        columns.append(Column(title, partial(free_cell, resource), width=9, drop_priority=index, right=True, sort=free))
     return Listing(
         columns,
         sorted(groups, key=lambda group: order.index(NodeAvailability(group.name))),
@@ -102,14 +102,14 @@ def fullest_nodes_listing(context: ViewContext, row_filter: RowFilter) -> Listin
     rows = [room for room in rooms if room.fullness is not None and row_filter(room.name, room.node.labels)]
     rows.sort(key=lambda room: -(room.fullness or 0))
     columns: list[Column[AnyRoom]] = [
-        Column("", lambda room: availability_symbol(room.availability) if isinstance(room, NodeRoom) else [], 1),
+        Column("", lambda room: availability_symbol(room.availability) if isinstance(room, NodeRoom) else [], width=1),
         NAME.names_in_console(rows, least=16),
     ]
     for resource in MEASURED_RESOURCES:
         columns += _gauge_and_free_columns(resource)
     if metrics := context.snapshot.metrics:
-        columns.append(Column("", partial(_cpu_trend_cell, metrics), 12, drop_priority=2, graphic=True))
-    columns.append(LIMIT.in_console(4, 10))
+        columns.append(Column("", partial(_cpu_trend_cell, metrics), width=12, drop_priority=2, graphic=True))
+    columns.append(LIMIT.in_console(width=4, max_width=10))
 
     pods = context.snapshot.sync_status(POD)
     if rooms and pods.namespace:
@@ -126,9 +126,18 @@ def _gauge_and_free_columns(resource: str) -> list[Column[AnyRoom]]:
     name = resource_title(resource).lower()
     free_width = amount_width(resource) + len(f" {FREE.title}")
     return [
-        Column("", lambda _: [(name, "dim")], 3, group=name, graphic=True),
-        Column("", partial(room_gauge, resource=resource), 7, 34, drop_priority=1, group=name, graphic=True),
-        Column(FREE.title, free_cell, free_width, group=name, right=True, sort=partial(FREE.amount, resource=resource)),
+        Column("", lambda _: [(name, "dim")], width=3, group=name, graphic=True),
+        Column(
+            "", partial(room_gauge, resource=resource), width=7, max_width=34, drop_priority=1, group=name, graphic=True
+        ),
+        Column(
+            FREE.title,
+            free_cell,
+            width=free_width,
+            group=name,
+            right=True,
+            sort=partial(FREE.amount, resource=resource),
+        ),
     ]
 
 

@@ -49,7 +49,7 @@ PASSING = WorkloadColumn("passing", lambda workload: workload.explanation.passin
 
 
 def _since(now: datetime) -> WorkloadColumn:
-    """Return the column of when the wait began. Scripts get the time, and people see how long ago that was."""
+    """Return the column of when waiting began. Scripts get the time, and people see how long ago that was."""
     return WorkloadColumn(
         "since",
         lambda workload: workload.since.isoformat() if workload.since else None,
@@ -71,9 +71,9 @@ def csv_columns(now: datetime) -> list[WorkloadColumn]:
 def pane_columns(now: datetime, rows: Sequence[PendingWorkload]) -> list[Column[PendingWorkload]]:
     return [
         WORKLOAD.names_in_console(rows, least=16),
-        KIND.in_console(11, tone="dim", drop_priority=2),
-        PODS.in_console(4, 5, right=True),
-        _since(now).in_console(3, 4, right=True),
-        STATE.in_console(12, drop_priority=1),
-        CAUSE.in_console(36, 200, sortable=False),
+        KIND.in_console(width=11, tone="dim", drop_priority=2),
+        PODS.in_console(width=4, max_width=5, right=True),
+        _since(now).in_console(width=3, max_width=4, right=True),
+        STATE.in_console(width=12, drop_priority=1),
+        CAUSE.in_console(width=36, max_width=200, sortable=False),
     ]

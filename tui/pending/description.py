@@ -1,4 +1,4 @@
-"""Puts a pending workload's explanation into words for its page. With thousands of nodes that is slow."""
+"""Turns a pending workload's explanation into the text of its page: why it waits, and each node's reasons."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -29,12 +29,13 @@ class WorkloadDescription(NamedTuple):
 
 
 def describe_workload(workload: PendingWorkload, now: datetime) -> WorkloadDescription:
+    """Return the text of both panels. This is slow with thousands of nodes, so call it off the UI thread."""
     return WorkloadDescription(list(_facts(workload, now)), list(_node_reasons(workload)))
 
 
 def _facts(workload: PendingWorkload, now: datetime) -> Iterator[LabeledText]:
     """Yield how long the workload has waited, then the result of each check on the way to a node."""
-    from ullage.triage.describe import LineMark, explanation_lines  # This loads the scheduler, which is slow.
+    from ullage.triage.describe import LineMark, explanation_lines  # Imported late: it is slow to load.
 
     tones = {LineMark.PASSES: "ok", LineMark.STOPS: "bad", LineMark.UNKNOWN: "warn", LineMark.NOTE: "dim"}
     state = "refused" if workload.failed_create else "waiting"
@@ -45,7 +46,7 @@ def _facts(workload: PendingWorkload, now: datetime) -> Iterator[LabeledText]:
             for line in lines:
                 yield line.name, f"{line.mark.value} {line.text}".strip(), tones[line.mark]
         else:
-            # Checks that simply pass share one line, since a small terminal has few.
+            # Checks that simply pass share one line, to save space on a small terminal.
             yield "Passes", "  ".join(f"{line.mark.value} {line.name.lower()}" for line in lines), "ok"
 
 

@@ -31,13 +31,13 @@ def fix_listing(fixes: Fixes | None, error: str, row_filter: RowFilter) -> Listi
     """Return a row for each step of each fix. `fixes` is None while the search runs, or if it failed with `error`."""
     if fixes is None:
         notice = (f"? Unknown: {error}", "warn") if error else ("Trying fixes…", "dim")
-        return Listing((), (), str, notice)
-    matching = [fix for fix in fixes.found if row_filter(fix.summary, {})]
+        return Listing.empty(notice)
+    matching = [fix for fix in fixes.found if row_filter(fix.summary)]
     rows = [_StepRow(fix, index) for fix in matching for index in range(len(fix.steps))]
     columns: list[Column[_StepRow]] = [
-        Column("fix", _step_cell, 30, 200),
-        Column("restarts", _restarts_cell, 12, right=True),
-        Column("cautions", _cautions_cell, 2),
+        Column("fix", _step_cell, width=30, max_width=200),
+        Column("restarts", _restarts_cell, width=12, right=True),
+        Column("cautions", _cautions_cell, width=2),
     ]
     notes = " ".join(fixes.notes)
     return Listing(

@@ -107,7 +107,7 @@ class PendingWorkloadPage(View):
         workload = self._workload(context)
         explainer = self._explainer(context)
         if not (workload and explainer and workload.explanation.blocked):
-            return Listing((), (), str, no_diagnosis_notice(context) or ("", ""))
+            return Listing.empty(no_diagnosis_notice(context) or ("", ""))
         search = partial(_find_fixes, explainer, workload, context.source.kubectl)
         fixes = self._latest_fixes.get(workload, search, context.request_refresh)
         return fix_listing(fixes, self._latest_fixes.error, row_filter)
@@ -115,12 +115,12 @@ class PendingWorkloadPage(View):
     def _node_reasons(self, context: ViewContext, row_filter: RowFilter) -> Listing[NodeReasonRow]:
         description = self._description(context)
         if description is None:
-            return Listing((), (), str)
+            return Listing.empty()
         rows = [row for row in description.node_reasons if row_filter(f"{row.node} {row.text}", row.labels)]
         names = name_column("node", lambda row: row.node, rows, least=14)
         columns: list[Column[NodeReasonRow]] = [
             replace(names, cell=_node_name_cell, sort=None),
-            Column("reason", lambda row: [(row.text, "ok" if row.fits else "")], 50, 200),
+            Column("reason", lambda row: [(row.text, "ok" if row.fits else "")], width=50, max_width=200),
         ]
         return Listing(
             columns,
@@ -135,15 +135,15 @@ class PendingWorkloadPage(View):
     def _events(self, context: ViewContext, row_filter: RowFilter) -> Listing[Event]:
         workload = self._workload(context)
         if workload is None:
-            return Listing((), (), str)
+            return Listing.empty()
         read_events = partial(recent_events, workload, context.source.events)
         events = self._latest_events.get(context.get(_EVENT_REFRESH_KEY), read_events, context.request_refresh) or []
-        rows = [event for event in events if row_filter(f"{event.reporter} {event.reason} {event.message}", {})]
+        rows = [event for event in events if row_filter(f"{event.reporter} {event.reason} {event.message}")]
         columns: list[Column[Event]] = [
-            Column("age", lambda event: age_cell(context.now, event.last_seen), 4, right=True),
-            Column("from", lambda event: [(event.reporter, "dim")], 18, drop_priority=1),
-            Column("reason", lambda event: [(event.reason, "warn" if event.warning else "")], 17),
-            Column("message", lambda event: [(event.message, "")], 48, 300),
+            Column("age", lambda event: age_cell(context.now, event.last_seen), width=4, right=True),
+            Column("from", lambda event: [(event.reporter, "dim")], width=18, drop_priority=1),
+            Column("reason", lambda event: [(event.reason, "warn" if event.warning else "")], width=17),
+            Column("message", lambda event: [(event.message, "")], width=48, max_width=300),
         ]
         error = self._latest_events.error
         return Listing(

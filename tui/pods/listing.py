@@ -43,7 +43,7 @@ def pod_listing(context: ViewContext, row_filter: RowFilter, pods: Sequence[Pod]
     status_width = max((len(pod_status(pod)) for pod in rows), default=0)
     columns: list[Column[Pod]] = [
         name_column("pod", lambda pod: pod.key, rows, least=26),
-        Column("state", pod_status_cell, 8, status_width, sort=pod_status),
+        Column("state", pod_status_cell, width=8, max_width=status_width, sort=pod_status),
     ]
     for resource in MEASURED_RESOURCES:
         columns += [_request_column(resource, drop_priority=0), *_usage_columns(resource, usage_by_pod)]
@@ -53,7 +53,7 @@ def pod_listing(context: ViewContext, row_filter: RowFilter, pods: Sequence[Pod]
         Column(
             "age",
             lambda pod: age_cell(context.now, pod.created),
-            4,
+            width=4,
             drop_priority=9,
             right=True,
             sort=lambda pod: context.now - pod.created if pod.created else None,
@@ -85,7 +85,7 @@ def _request_column(resource: str, drop_priority: int) -> Column[Pod]:
     return Column(
         f"{resource_title(resource).lower()} req",
         partial(_request_cell, resource),
-        _column_width(resource),
+        width=_column_width(resource),
         drop_priority=drop_priority,
         right=True,
         sort=lambda pod: pod.requests.get(resource, 0),
@@ -119,6 +119,8 @@ def _usage_columns(resource: str, usage_by_pod: Mapping[str, Amounts]) -> list[C
         return lambda width: gauge(width, amount / requested, 1)
 
     return [
-        Column(f"{resource_title(resource).lower()} used", used_cell, _column_width(resource), right=True, sort=used),
-        Column("of req", gauge_cell, 8, 24, drop_priority=10, graphic=True),
+        Column(
+            f"{resource_title(resource).lower()} used", used_cell, width=_column_width(resource), right=True, sort=used
+        ),
+        Column("of req", gauge_cell, width=8, max_width=24, drop_priority=10, graphic=True),
     ]

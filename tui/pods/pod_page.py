@@ -58,7 +58,7 @@ class PodPage(View):
         total = _RequestRow("the scheduler reserves", "", pod.requests, {})
         columns: list[Column[_RequestRow]] = [
             name_column("container", lambda row: row.name, [*rows, total]),
-            Column("role", lambda row: [(row.role, "dim")], 9),
+            Column("role", lambda row: [(row.role, "dim")], width=9),
         ]
         for index, resource in enumerate(in_reading_order({*MEASURED_RESOURCES, *pod.requests} - {PODS})):
             columns += _resource_columns(resource, drop_priority=index)
@@ -120,6 +120,6 @@ def _resource_columns(resource: str, drop_priority: int) -> list[Column[_Request
 
     group = resource_title(resource)
     return [
-        Column("req", lambda row: cell(row.requests), 7, drop_priority=drop_priority, group=group, right=True),
-        Column("limit", lambda row: cell(row.limits), 7, drop_priority=drop_priority, group=group, right=True),
+        Column("req", lambda row: cell(row.requests), width=7, drop_priority=drop_priority, group=group, right=True),
+        Column("limit", lambda row: cell(row.limits), width=7, drop_priority=drop_priority, group=group, right=True),
     ]

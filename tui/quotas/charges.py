@@ -64,10 +64,10 @@ def _listing(
 
     columns = [name_column(level, lambda row: row.key, rows)]
     if level != "pod":
-        columns.append(Column("count", lambda row: [(f"{len(row.pods):,}", "dim")], 5, right=True))
+        columns.append(Column("count", lambda row: [(f"{len(row.pods):,}", "dim")], width=5, right=True))
     columns += _amount_columns(resources)
     if quota.is_aaq:
-        columns.append(Column("calculator", lambda row: [(_calculator_names(row), "dim")], 10, 50))
+        columns.append(Column("calculator", lambda row: [(_calculator_names(row), "dim")], width=10, max_width=50))
 
     def open_row(row: _ChargeRow) -> View:
         if level == "pod":
@@ -111,9 +111,9 @@ def _listing_from_status(state: QuotaState | None, row_filter: RowFilter, recoun
     """Return each namespace's share as a cluster-wide quota's status reports it, for when pods can't be counted."""
     notice = (f"? Unknown: {', '.join(recount.incomplete_because)}.", "warn")
     if state is None:
-        return Listing((), (), str, notice)
+        return Listing.empty(notice)
     shares = sorted(state.quota.shares.items())
-    rows = [_ChargeRow(namespace, (), used) for namespace, used in shares if row_filter(namespace, {})]
+    rows = [_ChargeRow(namespace, (), used) for namespace, used in shares if row_filter(namespace)]
     columns = [name_column("namespace", lambda row: row.key, rows)]
     columns += _amount_columns([usage.resource for usage in state.usages])
     return Listing(columns, rows, name=lambda row: row.key, notice=notice)
@@ -132,7 +132,7 @@ def _amount_column(resource: str, drop_priority: int) -> Column[_ChargeRow]:
     return Column(
         title,
         lambda row: amount_cell(resource, charged(row), "" if charged(row) else "dim"),
-        max(6, len(title)),
+        width=max(6, len(title)),
         drop_priority=drop_priority,
         right=True,
         sort=charged,

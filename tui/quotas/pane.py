@@ -38,7 +38,7 @@ def _quota_listing(context: ViewContext, row_filter: RowFilter) -> Listing[Quota
     rows = _matching(quota_rows(context.get(QUOTA_STATES), partial(recount_quota, context)), row_filter)
     columns = pane_columns(NAME, HARD, rows)
     if any(row.state.quota.is_aaq for row in rows):
-        columns.insert(1, KIND.in_console(5, tone="dim", drop_priority=1))
+        columns.insert(1, KIND.in_console(width=5, tone="dim", drop_priority=1))
     if notes := _notes_by_quota(context, rows):
         columns.append(
             Column(

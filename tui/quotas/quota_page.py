@@ -105,13 +105,13 @@ class QuotaPage(View):
 
     def _stopped(self, context: ViewContext, row_filter: RowFilter) -> Listing[_StoppedRow]:
         stopped = [*_refused_workloads(context, self._quota), *_gated_pods(context, self._quota)]
-        rows = [row for row in stopped if row_filter(f"{row.key} {row.state} {row.why}", {})]
+        rows = [row for row in stopped if row_filter(f"{row.key} {row.state} {row.why}")]
         state_width = max([len("state"), *(len(row.state) for row in rows)])
         columns: list[Column[_StoppedRow]] = [
             name_column("name", lambda row: row.key, rows, least=18),
-            Column("state", lambda row: [(row.state, row.tone)], state_width),
-            Column("why", lambda row: [(row.why, "")], 24, 140),
-            Column("for", lambda row: age_cell(context.now, row.since), 4, right=True),
+            Column("state", lambda row: [(row.state, row.tone)], width=state_width),
+            Column("why", lambda row: [(row.why, "")], width=24, max_width=140),
+            Column("for", lambda row: age_cell(context.now, row.since), width=4, right=True),
         ]
         return Listing(
             columns, rows, name=lambda row: row.key, open_row=lambda row: row.open_page(), detail=f"{len(rows):,}"
@@ -144,8 +144,8 @@ def _trend_columns(history: UsageHistory) -> list[Column[QuotaRow]]:
         return [(f"~{format_age(time_left)}", "warn" if time_left < history.span else "")]
 
     return [
-        Column(f"last {format_age(history.span)}", chart, 8, 24, drop_priority=2, graphic=True),
-        Column("full in", forecast, 7, right=True),
+        Column(f"last {format_age(history.span)}", chart, width=8, max_width=24, drop_priority=2, graphic=True),
+        Column("full in", forecast, width=7, right=True),
     ]
 
 

@@ -43,14 +43,14 @@ CURRENT = "current"
 CANDIDATE = "candidate"
 _LINE_STYLES = {CURRENT: ("now", "warn"), CANDIDATE: ("new", "accent")}
 
-FLEET = "fleet"
+TOTAL_ROW = "fleet"
 """The name of the row that sums the scores of all nodes."""
 ScoresByRow = Mapping[str, Sequence[ReplayScore]]
-"""For each node and for FLEET, a score for each side."""
+"""For each node and for TOTAL_ROW, a score for each side."""
 
 _ZOOM_LENGTHS = (None, 4 * 3600 * SECOND, 3600 * SECOND, 900 * SECOND)
 """The length of time on the chart at each zoom level. None is the whole history."""
-_FLEET_SCORING_DELAY = 0.1
+_ALL_NODES_SCORING_DELAY = 0.1
 """Seconds to wait before scoring all nodes, so that the chart is drawn first and does not compete for the GIL."""
 
 
@@ -83,7 +83,7 @@ class _LoadedHistory(NamedTuple):
     error: str = ""
 
 
-class _FleetScores(NamedTuple):
+class _AllNodesScores(NamedTuple):
     """The result of the task that scores all nodes, with the token that stands for its inputs."""
 
     request: object
@@ -103,7 +103,7 @@ class ReporterModel:
         self._chart_middle: int | None = None
         """The time in the middle of a zoomed chart. If it is None, the worst over-promise is put there."""
         self._history: LatestResult[_LoadedHistory] = LatestResult("reading the headroom history")
-        self._fleet_scores: LatestResult[_FleetScores] = LatestResult("scoring the nodes")
+        self._all_nodes_scores: LatestResult[_AllNodesScores] = LatestResult("scoring the nodes")
 
     def select_agent(self, key: str) -> None:
         self._agent_key = key
@@ -201,31 +201,31 @@ class ReporterModel:
         chart: HeadroomChart,
         setups: Sequence[AgentSetup],
     ) -> ScoresByRow:
-        """Return the scores of the charted node at once. Those of the fleet and other nodes follow when ready."""
+        """Return the scores of the charted node at once. The total and the other nodes follow when ready."""
         if not chart.reports:
             return {}
         node_scores = score_reports(chart.samples, [report.values for report in chart.reports])
         if not node_scores:
             return {}
         settings = [[setup.settings_on(name) for name in history.nodes] for setup in setups]
-        request = context.session.memoize("fleet scores", [history, chart.resource, settings], object)
-        work = partial(_score_fleet, request, history, chart.resource, setups)
-        fleet = self._fleet_scores.get(request, work, context.request_refresh)
-        scores: dict[str, Sequence[ReplayScore]] = dict.fromkeys([node, FLEET, *history.nodes], ())
-        if fleet and fleet.request is request:
-            scores.update(fleet.scores)
+        request = context.session.memoize("scores of all nodes", [history, chart.resource, settings], object)
+        work = partial(_score_all_nodes, request, history, chart.resource, setups)
+        latest = self._all_nodes_scores.get(request, work, context.request_refresh)
+        scores: dict[str, Sequence[ReplayScore]] = dict.fromkeys([node, TOTAL_ROW, *history.nodes], ())
+        if latest and latest.request is request:
+            scores.update(latest.scores)
         else:
-            self._fleet_scores.skip_rest()
+            self._all_nodes_scores.skip_rest()
         scores[node] = node_scores
         return scores
 
 
-def _score_fleet(
+def _score_all_nodes(
     request: object, history: HeadroomHistory, resource: str, setups: Sequence[AgentSetup]
-) -> _FleetScores:
-    time.sleep(_FLEET_SCORING_DELAY)
+) -> _AllNodesScores:
+    time.sleep(_ALL_NODES_SCORING_DELAY)
     scores_by_node = score_nodes(history, resource, setups)
-    return _FleetScores(request, {**scores_by_node, FLEET: sum_scores(scores_by_node.values())})
+    return _AllNodesScores(request, {**scores_by_node, TOTAL_ROW: sum_scores(scores_by_node.values())})
 
 
 def _load_history(request: object, history_source: str, source: Source, setup: AgentSetup) -> _LoadedHistory:

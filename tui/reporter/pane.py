@@ -249,12 +249,12 @@ class ReporterPane(View):
             return [(origin_kind, "dim")]
 
         columns: list[Column[SettingField]] = [
-            Column("setting", lambda field: [(field.label, "")], 12, 15),
-            Column("", lambda field: [marks[field.flag]] if field.flag in marks else [], 1),
-            Column("value", value_cell, 10, 16),
-            Column("from", origin_cell, 12, 21, drop_priority=1),
+            Column("setting", lambda field: [(field.label, "")], width=12, max_width=15),
+            Column("", lambda field: [marks[field.flag]] if field.flag in marks else [], width=1),
+            Column("value", value_cell, width=10, max_width=16),
+            Column("from", origin_cell, width=12, max_width=21, drop_priority=1),
         ]
-        rows = [field for field in SETTING_FIELDS if row_filter(f"{field.label} {field.flag}", {})]
+        rows = [field for field in SETTING_FIELDS if row_filter(f"{field.label} {field.flag}")]
         daemon_set = self._data.setup.daemon_set
         return Listing(columns, rows, lambda field: field.label, detail=daemon_set.name if daemon_set else "defaults")
 

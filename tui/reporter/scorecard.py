@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from tui.reporter.model import CANDIDATE, FLEET, ReporterViewData
+from tui.reporter.model import CANDIDATE, TOTAL_ROW, ReporterViewData
 from tui.shell.filtering import RowFilter
 from tui.shell.panels import Listing
 from ullage.reporter.formatting import SCORE_COLUMNS, ScoreColumn
@@ -13,7 +13,7 @@ from widgets.text import Line
 
 
 class ScoreRow(NamedTuple):
-    """The score of one node, or of the whole fleet, under one set of settings."""
+    """The score of one node, or the total of all nodes, under one set of settings."""
 
     name: str
     side: str
@@ -25,12 +25,12 @@ class ScoreRow(NamedTuple):
 
 
 def scorecard_listing(data: ReporterViewData, row_filter: RowFilter) -> Listing[ScoreRow]:
-    """Return the rows for the node on the chart, then for the fleet, then for the other nodes."""
+    """Return the rows for the node on the chart, then for the total, then for the other nodes."""
     if not data.chart or not data.scores:
-        return Listing((), (), str, ("Nothing to score.", "dim"), detail=str(data.history or ""))
+        return Listing.empty(("Nothing to score.", "dim"), detail=str(data.history or ""))
     rows = []
     for name, scores in data.scores.items():
-        if not row_filter(name, {}):
+        if not row_filter(name):
             continue
         for index, side in enumerate(data.sides):
             score = scores[index] if scores else None
@@ -40,14 +40,14 @@ def scorecard_listing(data: ReporterViewData, row_filter: RowFilter) -> Listing[
     def name_cell(row: ScoreRow) -> Line:
         if row.side != data.sides[0]:
             return []
-        return [(row.name, "strong" if row.name in (data.node, FLEET) else "")]
+        return [(row.name, "strong" if row.name in (data.node, TOTAL_ROW) else "")]
 
     columns: list[Column[ScoreRow]] = [
-        Column("", name_cell, 12, 32, cut="middle"),
-        Column("", lambda row: [(row.side, "accent" if row.side == CANDIDATE else "dim")], 9),
+        Column("", name_cell, width=12, max_width=32, cut="middle"),
+        Column("", lambda row: [(row.side, "accent" if row.side == CANDIDATE else "dim")], width=9),
     ]
     for column in SCORE_COLUMNS:
-        columns.append(Column(column.title, partial(_score_cell, data.chart.resource, column), 8, right=True))
+        columns.append(Column(column.title, partial(_score_cell, data.chart.resource, column), width=8, right=True))
     return Listing(columns, rows, lambda row: row.name, key=lambda row: row.name + row.side, detail=str(data.history))
 
 

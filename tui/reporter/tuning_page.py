@@ -125,7 +125,7 @@ class TuningPage(View):
     def _points_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[TuningPoint]:
         result = self._search.result
         if not result:
-            return Listing((), (), str)
+            return Listing.empty()
 
         def mark_cell(point: TuningPoint) -> Line:
             if point is result.best:
@@ -133,18 +133,18 @@ class TuningPage(View):
             return [("○", "warn")] if point is result.current else []
 
         def share_column(title: str, share: Callable[[TuningPoint], float]) -> Column[TuningPoint]:
-            return Column(title, lambda point: [(f"{share(point):.2%}", "")], 7, right=True, sort=share)
+            return Column(title, lambda point: [(f"{share(point):.2%}", "")], width=7, right=True, sort=share)
 
         columns: list[Column[TuningPoint]] = [
-            Column("", mark_cell, 1),
+            Column("", mark_cell, width=1),
             share_column("over", lambda point: point.worst_over),
             share_column("wasted", lambda point: point.mean_wasted),
             share_column("offered", lambda point: point.mean_offered),
-            Column("settings", lambda point: [(summarize_changes(point.changes), "")], 40, 80),
+            Column("settings", lambda point: [(summarize_changes(point.changes), "")], width=40, max_width=80),
         ]
         return Listing(
             columns,
-            [point for point in result.points if row_filter(summarize_changes(point.changes), {})],
+            [point for point in result.points if row_filter(summarize_changes(point.changes))],
             lambda point: summarize_changes(point.changes),
             legend=[("★ best  ○ current  enter tries the selected settings", "dim")],
             detail=f"best trade-offs of {result.tried:,} tried, on the earlier part",

@@ -72,7 +72,9 @@ def sized_name_column(title: str, name: Callable[[Row], str], longest: int, leas
     """Return a column like `name_column`, for a caller that already knows the width of the longest name."""
     longest = max(len(title) + 1, longest)
     width = min(least, longest)
-    return Column(title, lambda row: namespaced_name_cell(name(row)), width, longest, cut="middle", sort=name)
+    return Column(
+        title, lambda row: namespaced_name_cell(name(row)), width=width, max_width=longest, cut="middle", sort=name
+    )
 
 
 def draw_labeled_texts(entries: Sequence[LabeledText], gap: int = 3) -> Drawing:

@@ -1,15 +1,20 @@
 """Parses what the user types after `/` into a test for rows."""
 
 import re
-from collections.abc import Callable
+from typing import Protocol
 
 from ullage.model.record import Labels
 from ullage.model.selector import parse_selector
 
-RowFilter = Callable[[str, Labels], bool]
-"""Takes a row's text and its object's labels, and returns whether to show the row."""
-
 _LOOKS_LIKE_SELECTOR = re.compile(r"^-l\b|=|\s(not)?in\s*\(")
+_NO_LABELS: Labels = {}
+
+
+class RowFilter(Protocol):
+    """The test that decides which rows of a table are shown."""
+
+    def __call__(self, row_text: str, labels: Labels = _NO_LABELS, /) -> bool:
+        """Return whether to show the row with this text, whose object has these labels."""
 
 
 def parse_filter(text: str) -> RowFilter:
@@ -20,14 +25,14 @@ def parse_filter(text: str) -> RowFilter:
     """
     if _LOOKS_LIKE_SELECTOR.search(text):
         selector = parse_selector(text.removeprefix("-l"))
-        return lambda _, labels: selector.matches(labels)
+        return lambda _, labels=_NO_LABELS: selector.matches(labels)
     words = text.lower().split()
     if not words:
         return lambda *_: True
     required = [word for word in words if not word.startswith("!")]
     excluded = [word.removeprefix("!") for word in words if word.startswith("!") and word != "!"]
 
-    def matches(row_text: str, _: Labels) -> bool:
+    def matches(row_text: str, _: Labels = _NO_LABELS) -> bool:
         row_text = row_text.lower()
         return all(word in row_text for word in required) and not any(word in row_text for word in excluded)
 

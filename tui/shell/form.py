@@ -95,11 +95,11 @@ class Form:
             return [(f"✖ {errors[field]}", "bad")] if errors[field] else [(field.help, "dim")]
 
         columns: list[Column[FormField]] = [
-            Column("setting", lambda field: [(field.label, "")], max(len(field.label) for field in fields)),
-            Column("value", lambda field: partial(value_cell, field), 16, 22),
-            Column("", help_cell, 34, 90),
+            Column("setting", lambda field: [(field.label, "")], width=max(len(field.label) for field in fields)),
+            Column("value", lambda field: partial(value_cell, field), width=16, max_width=22),
+            Column("", help_cell, width=34, max_width=90),
         ]
-        return Listing(columns, [field for field in fields if row_filter(field.label, {})], lambda field: field.label)
+        return Listing(columns, [field for field in fields if row_filter(field.label)], lambda field: field.label)
 
     def _set(self, field: FormField, text: str) -> None:
         self.texts[field] = text

@@ -79,14 +79,14 @@ def _tabs_and_counts_that_fit(
 ) -> tuple[Line, Line]:
     """Drop the counts before shortening the tabs' labels. The namespace, which alone has a tone, always stays."""
     namespace = [(text, tone) for text, tone in counts if tone]
-    attempts = [
+    layouts = [
         (" {label} ", counts),
         (" {label}", counts),
         (" {label}", namespace),
         (" {short}", counts),
         (" {short}", namespace),
     ]
-    for template, right in attempts:
+    for template, right in layouts:
         tabs = _tabs(panes, current, template)
         if width_of(tabs + right) <= width:
             return tabs, right

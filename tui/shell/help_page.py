@@ -46,10 +46,10 @@ class HelpPage(View):
 
     def _listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[_HelpRow]:
         columns: list[Column[_HelpRow]] = [
-            Column("key", lambda row: [(row.name, row.name_tone)], 15, right=True),
-            Column("meaning", lambda row: [(row.text, row.text_tone)], 20, 70),
+            Column("key", lambda row: [(row.name, row.name_tone)], width=15, right=True),
+            Column("meaning", lambda row: [(row.text, row.text_tone)], width=20, max_width=70),
         ]
-        matching = {row for row in self._rows if row_filter(f"{row.name} {row.text}", {})}
+        matching = {row for row in self._rows if row_filter(f"{row.name} {row.text}")}
         sections = {row.section for row in matching}
         rows = [row for row in self._rows if row in matching or (not row.name and row.section in sections)]
         return Listing(columns, rows, lambda row: f"{row.name} {row.text}".strip(), key=str)

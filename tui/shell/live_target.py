@@ -39,7 +39,7 @@ def live_target(
         is_off_in_settings = settings.for_context(initial.name).prometheus.url == _PROMETHEUS_OFF
         if access.prometheus.target == _PROMETHEUS_OFF and not is_off_in_settings:
             return PrometheusSettings(_PROMETHEUS_OFF)
-        return settings.for_context(context_name).prometheus.settings()
+        return settings.for_context(context_name).prometheus.to_library_settings()
 
     def target_for(context_name: str, namespace: str | None) -> ConsoleTarget:
         context_access = replace(

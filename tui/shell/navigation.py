@@ -16,7 +16,7 @@ class ViewStack(Widget):
         self, entries: Sequence[PaneEntry], before_change: Callable[[], None], after_change: Callable[[], None]
     ) -> None:
         # An empty panel stands in for the first pane, so that the first frame does not wait for its imports.
-        self._placeholder = View("", ListPanel(entries[0].label, lambda *_: Listing((), (), str)))
+        self._placeholder = View("", ListPanel(entries[0].label, lambda *_: Listing.empty()))
         super().__init__(self._placeholder, id="views")
         self.entries = entries
         self.current_entry = entries[0]

@@ -51,6 +51,11 @@ class Listing(Generic[Row]):
     copy_row: Callable[[Row], ClipboardText] | None = None
     """Returns what the copy key copies instead of the row's name."""
 
+    @classmethod
+    def empty(cls, notice: Span = ("", ""), *, detail: str = "") -> "Listing[Row]":
+        """Return a listing with no columns or rows, which shows only the notice."""
+        return cls(columns=(), rows=(), name=str, notice=notice, detail=detail)
+
 
 class Panel(Canvas):
     """A bordered box with a heading. A plain `Panel` shows whatever its view paints on it."""
@@ -133,7 +138,7 @@ class ListPanel(Table[Row], Panel):
         self.set_class(collapses, "collapses")
         self.active = False
         self.header = header
-        self.listing: Listing[Row] = Listing((), (), str)
+        self.listing: Listing[Row] = Listing.empty()
         self.content = TableContent(notice=("Loading…", "dim"))
         self.sorted_by = ""
         """The name of the column that the user sorted by, if any."""

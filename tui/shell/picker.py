@@ -84,9 +84,9 @@ class Picker(Widget):
         label_width = max(_MIN_LABEL_WIDTH, min(limit, longest_label))
         key_width = max((len(choice.key) for choice in choices), default=0)
         return [
-            Column("", lambda choice: [(choice.label, "")], label_width, cut="middle"),
-            Column("", lambda choice: [(choice.detail, "dim")], 8, max_width=80),
-            Column("", lambda choice: [(choice.key, "key")], key_width, right=True),
+            Column("", lambda choice: [(choice.label, "")], width=label_width, cut="middle"),
+            Column("", lambda choice: [(choice.detail, "dim")], width=8, max_width=80),
+            Column("", lambda choice: [(choice.key, "key")], width=key_width, right=True),
         ]
 
 

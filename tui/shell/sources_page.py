@@ -59,11 +59,11 @@ def _inputs_listing(context: ViewContext, row_filter: RowFilter) -> Listing[str]
         return [(f"{len(context.snapshot.objects.get(name, ())):,}", "")]
 
     columns: list[Column[str]] = [
-        Column("input", name_cell, 24, 31, cut="middle", sort=str),
-        Column("state", state_cell, 11, sort=lambda name: statuses[name].state),
-        Column("for", lambda name: age_cell(context.now, statuses[name].since), 4, right=True),
-        Column("objects", count_cell, 7, right=True),
-        Column("note", lambda name: [(statuses[name].problem, "dim")], 20, 140),
+        Column("input", name_cell, width=24, max_width=31, cut="middle", sort=str),
+        Column("state", state_cell, width=11, sort=lambda name: statuses[name].state),
+        Column("for", lambda name: age_cell(context.now, statuses[name].since), width=4, right=True),
+        Column("objects", count_cell, width=7, right=True),
+        Column("note", lambda name: [(statuses[name].problem, "dim")], width=20, max_width=140),
     ]
-    rows = [name for name, status in statuses.items() if row_filter(f"{name} {status.state}", {})]
+    rows = [name for name, status in statuses.items() if row_filter(f"{name} {status.state}")]
     return Listing(columns, rows, lambda name: statuses[name].problem or name, key=str)

@@ -58,7 +58,7 @@ class View(Widget):
         self.filter_text = ""
         self.panels = panels
         self.lists: list[ListPanel[Any]] = [panel for panel in panels if isinstance(panel, ListPanel)]
-        self.active = self.lists[0] if self.lists else ListPanel("", lambda *_: Listing((), (), str))
+        self.active = self.lists[0] if self.lists else ListPanel("", lambda *_: Listing.empty())
         """The panel that has the cursor."""
 
     def compose(self) -> ComposeResult:

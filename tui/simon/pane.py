@@ -175,14 +175,20 @@ class SimonPane(View):
 
     def _list_runs(self, _: ViewContext, row_filter: RowFilter) -> Listing[SimonRun]:
         columns: list[Column[SimonRun]] = [
-            Column("policy", lambda run: [(str(run.policy), "strong")], 13, 16, sort=lambda run: str(run.policy)),
+            Column(
+                "policy",
+                lambda run: [(str(run.policy), "strong")],
+                width=13,
+                max_width=16,
+                sort=lambda run: str(run.policy),
+            ),
             _number_column("allocated", lambda progress: progress.analysis.allocated, "{:.2f}%"),
             _number_column("fragmented", lambda progress: progress.analysis.fragmented, "{:.2f}%"),
             _number_column("failed", lambda progress: len(progress.failures), "{:,}"),
-            Column("", _state_cell, 11),
-            Column("", lambda run: [(run.title, "dim")], 21, 40, drop_priority=1),
+            Column("", _state_cell, width=11),
+            Column("", lambda run: [(run.title, "dim")], width=21, max_width=40, drop_priority=1),
         ]
-        rows = [run for run in self._runs if row_filter(f"{run.policy} {run.title}", {})]
+        rows = [run for run in self._runs if row_filter(f"{run.policy} {run.title}")]
         notice = (_NO_RUNS_NOTICE, "dim")
         return Listing(columns, rows, lambda run: str(run.policy), notice, key=lambda run: str(id(run)))
 
@@ -206,7 +212,7 @@ def _number_column(title: str, read: Callable[[RunProgress], float | None], temp
         number = value(run)
         return [("–", "faint")] if number is None else [(template.format(number), "")]
 
-    return Column(title, cell, len(title), right=True, sort=value)
+    return Column(title, cell, width=len(title), right=True, sort=value)
 
 
 def _state_cell(run: SimonRun) -> Cell:

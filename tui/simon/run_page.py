@@ -113,20 +113,20 @@ class SimonRunPage(View):
 
     def _list_idle_classes(self, _: ViewContext, row_filter: RowFilter) -> Listing[_IdleClass]:
         if not self._run.progress:
-            return Listing((), (), str)
+            return Listing.empty()
         analysis = self._run.progress.analysis
         if not analysis.idle:
-            return Listing((), (), str, ("No GPU is idle.", "dim"))
+            return Listing.empty(("No GPU is idle.", "dim"))
         milli_by_class = analysis.classes
 
         def bar(row: _IdleClass, width: int) -> Line:
             return gauge(width, milli_by_class[row.name] / analysis.idle, tone=row.tone)
 
         columns: list[Column[_IdleClass]] = [
-            Column("class", lambda row: [(row.abbreviation, "dim")], 2),
-            Column("for a typical pod", lambda row: [(row.meaning, "")], 15),
-            Column("", lambda row: partial(bar, row), 6, 40, graphic=True),
-            Column("GPUs", lambda row: [(f"{milli_by_class[row.name] / MILLI_PER_GPU:,.1f}", "")], 7, right=True),
+            Column("class", lambda row: [(row.abbreviation, "dim")], width=2),
+            Column("for a typical pod", lambda row: [(row.meaning, "")], width=15),
+            Column("", lambda row: partial(bar, row), width=6, max_width=40, graphic=True),
+            Column("GPUs", lambda row: [(f"{milli_by_class[row.name] / MILLI_PER_GPU:,.1f}", "")], width=7, right=True),
         ]
         rows = sorted(_IDLE_CLASSES, key=lambda row: -milli_by_class[row.name])
         detail = f"{analysis.idle / MILLI_PER_GPU:,.1f}, for typical pods"
@@ -137,8 +137,8 @@ class SimonRunPage(View):
         rows = [row for row in failures if row_filter(f"{row.pod.name} {row.event.reason}", row.pod.labels)]
         columns: list[Column[FailedPod]] = [
             name_column("pod", lambda row: row.pod.name, rows, least=14),
-            Column("phase", lambda row: [(row.phase, "dim")], 19, drop_priority=1),
-            Column("why", lambda row: [(_without_node_count(row.event.reason), "")], 54, 200),
+            Column("phase", lambda row: [(row.phase, "dim")], width=19, drop_priority=1),
+            Column("why", lambda row: [(_without_node_count(row.event.reason), "")], width=54, max_width=200),
         ]
         return Listing(
             columns,
@@ -164,10 +164,12 @@ class SimonRunPage(View):
 
         columns: list[Column[NodeWithState]] = [
             name_column("node", lambda row: row.node.name, rows),
-            Column("model", lambda row: [(row.state.model, "dim")], 10),
-            Column("devices", lambda row: _device_cells(row.state), devices_width),
-            Column("idle GPUs", lambda row: [(f"{idle_gpus(row):.2f}", "")], 9, right=True, sort=idle_gpus),
-            Column("free cpu", lambda row: [(format_amount(CPU, free_cpu(row)), "")], 8, right=True, sort=free_cpu),
+            Column("model", lambda row: [(row.state.model, "dim")], width=10),
+            Column("devices", lambda row: _device_cells(row.state), width=devices_width),
+            Column("idle GPUs", lambda row: [(f"{idle_gpus(row):.2f}", "")], width=9, right=True, sort=idle_gpus),
+            Column(
+                "free cpu", lambda row: [(format_amount(CPU, free_cpu(row)), "")], width=8, right=True, sort=free_cpu
+            ),
         ]
         return Listing(columns, rows, lambda row: row.node.name, legend=heat.LEGEND, detail=f"{len(rows):,}")
 

@@ -41,12 +41,12 @@ def pane_columns(rows: Sequence[CpuThrottling]) -> list[Column[CpuThrottling]]:
     return [
         POD.names_in_console(rows, least=26),
         CONTAINER.names_in_console(rows, least=10),
-        Column("", _gauge_cell, 6, 40, drop_priority=1, graphic=True),
-        RATIO.in_console(9, right=True),
-        USED.in_console(5, right=True),
-        LIMIT.in_console(5, right=True),
-        Column("", _verdict_cell, 7),
-        NODE.in_console(14, 40, tone="dim", drop_priority=2, cut="middle"),
+        Column("", _gauge_cell, width=6, max_width=40, drop_priority=1, graphic=True),
+        RATIO.in_console(width=9, right=True),
+        USED.in_console(width=5, right=True),
+        LIMIT.in_console(width=5, right=True),
+        Column("", _verdict_cell, width=7),
+        NODE.in_console(width=14, max_width=40, tone="dim", drop_priority=2, cut="middle"),
     ]
 
 

@@ -73,7 +73,7 @@ class ThrottlePage(View):
     def _held_pods(self, context: ViewContext, row_filter: RowFilter) -> Listing[HeldPod]:
         state = self._state(context)
         if state is None:
-            return Listing((), (), str)
+            return Listing.empty()
         audit = context.get(THROTTLE_AUDIT)
         rows = [
             held
@@ -84,9 +84,9 @@ class ThrottlePage(View):
         outlook_width = max((len(_outlook_text(held)) for held in rows), default=0)
         columns: list[Column[HeldPod]] = [
             name_column("pod", lambda held: held.pod.key, rows),
-            Column("standing", lambda held: [_outlook(held)], 7, outlook_width, sort=_outlook_text),
-            Column("why", lambda held: [(held.check.cause, "")], 20, 90),
-            Column("age", lambda held: age_cell(context.now, held.pod.created), 4, right=True),
+            Column("standing", lambda held: [_outlook(held)], width=7, max_width=outlook_width, sort=_outlook_text),
+            Column("why", lambda held: [(held.check.cause, "")], width=20, max_width=90),
+            Column("age", lambda held: age_cell(context.now, held.pod.created), width=4, right=True),
         ]
         recount = audit.recount(state.throttle)
         return Listing(
@@ -103,7 +103,7 @@ class ThrottlePage(View):
         none_counted = ("No running pod counts towards this throttle.", "dim")
         state = self._state(context)
         if state is None:
-            return Listing((), (), str, none_counted)
+            return Listing.empty(none_counted)
         audit = context.get(THROTTLE_AUDIT)
         pods = [pod for pod in audit.counted(state.throttle) if row_filter(pod.key, pod.labels)]
         usages = [usage for usage in state.usages if usage.resource != PODS]
@@ -160,7 +160,7 @@ def _counted_pod_columns(
         return Column(
             title,
             lambda pod: amount_cell(resource, requested(pod)),
-            max(6, len(title)),
+            width=max(6, len(title)),
             drop_priority=drop_priority,
             right=True,
             sort=requested,
@@ -173,10 +173,18 @@ def _counted_pod_columns(
     columns = [name_column("pod", lambda pod: pod.key, pods, least=26)]
     columns += [request_column(usage.resource, index) for index, usage in enumerate(usages)]
     if usages:
-        columns.append(Column("of the threshold", share_of_fullest_limit, 16, 30, drop_priority=9, graphic=True))
+        columns.append(
+            Column("of the threshold", share_of_fullest_limit, width=16, max_width=30, drop_priority=9, graphic=True)
+        )
     columns.append(
         Column(
-            "node", lambda pod: [(pod.node, "dim")], 12, 40, drop_priority=8, cut="middle", sort=lambda pod: pod.node
+            "node",
+            lambda pod: [(pod.node, "dim")],
+            width=12,
+            max_width=40,
+            drop_priority=8,
+            cut="middle",
+            sort=lambda pod: pod.node,
         )
     )
     return columns

@@ -268,9 +268,9 @@ class WhatIfPane(View):
             return [(text, tone if row.change.enabled else "dim")]
 
         columns: list[Column[_ChangeRow]] = [
-            Column("", lambda row: cell(row, "on " if row.change.enabled else "off", "ok"), 3),
-            Column("verb", lambda row: cell(row, row.change.verb, "strong"), 10),
-            Column("text", lambda row: cell(row, row.change.text), 30, 200),
+            Column("", lambda row: cell(row, "on " if row.change.enabled else "off", "ok"), width=3),
+            Column("verb", lambda row: cell(row, row.change.verb, "strong"), width=10),
+            Column("text", lambda row: cell(row, row.change.text), width=30, max_width=200),
         ]
         rows = [_ChangeRow(position, change) for position, change in enumerate(self._scenario)]
         notice = ("None yet.", "dim")
@@ -279,7 +279,7 @@ class WhatIfPane(View):
     def _outcome_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[OutcomeRow]:
         evaluation = self._evaluation
         if evaluation is None:
-            return Listing((), (), str)
+            return Listing.empty()
         from tui.whatif.tables import outcome_listing
 
         return outcome_listing(evaluation.answer, evaluation.outcome_rows, row_filter, self.add)
@@ -287,7 +287,7 @@ class WhatIfPane(View):
     def _comparison_listing(self, _: ViewContext, row_filter: RowFilter) -> Listing[ComparisonRow]:
         evaluation = self._evaluation
         if evaluation is None:
-            return Listing((), (), str)
+            return Listing.empty()
         from tui.whatif.tables import comparison_listing
 
         return comparison_listing(evaluation.comparison_rows, row_filter)

@@ -73,11 +73,11 @@ def outcome_listing(
             add_change(row.change)
         return None
 
-    rows = [row for row in rows if row_filter(f"{row.name} {row.text}", {})]
+    rows = [row for row in rows if row_filter(f"{row.name} {row.text}")]
     columns: list[Column[OutcomeRow]] = [
-        Column("", lambda row: [row.symbol], 1),
+        Column("", lambda row: [row.symbol], width=1),
         name_column("name", lambda row: row.name, rows, least=20),
-        Column("outcome", lambda row: [(row.text, "")], 40, 200),
+        Column("outcome", lambda row: [(row.text, "")], width=40, max_width=200),
     ]
     legend = None
     if still_pending := len(answer.outcome.still_waiting):
@@ -96,14 +96,14 @@ def outcome_listing(
 def comparison_listing(rows: Sequence[ComparisonRow], row_filter: RowFilter) -> Listing[ComparisonRow]:
     """Return the table of node room, quotas and throttles, before and after the changes."""
     columns: list[Column[ComparisonRow]] = [
-        Column("", _name_cell, 24, 36, cut="middle"),
-        Column("", lambda row: [(short_limit_name(row.resource), "dim")], 6, 12),
-        Column("", lambda row: partial(_usage_gauge, row.before), 6, 12, drop_priority=1, graphic=True),
-        Column("before", lambda row: [(format_usage(row.before), "dim")], 16, right=True),
-        Column("", lambda row: partial(_usage_gauge, row.after), 6, 12, drop_priority=1, graphic=True),
-        Column("after", _after_cell, 16, right=True),
+        Column("", _name_cell, width=24, max_width=36, cut="middle"),
+        Column("", lambda row: [(short_limit_name(row.resource), "dim")], width=6, max_width=12),
+        Column("", lambda row: partial(_usage_gauge, row.before), width=6, max_width=12, drop_priority=1, graphic=True),
+        Column("before", lambda row: [(format_usage(row.before), "dim")], width=16, right=True),
+        Column("", lambda row: partial(_usage_gauge, row.after), width=6, max_width=12, drop_priority=1, graphic=True),
+        Column("after", _after_cell, width=16, right=True),
     ]
-    rows = [row for row in rows if row_filter(_full_name(row), {})]
+    rows = [row for row in rows if row_filter(_full_name(row))]
     return Listing(columns, rows, lambda row: row.name, key=_full_name)
 
 

@@ -42,4 +42,4 @@ class ForkedWorkloadPage(PendingWorkloadPage):
         return self._forked_workload
 
     def _events(self, context: ViewContext, row_filter: RowFilter) -> Listing[Event]:
-        return Listing((), (), str)
+        return Listing.empty()

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from ullage.demo import colocation, fleet
+from ullage.demo import colocation, node_pools
 from ullage.demo.metrics import take_reading
 from ullage.demo.simulation import DemoControllers
 from ullage.demo.usage import pod_usage, quota_usage_history
@@ -90,7 +90,7 @@ class Demo(Source):
         readings: list[Amounts] = []
         for seconds_ago in range(_NODE_HISTORY_SPAN.seconds, -1, -_NODE_HISTORY_STEP_SECONDS):
             seconds = elapsed - seconds_ago
-            if node == fleet.NOT_READY and seconds > -fleet.NOT_READY_FOR.seconds:
+            if node == node_pools.NOT_READY and seconds > -node_pools.NOT_READY_FOR.seconds:
                 readings.append({})
             else:
                 readings.append(total(pod_usage(pod, workload, seconds) for pod, workload in pods))

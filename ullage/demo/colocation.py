@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from ullage.demo.fleet import CAELUS_DISABLED, GIB, KATALYST_POOL, MIB, OVER_RECLAIMED, POOL, Manifest
+from ullage.demo.node_pools import CAELUS_DISABLED, GIB, KATALYST_POOL, MIB, OVER_RECLAIMED, POOL, Manifest
 from ullage.katalyst import flags
 from ullage.model.metrics import CaelusIncident, CaelusSample, GaugeSample, KatalystEviction
 from ullage.model.pod import Pod

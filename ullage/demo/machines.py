@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ullage.demo.fleet import Manifest
+from ullage.demo.node_pools import Manifest
 from ullage.demo.workloads import DemoWorkload
 from ullage.model.pod import Pod
 

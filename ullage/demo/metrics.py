@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from ullage.demo import colocation, fleet
+from ullage.demo import colocation, node_pools
 from ullage.demo.simulation import DemoControllers
 from ullage.demo.usage import cfs_sample, pod_usage
 from ullage.model.metrics import PROMETHEUS, CaelusSample, Metrics
@@ -28,7 +28,7 @@ def take_reading(store: Store, controllers: DemoControllers, start: datetime, no
     online_usage: dict[str, list[Amounts]] = defaultdict(list)
     for workload, pods in controllers.pods.items():
         for pod in pods:
-            if pod.phase != "Running" or pod.node == fleet.NOT_READY:
+            if pod.phase != "Running" or pod.node == node_pools.NOT_READY:
                 continue
             used = pod_usage(pod, workload, seconds)
             usage[pod.key] = used
@@ -40,9 +40,9 @@ def take_reading(store: Store, controllers: DemoControllers, start: datetime, no
     snapshot = store.snapshot()
     caelus = {}
     for name, node in snapshot.nodes.items():
-        if node.labels[fleet.POOL] == fleet.KATALYST_POOL:
-            controllers.put(fleet.katalyst_offer(name, _offered(node, online_usage[name])))
-        elif node.labels[fleet.POOL] == fleet.CAELUS_POOL:
+        if node.labels[node_pools.POOL] == node_pools.KATALYST_POOL:
+            controllers.put(node_pools.katalyst_offer(name, _offered(node, online_usage[name])))
+        elif node.labels[node_pools.POOL] == node_pools.CAELUS_POOL:
             caelus[name] = _caelus_sample(snapshot, name, _offered(node, online_usage[name]))
     evictions = {name: colocation.evictions(name, start) for name in snapshot.katalyst}
     nodes = usage_by_node(snapshot, usage, now)
@@ -52,7 +52,7 @@ def take_reading(store: Store, controllers: DemoControllers, start: datetime, no
 def _offered(node: Node, online_usage: Iterable[Amounts]) -> Amounts:
     """Return what a node offers to offline pods, in whole cores and bytes."""
     used = total(online_usage)
-    share = _SHARE_OFFERED_ON_OVER_RECLAIMED_NODE if node.name == fleet.OVER_RECLAIMED else _SHARE_OFFERED
+    share = _SHARE_OFFERED_ON_OVER_RECLAIMED_NODE if node.name == node_pools.OVER_RECLAIMED else _SHARE_OFFERED
     return {
         resource: int((node.allocatable[resource] - used[resource]) * share) // UNIT * UNIT
         for resource in (CPU, MEMORY)
@@ -63,7 +63,7 @@ def _caelus_sample(snapshot: Snapshot, node: str, offered: Amounts) -> CaelusSam
     requests = total(pod.requests for pod in snapshot.by_node.group(node).values())
     # Caelus's extended resource for CPU counts millicores.
     requested = {CPU: requests.get(CAELUS_CPU, 0) // UNIT, MEMORY: requests.get(CAELUS_MEMORY, 0)}
-    is_disabled = node == fleet.CAELUS_DISABLED
+    is_disabled = node == node_pools.CAELUS_DISABLED
     if is_disabled:
         offered = {**offered, CPU: requested[CPU]}
     return CaelusSample(offered, requested, is_disabled, colocation.incidents(node))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from ullage.demo.fleet import Manifest
+from ullage.demo.node_pools import Manifest
 from ullage.demo.workloads import DemoWorkload, pod_spec
 from ullage.model.pod import Pod
 from ullage.model.record import Condition

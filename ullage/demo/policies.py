@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from ullage.demo.fleet import GPU, Manifest
+from ullage.demo.node_pools import GPU, Manifest
 from ullage.demo.workloads import THROTTLER_SCHEDULER, WORKLOADS
 from ullage.model.resources import PODS
 from ullage.model.wire import Quantities

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from ullage.demo import colocation, fleet, machines
-from ullage.demo.fleet import Manifest
+from ullage.demo import colocation, machines, node_pools
+from ullage.demo.node_pools import Manifest
 from ullage.demo.owners import event_manifests, owner_manifests
 from ullage.demo.placement import choose_node, scheduler_with_healthy_nodes
 from ullage.demo.policies import policy_manifests
@@ -46,7 +46,7 @@ class DemoControllers:
         self._template_hashes = {workload: self._random_suffix(9) for workload in WORKLOADS}
         self._create_failures: dict[DemoWorkload, Condition] = {}
 
-        self.put(*fleet.node_manifests(start), *fleet.initial_katalyst_offers(), *policy_manifests(start))
+        self.put(*node_pools.node_manifests(start), *node_pools.initial_katalyst_offers(), *policy_manifests(start))
         self.put(*colocation.agent_manifests(len(store.snapshot().katalyst)))
         self._reconcile(start)
         for workload in WORKLOADS:
@@ -74,7 +74,7 @@ class DemoControllers:
         if workload.kind == "DaemonSet":
             nodes = self._store.snapshot().nodes.values()
             for node in nodes:
-                if workload.pool in ("", node.labels[fleet.POOL]):
+                if workload.pool in ("", node.labels[node_pools.POOL]):
                     self._create_pod(workload, self._random_creation_time(workload), node.name)
         else:
             for _ in range(workload.replicas):
@@ -165,7 +165,7 @@ class DemoControllers:
         if workload.kind == VMI:
             metadata |= machines.launcher_metadata(workload, target=ordinal > 0)
             metadata["name"] = f"virt-launcher-{owner_name}-{suffix}"
-        if workload.offline and workload.pool == fleet.KATALYST_POOL:
+        if workload.offline and workload.pool == node_pools.KATALYST_POOL:
             metadata["annotations"] = {"katalyst.kubewharf.io/qos_level": "reclaimed_cores"}
         return {"kind": "Pod", "metadata": metadata, "spec": pod_spec(workload)}
 

@@ -7,7 +7,7 @@ import math
 import zlib
 from collections.abc import Mapping
 
-from ullage.demo.fleet import GIB, UNDER_MEMORY_PRESSURE
+from ullage.demo.node_pools import GIB, UNDER_MEMORY_PRESSURE
 from ullage.demo.workloads import DemoWorkload
 from ullage.model.metrics import CfsSample
 from ullage.model.pod import Pod

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ullage.demo.fleet import GPU, KATALYST_POOL, POOL, POOLS, Manifest
+from ullage.demo.node_pools import GPU, KATALYST_POOL, POOL, POOLS, Manifest
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU, KATALYST_MEMORY
 
 THROTTLER_SCHEDULER = "throttler-scheduler"

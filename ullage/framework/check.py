@@ -1,4 +1,4 @@
-"""The interface of anything that can stop a pod before nodes are looked at."""
+"""The base class of the rules that can stop a pod before the scheduler considers any node."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ class PodCheck(ABC):
     A subclass sets `name`, `title` and `point`, and writes `check`. One that counts pods against a limit also writes
     `reserve`, `release` and `write_back`. The other methods are optional.
 
-    Every pipeline gets new checks from `Feature.pod_checks`, so a check keeps its counts in its own attributes.
+    Each simulation gets new instances from `Feature.pod_checks`, so a check may keep its counts in its own attributes.
+    In the methods, `is_new` is true for a pod that is being created, and false for one that already exists.
     """
 
     name: ClassVar[str]
@@ -29,6 +30,7 @@ class PodCheck(ABC):
     title: ClassVar[str]
     """The heading of its line in an explanation, such as `Throttles`. Several checks may share one."""
     point: ClassVar[ExtensionPoint]
+    """When the check runs: at admission, before the scheduler's queue, or before the scheduler's filters."""
     kinds: ClassVar[Sequence[str]] = ()
     """The kinds that it reads. If one of them can't be read, the answer for a pod that passes is "can't tell"."""
     gate: ClassVar[str] = ""
@@ -36,30 +38,33 @@ class PodCheck(ABC):
 
     @abstractmethod
     def check(self, pod: Pod) -> Status:
-        """Return whether the pod passes now. This must not change any count."""
+        """Return a status that says whether the pod passes now, and if not, why. This must not change any count."""
 
     def mutate(self, pod: Pod) -> Pod:
-        """Return a new pod as this feature's mutating webhook would leave it."""
+        """Return a pod that is being created, with the changes that this feature's mutating webhook would make."""
         return pod
 
-    def reserve(self, pod: Pod) -> None:  # noqa: B027
+    def reserve(self, pod: Pod) -> None:
         """Count a pod that has passed, so that the next one finds less room."""
 
-    def release(self, pod: Pod) -> None:  # noqa: B027
+    def release(self, pod: Pod) -> None:
         """Stop counting a pod that is deleted."""
 
-    def write_back(self, store: Store) -> None:  # noqa: B027
-        """Put the counts into the statuses of the store's objects, for the cluster after a what-if."""
+    def write_back(self, store: Store) -> None:
+        """Write the counts into the statuses of the store's objects, so that they show the result of a what-if."""
 
-    def set_limits(self, kind: str, key: str, limits: Amounts) -> None:  # noqa: B027
-        """Give an object other limits, if it is one of this check's. A fix does this before the first pod."""
+    def set_limits(self, kind: str, key: str, limits: Amounts) -> None:
+        """Simulate new limits for an object, such as a quota. Do nothing if this check does not enforce the object.
+
+        This is called to try out a fix, before any pod is checked.
+        """
 
     def applies_to(self, pod: Pod, *, is_new: bool) -> bool:
-        """Return whether this check can still decide anything for the pod. If not, its unknowns don't matter."""
+        """Return whether this check can still stop the pod. If not, what it could not evaluate is not reported."""
         return is_new or self.point is not ExtensionPoint.ADMISSION
 
     def not_evaluated(self, pod: Pod, *, is_new: bool) -> Iterable[str]:
-        """Return what may decide the check for this pod and is not known, other than `kinds` that can't be read."""
+        """Return a message for each unknown that could change the result. Unreadable `kinds` are reported already."""
         return ()
 
     def remedies(self, status: Status, replicas: int, taken: Sequence[FixStep]) -> Iterable[ClusterStep]:
@@ -70,7 +75,7 @@ class PodCheck(ABC):
         return ()
 
     def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:
-        """Return whether pods of these namespaces might use up a limit that this pod needs. If unsure, say yes."""
+        """Return whether pods of these namespaces might use up a limit that this pod needs. True if unsure."""
         return True
 
     def models_reason(self, pod: Pod, reason: str) -> bool:

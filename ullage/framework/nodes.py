@@ -1,7 +1,8 @@
-"""Nodes that could be added to the cluster."""
+"""Templates of nodes that could be added to the cluster, and the simulated nodes that are made from them."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import count, islice
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -49,7 +50,7 @@ class ExistingNodeProvider:
 
 
 def feature_templates(snapshot: Snapshot, pod: Pod | None = None) -> list[NodeTemplate]:
-    """Return the templates of the providers that features register."""
+    """Return the templates from every `NodeProvider` that a feature has registered."""
     providers = [provider for feature in features() for provider in feature.node_providers]
     return [template for provider in providers for template in provider.templates(snapshot, pod)]
 
@@ -62,28 +63,37 @@ def template_like(snapshot: Snapshot, node: Node) -> NodeTemplate:
 
 def make_nodes(snapshot: Snapshot, templates: Sequence[NodeTemplate], number: int) -> list[NewNode]:
     """Return that many new nodes, taking the templates in turn. There are fewer if the templates' maximums run out."""
-    supplies = [islice(_nodes_from(snapshot, template), template.max_count) for template in templates]
-    number = min(number, sum(template.max_count for template in templates))
-    in_turn = (next(supply, None) for supply in cycle(supplies))
-    return list(islice(filter(None, in_turn), number))
+    supplies = deque(islice(_nodes_from(snapshot, template), template.max_count) for template in templates)
+    new_nodes: list[NewNode] = []
+    while supplies and len(new_nodes) < number:
+        supply = supplies.popleft()
+        new_node = next(supply, None)
+        if new_node is not None:
+            new_nodes.append(new_node)
+            supplies.append(supply)
+    return new_nodes
 
 
 def _nodes_from(snapshot: Snapshot, template: NodeTemplate) -> Iterator[NewNode]:
+    """Yield copies of the template's node without end, each with a name that the cluster does not use."""
     original = template.node.name
     for number in count(1):
         name = f"{original}-new-{number}"
-        # The name of a lost node that pods are still bound to would bring those pods with it.
+        # Pods may still be bound to a deleted node. A new node with its name would seem to run them.
         if name in snapshot.nodes or snapshot.by_node.group(name):
             continue
-        static_pods = tuple(
-            replace(pod, name=f"{pod.name.removesuffix(f'-{original}')}-{name}", node=name)
-            for pod in template.static_pods
-        )
+        static_pods = tuple(_copy_static_pod(pod, original, name) for pod in template.static_pods)
         yield NewNode(node_from_template(template.node, name), static_pods)
 
 
+def _copy_static_pod(pod: Pod, old_node: str, new_node: str) -> Pod:
+    """Return the same static pod on another node. The kubelet ends the pod's name with the node's name."""
+    base_name = pod.name.removesuffix(f"-{old_node}")
+    return replace(pod, name=f"{base_name}-{new_node}", node=new_node)
+
+
 def is_static(pod: Pod) -> bool:
-    """Return whether the pod is the API's mirror of one that a kubelet runs from a file."""
+    """Return whether this is the mirror pod of a static pod, which a kubelet runs from a file."""
     return _controller_kind(pod) == "Node" or _MIRROR_ANNOTATION in pod.annotations
 
 

@@ -155,6 +155,7 @@ class Affinity(Record, frozen=True):
 
 
 NO_AFFINITY = Affinity()
+"""Every pod without affinity shares this one instance, so `is NO_AFFINITY` is a quick test for having none."""
 
 
 class TopologySpreadConstraint(Record, frozen=True):

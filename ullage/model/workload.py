@@ -65,9 +65,10 @@ class Workload(Object, frozen=True):
     missing: int = 0
     """How many of the wanted pods have not been created."""
     template: Pod | None = None
-    """The pod template. To save memory, it is kept only if the workload has no ready pod to show what it is.
+    """The pod template. To save memory, it is None if all the pods are ready, or if the workload has ended.
 
-    A DaemonSet's template is always kept, because new nodes get their pods from it.
+    It is always kept for a Deployment or StatefulSet that is scaled to zero, and for a DaemonSet, because new nodes
+    get their pods from it.
     """
     revision: str = ""
     """The revision of the template. A Deployment and its newest ReplicaSet have the same one."""
@@ -109,8 +110,12 @@ class PodDisruptionBudget(Object, frozen=True):
     disrupted: frozenset[str]
     """The names of the pods whose eviction has already been subtracted from `allowed`."""
     has_status: bool = True
+    """False if the object has no status, so that `allowed` is not known."""
     frees_unready: bool = False
-    """Whether a pod that is not ready may be evicted without using the budget (the policy AlwaysAllow)."""
+    """Whether a pod that is not ready may be evicted without using the budget.
+
+    That is so if the budget has as many healthy pods as it needs, or its `unhealthyPodEvictionPolicy` is AlwaysAllow.
+    """
 
 
 class PodAutoscaler(Object, frozen=True):

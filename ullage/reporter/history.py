@@ -64,7 +64,7 @@ class HeadroomHistory:
     estimated: bool = False
     """True if the samples are of a metric that only approximates the raw headroom."""
     cautions: Sequence[str] = ()
-    fleet_size: int = 0
+    total_nodes: int = 0
     """The number of nodes from which these were chosen, or 0 if that is not known."""
 
     @cached_property
@@ -110,8 +110,8 @@ class HeadroomHistory:
         length = format_age(timedelta(seconds=(end - start + self.period) / SECOND))
         source = f"ESTIMATE from {self.source}" if self.estimated else self.source
         summary = f"{source}: {length} of {pluralize(len(self.nodes), 'node')}"
-        if self.fleet_size > len(self.nodes):
-            summary += f" of {self.fleet_size:,}"
+        if self.total_nodes > len(self.nodes):
+            summary += f" of {self.total_nodes:,}"
         if self.period:
             rounded_coverage = percent(self.coverage + _HALF_A_PERCENT)  # `percent` alone rounds down.
             summary += f", every {format_duration(self.period)}, {rounded_coverage} covered"

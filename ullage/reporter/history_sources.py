@@ -140,7 +140,7 @@ def history_from_agent_logs(
     if errors:
         example = min(errors)
         cautions.append(f"left out {pluralize(len(errors), 'node')}, such as {example}: {errors[example]}")
-    return HeadroomHistory("the agents' logs", nodes, cautions=cautions, fleet_size=len(pods))
+    return HeadroomHistory("the agents' logs", nodes, cautions=cautions, total_nodes=len(pods))
 
 
 def query_step_seconds(setup: AgentSetup) -> int:
@@ -152,12 +152,12 @@ def history_from_prometheus(
     source: Source, setup: AgentSetup, span: timedelta, size: int, requested: Sequence[str] = ()
 ) -> HeadroomHistory:
     """Estimate the raw CPU headroom from the size of each node's reclaim pool, the CPUs that reclaimed pods run on."""
-    pool_sizes, fleet_size = source.reclaim_pools(
+    pool_sizes, total_nodes = source.reclaim_pools(
         span, query_step_seconds(setup), lambda nodes: choose_nodes(nodes, size, requested)
     )
     nodes = {node: {CPU: _cpu_series(cores_by_time)} for node, cores_by_time in pool_sizes.items()}
     caution = "no metric has the raw headroom, so CPU is estimated from the reclaim pool's size and memory is left out"
-    return HeadroomHistory("Prometheus", nodes, estimated=True, cautions=[caution], fleet_size=fleet_size)
+    return HeadroomHistory("Prometheus", nodes, estimated=True, cautions=[caution], total_nodes=total_nodes)
 
 
 def _cpu_series(cores_by_time: Mapping[float, float]) -> SampleSeries:

@@ -83,7 +83,7 @@ def tune(
     fitted = (all_windows_full, middle)
     tested = (middle, end + 1)
 
-    (current,) = _as_points(_score_fleet(history, [setup], fitted, "earlier"))
+    (current,) = _as_points(_total_scores(history, [setup], fitted, "earlier"))
     points = list(score_grid(history, setup, windows, fitted, list(current.over), progress))
     limits = _limits(current, limit)
     acceptable = [point for point in (current, *points) if _is_within(point, limits)]
@@ -91,7 +91,7 @@ def tune(
 
     chosen = best or min(points, key=lambda point: point.worst_over)
     chosen_setup = setup.with_changes([*setup.changes, *chosen.changes])
-    test_scores = _score_fleet(history, [setup, chosen_setup], tested, "later")
+    test_scores = _total_scores(history, [setup, chosen_setup], tested, "later")
     tested_current, tested_chosen = _as_points(test_scores)
     advice = _advise(current, best, tested_current, tested_chosen, limit)
     return TuningResult(len(points), fitted, tested, current, _frontier(points, best), best, test_scores, *advice)
@@ -109,7 +109,7 @@ def _tunable_history(history: HeadroomHistory, setup: AgentSetup) -> HeadroomHis
     return history
 
 
-def _score_fleet(
+def _total_scores(
     history: HeadroomHistory, setups: Sequence[AgentSetup], span: TimeSpan, part_name: str
 ) -> dict[str, list[ReplayScore]]:
     """Return each resource's scores, one for each setup, summed over the nodes."""
@@ -132,7 +132,7 @@ def _score_fleet(
 
 
 def _as_points(scores_by_resource: Mapping[str, Sequence[ReplayScore]]) -> list[TuningPoint]:
-    """Convert the result of `_score_fleet` to one point for each setup."""
+    """Convert the result of `_total_scores` to one point for each setup."""
     points = []
     for setup_scores in zip(*scores_by_resource.values(), strict=True):
         scores = dict(zip(scores_by_resource, setup_scores, strict=True))

@@ -6,6 +6,24 @@ from ullage.model.record import Record
 from ullage.scheduling.columns import Floats, Mask
 
 
+class Distance:
+    """How far each kind of failure puts a node from fitting. The harder it is to put right, the larger the number.
+
+    The numbers are Ullage's own. A node's distances are added up, and the nearest misses are listed first.
+    Lacking part of a request counts as less than `DEFAULT`.
+    """
+
+    NONE = 0.0
+    DEFAULT = 1.0
+    CONFLICTING_PODS = 1.5
+    TAINT = 2.0
+    MISSING_PODS = 2.5
+    NODE_LABELS = 3.0
+    UNSAFE_TAINT = 4.0
+    VOLUME = 5.0
+    OTHER_NODE_NAMED = 100.0
+
+
 class FilterFailure(Record, frozen=True, eq=False):
     """One reason why some nodes cannot take a pod. Each plugin has its own subclasses, which carry the details.
 
@@ -37,11 +55,8 @@ class FilterFailure(Record, frozen=True, eq=False):
 
     @property
     def distance(self) -> float | Floats:
-        """How far this failure puts a node from fitting, which is used to list the nearest misses first.
-
-        Lacking part of a request is below 1. A node that the pod is not meant for at all is 100.
-        """
-        return 1.0
+        """How far this failure puts a node from fitting, on the scale of `Distance`."""
+        return Distance.DEFAULT
 
     @property
     def unresolvable(self) -> Mask | bool:

@@ -200,7 +200,7 @@ def _counts_against(budget: PodDisruptionBudget, pod: Pod) -> bool:
 
     To the scheduler an empty selector matches no pod, and a pod in `status.disruptedPods` is already counted.
     """
-    if not pod.labels or budget.selector is None or not str(budget.selector):
+    if not pod.labels or budget.selector is None or not budget.selector.requirements:
         return False
     return budget.selector.matches(pod.labels) and pod.name not in budget.disrupted
 

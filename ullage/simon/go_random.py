@@ -31,6 +31,7 @@ class GoRandom:
 
     def draw(self) -> int:
         """Return a number of 63 bits, like `rand.Int63`."""
+        # `tap` and `feed` are Go's names for the two positions in the ring of values.
         tap = (self._tap - 1) % _LENGTH
         feed = (tap - _LAG) % _LENGTH
         value = (self._values[feed] + self._values[tap]) % 2**64

@@ -30,11 +30,11 @@ def findings(
     """
     blockers = {blocker for workload in pending for blocker in workload.limits}
     context = FindingContext(snapshot, now, namespace, blockers, precomputed)
-    found = list(_pending_findings(pending, now))
+    all_findings = list(_pending_findings(pending, now))
     for feature in features():
         if feature.findings:
-            found += feature.findings(context)
-    return sorted(found, key=lambda finding: (finding.severity, -finding.pods_affected, finding.subject))
+            all_findings += feature.findings(context)
+    return sorted(all_findings, key=lambda finding: (finding.severity, -finding.pods_affected, finding.subject))
 
 
 def _pending_findings(pending: Iterable[PendingWorkload], now: datetime) -> Iterator[Finding]:

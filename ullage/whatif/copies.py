@@ -24,7 +24,7 @@ class Copies(NamedTuple):
     of: str
     """The names of the workloads in one copy."""
     number: int | None
-    """None if it can't be told."""
+    """How many copies fit, or None if that is not known."""
     stopped_by: str
     not_evaluated: Sequence[str]
     borderline: bool = False

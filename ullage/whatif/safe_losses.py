@@ -23,7 +23,7 @@ from ullage.whatif.queue import QueuedPod
 
 
 class SafeLosses:
-    """Tries that proof for one node after another. It counts the choices of a workload's replicas only once."""
+    """Proves, where it can, that losing a node is safe. The nodes that fit are counted once for all replicas."""
 
     def __init__(self, explainer: Explainer, waiting: Sequence[QueuedPod]) -> None:
         self._explainer = explainer

@@ -11,7 +11,7 @@ from ullage.model.selector import Requirement
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize, short_resource_name
 from ullage.scheduling.columns import Column, positions
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.node_table import TopologyDomains
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.plugins.matching_pods import MatchingPods, selector_requirements
@@ -79,7 +79,7 @@ class PodAffinityUnmet(FilterFailure, frozen=True):
     matching_pods: MatchingPods
 
     reason = "node(s) didn't match pod affinity rules"
-    distance = 2.5
+    distance = Distance.MISSING_PODS
 
     @property
     def label(self) -> str:
@@ -99,7 +99,7 @@ class AntiAffinityViolated(FilterFailure, frozen=True):
 
     reason = "node(s) didn't match pod anti-affinity rules"
     unresolvable = False
-    distance = 1.5
+    distance = Distance.CONFLICTING_PODS
 
     @property
     def label(self) -> str:
@@ -126,7 +126,7 @@ class ExistingPodsAntiAffinity(FilterFailure, frozen=True):
     reason = "node(s) didn't satisfy existing pods anti-affinity rules"
     label = "blocked by another pod's anti-affinity"
     unresolvable = False
-    distance = 1.5
+    distance = Distance.CONFLICTING_PODS
 
     def describe(self, node: int) -> str:
         return f"anti-affinity of {self._blocking_pod(node)} keeps the pod off this {_domain_noun(self.topology_key)}"

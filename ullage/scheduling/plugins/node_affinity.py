@@ -9,7 +9,7 @@ from ullage.model.placement import NodeSelector, NodeSelectorTerm
 from ullage.model.pod import Pod
 from ullage.model.selector import Requirement
 from ullage.scheduling.columns import Column
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.node_table import NodeTable
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.state import ClusterState
@@ -26,7 +26,7 @@ class NodeSelectorMismatch(FilterFailure, frozen=True):
     node_table: NodeTable
 
     reason = _MISMATCH_REASON
-    distance = 3.0
+    distance = Distance.NODE_LABELS
 
     @property
     def label(self) -> str:
@@ -45,7 +45,7 @@ class NodeAffinityMismatch(FilterFailure, frozen=True):
 
     reason = _MISMATCH_REASON
     label = "outside the pod's node affinity"
-    distance = 3.0
+    distance = Distance.NODE_LABELS
 
     def describe(self, node: int) -> str:
         unmet = unmet_requirements(self.terms, self.node_table.nodes[node])

@@ -7,7 +7,7 @@ all other nodes for such a pod before it runs any filter, so this must be the fi
 from collections.abc import Iterator
 
 from ullage.model.pod import Pod
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import SchedulerPlugin
 from ullage.scheduling.plugins.node_affinity import pinned_nodes
 from ullage.scheduling.state import ClusterState
@@ -21,7 +21,7 @@ class NodeNameMismatch(FilterFailure, frozen=True):
     """True if the names come from the pod's node affinity, and false if from `spec.nodeName`."""
 
     label = "not named by the pod"
-    distance = 100.0
+    distance = Distance.OTHER_NODE_NAMED
 
     @property
     def reason(self) -> str:

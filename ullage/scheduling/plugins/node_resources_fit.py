@@ -101,7 +101,7 @@ class InsufficientResource(FilterFailure, frozen=True):
     def distance(self) -> Floats:
         """The share of the request that is missing, plus 1 on a node that would be too small even when empty."""
         missing_share: Floats = _MAX_SHORTAGE_DISTANCE * np.minimum(1, 1 - self.free / self.wanted)
-        return missing_share + self.unresolvable
+        return np.where(self.unresolvable, missing_share + 1, missing_share)
 
     @property
     def unresolvable(self) -> Mask:

@@ -1,4 +1,7 @@
-"""The PodTopologySpread plugin: keep matching pods evenly spread over zones, nodes or other topology domains."""
+"""The PodTopologySpread plugin: keep matching pods evenly spread over zones, nodes or other topology domains.
+
+The arrays have one element for each node. Multiplying one by a mask sets the nodes outside the mask to zero.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +15,7 @@ from ullage.model.selector import Requirement, Selector
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize, short_resource_name
 from ullage.scheduling.columns import Column, Floats, Mask
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.node_table import TopologyDomains
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.plugins import node_affinity, taint_toleration
@@ -31,7 +34,7 @@ class MissingTopologyLabel(FilterFailure, frozen=True):
     constraint: TopologySpreadConstraint
 
     reason = f"{_REASON} (missing required label)"
-    distance = 3.0
+    distance = Distance.NODE_LABELS
 
     @property
     def label(self) -> str:
@@ -53,15 +56,17 @@ class MaxSkewExceeded(FilterFailure, frozen=True):
 
     reason = _REASON
     unresolvable = False
-    distance = 1.5
+    distance = Distance.CONFLICTING_PODS
 
     @property
     def label(self) -> str:
         return f"over the {short_resource_name(self.constraint.topology_key)} skew"
 
     def describe(self, node: int) -> str:
-        here = f"{self.domains.value_of(node)} has {pluralize(int(self.counts[node]), 'matching pod')}"
-        return f"spread: {here}, the minimum is {self.global_minimum}, and maxSkew is {self.constraint.max_skew}"
+        domain_count = f"{self.domains.value_of(node)} has {pluralize(int(self.counts[node]), 'matching pod')}"
+        return (
+            f"spread: {domain_count}, the minimum is {self.global_minimum}, and maxSkew is {self.constraint.max_skew}"
+        )
 
     def avoided_by_new_node(self, node: int) -> bool:
         return self.constraint.topology_key == HOSTNAME
@@ -103,6 +108,7 @@ def score_nodes(state: ClusterState, pod: Pod, nodes: Column) -> Column | None:
     rounded = np.floor(penalties + 0.5).astype(np.int64)
     lowest = int(rounded[is_scored].min())
     highest = int(rounded[is_scored].max())
+    # As in kube-scheduler's NormalizeScore, the lowest penalty gets the top score.
     normalized = MAX_NODE_SCORE * (highest + lowest - rounded) // highest if highest else MAX_NODE_SCORE
     scores: Column = normalized * is_scored
     return scores
@@ -119,7 +125,7 @@ def _penalties(
     else:
         number_of_domains = _number_of_domains(domains.codes[nodes][scorable[nodes]])
         counts = domains.sums(counts * (scorable & _nodes_included_by_policy(state, pod, constraint)))
-    weight = math.log(number_of_domains + 2)
+    weight = math.log(number_of_domains + 2)  # This is kube-scheduler's topologyNormalizingWeight.
     penalties: Floats = (counts[nodes] * weight + (constraint.max_skew - 1)) * domains.labelled[nodes]
     return penalties
 
@@ -168,7 +174,7 @@ def _default_constraints(snapshot: Snapshot, pod: Pod) -> list[TopologySpreadCon
         if service.selector.items() <= pod.labels.items():
             service_labels |= service.selector
     selector = Selector(service_labels, _controller_requirements(snapshot, pod))
-    if not str(selector):
+    if not selector.requirements:
         return []
     return [
         TopologySpreadConstraint(key, max_skew, "ScheduleAnyway", selector)

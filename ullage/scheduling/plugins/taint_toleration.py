@@ -7,7 +7,7 @@ import numpy as np
 from ullage.model.placement import CORDON_TAINT, Taint
 from ullage.model.pod import Pod
 from ullage.scheduling.columns import Column
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.state import ClusterState
 
@@ -33,8 +33,8 @@ class UntoleratedTaint(FilterFailure, frozen=True):
     @property
     def distance(self) -> float:
         if self.taint == CORDON_TAINT:
-            return 0.0  # The node has just been uncordoned, and the taint is about to be removed.
-        return 4.0 if self.taint.is_unsafe_to_tolerate else 2.0
+            return Distance.NONE  # The node has just been uncordoned, and the taint is about to be removed.
+        return Distance.UNSAFE_TAINT if self.taint.is_unsafe_to_tolerate else Distance.TAINT
 
     def avoided_by_new_node(self, node: int) -> bool:
         return self.taint.is_transient

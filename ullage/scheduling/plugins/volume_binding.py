@@ -15,13 +15,12 @@ from ullage.model.storage import PersistentVolume, PersistentVolumeClaim
 from ullage.model.sync_status import SyncState
 from ullage.model.unread import why_unread
 from ullage.scheduling.columns import Mask
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.node_table import NodeTable
 from ullage.scheduling.plugin import SchedulerPlugin
 from ullage.scheduling.plugins.node_affinity import unmet_requirements
 from ullage.scheduling.plugins.volume_claims import (
     VOLUME_BINDING,
-    VOLUME_FAILURE_DISTANCE,
     assume_claim,
     assumed_claims,
     bound_volumes,
@@ -42,7 +41,7 @@ class VolumeNodeAffinityConflict(FilterFailure, frozen=True):
 
     reason = "node(s) didn't match PersistentVolume's node affinity"
     report_group = VOLUME_BINDING
-    distance = VOLUME_FAILURE_DISTANCE
+    distance = Distance.VOLUME
 
     @property
     def label(self) -> str:
@@ -60,7 +59,7 @@ class NoVolumeToBind(FilterFailure, frozen=True):
 
     reason = "node(s) didn't find available persistent volumes to bind"
     report_group = VOLUME_BINDING
-    distance = VOLUME_FAILURE_DISTANCE
+    distance = Distance.VOLUME
 
     @property
     def label(self) -> str:

@@ -9,8 +9,6 @@ from ullage.sources.kinds import PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, STO
 
 VOLUME_BINDING = "VolumeBinding"
 """The plugin that binds claims, and so the key in `ClusterState.data` under which they are kept."""
-VOLUME_FAILURE_DISTANCE = 5.0
-"""A volume is hard to move, so a node that cannot reach it is further from fitting than a node with a taint."""
 
 
 def assumed_claims(state: ClusterState) -> Mapping[str, PersistentVolumeClaim]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ullage.model.pod import Pod
 from ullage.model.record import Record
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import SchedulerPlugin
-from ullage.scheduling.plugins.volume_claims import VOLUME_FAILURE_DISTANCE, find_claim, pod_claims
+from ullage.scheduling.plugins.volume_claims import find_claim, pod_claims
 from ullage.scheduling.pod_counter import IndexKey, in_namespace
 from ullage.scheduling.state import ClusterState
 
@@ -46,7 +46,7 @@ class ReadWriteOncePodConflict(FilterFailure, frozen=True):
 class VolumeAttachedElsewhere(ReadWriteOncePodConflict, frozen=True):
     """A pod on another node uses one of the pod's ReadWriteOnce claims, so the volume cannot attach to these nodes."""
 
-    distance = VOLUME_FAILURE_DISTANCE
+    distance = Distance.VOLUME
 
 
 def pre_filter(state: ClusterState, pod: Pod) -> str:

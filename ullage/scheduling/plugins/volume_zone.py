@@ -9,10 +9,10 @@ from ullage.model.placement import ZONE
 from ullage.model.pod import Pod
 from ullage.model.selector import Requirement
 from ullage.scheduling.columns import Mask
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.node_table import NodeTable
 from ullage.scheduling.plugin import SchedulerPlugin
-from ullage.scheduling.plugins.volume_claims import VOLUME_FAILURE_DISTANCE, bound_volume, bound_volumes, pod_claims
+from ullage.scheduling.plugins.volume_claims import bound_volume, bound_volumes, pod_claims
 from ullage.scheduling.state import ClusterState
 
 _STABLE_LABEL_BY_BETA_LABEL = {
@@ -31,7 +31,7 @@ class VolumeZoneConflict(FilterFailure, frozen=True):
     requirement: Requirement
 
     reason = "node(s) had no available volume zone"
-    distance = VOLUME_FAILURE_DISTANCE
+    distance = Distance.VOLUME
 
     @property
     def label(self) -> str:

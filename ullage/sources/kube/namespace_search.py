@@ -17,8 +17,8 @@ from ullage.sources.kube.scope import with_served_version
 from ullage.sources.store import Store
 
 _MAX_NAMESPACES = 5
-_SLOWDOWN_AFTER_SEARCH = 10
-"""After a search has run, the next one waits this many times the usual interval."""
+_INTERVALS_BETWEEN_SEARCHES = 10
+"""A successful search is repeated after this many recheck intervals."""
 
 
 class NamespaceSearchResult(NamedTuple):
@@ -44,9 +44,9 @@ class SearchPoller:
         """Poll until the API client is closed."""
         while not self._api.closed.is_set():
             pause = self._intervals.recheck
-            # While the search is not needed, a poll makes no request, so it may be frequent.
+            # The short pause is for retrying a failure, and for noticing that the search has become needed.
             if self.poll() and self._is_needed(self._store.snapshot()):
-                pause *= _SLOWDOWN_AFTER_SEARCH
+                pause *= _INTERVALS_BETWEEN_SEARCHES
             self._api.closed.wait(pause)
 
     def poll(self) -> bool:
@@ -73,6 +73,7 @@ class SearchPoller:
         return True
 
     def _is_needed(self, snapshot: Snapshot) -> bool:
+        """Return whether the cluster has any object that needs the search. If not, a poll makes no request."""
         return any(snapshot.index(kind) for kind in self._search.needed_by)
 
     def _namespaces(self, snapshot: Snapshot) -> list[str]:

@@ -113,12 +113,12 @@ def _about_other_waiting_pods(explainer: Explainer, target: TargetWorkload, step
     adding_room = [step for step in steps if isinstance(step, RaiseLimits | Uncordon | AddNodes)]
     if not adding_room:
         return
-    own = {f"{target.namespace}/{name}" for name in (target.name, target.example_pod.workload)}
-    everyone = explainer.scheduler.state.memoize(explainer, lambda: pending_workloads(explainer))
+    target_subjects = {f"{target.namespace}/{name}" for name in (target.name, target.example_pod.workload)}
+    all_pending = explainer.scheduler.state.memoize(explainer, lambda: pending_workloads(explainer))
     rivals = sum(
         other.count
-        for other in everyone
-        if other.subject not in own and any(_would_help(step, other.explanation) for step in adding_room)
+        for other in all_pending
+        if other.subject not in target_subjects and any(_would_help(step, other.explanation) for step in adding_room)
     )
     if rivals:
         yield f"{pluralize(rivals, 'other waiting pod')} may take the room first."

@@ -21,7 +21,7 @@ from ullage.triage.owners import revision_of
 
 
 class Remedies:
-    """The source of ideas for one workload's fixes."""
+    """Proposes the steps that might fix one workload."""
 
     def __init__(self, explainer: Explainer, target: TargetWorkload) -> None:
         self._snapshot = explainer.snapshot

@@ -126,10 +126,10 @@ def _count_missing(workload: Workload | None, refused_controller: Workload | Non
 
 def _without_default_tolerations(spec: PodSpec) -> PodSpec:
     """Return a pod's spec without the two tolerations that admission gives every pod."""
-    own = tuple(
+    explicit = tuple(
         toleration
         for toleration in spec.tolerations
         if toleration.key not in _DEFAULT_TOLERATION_KEYS
         or toleration.toleration_seconds != _DEFAULT_TOLERATION_SECONDS
     )
-    return replace(spec, tolerations=own)
+    return replace(spec, tolerations=explicit)
