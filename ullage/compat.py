@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import wraps
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import ModuleType
@@ -72,15 +71,21 @@ MOVED_MODULES = {
 }
 
 
-class MovedModuleFinder(MetaPathFinder, Loader):
-    """Makes the import of a module's old path give the module at its new path."""
+class MovedModuleFinder:
+    """Makes the import of a module's old path give the module at its new path.
+
+    It is both a finder and a loader. It does not inherit from `importlib.abc`, whose import would slow every start.
+    """
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name in MOVED_MODULES:
-            return ModuleSpec(name, self)
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
         if any(old.startswith(f"{name}.") for old in MOVED_MODULES):
             return ModuleSpec(name, None, is_package=True)
         return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave it to Python to make an empty module, which `exec_module` then replaces."""
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = import_module(MOVED_MODULES[module.__name__])
