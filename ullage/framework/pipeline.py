@@ -1,7 +1,6 @@
 """The path from a manifest to a node: admission, scheduling gates, PreFilter checks, and then the scheduler.
 
-This is the only place where that order is written. `why`, `--manifest`, fixes and what-ifs all run their pods
-through a `Pipeline`.
+`why`, `--manifest`, fixes, what-ifs and the demo all run their pods through a `Pipeline`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +19,7 @@ from ullage.framework.gates import SchedulingGatesCheck
 from ullage.framework.nodes import NewNode
 from ullage.framework.replicas import equivalence_key
 from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
-from ullage.framework.templates import node_bound_pods
+from ullage.framework.templates import daemonset_pods_for
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import Amounts
@@ -135,11 +134,17 @@ class Pipeline:
         self.scheduler.evict(pod)
 
     def add_nodes(self, new_nodes: Sequence[NewNode]) -> list[Pod]:
-        """Add nodes, and return the static and DaemonSet pods that come with them. Create those before any other."""
+        """Add nodes, and return their DaemonSet pods. Create those before any other pod.
+
+        Static pods are bound here, since a kubelet runs them whatever admission or the scheduler would say.
+        """
         state = self.scheduler.state
         if missing := [new.node for new in new_nodes if new.node.name not in state.node_table.positions]:
             state.put_nodes(missing)
-        return node_bound_pods(self.evaluation, new_nodes)
+        for new in new_nodes:
+            for pod in new.static_pods:
+                self.scheduler.bind(pod, state.node_table.positions[new.node.name])
+        return daemonset_pods_for(self.evaluation, new_nodes)
 
     # Its steps, for a caller that keeps its own queue.
 
@@ -214,12 +219,13 @@ class Pipeline:
 
     def _with_defaults(self, template: Pod) -> Pod:
         # Replicas get the very same object, which lets each check reuse its work on the one before.
-        if self._last_defaulted is None or self._last_defaulted[0] is not template:
+        last_template, pod = self._last_defaulted or (None, template)
+        if last_template is not template:
             pod = apply_defaults(template, self.evaluation.snapshot)
             for check in self.checks:
                 pod = check.mutate(pod)
             self._last_defaulted = template, pod
-        return self._last_defaulted[1]
+        return pod
 
     def _pass_gates(self, pod: Pod, statuses: list[Status]) -> Pod:
         """Run the PreEnqueue checks, append what they say to `statuses`, and return the pod without removed gates."""

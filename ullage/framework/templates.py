@@ -32,13 +32,13 @@ def recreated(pod: Pod) -> Pod:
     return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
 
 
-def node_bound_pods(evaluation: Evaluation, new_nodes: Sequence[NewNode]) -> list[Pod]:
-    """Return the pods that start on new nodes by themselves: static pods, and those of the DaemonSets' templates."""
+def daemonset_pods_for(evaluation: Evaluation, new_nodes: Sequence[NewNode]) -> list[Pod]:
+    """Return the pods that DaemonSets would create for new nodes, from their current templates."""
     if not new_nodes:
         return []
     nodes = [new.node for new in new_nodes]
     only_new_nodes = ClusterState(evaluation.snapshot, nodes)
-    pods = [replace(recreated(pod), node=pod.node) for new in new_nodes for pod in new.static_pods]
+    pods = []
     for template, node_names in _daemonset_templates(evaluation, nodes):
         for node_name, pod in daemonset_pods(only_new_nodes, template, node_names):
             pods.append(replace(pod, name=f"{template.workload}-{node_name}"))

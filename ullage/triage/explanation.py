@@ -94,6 +94,8 @@ class Explanation:
     @cached_property
     def cause_key(self) -> str:
         """The cause without its figures. It is equal for pods that wait for the same thing."""
+        if self.obstacle is Obstacle.THROTTLE and self.holding:
+            return f"throttle {', '.join(check.throttle.key for check in self.holding)}"
         if status := self.stopped_by:
             return ", ".join(f"{blocker.kind} {blocker.key}" for blocker in status.blockers)
         if self.obstacle is Obstacle.NODES and self.nodes:

@@ -122,7 +122,8 @@ def _create(pipeline: Pipeline, workload: ManifestWorkload, replicas: int) -> Ex
     if progress.stopped:
         explanation = explain(pipeline, progress.stopped, unknowns)
 
-    explanation = replace(explanation, subject=template.key, replicas=replicas)
+    pod = explanation.pod and structs.replace(explanation.pod, name=template.name)
+    explanation = replace(explanation, subject=template.key, pod=pod, replicas=replicas)
     if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
         no_nodes = "whether a node has room: there are no nodes"
         explanation = replace(explanation, nodes=None, not_evaluated=(*explanation.not_evaluated, no_nodes))

@@ -103,7 +103,8 @@ class Fork:
         run = PlacementRun(Explainer(store.snapshot(), plan.now, self.assumptions, self.explainer), on_progress, seed)
         for pod in plan.deleted.values():
             run.pipeline.delete(pod)
-        daemons = daemonset_queue(plan, run.pipeline, [*plan.new_nodes, *extra_nodes])
+        run.new_nodes = [*plan.new_nodes, *extra_nodes]
+        daemons = daemonset_queue(plan, run.pipeline, run.new_nodes)
         run.run([*daemons, *displaced_first(plan.queue)])
         return run
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ullage import compat
 from ullage.framework.explain import not_evaluated, pod_statuses
-from ullage.framework.nodes import is_static
+from ullage.framework.nodes import NewNode, is_static
 from ullage.framework.pipeline import CheckedPod
 from ullage.model.pod import Pod
 from ullage.quota.pod_checks import admission_result
@@ -70,6 +70,7 @@ class PlacementRun:
         self.results: dict[str, PodResult] = {}
         """By the key of the queued pod."""
         self.victims: list[Victim] = []
+        self.new_nodes: Sequence[NewNode] = ()
         self.not_evaluated: dict[str, list[str]] = {}
         """By the key of the first pod of each batch of replicas."""
         self.has_simplified_scores = False
@@ -231,7 +232,9 @@ def _counts_pod(pod: Pod, other: Pod) -> bool:
 # Names from the first release.
 Fate = PodResult
 Settling = PlacementRun
-compat.keep_old_attributes(PlacementRun, fates="results")
+compat.keep_old_attributes(
+    PlacementRun, fates="results", judge="explainer", unknown="not_evaluated", is_brisk="has_simplified_scores"
+)
 compat.keep_old_attributes(PodResult, arrival="queued", unjudged="nodes_not_evaluated")
 compat.keep_old_properties(
     PodResult, admission=lambda result: admission_result(result.checked.pod, result.checked.statuses)

@@ -141,7 +141,14 @@ Hitch = Caution
 Plan = WhatIfPlan
 Role = QueueReason
 compat.keep_old_attributes(Caution, proviso="verdict_suffix")
-compat.keep_old_attributes(WhatIfPlan, arrivals="queue", gone="deleted", relieved="namespaces_to_retry")
+compat.keep_old_attributes(
+    WhatIfPlan,
+    arrivals="queue",
+    gone="deleted",
+    relieved="namespaces_to_retry",
+    judge="explainer",
+    unknown="not_evaluated",
+)
 compat.keep_old_properties(
     WhatIfPlan,
     added=lambda plan: [new.node for new in plan.new_nodes],

@@ -15,7 +15,7 @@ class QueueReason(StrEnum):
     """Why a pod needs a node."""
 
     DAEMON = "daemon"
-    """It comes with a new node, as a DaemonSet's pod or a static pod."""
+    """It is a DaemonSet's pod for a new node."""
     WAITING = "waiting"
     """It waits today, or its creation is being refused."""
     DISPLACED = "displaced"

@@ -13,6 +13,7 @@ from ullage.model.node import Node
 from ullage.model.placement import CORDON_TAINT
 from ullage.model.pod import Pod
 from ullage.model.wording import join_some, pluralize
+from ullage.scheduling.plugins.node_affinity import pinned_nodes
 
 
 class RetryCreate(ClusterStep, frozen=True):
@@ -100,4 +101,7 @@ class AddNodes(ClusterStep, frozen=True):
     def apply(self, pipeline: Pipeline) -> None:
         new_nodes = make_nodes(pipeline.evaluation.snapshot, [self.template], self.number)
         for pod in pipeline.add_nodes(new_nodes):
-            pipeline.create(pod)
+            if not any(started.node for started in pipeline.create(pod).started):
+                # Whatever stops it may be mended later, so the fix must not count on its room.
+                for node in pinned_nodes(pod) or ():
+                    pipeline.scheduler.bind(pod, pipeline.scheduler.state.node_table.positions[node])

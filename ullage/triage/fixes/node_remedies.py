@@ -10,7 +10,7 @@ from ullage.framework.evaluation import Evaluation
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.framework.nodes import NodeTemplate, feature_templates, make_nodes, template_like
 from ullage.framework.steps import FixStep
-from ullage.framework.templates import node_bound_pods
+from ullage.framework.templates import daemonset_pods_for
 from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.resources import RECLAIMED_RESOURCES, subtract, total
@@ -96,7 +96,8 @@ class NodeRemedies:
 
     def _add_nodes(self, template: NodeTemplate, replicas: int) -> AddNodes | None:
         """Return the step with an estimate of the nodes needed, or None if such a node is too small for the pod."""
-        node_bound = node_bound_pods(self._evaluation, make_nodes(self._snapshot, [template], 1))
+        new_nodes = make_nodes(self._snapshot, [template], 1)
+        node_bound = [*template.static_pods, *daemonset_pods_for(self._evaluation, new_nodes)]
         room = subtract(template.node.allocatable, total(pod.requests for pod in node_bound))
         pods_by_resource = {resource: room.get(resource, 0) // amount for resource, amount in self._requests.items()}
         scarcest = min(pods_by_resource, key=pods_by_resource.__getitem__)
