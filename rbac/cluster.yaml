@@ -42,6 +42,7 @@ rules:
   - apiGroups: ["batch"]
     verbs: [list, watch]
     resources:
+      - cronjobs
       - jobs
   - apiGroups: ["config.katalyst.kubewharf.io"]
     verbs: [list, watch]

@@ -26,7 +26,10 @@ def manifest(kind, key, labels=None, **fields):
     if namespace:
         metadata["namespace"] = namespace
     metadata |= fields.pop("metadata", {})
-    api_version = kinds_by_key()[kind].api_version if kind in all_kinds() else "v1"
+    api_version = "v1"
+    if declared := kinds_by_key().get(kind):
+        api_version = declared.api_version
+        kind = declared.name
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
@@ -135,9 +138,16 @@ def katalyst_offer(name, millicores, memory):
     return manifest("CustomNodeResource", name, status={"resources": {"allocatable": allocatable}})
 
 
+def kind_of(document):
+    """Return the declared kind of a document. Its API group decides between kinds of the same name."""
+    group, _, _ = document.get("apiVersion", "").rpartition("/")
+    candidates = [kind for kind in all_kinds() if kind.name == document["kind"]]
+    return max(candidates, key=lambda kind: kind.group == group)
+
+
 def decoded(document):
     """Return the record for a document."""
-    return kinds_by_key()[document["kind"]].decode(json.dumps(document).encode())
+    return kind_of(document).decode(json.dumps(document).encode())
 
 
 def recorded_cases(name):
@@ -154,7 +164,7 @@ def store_of(*documents):
     """Return a store that has the documents, and in which every kind is completely loaded."""
     store = Store()
     for document in documents:
-        store.put(document["kind"], [decoded(document)])
+        store.put(kind_of(document), [decoded(document)])
     for kind in all_kinds():
         store.set_sync_status(kind, SyncStatus(SyncState.CURRENT))
     return store

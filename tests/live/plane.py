@@ -213,7 +213,6 @@ def definition(key, served_version="v1alpha1"):
 _UNWATCHED_PLURALS = {
     "ClusterRole": "clusterroles",
     "ClusterRoleBinding": "clusterrolebindings",
-    "CronJob": "cronjobs",
     "CustomResourceDefinition": "customresourcedefinitions",
     "ReplicationController": "replicationcontrollers",
     "Role": "roles",

@@ -77,6 +77,7 @@ def objects():
         target("pool"),
         manifest("KubeVirt", "a/k", spec={"configuration": binding}),
         manifest("VirtualMachineInstance", "a/vm", spec={"domain": {"memory": {"guest": "2Gi"}}}),
+        manifest("cronjobs.batch", "a/nightly"),
         manifest("PersistentVolumeClaim", "a/c", spec={"resources": _SIZE}),
         manifest("PersistentVolume", "v", spec={"capacity": _SIZE["requests"], "csi": {"key": SECRET}}),
         manifest("StorageClass", "s", parameters={"key": SECRET}),

@@ -50,11 +50,15 @@ class Kind(str, Generic[T_co]):
     name: str
     """As in an object's `kind` field. Two API groups may use the same name."""
     group: str
+    other_groups: tuple[str, ...]
+    """Other API groups that serve the same objects. Files may hold them in that shape too."""
     versions: tuple[str, ...]
     """The API versions that the decoder understands. Ullage uses the first one that the server serves."""
     plural: str
     namespaced: bool
     field_selector: str
+    keeps: Callable[[Any], bool] | None
+    """If set, only the records that pass are kept from a live cluster. It is for what no field selector can say."""
     load_first: bool
     """The console's first screen needs these objects. The other kinds load afterwards."""
     applied_with_manifests: bool
@@ -78,7 +82,9 @@ class Kind(str, Generic[T_co]):
         if_missing: str,
         name: str = "",
         namespaced: bool = True,
+        other_groups: tuple[str, ...] = (),
         field_selector: str = "",
+        keeps: Callable[[Any], bool] | None = None,
         load_first: bool = False,
         applied_with_manifests: bool = False,
         search: NamespaceSearch | None = None,
@@ -96,7 +102,9 @@ class Kind(str, Generic[T_co]):
         kind.versions = versions
         kind.plural = plural
         kind.namespaced = namespaced
+        kind.other_groups = other_groups
         kind.field_selector = field_selector
+        kind.keeps = keeps
         kind.load_first = load_first
         kind.applied_with_manifests = applied_with_manifests
         kind.search = search

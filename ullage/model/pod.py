@@ -89,6 +89,18 @@ class ContainerWaiting(Record, frozen=True):
     message: str
 
 
+class ContainerFailure(Record, frozen=True):
+    """The last time that a container ended with an error."""
+
+    container: str
+    reason: str
+    """The kubelet's word for it, such as OOMKilled or Error."""
+    exit_code: int
+    time: datetime | None
+    restarts: int
+    """How often the container has been restarted, for any reason."""
+
+
 class Pod(Object, frozen=True):
     """A pod, with the fields that scheduling, quotas and throttles depend on."""
 
@@ -114,6 +126,11 @@ class Pod(Object, frozen=True):
     deleted: datetime | None
     """The pod's `deletionTimestamp`. It is set while the pod is terminating."""
     deletion_grace_seconds: int | None
+    failures: tuple[ContainerFailure, ...] = ()
+    """The containers that have ended with an error, whether or not they run again."""
+    status_reason: str = ""
+    """Why the pod as a whole was stopped, such as Evicted."""
+    status_message: str = ""
 
     @property
     def finished(self) -> bool:

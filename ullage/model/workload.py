@@ -86,6 +86,10 @@ class Workload(Object, frozen=True):
     """The container of Katalyst's agent, if this is the DaemonSet that runs it."""
     claim_templates: tuple[str, ...] = ()
     """The names of a StatefulSet's `volumeClaimTemplates`."""
+    suspended_pods: int = 0
+    """For a suspended Job, the number of pods that it would start. It is 1 for a suspended CronJob."""
+    conditions: tuple[Condition, ...] = ()
+    """Only the conditions that say that the workload is suspended, has ended or makes no progress."""
 
     @property
     def known_as(self) -> WorkloadRef:
@@ -140,6 +144,8 @@ class Event(Object, frozen=True):
     """Whether the event's type is Warning."""
     reporter: str
     """The component that reported the event."""
+    subject_uid: str = ""
+    """Tells the subject from an earlier object of the same name. It is empty if it is not known."""
 
 
 class ManifestWorkload(Record, frozen=True):

@@ -8,6 +8,7 @@ from ullage.sources.decode.admission import (
     decode_runtime_class,
 )
 from ullage.sources.decode.autoscalers import decode_horizontal_autoscaler, decode_vertical_autoscaler
+from ullage.sources.decode.cron_jobs import decode_cron_job
 from ullage.sources.decode.disruption_budgets import decode_disruption_budget
 from ullage.sources.decode.events import decode_event
 from ullage.sources.decode.nodes import decode_node
@@ -15,6 +16,7 @@ from ullage.sources.decode.pods import decode_pod
 from ullage.sources.decode.services import decode_service
 from ullage.sources.decode.storage import decode_claim, decode_csi_driver, decode_storage_class, decode_volume
 from ullage.sources.decode.workloads import workload_decoder
+from ullage.sources.event_filter import EVENT_FIELD_SELECTOR, may_be_evidence
 
 _WITHOUT_PODS_OR_NODES = "No free room is shown, pods are not checked against nodes, and what-ifs can't run"
 _WITHOUT_ADMISSION_OBJECTS = "Checks of pods and quotas that depend on these objects are not evaluated"
@@ -121,6 +123,15 @@ DEPLOYMENT = Kind(
     decode=workload_decoder("Deployment"),
     if_missing=_WITHOUT_WORKLOADS,
 )
+CRON_JOB = Kind(
+    "cronjobs.batch",
+    name="CronJob",
+    group="batch",
+    versions=("v1",),
+    plural="cronjobs",
+    decode=decode_cron_job,
+    if_missing="A CronJob can be named in `ullage why` only while it has a Job",
+)
 SERVICE = Kind(
     "Service",
     group="",
@@ -196,8 +207,10 @@ EVENT = Kind(
     versions=("v1",),
     plural="events",
     decode=decode_event,
-    field_selector="reason=FailedCreate",
-    if_missing=_WITHOUT_WORKLOADS,
+    other_groups=("events.k8s.io",),
+    field_selector=EVENT_FIELD_SELECTOR,
+    keeps=may_be_evidence,
+    if_missing="Causes that only events report are missed: refused pods, networking, volumes and autoscalers",
 )
 
 WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB)
@@ -214,6 +227,7 @@ CORE_KINDS = (
     DAEMON_SET,
     JOB,
     DEPLOYMENT,
+    CRON_JOB,
     SERVICE,
     POD_DISRUPTION_BUDGET,
     HORIZONTAL_POD_AUTOSCALER,

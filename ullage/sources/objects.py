@@ -58,7 +58,8 @@ class KindMatcher:
     def __init__(self, kinds: Iterable[Kind[Object]]) -> None:
         self._kinds: dict[tuple[str | None, str], Kind[Object]] = {}
         for kind in kinds:
-            self._kinds[kind.group, kind.name.lower()] = kind
+            for group in (kind.group, *kind.other_groups):
+                self._kinds[group, kind.name.lower()] = kind
             # An object with no `apiVersion` belongs to the first kind that has the name.
             self._kinds.setdefault((None, kind.name.lower()), kind)
 

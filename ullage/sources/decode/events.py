@@ -1,4 +1,4 @@
-"""Decodes Events of the core API group, whether they were written through that API or through events.k8s.io."""
+"""Decodes Events, in the shape of the core API group or in that of events.k8s.io."""
 
 from msgspec import field
 
@@ -9,6 +9,7 @@ from ullage.model.workload import Event
 
 class _ObjectReference(NameReference):
     kind: str = ""
+    uid: str = ""
 
 
 class _EventSeries(WireStruct):
@@ -23,7 +24,7 @@ class WireEvent(WireStruct):
     """The fields of an Event that Ullage reads."""
 
     metadata: ObjectMeta
-    involved_object: _ObjectReference = field(default_factory=_ObjectReference)
+    involved_object: _ObjectReference | None = None
     type: str = ""
     reason: str = ""
     message: str = ""
@@ -34,17 +35,30 @@ class WireEvent(WireStruct):
     event_time: Time | None = None
     series: _EventSeries = field(default_factory=_EventSeries)
 
+    # The names that events.k8s.io has for some of the fields above.
+    regarding: _ObjectReference = field(default_factory=_ObjectReference)
+    note: str = ""
+    deprecated_source: _EventSource = field(default_factory=_EventSource)
+    reporting_controller: str = ""
+    deprecated_first_timestamp: Time | None = None
+    deprecated_last_timestamp: Time | None = None
+
 
 def decode_event(wire: WireEvent) -> Event:
-    first_seen = wire.first_timestamp or wire.event_time or wire.metadata.creation_timestamp
+    subject = wire.involved_object or wire.regarding
+    first_timestamp = wire.first_timestamp or wire.deprecated_first_timestamp
+    last_timestamp = wire.last_timestamp or wire.deprecated_last_timestamp
+    first_seen = first_timestamp or wire.event_time or wire.metadata.creation_timestamp
+    source = wire.source.component or wire.deprecated_source.component
     return Event(
         *object_fields(wire.metadata, namespaced=True),
         reason=wire.reason,
-        message=wire.message,
-        subject_kind=wire.involved_object.kind,
-        subject=wire.involved_object.name,
+        message=wire.message or wire.note,
+        subject_kind=subject.kind,
+        subject=subject.name,
         first_seen=first_seen,
-        last_seen=wire.series.last_observed_time or wire.last_timestamp or first_seen,
+        last_seen=wire.series.last_observed_time or last_timestamp or first_seen,
         warning=wire.type == "Warning",
-        reporter=wire.source.component or wire.reporting_component,
+        reporter=source or wire.reporting_component or wire.reporting_controller,
+        subject_uid=subject.uid,
     )

@@ -9,7 +9,7 @@ from functools import lru_cache
 from msgspec import field, msgpack
 
 from ullage.model.placement import NO_AFFINITY, Affinity, ContainerPort, Toleration, TopologySpreadConstraint
-from ullage.model.pod import Container, ContainerResize, ContainerWaiting, Pod, PodSpec
+from ullage.model.pod import Container, ContainerFailure, ContainerResize, ContainerWaiting, Pod, PodSpec
 from ullage.model.record import Condition, Time
 from ullage.model.requests import NO_RESIZES, scheduler_requests
 from ullage.model.resources import Amounts
@@ -33,6 +33,8 @@ _KEPT_ANNOTATIONS = (
     "kubernetes.io/config.mirror",
     "alibabacloud.com/",
     "simon/pod-unscheduled",
+    "scheduling.k8s.io/group-name",
+    "scheduling.volcano.sh/group-name",
 )
 """The prefixes of the annotations that Ullage uses. All others are dropped, since they can be large or secret."""
 
@@ -83,19 +85,30 @@ class _WaitingState(WireStruct):
     message: str = ""
 
 
+class _TerminatedState(WireStruct):
+    reason: str = ""
+    exit_code: int = 0
+    finished_at: Time | None = None
+
+
 class _ContainerState(WireStruct):
     waiting: _WaitingState | None = None
+    terminated: _TerminatedState | None = None
 
 
 class _ContainerStatus(WireStruct):
     name: str = ""
     state: _ContainerState | None = None
+    last_state: _ContainerState | None = None
+    restart_count: int = 0
     resources: ResourceRequirements | None = None
     allocated_resources: Quantities = {}
 
 
 class _PodStatus(WireStruct):
     phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
     qos_class: str = ""
     nominated_node_name: str = ""
     start_time: Time | None = None
@@ -128,6 +141,8 @@ def decode_pod(wire: WirePod) -> Pod:
     annotations = {key: value for key, value in metadata.annotations.items() if key.startswith(_KEPT_ANNOTATIONS)}
     # A condition that is true and gives no reason is the normal case, and is not kept.
     conditions = [condition for condition in status.conditions if condition.reason or condition.status != "True"]
+    if status.resize:
+        conditions += _legacy_resize_conditions(status)
     waiting = [
         ContainerWaiting(container.name, container.state.waiting.reason, container.state.waiting.message)
         for container in container_statuses
@@ -151,6 +166,9 @@ def decode_pod(wire: WirePod) -> Pod:
         started=status.start_time,
         deleted=metadata.deletion_timestamp,
         deletion_grace_seconds=metadata.deletion_grace_period_seconds,
+        failures=_container_failures(status.phase, container_statuses),
+        status_reason=status.reason,
+        status_message=status.message,
     )
 
 
@@ -230,6 +248,29 @@ def _pending_resizes(spec: PodSpec, statuses: tuple[_ContainerStatus, ...]) -> M
         if actual and actual != ContainerResize(container.requests, container.limits, container.requests):
             resizes[container.name] = actual
     return resizes or NO_RESIZES
+
+
+def _container_failures(phase: str, statuses: tuple[_ContainerStatus, ...]) -> tuple[ContainerFailure, ...]:
+    failures: tuple[ContainerFailure, ...] = ()
+    for status in statuses:
+        if not status.restart_count and phase != "Failed":
+            continue
+        state = status.state if status.state and status.state.terminated else status.last_state
+        ended = state.terminated if state else None
+        if ended and (ended.exit_code or ended.reason == "OOMKilled"):
+            failure = ContainerFailure(
+                status.name, ended.reason, ended.exit_code, ended.finished_at, status.restart_count
+            )
+            failures += (failure,)
+    return failures
+
+
+def _legacy_resize_conditions(status: _PodStatus) -> list[Condition]:
+    """Return the condition that Kubernetes 1.33 would set in place of the field `resize`, unless the pod has it."""
+    is_pending = status.resize in ("Infeasible", "Deferred")
+    if not is_pending or any(condition.type == "PodResizePending" for condition in status.conditions):
+        return []
+    return [Condition("PodResizePending", "True", status.resize)]
 
 
 def _is_resize_infeasible(status: _PodStatus) -> bool:

@@ -16,6 +16,9 @@ from ullage.sources.decode.pods import WirePod, decode_pod
 
 _PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 
+_ENDING_CONDITIONS = frozenset({"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"})
+_KEPT_CONDITIONS = {("Complete", "True"), ("Failed", "True"), ("Suspended", "True"), ("Progressing", "False")}
+
 
 class _RollingUpdate(WireStruct):
     max_surge: _PodsOrPercent | None = None
@@ -122,7 +125,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
     spec = wire.spec
     counts = _count_pods(kind, wire)
     conditions = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
-    has_ended = "Complete" in conditions or "Failed" in conditions or metadata.deletion_timestamp is not None
+    has_ended = not _ENDING_CONDITIONS.isdisjoint(conditions) or metadata.deletion_timestamp is not None
     template = None
     if _needs_template(kind, counts, has_ended):
         template = decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
@@ -143,6 +146,10 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         managers=deployment_tools(metadata),
         agent=None,
         claim_templates=spec.claim_templates,
+        suspended_pods=spec.active_job_pods(wire.status.succeeded) if spec.suspend and not has_ended else 0,
+        conditions=tuple(
+            condition for condition in wire.status.conditions if (condition.type, condition.status) in _KEPT_CONDITIONS
+        ),
     )
 
 

@@ -161,6 +161,8 @@ class Reflector:
                 LOGGER.warning("Left out %s %s, which can't be read", self._kind.name, key)
                 self._store.skip(self._kind, metadata.namespace, metadata.name, str(error))
                 skipped_keys.append(key)
+        if self._kind.keeps:
+            records = list(filter(self._kind.keeps, records))
         self._store.put(self._kind, records)
         return [record.key for record in records] + skipped_keys
 
