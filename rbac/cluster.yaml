@@ -56,6 +56,12 @@ rules:
       - kubevirts
       - virtualmachineinstancemigrations
       - virtualmachineinstances
+  - apiGroups: ["kueue.x-k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - localqueues
+      - resourceflavors
+      - workloads
   - apiGroups: ["node.k8s.io"]
     verbs: [list, watch]
     resources:
@@ -77,6 +83,14 @@ rules:
     verbs: [list, watch]
     resources:
       - priorityclasses
+  - apiGroups: ["scheduling.volcano.sh"]
+    verbs: [list, watch]
+    resources:
+      - podgroups
+  - apiGroups: ["scheduling.x-k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - podgroups
   - apiGroups: ["storage.k8s.io"]
     verbs: [list, watch]
     resources:

@@ -50,6 +50,11 @@ rules:
       - kubevirts
       - virtualmachineinstancemigrations
       - virtualmachineinstances
+  - apiGroups: ["kueue.x-k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - localqueues
+      - workloads
   - apiGroups: ["policy"]
     verbs: [list, watch]
     resources:
@@ -58,6 +63,14 @@ rules:
     verbs: [list, watch]
     resources:
       - throttles
+  - apiGroups: ["scheduling.volcano.sh"]
+    verbs: [list, watch]
+    resources:
+      - podgroups
+  - apiGroups: ["scheduling.x-k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - podgroups
   - apiGroups: [metrics.k8s.io]
     verbs: [list]
     resources: [pods]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from tests.manifests import NOW
 from tui.cli.commands import run
 
 settings.register_profile(
@@ -76,3 +77,14 @@ def dump(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def why(ullage, dump):
+    """Return a function that runs `ullage why SUBJECT` on some objects, and returns the exit status and the pods."""
+
+    def command(subject, *objects):
+        result = ullage("why", subject, "--from", dump(*objects), "--at", NOW.isoformat(), "-o", "json")
+        return result.status, result.json["pods"]
+
+    return command

@@ -1,7 +1,9 @@
 """The one list of the library's features. To add a feature, write its folder and add it here."""
 
+from ullage.gangs.feature import GANGS
 from ullage.headroom.feature import HEADROOM
 from ullage.katalyst.feature import KATALYST
+from ullage.kueue.feature import KUEUE
 from ullage.quota.feature import QUOTAS
 from ullage.registry import Feature
 from ullage.sources.kinds import CORE_KINDS
@@ -11,6 +13,8 @@ FEATURES = [
     Feature("Kubernetes", kinds=CORE_KINDS),
     THROTTLES,
     QUOTAS,
+    KUEUE,
+    GANGS,
     KATALYST,
     HEADROOM,
 ]

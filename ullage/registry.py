@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from ullage.framework.check import PodCheck
     from ullage.framework.evaluation import Evaluation
+    from ullage.framework.evidence import HeldWorkload
     from ullage.framework.finding import Finding, FindingContext
     from ullage.framework.nodes import NodeProvider
     from ullage.model.assumptions import Assumptions
@@ -47,6 +48,10 @@ class Feature:
     """Sources of nodes that fixes and what-ifs can add."""
     findings: Callable[[FindingContext], Iterable[Finding]] | None = None
     """Looks for things that need attention."""
+    held_workloads: Callable[[Evaluation], Iterable[HeldWorkload]] | None = None
+    """Finds the workloads that the feature keeps from creating their pods, as a queue does."""
+    inherited_labels: Sequence[str] = ()
+    """The labels of a workload that decide about its pods. A pod that is made from its template gets them too."""
     verbs: Sequence[Verb] = ()
     """New kinds of change for what-ifs."""
     write_statuses: Callable[[Store, datetime, Assumptions, NeedsStatus], None] | None = None

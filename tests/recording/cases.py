@@ -20,6 +20,8 @@ from tests.manifests import (
     zoned_node,
 )
 from tests.reporter.agents import WINDOW, agent, log_line, qos, target
+from ullage.gangs.kinds import COSCHEDULING_POD_GROUP, VOLCANO_POD_GROUP
+from ullage.kueue.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, RESOURCE_FLAVOR
 from ullage.model.metrics import (
     PROMETHEUS,
     CaelusIncident,
@@ -77,6 +79,8 @@ def objects():
         target("pool"),
         manifest("KubeVirt", "a/k", spec={"configuration": binding}),
         manifest("VirtualMachineInstance", "a/vm", spec={"domain": {"memory": {"guest": "2Gi"}}}),
+        *(manifest(kind, "a/x") for kind in (KUEUE_WORKLOAD, LOCAL_QUEUE, VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP)),
+        manifest(RESOURCE_FLAVOR, "x"),
         manifest("cronjobs.batch", "a/nightly"),
         manifest("PersistentVolumeClaim", "a/c", spec={"resources": _SIZE}),
         manifest("PersistentVolume", "v", spec={"capacity": _SIZE["requests"], "csi": {"key": SECRET}}),

@@ -1,3 +1,4 @@
+import dataclasses
 import gzip
 import random
 import shutil
@@ -51,7 +52,12 @@ def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
 def test_a_file_of_version_1_opens_whole(made):
     recording = Recording(HERE / "version-1.jsonl")
     assert (len(recording.times), recording.caution) == (3, "")
-    assert contents(recording.load()) == contents(redact_snapshot(made.seen[-1]))
+    loaded = recording.load()
+    later_kinds = [kind for kind in all_kinds() if "not in this recording" in loaded.sync_status(kind).problem]
+    seen = redact_snapshot(made.seen[-1])
+    objects = {kind: index for kind, index in seen.objects.items() if kind not in later_kinds}
+    statuses = {**seen.sync_statuses, **{kind: loaded.sync_status(kind) for kind in later_kinds}}
+    assert contents(loaded) == contents(dataclasses.replace(seen, objects=objects, sync_statuses=statuses))
     assert recording.caelus_gauges("n") == made.caelus_gauges("n")
 
 

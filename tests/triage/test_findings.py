@@ -43,7 +43,9 @@ def test_a_throttle_is_told_once_with_what_it_holds():
 
 def test_a_pod_that_fits_is_trouble_only_once_it_has_waited():
     assert found(node("n"), *replicas("web", 1, "11:59")) == []
-    assert found(node("n"), *replicas("web", 1)) == ["a/web: 1 pod waiting, though n has room"]
+    assert found(node("n"), *replicas("web", 1)) == [
+        "a/web: 1 pod waiting: default-scheduler has made no attempt at scheduling; check that it is running"
+    ]
 
 
 def test_a_pod_that_is_bound_shows_its_container_s_reason():

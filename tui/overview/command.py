@@ -22,6 +22,7 @@ from ullage.registry import first_kinds
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.source import Source
 from ullage.throttle.cfs import cpu_throttling
+from ullage.triage.current_events import no_events_note
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
@@ -51,6 +52,7 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
     pending = pending_workloads(Explainer(snapshot, now, source.assumptions), namespace)
     rows = findings(snapshot, now, pending, namespace, precomputed={cpu_throttling: throttled_containers})
     missing = not_evaluated(snapshot, (*first_kinds(), EVENT, REPLICA_SET, *METRICS_INPUTS))
+    missing += no_events_note(snapshot)
     if throttled_containers is None:
         missing.append(f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}")
 

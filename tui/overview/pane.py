@@ -102,7 +102,7 @@ def _page_for_evidence(finding: Finding) -> View | None:
         case [PendingWorkload(), *_]:
             subjects = {workload.subject for workload in finding.evidence if isinstance(workload, PendingWorkload)}
             return PendingPane(finding.subject, only_workloads=subjects)
-        case [Pod() as pod]:
+        case [Pod() as pod, *_]:
             return PodPage(pod)
         case [Throttle() as throttle]:
             return ThrottlePage(throttle)

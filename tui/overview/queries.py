@@ -12,11 +12,14 @@ from ullage.headroom.rooms import node_rooms
 from ullage.quota.status import quota_states
 from ullage.throttle.cfs import cpu_throttling
 from ullage.throttle.status import throttle_states
+from ullage.triage.failing_pods import failure_findings
 from ullage.triage.findings import findings
 
 
 def _findings(context: ViewContext) -> list[Finding]:
+    diagnosis = context.get(DIAGNOSIS)
     precomputed: dict[Callable[..., object], object] = {
+        failure_findings: diagnosis.failures if diagnosis else (),
         node_rooms: context.get(NODE_ROOMS),
         throttle_states: context.get(THROTTLE_STATES),
         quota_states: context.get(QUOTA_STATES),

@@ -13,7 +13,12 @@ from widgets.text import Line
 
 WorkloadColumn = DataColumn[PendingWorkload]
 
-_OBSTACLE_SYMBOLS = {Obstacle.START: ("▲", "warn"), Obstacle.UNKNOWN: ("?", "warn"), Obstacle.NONE: ("●", "ok")}
+_OBSTACLE_SYMBOLS = {
+    Obstacle.START: ("▲", "warn"),
+    Obstacle.FAILING: ("▲", "warn"),
+    Obstacle.UNKNOWN: ("?", "warn"),
+    Obstacle.NONE: ("●", "ok"),
+}
 _BLOCKED_SYMBOL = ("✖", "bad")
 
 

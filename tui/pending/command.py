@@ -22,6 +22,7 @@ from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
+from ullage.triage.current_events import no_events_note
 from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.search import Fixes, find_fixes
 from ullage.triage.manifest import explain_manifest
@@ -33,7 +34,8 @@ _DOCUMENT_FORMATS = ("json", "yaml")
 
 def why(
     pod: Annotated[
-        str, Parameter(help="NAMESPACE/NAME of a pod or a workload. Without it, every pending pod is explained.")
+        str,
+        Parameter(help="NAMESPACE/NAME of a pod or any of its owners. Without it, all pending pods."),
     ] = "",
     /,
     *,
@@ -76,6 +78,7 @@ def _all_pending_report(source: Source, namespace: str | None, output: str) -> C
     explainer = _explainer(source)
     workloads = pending_workloads(explainer, namespace)
     missing = not_evaluated(explainer.snapshot, (POD, EVENT, REPLICA_SET))
+    missing += no_events_note(explainer.snapshot)
     pods = _existing_pods_as_json(source, explainer, workloads) if output in _DOCUMENT_FORMATS else []
     report = _report(explainer, workloads, missing, pods)
     if workloads:
@@ -90,7 +93,7 @@ def _all_pending_report(source: Source, namespace: str | None, output: str) -> C
 def _subject_report(source: Source, subject: str, namespace: str | None, output: str) -> CommandReport:
     """Return the full explanation of one pod or workload, with its fixes and events."""
     explainer = _explainer(source)
-    workloads = explain_subject(explainer, subject, namespace or source.namespace)
+    workloads, note = explain_subject(explainer, subject, namespace or source.namespace)
     pods = _existing_pods_as_json(source, explainer, workloads) if output in _DOCUMENT_FORMATS else []
     full_text = None
     if output == "table":
@@ -99,8 +102,8 @@ def _subject_report(source: Source, subject: str, namespace: str | None, output:
             fixes = find_fixes(explainer, workload, source.kubectl)
             sections += [workload_as_text(workload, fixes, source.now()), events_as_text(workload, source)]
         full_text = join_sections(*sections)
-    report = _report(explainer, workloads, [], pods, full_text)
-    return report if workloads else replace(report, notes=[*report.notes, f"{subject} has no pending pods"])
+    report = _report(explainer, workloads, no_events_note(explainer.snapshot), pods, full_text)
+    return replace(report, notes=[*report.notes, note]) if note else report
 
 
 def _manifest_report(source: Source, manifests: Manifests, namespace: str | None, output: str) -> CommandReport:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from ullage.framework.finding import Finding
 from ullage.model.assumptions import Assumptions
 from ullage.model.snapshot import Snapshot
 from ullage.triage.explainer import Explainer
+from ullage.triage.failing_pods import failure_findings
 from ullage.triage.pending import pending_workloads
 from ullage.triage.pending_workload import PendingWorkload
 
@@ -19,8 +21,11 @@ class PendingDiagnosis:
     namespace: str | None
     """The namespace that the workloads were limited to, or None for all."""
     workloads: Sequence[PendingWorkload]
+    failures: Sequence[Finding]
+    """The findings about pods that have started and fail."""
 
 
 def diagnose(snapshot: Snapshot, now: datetime, assumptions: Assumptions, namespace: str | None) -> PendingDiagnosis:
     explainer = Explainer(snapshot, now, assumptions)
-    return PendingDiagnosis(explainer, namespace, pending_workloads(explainer, namespace))
+    failures = failure_findings(snapshot, now, namespace)
+    return PendingDiagnosis(explainer, namespace, pending_workloads(explainer, namespace), failures)

@@ -7,6 +7,7 @@ from functools import cache
 from tui.cli.report import Json, in_base_units
 from tui.data_column import json_object
 from tui.pending.columns import ADMISSION, CAUSE, PASSING, SCHEDULABLE, STATE, THROTTLES, WORKLOAD
+from ullage.framework.evidence import Evidence
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.model.limits import Shortfall
 from ullage.scheduling.preemption import PreemptionResult
@@ -60,8 +61,19 @@ def _verdicts_as_json(workload: PendingWorkload) -> Json:
         "replicas": explanation.replicas,
         **json_object([PASSING], workload),
         "crowded_out": explanation.crowded_out or None,
+        "evidence": [_evidence_as_json(item) for item in explanation.evidence],
         "caveats": explanation.cautions,
         "not_evaluated": explanation.not_evaluated,
+    }
+
+
+def _evidence_as_json(evidence: Evidence) -> Json:
+    return {
+        "object": evidence.object,
+        "reason": evidence.reason,
+        "message": evidence.message,
+        "reporter": evidence.reporter or None,
+        "time": evidence.time.isoformat() if evidence.time else None,
     }
 
 

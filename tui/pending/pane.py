@@ -22,6 +22,7 @@ class PendingPane(View):
         HelpTerm("refused", "The API server refuses to create the pods"),
         HelpTerm("gated", "A scheduling gate keeps the scheduler from trying the pod"),
         HelpTerm("throttled", "A throttle of kube-throttler holds the pod"),
+        HelpTerm("held", "The workload is suspended or queued, or its volume can't be made"),
         HelpTerm("starting", "The pod has a node, but its containers are not running"),
         HelpTerm("▲2", "The fix has two cautions. Press enter to read them"),
     )

@@ -11,6 +11,7 @@ from ullage.model.pod import Pod
 from ullage.model.resources import Amounts
 
 if TYPE_CHECKING:
+    from ullage.framework.evidence import Observation
     from ullage.framework.steps import ClusterStep, FixStep
     from ullage.sources.store import Store
 
@@ -35,10 +36,20 @@ class PodCheck(ABC):
     """The kinds that it reads. If one of them can't be read, the answer for a pod that passes is "can't tell"."""
     gate: ClassVar[str] = ""
     """The scheduling gate that it removes when `check` returns `Code.UNGATED`."""
+    explained_gates: ClassVar[Sequence[str]] = ()
+    """The scheduling gates that it never removes, but for which `check` stops the pod and says why."""
 
     @abstractmethod
     def check(self, pod: Pod) -> Status:
         """Return a status that says whether the pod passes now, and if not, why. This must not change any count."""
+
+    def concerns(self, pod: Pod) -> bool:
+        """Return False to be left out of the pod's explanation, as for a queue that the pod is not in."""
+        return True
+
+    def observe(self, pod: Pod) -> Observation | None:
+        """Return what the feature's own objects report about a waiting pod that this check `concerns`."""
+        return None
 
     def mutate(self, pod: Pod) -> Pod:
         """Return a pod that is being created, with the changes that this feature's mutating webhook would make."""

@@ -21,6 +21,8 @@ def pod_statuses(pipeline: Pipeline, checked: CheckedPod) -> tuple[Status, ...]:
     recorded = {status.plugin: status for status in checked.statuses}
     statuses: list[Status] = []
     for check in pipeline.checks:
+        if not check.concerns(checked.original):
+            continue
         if check.point is ExtensionPoint.PRE_FILTER:
             status = check.check(checked.pod)
         elif statuses and statuses[-1].stops_pod:

@@ -82,7 +82,7 @@ class Pipeline:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
         checks = [check for feature in features() if feature.pod_checks for check in feature.pod_checks(evaluation)]
-        gates = SchedulingGatesCheck({check.gate for check in checks})
+        gates = SchedulingGatesCheck({gate for check in checks for gate in (check.gate, *check.explained_gates)})
         self.checks: Sequence[PodCheck] = sorted([gates, *checks], key=lambda check: check.point)
         self._admission = self._checks_at(ExtensionPoint.ADMISSION)
         self._pre_enqueue = self._checks_at(ExtensionPoint.PRE_ENQUEUE)

@@ -19,4 +19,4 @@ def equivalence_key(pod: Pod) -> Hashable:
     labels = tuple([label for label in pod.labels.items() if label[0] not in _ORDINAL_LABELS])
     # A nomination is for one pod, and the claim of an ephemeral volume is named after its pod.
     name = pod.name if pod.nominated_node or pod.spec.ephemeral_volumes else ""
-    return id(pod.spec), pod.namespace, labels, pod.owners, name
+    return id(pod.spec), pod.namespace, labels, tuple(pod.annotations.items()), pod.owners, name

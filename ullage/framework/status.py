@@ -29,11 +29,13 @@ class Code(Enum):
     """The pod would not enter the scheduler's queue."""
     UNSCHEDULABLE = auto()
     """The scheduler would turn the pod down."""
+    HELD = auto()
+    """The cluster reports that something else holds the pod or its creation, such as a queue or a failed volume."""
     UNKNOWN = auto()
     """Nothing that is known stops the pod, but some objects that the check needs could not be read."""
 
 
-_STOPPING = (Code.FORBIDDEN, Code.GATED, Code.UNSCHEDULABLE)
+_STOPPING = (Code.FORBIDDEN, Code.GATED, Code.UNSCHEDULABLE, Code.HELD)
 
 
 class Blocker(Record, frozen=True):

@@ -141,7 +141,7 @@ def admission_verdict(statuses: Iterable[Status]) -> AdmissionVerdict | None:
         return AdmissionVerdict.FORBIDDEN
     if Code.GATED in codes:
         return AdmissionVerdict.GATED
-    if Code.UNKNOWN in codes:
+    if Code.UNKNOWN in codes or Code.HELD in codes:
         return None
     return AdmissionVerdict.RELEASED if Code.UNGATED in codes else AdmissionVerdict.ADMITTED
 

@@ -13,13 +13,14 @@ from typing import TypeVar
 from msgspec import structs
 
 from ullage.errors import without_quoted_output
+from ullage.framework.ownership import OWNER_KINDS
 from ullage.katalyst.flags import FLAGS
 from ullage.model.admission import Namespace
 from ullage.model.katalyst import AgentArgument
 from ullage.model.snapshot import Index, Snapshot
 from ullage.model.throttle import SchedulerConfig, SchedulerProfile
-from ullage.model.workload import Workload
-from ullage.sources.kinds import DAEMON_SET, NAMESPACE
+from ullage.model.workload import Event, Workload
+from ullage.sources.kinds import DAEMON_SET, EVENT, NAMESPACE
 from ullage.throttle.arguments import ARGUMENT_KEYS
 from ullage.throttle.kinds import SCHEDULER_CONFIG
 
@@ -37,6 +38,7 @@ def redact_snapshot(snapshot: Snapshot) -> Snapshot:
     objects[NAMESPACE] = _map_index(snapshot.index(NAMESPACE), partial(_redact_namespace, selected_annotations))
     objects[SCHEDULER_CONFIG] = _map_index(snapshot.index(SCHEDULER_CONFIG), _redact_scheduler_config)
     objects[DAEMON_SET] = _map_index(snapshot.index(DAEMON_SET), _redact_daemon_set)
+    objects[EVENT] = _events_about_workloads(snapshot)
     statuses = {
         key: structs.replace(status, problem=without_quoted_output(status.problem))
         for key, status in snapshot.sync_statuses.items()
@@ -48,6 +50,23 @@ def _map_index(index: Index[T], redact: Callable[[T], T]) -> Index[T]:
     groups = {}
     for namespace, records in index.groups.items():
         groups[namespace] = {name: redact(record) for name, record in records.items()}
+    return Index(groups)
+
+
+def _events_about_workloads(snapshot: Snapshot) -> Index[Event]:
+    """Keep only the events about pods, claims and owners. An operator may write anything about its other objects."""
+    kinds = {"", "Pod", "PersistentVolumeClaim", *OWNER_KINDS}
+    kinds.update(owner.kind for pod in snapshot.unbound.values() for owner in pod.owners)
+    kinds.update(
+        workload.owner.kind for kind in OWNER_KINDS.values() for workload in snapshot.index(kind) if workload.owner
+    )
+    groups = {}
+    for namespace, events in snapshot.index(EVENT).groups.items():
+        groups[namespace] = {
+            name: event
+            for name, event in events.items()
+            if event.subject_kind in kinds or event.reason == "FailedCreate"
+        }
     return Index(groups)
 
 

@@ -36,10 +36,15 @@ def explanation_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
         yield ExplanationLine("Node", LineMark.PASSES, explanation.node)
         if explanation.obstacle is Obstacle.START:
             yield ExplanationLine("Start", LineMark.STOPS, explanation.cause)
+        elif explanation.obstacle is Obstacle.FAILING:
+            yield ExplanationLine("Running", LineMark.STOPS, explanation.cause)
+        yield from _evidence_lines(explanation)
+        yield from (ExplanationLine("Note", LineMark.NOTE, text) for text in explanation.cautions)
         return
     for title, statuses in groupby(explanation.statuses, key=lambda status: status.title):
         yield from _check_lines(title, list(statuses))
     yield from _node_lines(explanation.nodes)
+    yield from _evidence_lines(explanation)
     if explanation.differs_from_scheduler:
         if explanation.nodes:
             remark = "This last message differs from Ullage's result. It may be older."
@@ -52,6 +57,19 @@ def explanation_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
         yield ExplanationLine("Unknown", LineMark.UNKNOWN, text)
     for text in explanation.cautions:
         yield ExplanationLine("Note", LineMark.NOTE, text)
+
+
+def _evidence_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
+    """Yield the cause that the cluster reports and the evidence, without what another line says already."""
+    observation = explanation.observation
+    if observation and not explanation.node and not explanation.stopped_by:
+        yield ExplanationLine("Reported", LineMark.NOTE, observation.cause)
+    for item in explanation.evidence:
+        is_scheduler_condition = not item.reporter and item.object == f"Pod {explanation.subject}"
+        if explanation.node or not is_scheduler_condition:
+            source = f"{item.reporter} on {item.object}" if item.reporter else item.object
+            text = ": ".join(filter(None, [source, item.reason, item.message]))
+            yield ExplanationLine("Evidence", LineMark.NOTE, text)
 
 
 def _check_lines(title: str, statuses: Sequence[Status]) -> Iterator[ExplanationLine]:

@@ -1,19 +1,23 @@
 """Explains the pods of one snapshot: why each waits, or why its creation is refused."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
 from ullage import compat
 from ullage.framework.evaluation import Evaluation
+from ullage.framework.evidence import Observation, event_evidence
 from ullage.framework.explain import models_reason
 from ullage.framework.pipeline import Pipeline, attributed
 from ullage.framework.replicas import equivalence_key
 from ullage.framework.status import Code, ExtensionPoint
 from ullage.model.assumptions import NO_ASSUMPTIONS, Assumptions
 from ullage.model.pod import Pod
+from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
+from ullage.model.workload import Workload
 from ullage.quota.admission import NamespaceAdmission
 from ullage.quota.checks import AdmissionRefusal
 from ullage.quota.failed_creates import FailedCreate, failed_creates
@@ -22,8 +26,12 @@ from ullage.scheduling.scheduler import Scheduler
 from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.pod_check import throttle_audit
 from ullage.triage import first_release
+from ullage.triage.current_events import CurrentEvents
 from ullage.triage.explanation import Explanation, explain
+from ullage.triage.pod_evidence import PodEvidence, owner_evidence
 from ullage.triage.scheduler_message import count_reasons, scheduler_message
+
+_FAILING_WEBHOOK = re.compile(r'failed calling webhook "[^"]*"')
 
 
 class Explainer:
@@ -63,13 +71,18 @@ class Explainer:
         """The workloads whose pods the API server refuses to create."""
         return failed_creates(self.snapshot, self.now)
 
+    @cached_property
+    def events(self) -> CurrentEvents:
+        return CurrentEvents(self.snapshot, self.now)
+
     def admission_to(self, namespace: str) -> NamespaceAdmission:
         """Return a new simulation of admission to the namespace."""
         return NamespaceAdmission(self.snapshot, namespace, self.now, self.assumptions.calculators)
 
-    def explain_pod(self, pod: Pod) -> Explanation:
+    def explain_pod(self, pod: Pod, replicas: Sequence[Pod] = ()) -> Explanation:
         """Return why a pod of the snapshot waits."""
-        return replace(self.explain_replica(pod), subject=pod.key, pod=pod)
+        explanation = replace(self.explain_replica(pod), subject=pod.key, pod=pod)
+        return self._pod_evidence.add_to(explanation, pod, replicas)
 
     def explain_replica(self, pod: Pod) -> Explanation:
         """Return the explanation shared by this pod's replicas. It is computed once and cached."""
@@ -93,6 +106,19 @@ class Explainer:
         The controller's own message is the cause, since it may come from something that is not modelled, such as
         a webhook. Only a quota's refusal is checked again.
         """
+        explanation = self._explain_refusal(failed)
+        reporter = failed.reported_by
+        if isinstance(reporter, Workload):
+            owner = WorkloadRef(reporter.kind, reporter.name)
+            evidence = tuple(owner_evidence(self.snapshot, self.events, failed.namespace, owner))
+        else:
+            evidence = (event_evidence(reporter),)
+        observation = None
+        if webhook := _FAILING_WEBHOOK.search(failed.message):
+            observation = Observation(failed.message, key=webhook[0], is_shared=True)
+        return replace(explanation, observation=observation, evidence=evidence)
+
+    def _explain_refusal(self, failed: FailedCreate) -> Explanation:
         reported = attributed(refusal_status(Code.FORBIDDEN, AdmissionRefusal(failed.message)), ResourceQuotaCheck)
         refused = Explanation(failed.key, (reported,), replicas=failed.missing or 1)
         if not failed.template:
@@ -111,6 +137,10 @@ class Explainer:
         if failed.is_for_pod_quota:
             return replace(simulated, cautions=("the quota has room for its pods now; its controller will try again",))
         return simulated
+
+    @cached_property
+    def _pod_evidence(self) -> PodEvidence:
+        return PodEvidence(self.snapshot, self.now, self.events, self._unchanged_pipeline.checks)
 
     @cached_property
     def _unchanged_pipeline(self) -> Pipeline:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ullage import compat
+from ullage.framework.evidence import Evidence, Observation
 from ullage.framework.explain import node_verdict, not_evaluated, pod_statuses
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.framework.pipeline import CheckedPod, Pipeline
@@ -25,7 +26,12 @@ from ullage.throttle.pod_check import throttle_checks_in
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.scheduler_message import count_reasons, most_useful_first
 
-_OBSTACLES = {Code.FORBIDDEN: Obstacle.ADMISSION, Code.GATED: Obstacle.GATE, Code.UNSCHEDULABLE: Obstacle.THROTTLE}
+_OBSTACLES = {
+    Code.FORBIDDEN: Obstacle.ADMISSION,
+    Code.GATED: Obstacle.GATE,
+    Code.UNSCHEDULABLE: Obstacle.THROTTLE,
+    Code.HELD: Obstacle.HELD,
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,10 @@ class Explanation:
     """For a manifest: what would stop this object once the objects before it are created too."""
     cautions: tuple[str, ...] = ()
     not_evaluated: tuple[str, ...] = ()
+    observation: Observation | None = None
+    """A cause that the cluster itself reports."""
+    evidence: tuple[Evidence, ...] = ()
+    """The events and conditions that the answer relies on, the most telling first."""
 
     @property
     def stopped_by(self) -> Status | None:
@@ -59,7 +69,9 @@ class Explanation:
     @cached_property
     def obstacle(self) -> Obstacle:
         if self.node:
-            return Obstacle.START if self.pod and self.pod.phase == "Pending" else Obstacle.NONE
+            if self.pod and self.pod.phase == "Pending":
+                return Obstacle.START
+            return Obstacle.FAILING if self.observation else Obstacle.NONE
         if status := self.stopped_by:
             return _OBSTACLES[status.code]
         if self.nodes and self.nodes.trusted and not self.nodes.result.fits:
@@ -78,6 +90,17 @@ class Explanation:
 
     @property
     def cause(self) -> str:
+        """One line that says why the pod waits: what Ullage has computed, what the cluster reports, or both."""
+        if self.observation is None:
+            return self.computed_cause
+        has_verdict_on_nodes = not self.node and self.obstacle in (Obstacle.NODES, Obstacle.NONE)
+        is_only_detail = self.obstacle is Obstacle.UNKNOWN and not self.observation.key
+        if has_verdict_on_nodes or is_only_detail:
+            return f"{self.computed_cause}; {self.observation.cause}"
+        return self.observation.cause
+
+    @property
+    def computed_cause(self) -> str:
         """One line that says why the pod waits, with the figures."""
         if status := self.stopped_by:
             return status.cause or status.message
@@ -96,6 +119,8 @@ class Explanation:
         """The cause without its figures. It is equal for pods that wait for the same thing."""
         if self.obstacle is Obstacle.THROTTLE and self.holding:
             return f"throttle {', '.join(check.throttle.key for check in self.holding)}"
+        if self.observation and self.observation.key:
+            return self.observation.key
         if status := self.stopped_by:
             return ", ".join(f"{blocker.kind} {blocker.key}" for blocker in status.blockers)
         if self.obstacle is Obstacle.NODES and self.nodes:

@@ -2,19 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from ullage.framework.finding import Finding, FindingContext, Severity
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize
 from ullage.registry import features
+from ullage.triage.failing_pods import GRACE_PERIOD, NORMAL_START_REASONS, failure_findings
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
-
-_GRACE_PERIOD = timedelta(minutes=2)
-"""A pod that is only being scheduled or started is not a finding until it has waited this long."""
-_NORMAL_START_REASONS = {"ContainerCreating", "PodInitializing"}
 
 
 def findings(
@@ -31,6 +28,7 @@ def findings(
     blockers = {blocker for workload in pending for blocker in workload.limits}
     context = FindingContext(snapshot, now, namespace, blockers, precomputed)
     all_findings = list(_pending_findings(pending, now))
+    all_findings += context.compute(failure_findings, snapshot, now, namespace)
     for feature in features():
         if feature.findings:
             all_findings += feature.findings(context)
@@ -40,11 +38,20 @@ def findings(
 def _pending_findings(pending: Iterable[PendingWorkload], now: datetime) -> Iterator[Finding]:
     by_cause: dict[str, list[PendingWorkload]] = defaultdict(list)
     for workload in pending:
-        is_routine = workload.obstacle is Obstacle.NONE or _is_starting(workload)
-        is_recent = workload.since is not None and now - workload.since < _GRACE_PERIOD
+        is_routine = _may_be_routine(workload)
+        is_recent = workload.since is not None and now - workload.since < GRACE_PERIOD
         if not (is_routine and is_recent):
             by_cause[workload.shared_cause or workload.key].append(workload)
     return map(_finding_about, by_cause.values())
+
+
+def _may_be_routine(workload: PendingWorkload) -> bool:
+    """Return whether a healthy workload may be in this state for a short while."""
+    observation = workload.explanation.observation
+    if observation and observation.severity is Severity.WARNING:
+        return True
+    is_not_created_yet = not workload.pods and workload.obstacle is Obstacle.UNKNOWN
+    return workload.obstacle is Obstacle.NONE or _is_starting(workload) or is_not_created_yet
 
 
 def _finding_about(workloads: Sequence[PendingWorkload]) -> Finding:
@@ -55,21 +62,31 @@ def _finding_about(workloads: Sequence[PendingWorkload]) -> Finding:
     subject = first.subject
     who = pluralize(pods, "pod")
     cause = first.explanation.cause
+    observation = first.explanation.observation
+    if observation and observation.is_shared:
+        cause = observation.cause
     if others:
         subject += f" +{others}"
         who += f" of {others + 1:,} workloads"
-        if first.obstacle is Obstacle.NODES:
-            cause = first.shared_cause
+        if first.obstacle is Obstacle.NODES and not (observation and observation.is_shared):
+            cause = f"{first.shared_cause}; {observation.cause}" if observation else first.shared_cause
     state = {
         Obstacle.ADMISSION: "refused:",
         Obstacle.START: "not started:",
         Obstacle.NONE: "waiting, though",
     }.get(first.obstacle, "waiting:")
+    if first.obstacle is Obstacle.NONE and observation and observation.is_shared:
+        state = "waiting:"
+    elif not first.pods and first.obstacle is Obstacle.UNKNOWN:
+        state = "missing:"
     return Finding(_severity(first), subject, f"{who} {state} {cause}", workloads, first.since, pods_affected=pods)
 
 
 def _severity(workload: PendingWorkload) -> Severity:
     """Return CRITICAL for pods that are stuck, and WARNING for those that may yet start by themselves."""
+    observation = workload.explanation.observation
+    if observation and observation.severity is not None:
+        return observation.severity
     match workload.obstacle:
         case Obstacle.NONE:
             is_stuck = False
@@ -87,4 +104,4 @@ def _severity(workload: PendingWorkload) -> Severity:
 def _is_starting(workload: PendingWorkload) -> bool:
     if workload.obstacle is not Obstacle.START:
         return False
-    return all(waiting.reason in _NORMAL_START_REASONS for waiting in workload.pods[0].waiting)
+    return all(waiting.reason in NORMAL_START_REASONS for waiting in workload.pods[0].waiting)

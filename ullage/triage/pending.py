@@ -8,17 +8,19 @@ from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.quota.failed_creates import FailedCreate
 from ullage.triage.explainer import Explainer
+from ullage.triage.missing_pods import workloads_without_pods
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
 
 
 @compat.accepts_old_keywords(judge="explainer")
 def pending_workloads(explainer: Explainer, namespace: str | None = None) -> list[PendingWorkload]:
-    """Return the workloads whose pods wait or are refused. Blocked ones come first, and of those the largest."""
+    """Return the workloads whose pods wait or are missing. Blocked ones come first, and of those the largest."""
     workloads = group_pending_pods(explainer, waiting_pods(explainer.snapshot, namespace))
     for failed in explainer.failed_creates:
         if namespace in (None, failed.namespace):
             workloads.append(workload_of_failed_create(explainer, failed))
+    workloads += workloads_without_pods(explainer, namespace)
     return sorted(workloads, key=_urgency)
 
 
@@ -36,7 +38,8 @@ def group_pending_pods(explainer: Explainer, pods: Iterable[Pod]) -> list[Pendin
     """Return one record for each workload and cause among these pods."""
     groups: dict[object, list[Pod]] = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: pod.creation_order):
-        explanation = explainer.explain_replica(pod)
+        # Replicas that wait for a node share their cause. One that has a node, or claims, has its own events.
+        explanation = explainer.explain_pod(pod) if pod.node or pod.claims else explainer.explain_replica(pod)
         groups[pod.namespace, pod.workload_ref, explanation.obstacle, explanation.cause_key].append(pod)
     return [_workload_of_pods(explainer, replicas) for replicas in groups.values()]
 
@@ -44,7 +47,9 @@ def group_pending_pods(explainer: Explainer, pods: Iterable[Pod]) -> list[Pendin
 def _workload_of_pods(explainer: Explainer, pods: list[Pod]) -> PendingWorkload:
     oldest = pods[0]
     kind, name = oldest.workload_ref
-    return PendingWorkload(f"{oldest.namespace}/{name}", kind, explainer.explain_pod(oldest), pods, oldest.created)
+    return PendingWorkload(
+        f"{oldest.namespace}/{name}", kind, explainer.explain_pod(oldest, pods), pods, oldest.created
+    )
 
 
 def workload_of_failed_create(explainer: Explainer, failed: FailedCreate) -> PendingWorkload:

@@ -26,7 +26,7 @@ class PendingWorkload:
     explanation: Explanation
     """The explanation of the pod that has waited longest."""
     pods: Sequence[Pod]
-    """Empty if the pods are refused, and so don't exist."""
+    """Empty if the pods are refused or held before their creation, and so don't exist."""
     since: datetime | None
     failed_create: FailedCreate | None = None
 
@@ -53,6 +53,9 @@ class PendingWorkload:
     @property
     def shared_cause(self) -> str:
         """A text that is equal for workloads that one change would free. Empty if the cause is this workload's own."""
+        observation = self.explanation.observation
+        if observation and observation.is_shared:
+            return observation.key
         return self.explanation.cause_key if self.limits or self.obstacle is Obstacle.NODES else ""
 
 

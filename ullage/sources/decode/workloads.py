@@ -181,6 +181,12 @@ def pod_document_from_template(owner: ObjectMeta, template: Raw) -> bytes:
     """Return the JSON of the pod that a template describes, with the owner's name and namespace."""
     pod = decode(template, _PodTemplate)
     metadata = pod.metadata | {"name": owner.name, "namespace": owner.namespace or "default"}
+    inherited = {
+        key: owner.labels[key] for feature in features() for key in feature.inherited_labels if key in owner.labels
+    }
+    labels = metadata.get("labels") or {}
+    if inherited and isinstance(labels, dict):
+        metadata["labels"] = labels | inherited
     return json.encode({"kind": "Pod", "metadata": metadata, "spec": pod.spec})
 
 

@@ -23,6 +23,7 @@ from ullage.triage.fixes.pod_steps import RecreateOutdatedPods
 from ullage.triage.fixes.proof import Proof, prove
 from ullage.triage.fixes.remedies import Remedies
 from ullage.triage.fixes.target import Mutability, TargetWorkload, target_of
+from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
 
 FixPlan = tuple[FixStep, ...]
@@ -68,6 +69,8 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
     """Return fixes that each free every waiting or missing pod of the workload. Commands begin with `kubectl`."""
     explanation = pending.explanation
     if not explanation.blocked:
+        return Fixes()
+    if explanation.obstacle is Obstacle.HELD:
         return Fixes()
     if pending.failed_create and not (explanation.pod and pending.failed_create.is_for_pod_quota):
         return Fixes(notes=["Ullage can't simulate a fix for this refusal. Its message says what to change."])

@@ -1,0 +1,59 @@
+"""What the cluster itself reports about a pod or a workload, in events and conditions."""
+
+from datetime import datetime
+
+from ullage.framework.finding import Severity
+from ullage.framework.status import Blocker
+from ullage.model.record import Condition, Record, WorkloadRef
+from ullage.model.workload import Event
+
+
+class Evidence(Record, frozen=True):
+    """One event or condition that an answer relies on, word for word."""
+
+    object: str
+    """The kind and key of the object that it is about, such as `Pod shop/web-0`."""
+    reason: str
+    message: str
+    reporter: str = ""
+    """The component that reported an event. It is empty for a condition."""
+    time: datetime | None = None
+    """When the event was last seen, or when the condition began."""
+
+
+class Observation(Record, frozen=True):
+    """A cause that the cluster reports, as opposed to one that Ullage has computed."""
+
+    cause: str
+    """One line that says what is wrong."""
+    evidence: tuple[Evidence, ...] = ()
+    key: str = ""
+    """The cause without its figures. It stays the same while the cause does."""
+    is_shared: bool = False
+    """Whether all workloads with this `key` have one and the same cause, and so belong in one finding."""
+    severity: Severity | None = None
+    """How urgent it is. None leaves that to whatever else holds the pod."""
+
+
+class HeldWorkload(Record, frozen=True):
+    """A workload that has no pods because something, such as a queue, has not let it start."""
+
+    namespace: str
+    workload: WorkloadRef
+    pods: int
+    since: datetime | None
+    title: str
+    """The heading of its line in an explanation, such as `Queue`."""
+    observation: Observation
+    blockers: tuple[Blocker, ...] = ()
+
+
+def event_evidence(event: Event) -> Evidence:
+    subject = f"{event.subject_kind} {event.namespace}/{event.subject}"
+    return Evidence(subject, event.reason, event.message, event.reporter, event.last_seen)
+
+
+def condition_evidence(kind: str, key: str, condition: Condition) -> Evidence:
+    """Return the evidence of a condition on the object with this kind and `namespace/name`."""
+    reason = condition.reason or condition.type
+    return Evidence(f"{kind} {key}", reason, condition.message, time=condition.last_transition_time)

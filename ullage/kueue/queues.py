@@ -1,0 +1,130 @@
+"""Finds the queue that a pod goes to and the Workload that stands for it, and words Kueue's reason for a wait."""
+
+from functools import cached_property
+
+from ullage.framework.evaluation import Evaluation
+from ullage.framework.evidence import Observation, condition_evidence
+from ullage.framework.finding import Severity
+from ullage.framework.ownership import owner_record, owners_of_pod
+from ullage.framework.status import Blocker
+from ullage.kueue.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, KueueWorkload
+from ullage.kueue.labels import ADMISSION_GATE, ADMITTED_QUEUE_LABEL, DEFAULT_QUEUE, QUEUE_LABEL
+from ullage.model.pod import Pod
+from ullage.model.record import Condition, WorkloadRef
+from ullage.sources.kinds import JOB
+
+_NEEDS_A_PERSON = ("Inadmissible", "Misconfigured", "NoMatchingFlavor", "ExceedsMaxQuota")
+"""The reasons for which a Workload is not admitted however long it waits."""
+_LARGER_THAN_QUEUE = "> maximum capacity"
+
+
+class Queues:
+    """The queues and Workloads of one snapshot. Get it with `evaluation.memoize(Queues)`."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._snapshot = evaluation.snapshot
+        self._local_queues = self._snapshot.index(LOCAL_QUEUE)
+
+    @cached_property
+    def by_owner(self) -> dict[tuple[str, WorkloadRef], KueueWorkload]:
+        """The newest unfinished Workload of each object that has one, by that object's namespace, kind and name."""
+        workloads = sorted(self._snapshot.index(KUEUE_WORKLOAD), key=_creation_time)
+        return {
+            (workload.namespace, WorkloadRef(owner.full_kind, owner.name)): workload
+            for workload in workloads
+            if not workload.condition("Finished", "True")
+            for owner in workload.owners
+        }
+
+    @cached_property
+    def namespaces_with_default(self) -> set[str]:
+        """The namespaces where a workload without the queue label gets that of the LocalQueue named `default`."""
+        if self._snapshot.sync_status(LOCAL_QUEUE).has_data:
+            return {queue.namespace for queue in self._local_queues if queue.name == DEFAULT_QUEUE}
+        # The queues can't be read, but the Jobs that were sent to one show that it exists.
+        return {job.namespace for job in self._snapshot.index(JOB) if job.labels.get(QUEUE_LABEL) == DEFAULT_QUEUE}
+
+    @cached_property
+    def namespaces_in_use(self) -> set[str]:
+        """The namespaces where a pod may belong to a queue without having a label that says so."""
+        labelled_jobs = [job for job in self._snapshot.index(JOB) if QUEUE_LABEL in job.labels]
+        workloads = self._snapshot.index(KUEUE_WORKLOAD)
+        return {*self._local_queues.groups, *workloads.groups, *(job.namespace for job in labelled_jobs)}
+
+    def workload_of(self, pod: Pod) -> KueueWorkload | None:
+        """Return the Workload of the pod itself, or else of the nearest of its owners that has one."""
+        for owner in (WorkloadRef("Pod", pod.name), *owners_of_pod(self._snapshot, pod)):
+            if workload := self.by_owner.get((pod.namespace, owner)):
+                return workload
+        return None
+
+    def queue_of(self, pod: Pod) -> str:
+        """Return the name of the LocalQueue that the pod, or a new pod like it, goes to. It is empty if none."""
+        if queue := pod.labels.get(QUEUE_LABEL) or pod.labels.get(ADMITTED_QUEUE_LABEL):
+            return queue
+        if pod.namespace not in self.namespaces_in_use:
+            return ""
+        if workload := self.workload_of(pod):
+            return workload.queue
+        owners = owners_of_pod(self._snapshot, pod)
+        for owner in owners:
+            record = owner_record(self._snapshot, pod.namespace, owner)
+            if record and QUEUE_LABEL in record.labels:
+                return record.labels[QUEUE_LABEL]
+        is_node_bound = any(owner.kind in ("DaemonSet", "Node") for owner in owners)
+        is_past_webhook = bool(pod.uid) and ADMISSION_GATE not in pod.spec.gates
+        if pod.namespace in self.namespaces_with_default and not is_node_bound and not is_past_webhook:
+            return DEFAULT_QUEUE
+        return ""
+
+    def describe(self, namespace: str, queue: str) -> str:
+        """Return words such as `LocalQueue ml/team (ClusterQueue shared)`."""
+        text = f"LocalQueue {namespace}/{queue}"
+        if local_queue := self._local_queues.get(namespace, queue):
+            return f"{text} (ClusterQueue {local_queue.cluster_queue})"
+        status = self._snapshot.sync_status(LOCAL_QUEUE)
+        return f"{text} (which does not exist)" if status.has_data and status.covers(namespace) else text
+
+    def blocker(self, namespace: str, queue: str) -> Blocker:
+        """Return the ClusterQueue behind a LocalQueue, or the LocalQueue itself if that is not known."""
+        if local_queue := self._local_queues.get(namespace, queue):
+            return Blocker("ClusterQueue", f"/{local_queue.cluster_queue}")
+        return Blocker(LOCAL_QUEUE, f"{namespace}/{queue}")
+
+    def why_waiting(self, namespace: str, queue: str, workload: KueueWorkload | None) -> Observation:
+        """Return Kueue's reason for not admitting something. A wait that may end by itself is only a warning."""
+        conditions = _reasons_for_waiting(workload) if workload else []
+        if workload is None:
+            reason = self._snapshot.sync_status(KUEUE_WORKLOAD).problem or "it has no Workload; is Kueue running?"
+        elif not workload.active:
+            reason = f"Workload {workload.name} is deactivated (spec.active is false)"
+        elif conditions:
+            reason = conditions[0].message or f"{conditions[0].type} is {conditions[0].reason}"
+        else:
+            reason = f"Kueue has not tried Workload {workload.name} yet; others may be ahead of it"
+        needs_a_person = _LARGER_THAN_QUEUE in reason or any(
+            condition.reason in _NEEDS_A_PERSON for condition in conditions
+        )
+        severity = Severity.CRITICAL if needs_a_person else Severity.WARNING
+        evidence = [condition_evidence("Workload", workload.key, condition) for condition in conditions if workload]
+        return Observation(
+            f"Kueue holds it in {self.describe(namespace, queue)}: {reason}",
+            tuple(evidence),
+            key=f"{self.blocker(namespace, queue).key} {severity.name}",
+            is_shared=True,
+            severity=severity,
+        )
+
+
+def _reasons_for_waiting(workload: KueueWorkload) -> list[Condition]:
+    """Return the conditions that say why a Workload is not admitted. PodsReady is false too, but is never the cause."""
+    if workload.condition("QuotaReserved", "True"):
+        candidates = [*workload.checks, workload.condition("Admitted", "False")]
+    else:
+        lacks_quota = workload.condition("QuotaReserved", "False") or workload.condition("Admitted", "False")
+        candidates = [lacks_quota, workload.condition("Evicted", "True")]
+    return [condition for condition in candidates if condition]
+
+
+def _creation_time(workload: KueueWorkload) -> float:
+    return workload.created.timestamp() if workload.created else 0

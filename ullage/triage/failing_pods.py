@@ -1,0 +1,197 @@
+"""Finds the pods that have a node and still do not run as they should: killed, evicted, unready or not resized."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ullage.framework.evidence import Evidence, Observation, condition_evidence
+from ullage.framework.finding import Finding, Severity
+from ullage.framework.ownership import owner_record
+from ullage.model.pod import ContainerFailure, Pod
+from ullage.model.record import WorkloadRef
+from ullage.model.resources import MEMORY
+from ullage.model.snapshot import Snapshot
+from ullage.model.wording import format_age, format_amount, format_amounts, pluralize
+
+GRACE_PERIOD = timedelta(minutes=2)
+"""What happens in the ordinary course of a rollout is not a finding until it has lasted this long."""
+NORMAL_START_REASONS = ("ContainerCreating", "PodInitializing")
+_SLOW_PERIOD = timedelta(minutes=10)
+"""How long a pod may take to become ready, or to go once its grace period is over."""
+_RECENT = timedelta(hours=1)
+"""A kill or an eviction that is older than this is no longer a present problem."""
+_REPEATED = 2
+_OUT_OF_MEMORY = "OOMKilled"
+_NODE_SHUTDOWN_REASONS = ("Terminated", "Shutdown", "NodeShutdown", "DeadlineExceeded")
+
+
+class PodFailure(NamedTuple):
+    """What is wrong with one pod that has, or had, a node."""
+
+    pod: Pod
+    observation: Observation
+    since: datetime | None
+    times: int = _REPEATED
+    """How often it has happened. A lasting state counts as repeated."""
+
+
+def pod_failure(snapshot: Snapshot, pod: Pod, now: datetime) -> PodFailure | None:
+    """Return what is wrong with a pod that is past Pending, or None."""
+    if pod.phase == "Failed":
+        return _ended(pod)
+    if pod.phase != "Running":
+        return None
+    if pod.deleted:
+        return _stuck_terminating(pod, now)
+    return _restarting(pod, now) or _not_resized(pod) or _unready(snapshot, pod, now)
+
+
+def failing_workloads(snapshot: Snapshot, now: datetime, namespace: str | None = None) -> list[list[PodFailure]]:
+    """Return the lasting or repeated failures, in one list for each workload and cause, the newest pod first."""
+    groups: dict[tuple[str, WorkloadRef, str], list[PodFailure]] = defaultdict(list)
+    pods = snapshot.pods.group(namespace).values() if namespace else snapshot.pods
+    for pod in pods:
+        if not (pod.conditions or pod.failures or pod.status_reason or pod.deleted or pod.waiting):
+            continue
+        failure = pod_failure(snapshot, pod, now)
+        if failure and _is_present(snapshot, failure, now):
+            groups[pod.namespace, pod.workload_ref, failure.observation.key].append(failure)
+    repeated = [group for group in groups.values() if sum(failure.times for failure in group) >= _REPEATED]
+    return [sorted(group, key=lambda failure: failure.pod.creation_order, reverse=True) for group in repeated]
+
+
+def failure_findings(snapshot: Snapshot, now: datetime, namespace: str | None = None) -> list[Finding]:
+    """Return a finding for each workload and cause. This looks at every pod, so the console does it on a thread."""
+    return [_finding_about(failures) for failures in failing_workloads(snapshot, now, namespace)]
+
+
+def _finding_about(failures: Sequence[PodFailure]) -> Finding:
+    newest = failures[0]
+    severity = newest.observation.severity
+    return Finding(
+        Severity.WARNING if severity is None else severity,
+        f"{newest.pod.namespace}/{newest.pod.workload}",
+        f"{pluralize(len(failures), 'pod')}: {newest.observation.cause}",
+        evidence=[failure.pod for failure in failures],
+        since=min((failure.since for failure in failures if failure.since), default=None),
+        since_at_least=bool(newest.pod.failures or newest.pod.finished),
+        pods_affected=len(failures),
+    )
+
+
+def _is_present(snapshot: Snapshot, failure: PodFailure, now: datetime) -> bool:
+    """Return whether a failure is a problem now, and one that no finding about its node explains."""
+    pod = failure.pod
+    if pod.finished:
+        is_recent = failure.since is not None and now - failure.since <= _RECENT
+        return is_recent and not _has_ended_job(snapshot, pod)
+    node = snapshot.nodes.get(pod.node)
+    if node and node.not_ready:
+        return False
+    is_new = failure.since is not None and now - failure.since < GRACE_PERIOD
+    return not (is_new and failure.observation.key == "Deferred")
+
+
+def _has_ended_job(snapshot: Snapshot, pod: Pod) -> bool:
+    job = owner_record(snapshot, pod.namespace, pod.workload_ref)
+    return job is not None and any(condition.type in ("Complete", "Failed") for condition in job.conditions)
+
+
+def _ended(pod: Pod) -> PodFailure | None:
+    """Return the failure of a pod that the kubelet evicted or rejected, or that ran out of memory."""
+    times = [condition.last_transition_time for condition in pod.conditions] + [end.time for end in pod.failures]
+    ended = max((time for time in times if time), default=pod.started or pod.created)
+    if pod.status_reason and pod.status_reason not in _NODE_SHUTDOWN_REASONS:
+        verb = "evicted from" if pod.status_reason == "Evicted" else f"rejected ({pod.status_reason}) by"
+        evidence = Evidence(f"Pod {pod.key}", pod.status_reason, pod.status_message, time=ended)
+        cause = f"{verb} {pod.node}: {pod.status_message.strip() or 'the kubelet gives no reason'}"
+        return PodFailure(pod, Observation(cause, (evidence,), pod.status_reason), ended, times=1)
+    if killed := next((failure for failure in pod.failures if failure.reason == _OUT_OF_MEMORY), None):
+        observation = Observation(_describe_end(pod, killed), (_end_evidence(pod, killed),), _OUT_OF_MEMORY)
+        return PodFailure(pod, observation, ended, times=1)
+    return None
+
+
+def _restarting(pod: Pod, now: datetime) -> PodFailure | None:
+    """Return the failure of a pod whose container crashes again and again, or was recently killed for memory."""
+    backing_off = {waiting.container for waiting in pod.waiting if waiting.reason == "CrashLoopBackOff"}
+    for failure in sorted(pod.failures, key=lambda failure: failure.reason != _OUT_OF_MEMORY):
+        is_recent = failure.time is not None and now - failure.time <= _RECENT
+        is_down = failure.container in backing_off or (is_recent and pod.unready)
+        if is_down or (is_recent and failure.reason == _OUT_OF_MEMORY):
+            cause = f"{_describe_end(pod, failure)}, and has restarted {pluralize(failure.restarts, 'time')}"
+            severity = Severity.CRITICAL if is_down else Severity.WARNING
+            observation = Observation(cause, (_end_evidence(pod, failure),), failure.reason, severity=severity)
+            if failure.restarts >= _REPEATED or not pod.unready or _is_new_state(pod, now):
+                return PodFailure(pod, observation, failure.time, failure.restarts)
+    for waiting in pod.waiting:
+        if waiting.reason not in NORMAL_START_REASONS and not _is_new_state(pod, now):
+            evidence = Evidence(f"Pod {pod.key}", waiting.reason, waiting.message)
+            cause = ": ".join(filter(None, [waiting.container, waiting.reason, waiting.message]))
+            observation = Observation(cause, (evidence,), "waiting", severity=Severity.CRITICAL)
+            return PodFailure(pod, observation, _unready_since(pod))
+    return None
+
+
+def _describe_end(pod: Pod, failure: ContainerFailure) -> str:
+    if failure.reason != _OUT_OF_MEMORY:
+        return f"container {failure.container} crashed with exit code {failure.exit_code}"
+    containers = (*pod.spec.containers, *pod.spec.init_containers)
+    limit = next((item.limits.get(MEMORY) for item in containers if item.name == failure.container), None)
+    limit_text = f"its limit is {format_amount(MEMORY, limit)}" if limit else "it has no limit of its own"
+    return f"container {failure.container} was killed for memory (OOMKilled; {limit_text})"
+
+
+def _end_evidence(pod: Pod, failure: ContainerFailure) -> Evidence:
+    message = f"container {failure.container} ended with exit code {failure.exit_code}"
+    return Evidence(f"Pod {pod.key}", failure.reason, message, time=failure.time)
+
+
+def _not_resized(pod: Pod) -> PodFailure | None:
+    condition = pod.condition("PodResizePending")
+    if condition is None or condition.status != "True":
+        condition = pod.condition("PodResizeInProgress")
+        if condition is None or condition.reason != "Error":
+            return None
+    wanted = [format_amounts(container.requests) for container in pod.spec.containers if container.name in pod.resizes]
+    resize = f"its resize to {'; '.join(wanted)}" if any(wanted) else "its resize"
+    outcome = {
+        "Infeasible": f"is infeasible on {pod.node}",
+        "Deferred": f"is deferred until {pod.node} has room",
+    }.get(condition.reason, f"has failed on {pod.node}")
+    cause = ": ".join(filter(None, [f"{resize} {outcome}", condition.message]))
+    observation = Observation(cause, (condition_evidence("Pod", pod.key, condition),), condition.reason)
+    return PodFailure(pod, observation, condition.last_transition_time)
+
+
+def _unready(snapshot: Snapshot, pod: Pod, now: datetime) -> PodFailure | None:
+    ready = pod.condition("Ready")
+    since = _unready_since(pod)
+    # A Job's pod serves no traffic, and is unready for good once one of its containers has finished.
+    runs_to_completion = pod.controller is None or pod.controller.kind in ("Job", "Workflow", "TaskRun")
+    if ready is None or since is None or now - since < _SLOW_PERIOD or runs_to_completion:
+        return None
+    node = snapshot.nodes.get(pod.node)
+    why = f"its node {pod.node} is not ready" if node and node.not_ready else ready.message or ready.reason
+    cause = ": ".join(filter(None, ["running but not ready", why]))
+    return PodFailure(pod, Observation(cause, (condition_evidence("Pod", pod.key, ready),), "unready"), since)
+
+
+def _stuck_terminating(pod: Pod, now: datetime) -> PodFailure | None:
+    """Return the failure of a StatefulSet's pod that does not go. No other controller waits to replace a pod."""
+    if pod.deleted is None or now - pod.deleted < _SLOW_PERIOD or pod.workload_ref.kind != "StatefulSet":
+        return None
+    cause = f"still terminating {format_age(now - pod.deleted)} after its grace period, so it is not replaced"
+    return PodFailure(pod, Observation(cause, key="terminating", severity=Severity.CRITICAL), pod.deleted)
+
+
+def _unready_since(pod: Pod) -> datetime | None:
+    ready = pod.condition("Ready")
+    return ready.last_transition_time if ready and ready.status != "True" else None
+
+
+def _is_new_state(pod: Pod, now: datetime) -> bool:
+    """Return whether the pod has only just become unready."""
+    since = _unready_since(pod)
+    return since is not None and now - since < GRACE_PERIOD
