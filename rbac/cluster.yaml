@@ -31,6 +31,10 @@ rules:
       - deployments
       - replicasets
       - statefulsets
+  - apiGroups: ["argoproj.io"]
+    verbs: [list, watch]
+    resources:
+      - rollouts
   - apiGroups: ["autoscaling"]
     verbs: [list, watch]
     resources:

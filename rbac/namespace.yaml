@@ -26,6 +26,10 @@ rules:
       - deployments
       - replicasets
       - statefulsets
+  - apiGroups: ["argoproj.io"]
+    verbs: [list, watch]
+    resources:
+      - rollouts
   - apiGroups: ["autoscaling"]
     verbs: [list, watch]
     resources:

@@ -122,7 +122,7 @@ def test_what_a_pod_names_must_exist(why, made, message):
 @pytest.mark.parametrize(
     ("cluster", "doubt"),
     [
-        ([quota("a/q", {"requests.storage": "1Gi"})], "quota q also limits requests.storage"),
+        ([], "unknown scheduler second"),
         ([throttle("a/t", {"pods": 0})], "its scheduler, second, does not run the throttler"),
     ],
 )
@@ -164,7 +164,6 @@ def test_a_pod_of_another_scheduler_is_not_checked(ullage, dump):
         (deployment("a/web", 10**9), "new, item 1: Deployment web: the number of pods must be from 0 to 150,000"),
         (deployment("a/web", 1, cpu="1 core"), "Deployment web: cpu: '1 core' is not a quantity"),
         (manifest("Job", "a/j", apiVersion="batch/v1", spec={}), "it has no pod template"),
-        (manifest("Service", "a/s"), "holds nothing that makes pods"),
     ],
 )
 def test_a_bad_manifest(ullage, dump, made, message):

@@ -18,6 +18,10 @@ _TROUBLESHOOTING = Parameter(group=Group("Troubleshooting", sort_key=5))
 OutputFormat = Annotated[
     Literal["table", "json", "yaml", "csv"], Parameter(name=["--output", "-o"], help="The output format.")
 ]
+OutputFormatOrMarkdown = Annotated[
+    Literal["table", "json", "yaml", "csv", "markdown"],
+    Parameter(name=["--output", "-o"], help="The output format. Markdown is for a comment on a pull request."),
+]
 
 
 @Parameter(name="*")

@@ -27,7 +27,7 @@ def _state_cell(workload: PendingWorkload) -> Line:
     return [(f"{symbol} {workload.obstacle}", tone)]
 
 
-def _cause_text(workload: PendingWorkload) -> str:
+def cause_text(workload: PendingWorkload) -> str:
     """Return the cause. For a manifest, also say how many replicas get through, and what earlier objects take."""
     explanation = workload.explanation
     text = explanation.cause
@@ -35,6 +35,8 @@ def _cause_text(workload: PendingWorkload) -> str:
         text = f"{explanation.passing:,} pass, then {text}"
     if explanation.crowded_out:
         text += f"; but with the objects before it: {explanation.crowded_out}"
+    if explanation.cannot_start:
+        text += f"; but {explanation.cannot_start}"
     return text
 
 
@@ -47,7 +49,7 @@ KIND = WorkloadColumn("kind", lambda workload: workload.kind)
 PODS = WorkloadColumn("pods", lambda workload: workload.count, text=lambda workload: f"{workload.count:,}")
 SCHEDULABLE = WorkloadColumn("schedulable", lambda workload: workload.explanation.schedulable)
 STATE = WorkloadColumn("state", lambda workload: workload.obstacle, cell=_state_cell)
-CAUSE = WorkloadColumn("cause", lambda workload: workload.explanation.cause, title="why", text=_cause_text)
+CAUSE = WorkloadColumn("cause", lambda workload: workload.explanation.cause, title="why", text=cause_text)
 ADMISSION = WorkloadColumn("admission", lambda workload: workload.explanation.admission)
 THROTTLES = WorkloadColumn("throttles", _throttle_verdicts)
 PASSING = WorkloadColumn("passing", lambda workload: workload.explanation.passing)

@@ -62,6 +62,7 @@ def _verdicts_as_json(workload: PendingWorkload) -> Json:
         **json_object([PASSING], workload),
         "crowded_out": explanation.crowded_out or None,
         "evidence": [_evidence_as_json(item) for item in explanation.evidence],
+        "cannot_start": explanation.cannot_start or None,
         "caveats": explanation.cautions,
         "not_evaluated": explanation.not_evaluated,
     }

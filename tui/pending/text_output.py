@@ -35,11 +35,16 @@ def workload_as_text(workload: PendingWorkload, fixes: Fixes, now: datetime) -> 
 def _headline(workload: PendingWorkload, now: datetime) -> str:
     explanation = workload.explanation
     pods = pluralize(workload.count, "pod")
+    name = f"{workload.kind} {workload.subject}"
+    if explanation.cannot_start:
+        return printable(f"{name}: not all of its {pods} would start: {explanation.cannot_start}") + "\n"
+    if explanation.schedulable is None and not workload.pods and not workload.failed_create:
+        return printable(f"{name}: can't tell if its {pods} would run. Not evaluated: {explanation.cause}") + "\n"
     if explanation.passing is not None:
         pods = f"{explanation.passing:,} of {pods} pass"
     if workload.since:
         pods += f", for {format_age(now - workload.since)}"
-    return printable(f"{workload.kind} {workload.subject}: {pods}: {explanation.cause}") + "\n"
+    return printable(f"{name}: {pods}: {explanation.cause}") + "\n"
 
 
 def _nearest_nodes(verdict: NodeVerdict | None) -> str:

@@ -6,11 +6,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
+from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormatOrMarkdown
 from tui.cli.report import CommandReport, raise_if_failed
 from tui.cli.runner import run_report
 from tui.whatif.change_options import CHANGES_GROUP, NO_CHANGES, ChangeOptions, changes_in
 from tui.whatif.json_output import answer_as_json, pods_as_csv
+from tui.whatif.markdown_output import answer_as_markdown
 from tui.whatif.text_output import answer_as_text
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
@@ -36,7 +37,7 @@ def whatif(
     ] = (),
     changes: Annotated[ChangeOptions, Parameter(name="*")] = NO_CHANGES,
     options: CommonOptions = DEFAULT_OPTIONS,
-    output: OutputFormat = "table",
+    output: OutputFormatOrMarkdown = "table",
     save: Annotated[str, Parameter(help="Also write the changes to this file, for --scenario.")] = "",
     strict: Annotated[
         bool, Parameter(help="Also exit 1 if there is a caution, such as a PodDisruptionBudget that blocks a drain.")
@@ -65,7 +66,7 @@ def whatif(
 def _try_changes(source: Source, changes: Sequence[Change], namespace: str | None) -> WhatIfAnswer:
     snapshot = source.load([name for name in all_inputs() if name not in METRICS_INPUTS])
     raise_if_failed(snapshot, [POD, NODE])
-    fork = Fork(snapshot, source.now(), source.assumptions, namespace or source.namespace)
+    fork = Fork(snapshot, source.now(), source.assumptions, namespace or source.namespace, source.has_object)
     if not sys.stderr.isatty():
         return answer(fork, changes)
     try:
@@ -88,13 +89,15 @@ def _report(result: WhatIfAnswer, source: Source, output: str, *, strict: bool) 
     ]
     document = answer_as_json(result, fixes, comparison)
     text = answer_as_text(result, fixes, comparison, source.now()) if output == "table" else ""
+    if output == "markdown":
+        text = answer_as_markdown(result, fixes, comparison, strict=strict)
     assumed = outcome.plan.explainer.throttles.assumptions
     return CommandReport(
         document,
         table=[],
         csv_rows=pods_as_csv(document),
-        notes=[*assumed, *(f"not evaluated: {missing}" for missing in result.not_evaluated)],
+        notes=[*outcome.plan.notes, *assumed, *(f"not evaluated: {missing}" for missing in result.not_evaluated)],
         decided=result.fits is not None,
         answer_is_no=result.fits is False or (strict and bool(result.cautions)),
-        text_by_format={"table": text},
+        text_by_format={"table": text, "markdown": text},
     )

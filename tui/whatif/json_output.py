@@ -36,6 +36,7 @@ def answer_as_json(answer: WhatIfAnswer, fixes: Sequence[Fixes], comparison: Seq
         ],
         "compared": [_comparison_row(row) for row in comparison],
         "cautions": answer.cautions,
+        "notes": outcome.plan.notes,
         "not_evaluated": answer.not_evaluated,
     }
 

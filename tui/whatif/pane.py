@@ -242,7 +242,9 @@ class WhatIfPane(View):
         from ullage.whatif.fork import Fork
 
         namespace = context.namespace or context.source.namespace
-        fork = self._fork or Fork(context.snapshot, context.now, context.source.assumptions, namespace)
+        fork = self._fork or Fork(
+            context.snapshot, context.now, context.source.assumptions, namespace, context.source.has_object
+        )
         task = BackgroundTask("evaluating a what-if", partial(evaluate_scenario, fork, scenario))
         self._fork = fork
         self._run = _Run(fork, scenario, task)

@@ -32,6 +32,13 @@ def recreated(pod: Pod) -> Pod:
     return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
 
 
+def without_ephemeral_volumes(template: Pod) -> Pod:
+    """Return the template without the volumes whose claims are created anew with each pod."""
+    if not template.spec.ephemeral_volumes:
+        return template
+    return replace(template, spec=replace(template.spec, ephemeral_volumes=()))
+
+
 def daemonset_pods_for(evaluation: Evaluation, new_nodes: Sequence[NewNode]) -> list[Pod]:
     """Return the pods that DaemonSets would create for new nodes, from their current templates."""
     if not new_nodes:

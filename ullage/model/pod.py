@@ -11,6 +11,7 @@ from ullage.model.record import Condition, Labels, Object, OwnerReference, Recor
 from ullage.model.resources import Amounts
 
 DEFAULT_SCHEDULER = "default-scheduler"
+_ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
 
 
 class Container(Record, frozen=True):
@@ -173,6 +174,8 @@ class Pod(Object, frozen=True):
         name = owner.name.removesuffix(f"-{self.labels.get('pod-template-hash', '')}")
         if owner.kind == "ReplicaSet" and name != owner.name:
             return WorkloadRef("Deployment", name)
+        if owner.kind == "ReplicaSet" and _ROLLOUT_HASH_LABEL in self.labels:  # An Argo Rollout does the same.
+            return WorkloadRef("Rollout", name.removesuffix(f"-{self.labels[_ROLLOUT_HASH_LABEL]}"))
         return WorkloadRef(owner.full_kind, name)
 
     @property

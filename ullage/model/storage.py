@@ -1,9 +1,14 @@
 """Records of claims, volumes and storage classes, with the fields that decide where a pod may run."""
 
+from msgspec.structs import asdict
+
 from ullage.model.placement import NodeSelector
 from ullage.model.quantity import Amount
 from ullage.model.record import Object
 from ullage.model.selector import Selector
+
+STORAGE_CLASS_INFIX = ".storageclass.storage.k8s.io/"
+"""In a quota key that limits one StorageClass, this stands between the class and what is limited."""
 
 
 class PersistentVolumeClaim(Object, frozen=True):
@@ -25,6 +30,21 @@ class PersistentVolumeClaim(Object, frozen=True):
     """Whether the claim is being deleted."""
     selected_node: str
     """The node for which a volume is being provisioned, if any."""
+    omits_class: bool = False
+    """Whether the claim has no `storageClassName` at all, so that it gets the default class when it is created."""
+
+
+class PlannedClaim(PersistentVolumeClaim, frozen=True):
+    """A claim that a simulation will create together with its pod. Quotas have not been charged for it yet."""
+
+    replaces: PersistentVolumeClaim | None = None
+    """The claim of an ephemeral volume that is deleted first, with the pod that is replaced."""
+
+    def once_created(self) -> PersistentVolumeClaim:
+        """Return the same claim as one that exists."""
+        fields = asdict(self)
+        del fields["replaces"]
+        return PersistentVolumeClaim(**fields)
 
 
 class PersistentVolume(Object, frozen=True):
@@ -51,6 +71,8 @@ class StorageClass(Object, frozen=True):
     """The provisioner's name. It is empty if the class can't create volumes."""
     topologies: NodeSelector | None
     """The nodes for which volumes can be created (`allowedTopologies`). None means all."""
+    is_default: bool | None = None
+    """Whether claims that name no class get this one. None if that is not known."""
 
 
 class CSIDriver(Object, frozen=True):

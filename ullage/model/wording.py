@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from ullage.model.limits import LimitUsage, Shortfall
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
+from ullage.model.storage import STORAGE_CLASS_INFIX
 
 _BYTE_RESOURCES = re.compile(r"(^|[./_-])(memory|storage)($|/vmi$)|(^|\.)hugepages-")
 _BINARY_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
@@ -89,6 +90,9 @@ def short_limit_name(key: str) -> str:
     """Return a quota key's name for a narrow column, such as `mem limits` for `limits.memory`."""
     if key.startswith("limits."):
         return f"{short_resource_name(key.removeprefix('limits.'))} limits"
+    storage_class, is_for_class, limited = key.partition(STORAGE_CLASS_INFIX)
+    if is_for_class:
+        return f"{storage_class} {limited.removeprefix('requests.')}"
     resource = key.removeprefix("requests.")
     if resource.endswith("/vmi"):
         return f"vm {short_resource_name(resource.removesuffix('/vmi'))}"

@@ -8,6 +8,7 @@ from ullage.model.katalyst import KatalystAgent
 from ullage.model.pod import Pod
 from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.selector import Selector
+from ullage.model.storage import PersistentVolumeClaim
 
 
 class UpdateStrategy(Record, frozen=True):
@@ -23,6 +24,8 @@ class UpdateStrategy(Record, frozen=True):
     """A StatefulSet updates only the pods whose ordinal is at least this."""
     keeps_revisions: bool = False
     """Whether a deleted pod comes back with its old template, as in a StatefulSet that has no `rollingUpdate`."""
+    needs_whole_surge: bool = False
+    """Whether no old pod stops until all the surge pods run, as in a blue-green Rollout."""
 
     def surge(self, replicas: int) -> int:
         """Return how many new pods a rollout starts before it stops any old one."""
@@ -43,6 +46,7 @@ class UpdateStrategy(Record, frozen=True):
 
 DEFAULT_STRATEGIES = {
     "Deployment": UpdateStrategy(automatic=True, max_surge="25%", max_unavailable="25%"),
+    "Rollout": UpdateStrategy(automatic=True, max_surge="25%", max_unavailable="25%"),
     "StatefulSet": UpdateStrategy(automatic=True, max_surge="0", max_unavailable="1"),
     "DaemonSet": UpdateStrategy(automatic=True, max_surge="0", max_unavailable="1"),
 }
@@ -55,7 +59,7 @@ def _number_of_pods(number_or_percentage: str, replicas: int) -> float:
 
 
 class Workload(Object, frozen=True):
-    """An object that creates pods: a Deployment, ReplicaSet, StatefulSet, DaemonSet or Job."""
+    """An object that creates pods: a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job or Argo Rollout."""
 
     kind: str
     owner: OwnerReference | None = None
@@ -90,6 +94,10 @@ class Workload(Object, frozen=True):
     """For a suspended Job, the number of pods that it would start. It is 1 for a suspended CronJob."""
     conditions: tuple[Condition, ...] = ()
     """Only the conditions that say that the workload is suspended, has ended or makes no progress."""
+    template_claims: tuple[PersistentVolumeClaim, ...] = ()
+    """The claims that the `claim_templates` describe, each with its template's name. Empty if they are not known."""
+    template_from: WorkloadRef | None = None
+    """For a Rollout with a `workloadRef`, the workload whose pod template it uses."""
 
     @property
     def known_as(self) -> WorkloadRef:
@@ -103,6 +111,9 @@ class Service(Object, frozen=True):
     """A Service. By default, the scheduler spreads the pods of a Service over nodes and zones."""
 
     selector: Labels
+    is_load_balancer: bool = False
+    node_ports: int | None = None
+    """How many node ports a quota charges for. None if that and `is_load_balancer` are not known."""
 
 
 class PodDisruptionBudget(Object, frozen=True):
@@ -128,6 +139,8 @@ class PodAutoscaler(Object, frozen=True):
     target: WorkloadRef
     resources: frozenset[str]
     """The resources whose requests the autoscaler measures usage against (horizontal) or changes (vertical)."""
+    min_replicas: int | None = None
+    """The fewest replicas that a horizontal autoscaler keeps. None if that is not known."""
 
 
 class Event(Object, frozen=True):
@@ -160,11 +173,30 @@ class ManifestWorkload(Record, frozen=True):
     strategy: UpdateStrategy
     new_claims: tuple[str, ...] = ()
     """The names of the pod's PersistentVolumeClaims that do not exist yet, and would be created with it."""
+    template_claims: tuple[PersistentVolumeClaim, ...] = ()
+    """The claims that a StatefulSet creates for each pod, each with its template's name."""
+    ephemeral_claims: tuple[PersistentVolumeClaim, ...] = ()
+    """The claims of the pod's ephemeral volumes, each with its volume's name."""
+    first_ordinal: int = 0
+    """The number in the name of a StatefulSet's first pod."""
+    template_from: WorkloadRef | None = None
+    """For a Rollout with a `workloadRef`, the workload whose template is still to be put into `pod`."""
+    takes_over: bool = False
+    """Whether a Rollout scales the workload of its `workloadRef` down while it starts its own pods."""
+    runs_first: bool = False
+    """Whether this is a hook that finishes before the other workloads are applied."""
+    cautions: tuple[str, ...] = ()
+    not_evaluated: tuple[str, ...] = ()
+    """What may change the workload's pods or their number, and is not known."""
+
+    @property
+    def reference(self) -> WorkloadRef:
+        return WorkloadRef(self.kind, self.pod.name)
 
     def replaces(self, pod: Pod) -> bool:
         """Return whether applying the manifest would replace this existing pod."""
         if self.kind == "Pod":
-            return pod.name == self.pod.name
+            return pod.name == self.pod.name and not pod.finished
         return pod.workload_ref == (self.kind, self.pod.name) and not (pod.finished or pod.deleted)
 
 

@@ -17,15 +17,17 @@ from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, subtract
 from ullage.model.snapshot import Snapshot
+from ullage.model.storage import PlannedClaim
 from ullage.quota.aaq.evaluator import AaqEvaluator
 from ullage.quota.aaq.registry import Charge
 from ullage.quota.aaq.setup import AAQ_GATE, aaq_evaluator, gate_quotas, is_gated, with_managed_usage
 from ullage.quota.checks import AdmissionRefusal, charge_quotas, check_quotas
+from ullage.quota.claim_admission import admit_claims
 from ullage.quota.kinds import AAQ_CONFIG, RESOURCE_QUOTA
 from ullage.quota.scopes import is_counted_in_scopes
 from ullage.quota.usage import pod_usage
 from ullage.quota.validation import limit_range_error, resource_validation_error
-from ullage.sources.kinds import LIMIT_RANGE, NAMESPACE, PRIORITY_CLASS, RUNTIME_CLASS
+from ullage.sources.kinds import LIMIT_RANGE, NAMESPACE, PERSISTENT_VOLUME_CLAIM, PRIORITY_CLASS, RUNTIME_CLASS
 
 
 class AdmissionVerdict(StrEnum):
@@ -71,6 +73,8 @@ class NamespaceAdmission:
         self._calculators = calculators
         self._quotas = snapshot.index(RESOURCE_QUOTA).by_name(namespace)
         self._gate_quotas = gate_quotas(snapshot, namespace)
+        self.created_claims: frozenset[str] = frozenset()
+        """The names of the planned claims that have been created with their pods."""
         # Replicas arrive as the very same object, so remembering the last pod evaluates them only once.
         self._last_defaulted: tuple[Pod, Pod] | None = None
         self._last_validated: _Validated | None = None
@@ -127,17 +131,31 @@ class NamespaceAdmission:
 
     def check_creation(self, pod: Pod) -> AdmissionRefusal | None:
         """Return why the API server would refuse a pod that has its defaults, if it would."""
+        if claims := self._claims_to_create(pod):
+            _, refusal = admit_claims(self._snapshot, self._quotas, claims)
+            if refusal:
+                return refusal
         validated = self._validated(pod)
         if validated.error:
             return AdmissionRefusal(validated.error)
         return check_quotas(self._quotas, pod, validated.usage)
 
     def charge_creation(self, pod: Pod) -> None:
+        if claims := self._claims_to_create(pod):
+            self._quotas, _ = admit_claims(self._snapshot, self._quotas, claims)
+            self.created_claims |= {claim.name for claim in claims}
         self._quotas = charge_quotas(self._quotas, pod, self._validated(pod).usage)
 
     def validate(self, pod: Pod) -> str:
         """Return what the API server would refuse a pod for before it looks at quotas, or an empty string."""
         return next(filter(None, self._validation_errors(pod)), "")
+
+    def _claims_to_create(self, pod: Pod) -> Sequence[PlannedClaim]:
+        if not pod.spec.volume_claims:
+            return ()
+        in_namespace = self._snapshot.index(PERSISTENT_VOLUME_CLAIM).group(self._namespace)
+        claims = (in_namespace.get(name) for name in pod.spec.volume_claims if name not in self.created_claims)
+        return [claim for claim in claims if isinstance(claim, PlannedClaim)]
 
     def _validated(self, pod: Pod) -> _Validated:
         if self._last_validated is None or self._last_validated.pod is not pod:

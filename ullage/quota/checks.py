@@ -29,15 +29,18 @@ class AdmissionRefusal(Record, frozen=True):
     """The quota that stops the pod. None if something else does."""
     shortfalls: tuple[Shortfall, ...] = ()
     """The quota's keys that the pod would exceed."""
+    claim: str = ""
+    """The name of the pod's new claim, if that is what is refused."""
 
     @property
     def cause(self) -> str:
         """A short form of the message, such as `quota compute: cpu 0.5 short`."""
+        subject = f"claim {self.claim} is refused: " if self.claim else ""
         if not (self.quota and self.shortfalls):
-            return self.message
+            return subject + self.message
         # The keys `cpu` and `requests.cpu` give the same text, which is shown once.
         texts = dict.fromkeys(map(format_shortfall, self.shortfalls))
-        return f"quota {self.quota.name}: {', '.join(texts)}"
+        return f"{subject}quota {self.quota.name}: {', '.join(texts)}"
 
 
 def quota_applies(quota: Quota, pod: Pod) -> bool:
@@ -68,17 +71,18 @@ def check_quotas(
             return AdmissionRefusal(f"status unknown for quota: {quota.name}, resources: {','.join(keys)}", quota)
         applicable.append(quota)
     for quota in applicable:
-        if refusal := _check_limits(quota, usage):
+        if refusal := check_limits(quota, usage):
             return refusal
     return None
 
 
 def charge_quotas(quotas: Iterable[Quota], pod: Pod, usage: Amounts) -> list[Quota]:
     """Return the quotas as they are after the pod has been admitted and charged `usage`."""
-    return [_with_charge(quota, usage) if is_counted_in_scopes(pod, quota.scopes) else quota for quota in quotas]
+    return [with_charge(quota, usage) if is_counted_in_scopes(pod, quota.scopes) else quota for quota in quotas]
 
 
-def _with_charge(quota: Quota, usage: Amounts) -> Quota:
+def with_charge(quota: Quota, usage: Amounts) -> Quota:
+    """Return the quota with `usage` added to the keys that it limits."""
     charge = {key: usage[key] for key in quota.enforced if key in usage}
     return replace(quota, used=total([quota.used, charge]))
 
@@ -109,7 +113,8 @@ def _lacks_usage(quota: Quota, keys: Sequence[str]) -> bool:
     return any(pod_keys([key]) or key.endswith("/vmi") for key in keys if key not in quota.used)
 
 
-def _check_limits(quota: Quota, usage: Amounts) -> AdmissionRefusal | None:
+def check_limits(quota: Quota, usage: Amounts) -> AdmissionRefusal | None:
+    """Return the refusal if adding `usage` would exceed one of the quota's limits."""
     shortfalls = []
     for key in sorted(quota.enforced):
         if usage.get(key):

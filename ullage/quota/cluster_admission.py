@@ -33,6 +33,11 @@ class ClusterAdmission:
         self._last_used = admission
         return admission
 
+    def created_claims(self) -> list[tuple[str, str]]:
+        """Return the namespace and name of each planned claim that has been created."""
+        by_namespace = self._by_namespace.items()
+        return [(namespace, name) for namespace, admission in by_namespace for name in admission.created_claims]
+
     def touched_quotas(self) -> list[Quota]:
         """Return the quotas of the namespaces that have been used, with their usage as it is now."""
         return [quota for namespace in list(self._by_namespace) for quota in self.to(namespace).quotas]

@@ -12,6 +12,7 @@ from ullage.framework.status import SUCCESS, Blocker, Code, ExtensionPoint, Stat
 from ullage.framework.steps import ClusterStep, FixStep
 from ullage.model.pod import Pod
 from ullage.model.resources import Amounts
+from ullage.model.storage import PlannedClaim
 from ullage.model.unread import why_unread
 from ullage.quota.aaq.launcher import is_owned_by_vm
 from ullage.quota.aaq.setup import AAQ_GATE, gate_quotas, is_gated
@@ -21,7 +22,7 @@ from ullage.quota.checks import AdmissionRefusal
 from ullage.quota.cluster_admission import ClusterAdmission
 from ullage.quota.fixes import raise_quota_steps
 from ullage.quota.kinds import AAQ_APPLIED_QUOTA, AAQ_QUOTA, QUOTA_KINDS, RESOURCE_QUOTA, VM_KINDS
-from ullage.sources.kinds import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
+from ullage.sources.kinds import LIMIT_RANGE, PERSISTENT_VOLUME_CLAIM, PRIORITY_CLASS, RUNTIME_CLASS
 from ullage.sources.store import Store
 
 if TYPE_CHECKING:
@@ -64,6 +65,11 @@ class ResourceQuotaCheck(_QuotaCheck):
         for quota in self.admission.touched_quotas():
             stored = self.admission.snapshot.index(quota.kind).group(quota.namespace)[quota.name]
             store.put(quota.kind, [replace(stored, used=quota.used)])
+        claims = self.admission.snapshot.index(PERSISTENT_VOLUME_CLAIM)
+        for namespace, name in self.admission.created_claims():
+            claim = claims.group(namespace)[name]
+            if isinstance(claim, PlannedClaim):
+                store.put(PERSISTENT_VOLUME_CLAIM, [claim.once_created()])
 
     def not_evaluated(self, pod: Pod, *, is_new: bool) -> Iterator[str]:
         snapshot = self.admission.snapshot
@@ -131,7 +137,8 @@ class AaqCheck(_QuotaCheck):
 def refusal_status(code: Code, refusal: AdmissionRefusal) -> Status:
     """Return the status that stops a pod for this refusal."""
     blockers = (Blocker(refusal.quota.kind, refusal.quota.key, refusal.shortfalls),) if refusal.quota else ()
-    return Status(code, refusal.message, blockers, refusal.cause, detail=refusal)
+    lines = (f"claim {refusal.claim}: {refusal.message}",) if refusal.claim else ()
+    return Status(code, refusal.message, blockers, refusal.cause, lines, detail=refusal)
 
 
 def admission_verdict(statuses: Iterable[Status]) -> AdmissionVerdict | None:

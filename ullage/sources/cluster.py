@@ -11,6 +11,7 @@ from ullage import compat
 from ullage.errors import UllageError, log_exception, safe_message
 from ullage.model import clock
 from ullage.model.kind import Kind
+from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, GaugeSample, UsageHistory
 from ullage.model.quota import Quota
 from ullage.model.record import Object
@@ -24,6 +25,7 @@ from ullage.sources.doctor.probes import probe_cluster
 from ullage.sources.intervals import DEFAULT_INTERVALS, Intervals
 from ullage.sources.kinds import EVENT, NODE, POD
 from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.existence import object_exists
 from ullage.sources.kube.listing import list_items
 from ullage.sources.kube.login_programs import TerminalLender
 from ullage.sources.kube.namespace_search import SearchPoller
@@ -107,6 +109,9 @@ class Cluster(Source):
 
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
         return {POD.decode(item).name: bytes(item) for item in list_items(self._api, POD.path(namespace))}
+
+    def has_object(self, manifest_object: ManifestObject) -> bool | None:
+        return object_exists(self._api, manifest_object)
 
     def events(self, namespace: str, subject: str) -> list[Event]:
         # Events are fetched on request: watching all of a large cluster's would cost more than watching its pods.

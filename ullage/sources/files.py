@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ullage.model import clock
 from ullage.model.kind import Kind
+from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.record import Object
 from ullage.model.snapshot import Snapshot
@@ -32,6 +33,8 @@ class Files(Source):
         super().__init__(name, ", ".join(names))
         self._at = at or clock.now()
         self._pod_documents: dict[str, dict[str, memoryview]] = defaultdict(dict)
+        self._other_objects: dict[tuple[str, str], set[str]] = defaultdict(set)
+        """The keys of the objects whose kinds Ullage does not read, such as ConfigMaps, by API group and kind."""
         self._read(paths)
         snapshot = self.store.snapshot()
         for kind in all_kinds():
@@ -56,10 +59,20 @@ class Files(Source):
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
         return {name: bytes(document) for name, document in self._pod_documents[namespace].items()}
 
+    def has_object(self, manifest_object: ManifestObject) -> bool | None:
+        keys = self._other_objects.get((manifest_object.group, manifest_object.kind), set())
+        if manifest_object.key in keys:
+            return True
+        # A dump may have left the kind out, or have it for other namespaces only.
+        has_namespace = any(key.startswith(f"{manifest_object.namespace}/") for key in keys)
+        return False if has_namespace else None
+
     def _read(self, paths: Sequence[str]) -> None:
         matcher = KindMatcher(all_kinds())
         for raw in read_objects(paths):
             kind = matcher.match(raw)
+            if kind is None or kind.search:
+                self._other_objects[raw.group or "", raw.kind].add(f"{raw.namespace or 'default'}/{raw.name}")
             if kind is None:
                 continue
             with raw.error_context():

@@ -132,6 +132,14 @@ CRON_JOB = Kind(
     decode=decode_cron_job,
     if_missing="A CronJob can be named in `ullage why` only while it has a Job",
 )
+ROLLOUT = Kind(
+    "Rollout",
+    group="argoproj.io",
+    versions=("v1alpha1",),
+    plural="rollouts",
+    decode=workload_decoder("Rollout"),
+    if_missing="What-ifs take an Argo Rollout for a canary with the default surge, and need one of its pods",
+)
 SERVICE = Kind(
     "Service",
     group="",
@@ -155,7 +163,8 @@ HORIZONTAL_POD_AUTOSCALER = Kind(
     versions=("v2",),
     plural="horizontalpodautoscalers",
     decode=decode_horizontal_autoscaler,
-    if_missing=_WITHOUT_AUTOSCALERS,
+    applied_with_manifests=True,
+    if_missing="Fixes can't warn about these autoscalers, and a manifest without `replicas` can't be checked",
 )
 VERTICAL_POD_AUTOSCALER = Kind(
     "VerticalPodAutoscaler",
@@ -181,6 +190,7 @@ PERSISTENT_VOLUME = Kind(
     plural="persistentvolumes",
     decode=decode_volume,
     namespaced=False,
+    applied_with_manifests=True,
     if_missing=_WITHOUT_STORAGE,
 )
 STORAGE_CLASS = Kind(
@@ -190,6 +200,7 @@ STORAGE_CLASS = Kind(
     plural="storageclasses",
     decode=decode_storage_class,
     namespaced=False,
+    applied_with_manifests=True,
     if_missing=_WITHOUT_STORAGE,
 )
 CSI_DRIVER = Kind(
@@ -213,7 +224,7 @@ EVENT = Kind(
     if_missing="Causes that only events report are missed: refused pods, networking, volumes and autoscalers",
 )
 
-WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB)
+WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, ROLLOUT)
 STORAGE_KINDS = (PERSISTENT_VOLUME_CLAIM, PERSISTENT_VOLUME, STORAGE_CLASS, CSI_DRIVER)
 CORE_KINDS = (
     POD,
@@ -228,6 +239,7 @@ CORE_KINDS = (
     JOB,
     DEPLOYMENT,
     CRON_JOB,
+    ROLLOUT,
     SERVICE,
     POD_DISRUPTION_BUDGET,
     HORIZONTAL_POD_AUTOSCALER,

@@ -7,20 +7,24 @@ import msgspec
 from msgspec.structs import replace
 
 from ullage import compat
-from ullage.errors import UllageError
 from ullage.model.admission import Namespace
-from ullage.model.kind import Kind
+from ullage.model.manifest_object import ManifestObject
 from ullage.model.record import Object
-from ullage.model.wire import ObjectMeta, WireStruct, decode
-from ullage.model.workload import ManifestWorkload
+from ullage.model.snapshot import Snapshot
+from ullage.model.storage import PersistentVolume, PersistentVolumeClaim
+from ullage.model.wire import WireStruct, decode
+from ullage.model.workload import ManifestWorkload, PodAutoscaler
 from ullage.registry import all_kinds
-from ullage.sources.decode.workloads import WireWorkloadSpec, decode_pod_document, pod_document_from_template
-from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
+from ullage.sources.decode.autoscalers import WireScaledObject, decode_scaled_object
+from ullage.sources.decode.manifest_workloads import MAX_REPLICAS as MAX_REPLICAS
+from ullage.sources.decode.manifest_workloads import decode_manifest_workload
+from ullage.sources.hooks import HookTime, hook_time
+from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, ROLLOUT
 from ullage.sources.objects import KindMatcher, RawObject, read_objects
 from ullage.sources.store import Store
+from ullage.sources.unknown_kinds import PodSigns, pod_signs
 
-MAX_REPLICAS = 150_000
-_WORKLOAD_KINDS = {
+_BUILT_IN_WORKLOAD_KINDS = {
     name.lower(): name
     for name in (
         "Pod",
@@ -33,21 +37,17 @@ _WORKLOAD_KINDS = {
         "CronJob",
     )
 }
-_WORKLOAD_GROUPS = (None, "", "apps", "batch")
-
-
-class _Spec(WireWorkloadSpec):
-    job_template: "_Manifest | None" = None
+_BUILT_IN_WORKLOAD_GROUPS = (None, "", "apps", "batch")
 
 
 class _Metadata(WireStruct):
     name: str = ""
-    generate_name: str = ""
     namespace: str = ""
+    annotations: dict[str, object] = {}
 
 
-class _Manifest(WireStruct):
-    spec: _Spec
+class _Header(WireStruct):
+    api_version: str = "v1"
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
@@ -61,18 +61,19 @@ class Manifests:
     policies: list[tuple[str, Object]] = field(default_factory=list)
     """The objects that affect pods, such as Namespaces, quotas and claims. Each comes with its kind."""
     unknown: list[str] = field(default_factory=list)
-    """The custom objects that Ullage does not know. Any of them might create pods."""
+    """The objects that may create pods in a way that Ullage does not model, each as `Kind name`."""
+    assumed_without_pods: list[str] = field(default_factory=list)
+    """The custom objects that Ullage does not know, and in which nothing describes a pod."""
+    skipped_hooks: list[str] = field(default_factory=list)
+    """The hooks that an install or an upgrade does not create, such as Helm's tests."""
+    objects: list[ManifestObject] = field(default_factory=list)
+    """Every object that would be applied, in the order of the files."""
 
     def apply_policies(self, store: Store) -> None:
         """Put the policies into a store, as `kubectl apply` would. A quota or throttle is left without a status."""
         snapshot = store.snapshot()
-        claims = snapshot.index(PERSISTENT_VOLUME_CLAIM)
         for kind, record in self.policies:
-            if kind == PERSISTENT_VOLUME_CLAIM and claims.get(record.namespace, record.name):
-                continue  # Applying a claim again leaves it bound as it is.
-            if isinstance(record, Namespace) and record.name in snapshot.namespaces:
-                record = _merge_namespaces(snapshot.namespaces[record.name], record)
-            store.put(kind, [record])
+            store.put(kind, [_as_applied(snapshot, kind, record)])
 
 
 def read_manifests(paths: Sequence[str], namespace: str) -> Manifests:
@@ -80,21 +81,65 @@ def read_manifests(paths: Sequence[str], namespace: str) -> Manifests:
     manifests = Manifests()
     policy_kinds = KindMatcher(kind for kind in all_kinds() if kind.applied_with_manifests)
     for raw in read_objects(paths):
-        workload_kind = _WORKLOAD_KINDS.get(raw.kind.lower())
         with raw.error_context():
-            if workload_kind and raw.group in _WORKLOAD_GROUPS:
-                workload, document = _decode_workload(workload_kind, raw.document, namespace)
-                manifests.workloads.append(workload)
-                manifests.documents[workload.pod.key] = document
-            elif kind := policy_kinds.match(raw):
-                manifests.policies.append((kind, _decode_policy(kind, raw, namespace)))
-            elif _is_custom_resource(raw):
-                manifests.unknown.append(f"{raw.kind} {raw.name}")
-    if not manifests.workloads:
-        raise UllageError(
-            f"{', '.join(paths)}: holds nothing that makes pods; give a Pod or a built-in workload such as a Deployment"
-        )
+            _add_object(manifests, raw, policy_kinds, namespace)
     return manifests
+
+
+def _add_object(manifests: Manifests, raw: RawObject, policy_kinds: KindMatcher, namespace: str) -> None:
+    header = decode(raw.document, _Header)
+    metadata = header.metadata
+    description = f"{raw.kind} {metadata.name}".strip()
+    time = hook_time(metadata.annotations)
+    if time is HookTime.NEVER:
+        manifests.skipped_hooks.append(description)
+        return
+
+    record = None
+    if workload_kind := _workload_kind(raw):
+        workload, document = decode_manifest_workload(workload_kind, raw.document, namespace)
+        runs_first = time is HookTime.BEFORE and workload_kind in ("Job", "Pod")  # Other kinds never finish.
+        manifests.workloads.append(replace(workload, runs_first=runs_first))
+        manifests.documents[workload.pod.key] = document
+    elif kind := policy_kinds.match(raw):
+        record = _check_minimum(kind.decode(_policy_document(raw, namespace)))
+        manifests.policies.append((kind, record))
+    elif (raw.group, raw.kind) == ("keda.sh", "ScaledObject"):
+        autoscaler = decode_scaled_object(decode(_policy_document(raw, namespace), WireScaledObject))
+        manifests.policies.append((HORIZONTAL_POD_AUTOSCALER, _check_minimum(autoscaler)))
+    else:
+        signs = pod_signs(raw)
+        if signs is PodSigns.MAY_MAKE_PODS:
+            manifests.unknown.append(description)
+        elif signs is PodSigns.NO_SIGN:
+            manifests.assumed_without_pods.append(description)
+    group, _, version = header.api_version.rpartition("/")
+    manifests.objects.append(
+        ManifestObject(group, version, raw.kind, metadata.namespace or namespace, metadata.name, record)
+    )
+
+
+def _workload_kind(raw: RawObject) -> str | None:
+    if raw.group in _BUILT_IN_WORKLOAD_GROUPS:
+        return _BUILT_IN_WORKLOAD_KINDS.get(raw.kind.lower())
+    return ROLLOUT.name if (raw.group, raw.kind) == (ROLLOUT.group, ROLLOUT.name) else None
+
+
+def _check_minimum(record: Object) -> Object:
+    """Return the record. Raise ValueError if it is an autoscaler that asks for more pods than Ullage simulates."""
+    if isinstance(record, PodAutoscaler) and (record.min_replicas or 0) > MAX_REPLICAS:
+        raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
+    return record
+
+
+def _as_applied(snapshot: Snapshot, kind: str, record: Object) -> Object:
+    """Return the object as it is after being applied over the one that the cluster has, if there is one."""
+    existing: Object | None = snapshot.index(kind).get(record.namespace, record.name)
+    if isinstance(record, Namespace) and isinstance(existing, Namespace):
+        return _merge_namespaces(existing, record)
+    if isinstance(existing, PersistentVolumeClaim | PersistentVolume):
+        return existing  # Applying it again leaves it bound as it is.
+    return record
 
 
 def _merge_namespaces(existing: Namespace, applied: Namespace) -> Namespace:
@@ -103,34 +148,13 @@ def _merge_namespaces(existing: Namespace, applied: Namespace) -> Namespace:
     return replace(applied, labels=labels, annotations=annotations)
 
 
-def _is_custom_resource(raw: RawObject) -> bool:
-    return raw.group is not None and "." in raw.group and not raw.group.endswith(".k8s.io")
-
-
-def _decode_policy(kind: Kind[Object], raw: RawObject, namespace: str) -> Object:
+def _policy_document(raw: RawObject, namespace: str) -> bytes:
+    """Return the object's JSON with a namespace, and without the status that applying it would ignore."""
     document = msgspec.json.decode(raw.document)
     document.pop("status", None)
-    document["metadata"] = {"namespace": namespace} | (document.get("metadata") or {})
-    return kind.decode(msgspec.json.encode(document))
-
-
-def _decode_workload(kind: str, document: msgspec.Raw, namespace: str) -> tuple[ManifestWorkload, bytes]:
-    """Return a workload, and the complete JSON of the pod that it would create."""
-    manifest = decode(document, _Manifest)
-    spec = manifest.spec.job_template.spec if manifest.spec.job_template else manifest.spec
-    template = document if kind == "Pod" else spec.template
-    if not template:
-        raise ValueError("it has no pod template")
-    metadata = manifest.metadata
-    owner = ObjectMeta(metadata.name or metadata.generate_name, metadata.namespace or namespace)
-    pod_document = pod_document_from_template(owner, template)
-    replicas = spec.active_job_pods() if kind in ("Job", "CronJob") else spec.replicas
-    if replicas is not None and not 0 <= replicas <= MAX_REPLICAS:
-        raise ValueError(f"the number of pods must be from 0 to {MAX_REPLICAS:,}")
-    pod = decode_pod_document(pod_document)
-    claims = (*spec.claim_templates, *pod.spec.ephemeral_volumes)
-    workload = ManifestWorkload(kind, pod, replicas, manifest.spec.suspend, spec.rollout_strategy(kind), claims)
-    return workload, pod_document
+    metadata = document.get("metadata") or {}
+    document["metadata"] = metadata | {"namespace": metadata.get("namespace") or namespace}
+    return msgspec.json.encode(document)
 
 
 # Names from the first release.

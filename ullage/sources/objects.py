@@ -20,6 +20,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 class _Metadata(WireStruct):
     name: object = None
+    namespace: object = None
     continue_token: object = msgspec.field(name="continue", default=None)
 
 
@@ -41,6 +42,7 @@ class RawObject:
     """The API group, or None if the object has no `apiVersion`."""
     name: object
     document: msgspec.Raw
+    namespace: object = None
 
     @contextmanager
     def error_context(self) -> Iterator[None]:
@@ -136,7 +138,7 @@ def _flatten(
             yield from _flatten(f"{location}, item {number}", item, pages, kind.removesuffix("List"), api_version)
     elif kind.isascii() and kind.isalnum():
         group, _, _ = api_version.rpartition("/")
-        yield RawObject(location, kind, group if api_version else None, metadata.name, document)
+        yield RawObject(location, kind, group if api_version else None, metadata.name, document, metadata.namespace)
     else:
         reason = f"its kind is {kind!r}" if kind else "it has no `kind`"
         raise UllageError(f"{location}: not a Kubernetes object ({reason})")

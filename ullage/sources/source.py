@@ -9,6 +9,7 @@ from ullage.errors import UllageError
 from ullage.model import clock
 from ullage.model.assumptions import NO_ASSUMPTIONS
 from ullage.model.kind import Kind
+from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import GaugeSample, UsageHistory
 from ullage.model.quota import Quota
 from ullage.model.record import Object
@@ -79,6 +80,10 @@ class Source(ABC):
     def pod_documents(self, namespace: str) -> Mapping[str, bytes]:
         """Return the complete JSON of each pod in a namespace, by name."""
         return {}
+
+    def has_object(self, manifest_object: ManifestObject) -> bool | None:
+        """Return whether an object of a kind that is not watched exists, or None if that can't be told."""
+        return None
 
     def events(self, namespace: str, subject: str) -> list[Event]:
         """Return the events about objects whose name is `subject`."""

@@ -54,6 +54,8 @@ class Explanation:
     """For a manifest: how many of its pods would get a node before one is stopped."""
     crowded_out: str = ""
     """For a manifest: what would stop this object once the objects before it are created too."""
+    cannot_start: str = ""
+    """For a manifest: why some of its pods would not start, although they get a node."""
     cautions: tuple[str, ...] = ()
     not_evaluated: tuple[str, ...] = ()
     observation: Observation | None = None
@@ -87,6 +89,11 @@ class Explanation:
     def schedulable(self) -> bool | None:
         """None if nothing known stops the pod, but something that could was not evaluated."""
         return None if self.obstacle is Obstacle.UNKNOWN else not self.blocked
+
+    @property
+    def will_not_run(self) -> bool:
+        """Whether a pod is known not to run: it is blocked, or the rest of its manifest stands in its way."""
+        return self.blocked or bool(self.crowded_out or self.cannot_start)
 
     @property
     def cause(self) -> str:

@@ -1,41 +1,70 @@
 """Explains the workloads of a manifest that has not been applied: would all their pods get a node?"""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from msgspec import structs
 
 from ullage import compat
-from ullage.framework.pipeline import Pipeline, Progress
+from ullage.framework.pipeline import Pipeline
 from ullage.model.pod import Pod
-from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize
 from ullage.model.workload import ManifestWorkload
-from ullage.quota.kinds import RESOURCE_QUOTA
-from ullage.quota.usage import pod_keys
-from ullage.scheduling.daemonsets import daemonset_pods
-from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
+from ullage.sources.store import Store
+from ullage.triage.apply.claims import new_pods, pod_names
+from ullage.triage.apply.manifests import with_bound_claims
+from ullage.triage.apply.workloads import complete_workloads
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import Explanation, explain
-from ullage.triage.owners import would_replace
+from ullage.triage.explanation import Explanation
+from ullage.triage.manifest_pods import create_pods
+from ullage.triage.owners import pods_of, would_replace
+
+_UNSEEN_CHANGE = "whether its template differs in a field that Ullage doesn't read, which starts a rollout"
+
+
+@dataclass(frozen=True)
+class _Update:
+    """The pods that applying one workload deletes, keeps and creates."""
+
+    workload: ManifestWorkload
+    deleted: Sequence[Pod]
+    created: Sequence[Pod]
+    """The template of each new pod."""
+    kept: int = 0
 
 
 @compat.accepts_old_keywords(judge="explainer", proposals="workloads")
 def explain_manifest(explainer: Explainer, workloads: Sequence[ManifestWorkload]) -> list[Explanation]:
     """Return an explanation for each workload, with all its replicas.
 
-    Each workload is first tried alone. Then all are tried in turn, to find those that fit alone but not together.
+    Each workload is first tried alone. Then all are tried together, where one may take the room that another needs,
+    or free it.
     """
-    alone = [_apply(explainer, explainer.new_pipeline(), workload) for workload in workloads]
-    if len(workloads) < 2:
-        return alone
-    shared_pipeline = explainer.new_pipeline()
-    explanations = []
-    for workload, explanation in zip(workloads, alone, strict=True):
-        together = _apply(explainer, shared_pipeline, workload)
-        is_crowded_out = together.blocked and not explanation.blocked
-        explanations.append(replace(explanation, crowded_out=together.cause) if is_crowded_out else explanation)
+    store = Store(explainer.snapshot)
+    workloads = [with_bound_claims(store, workload) for workload in complete_workloads(explainer.snapshot, workloads)]
+    replacements = [_replacement(store, workload) for workload in workloads]
+    explainer = _explainer_of(store, explainer)
+    tried_alone = [_try_alone(explainer, update) for update in replacements]
+    explanations = [explanation for explanation, _ in tried_alone]
+    updates = {position: update for position, (_, update) in enumerate(tried_alone) if update}
+    updates = {position: update for position, update in updates.items() if not update.workload.runs_first}
+    if len(updates) < 2:
+        return explanations
+
+    pipeline = explainer.new_pipeline()
+    for update in updates.values():
+        _delete_pods(pipeline, update)
+    # A pod that must run near others waits until they are there.
+    for position in sorted(updates, key=lambda position: _needs_other_pods(updates[position].workload)):
+        alone = explanations[position]
+        together = _create_pods(pipeline, updates[position])
+        if together.blocked and not alone.blocked:
+            explanations[position] = replace(alone, crowded_out=together.cause)
+        elif alone.blocked and not together.blocked:
+            cautions = (*alone.cautions, "it fits only together with the rest of the manifest")
+            unknowns = tuple(dict.fromkeys([*alone.not_evaluated, *together.not_evaluated]))
+            explanations[position] = replace(together, cautions=cautions, not_evaluated=unknowns)
     return explanations
 
 
@@ -44,116 +73,134 @@ class BlockedSurge(NamedTuple):
 
     explanation: Explanation
     stuck: bool
-    """True if no new pod fits and no old pod may stop, so that the rollout never starts."""
+    """True if too few new pods fit for any old pod to be stopped, so that the rollout never ends."""
 
     def __str__(self) -> str:
         explanation = self.explanation
         fitting = f"{explanation.passing} of its {pluralize(explanation.replicas, 'surge pod')} fit"
-        return f"{fitting}, so a rollout {'could not start' if self.stuck else 'is slower'}: {explanation.cause}"
+        effect = "is slower"
+        if self.stuck:
+            effect = "could not finish" if explanation.passing else "could not start"
+        return f"{fitting}, so a rollout {effect}: {explanation.cause}"
 
 
 def blocked_surge(explainer: Explainer, workload: ManifestWorkload, replicas: int) -> BlockedSurge | None:
     """Return what stops the first pods of a rollout, which run beside the old ones. None if they all fit."""
-    surge = workload.strategy.surge(replicas)
+    strategy = workload.strategy
+    surge = strategy.surge(replicas)
     if not surge:
         return None
-    explanation = _create(explainer.new_pipeline(), workload, surge)
+    if strategy.needs_whole_surge:  # The old version is scaled to the new number of replicas too.
+        existing = list(pods_of(explainer.snapshot, workload.pod.namespace, workload.reference))
+        surge += max(0, replicas - len(existing))
+    store = Store(explainer.snapshot)
+    templates = new_pods(store, workload, [f"{workload.pod.name}-surge-{number}" for number in range(surge)]).templates
+    if workload.new_claims:
+        explainer = _explainer_of(store, explainer)
+    explanation = create_pods(explainer.new_pipeline(), workload, templates)
     if not explanation.blocked:
         return None
-    return BlockedSurge(explanation, stuck=not explanation.passing and not workload.strategy.unavailable(replicas))
+    cannot_begin = not explanation.passing and not strategy.unavailable(replicas)
+    return BlockedSurge(explanation, stuck=cannot_begin or strategy.needs_whole_surge)
 
 
-def _apply(explainer: Explainer, pipeline: Pipeline, workload: ManifestWorkload) -> Explanation:
-    """Apply one workload in the pipeline: replace the pods that it has now, if any, with new ones."""
-    snapshot = explainer.snapshot
-    existing = [pod for pod in snapshot.pods.group(workload.pod.namespace).values() if workload.replaces(pod)]
-    if existing and workload.kind == "Pod":
-        return replace(explainer.explain_pod(existing[0]), cautions=("this pod exists already",))
-    replicas = workload.replicas
-    if replicas is None:  # Applying a manifest without a number, as under an autoscaler, keeps the current one.
-        replicas = len(existing) or 1
-    cautions = []
+def _explainer_of(store: Store, explainer: Explainer) -> Explainer:
+    """Return an explainer of a store that was forked from the given one's snapshot, and has the same pods."""
+    snapshot = store.snapshot()
+    if all(index is explainer.snapshot.objects.get(kind) for kind, index in snapshot.objects.items()):
+        return explainer
+    return Explainer(snapshot, explainer.now, explainer.assumptions, explainer)
+
+
+def _replacement(store: Store, workload: ManifestWorkload) -> _Update:
+    """Return the update that replaces all the workload's pods. Their new claims are put into the store."""
+    existing = [pod for pod in store.snapshot().pods.group(workload.pod.namespace).values() if workload.replaces(pod)]
+    existing.sort(key=lambda pod: (not pod.node, len(pod.name), pod.name))
+    pods = new_pods(store, workload, pod_names(workload), replaced=existing)
+    unknowns = (*workload.not_evaluated, *pods.not_evaluated)
+    return _Update(structs.replace(workload, not_evaluated=unknowns), existing, pods.templates)
+
+
+def _try_alone(explainer: Explainer, update: _Update) -> tuple[Explanation, _Update | None]:
+    """Return the explanation of one workload in the cluster as it is, and the update that it comes to, if any."""
+    workload = update.workload
+    existing = update.deleted
+    if workload.template_from:
+        return Explanation(workload.pod.key, replicas=len(update.created), not_evaluated=workload.not_evaluated), None
+    if existing and workload.kind == "Pod" and not workload.runs_first:
+        return replace(explainer.explain_pod(existing[0]), cautions=("this pod exists already",)), None
+
+    replicas = len(update.created)
+    cautions = list(workload.cautions)
     unknowns = []
-    if existing:
-        cautions.append(f"evaluated as replacing the {pluralize(len(existing), 'pod')} that it has now")
+    if workload.runs_first:
+        cautions.append("it is a hook that finishes before the rest is applied, so it was evaluated alone")
     if workload.suspended:
         cautions.append("it is suspended, and was evaluated as if resumed")
+    if existing:
+        cautions.append(f"evaluated as replacing the {pluralize(len(existing), 'pod')} that it has now")
+    is_unchanged = bool(existing) and not any(would_replace(explainer.snapshot, workload.pod, pod) for pod in existing)
     surge = blocked_surge(explainer, workload, replicas) if existing and workload.kind != "DaemonSet" else None
+    if surge and surge.stuck and not is_unchanged:
+        cautions = [_why_rollout_is_stuck(workload), *surge.explanation.cautions]
+        replicas = max(replicas, surge.explanation.replicas)
+        return replace(surge.explanation, replicas=replicas, cautions=tuple(cautions)), None
     if surge:
-        if surge.stuck and would_replace(snapshot, workload.pod, existing[0]):
-            why = "the rollout can't start: there is no room for a new pod, and maxUnavailable lets no old pod stop"
-            return replace(surge.explanation, replicas=replicas, cautions=(why, *surge.explanation.cautions))
-        if surge.stuck:
-            unknowns.append("whether its template differs in a field that Ullage doesn't read, which starts a rollout")
         cautions.append(str(surge))
-    for pod in existing:
+    if surge and surge.stuck:
+        unknowns.append(_UNSEEN_CHANGE)
+
+    explanation = _run_alone(explainer, update)
+    if explanation.blocked and is_unchanged and not workload.runs_first:
+        cautions.append(f"if its pods were replaced, not all would run: {explanation.cause}")
+        unknowns.append(_UNSEEN_CHANGE)
+        update = _keeping_running_pods(update)
+        explanation = _run_alone(explainer, update)
+    all_unknowns = tuple(dict.fromkeys([*explanation.not_evaluated, *unknowns]))
+    return replace(explanation, cautions=(*cautions, *explanation.cautions), not_evaluated=all_unknowns), update
+
+
+def _why_rollout_is_stuck(workload: ManifestWorkload) -> str:
+    if workload.strategy.needs_whole_surge:
+        return "the rollout can't finish: its strategy keeps the old pods until the new ones run, and both don't fit"
+    return "the rollout can't start: there is no room for a new pod, and maxUnavailable lets no old pod stop"
+
+
+def _keeping_running_pods(update: _Update) -> _Update:
+    """Return the update that leaves the running pods alone, and only adds those that are missing."""
+    running = [pod for pod in update.deleted if pod.node]
+    if update.workload.kind == "DaemonSet":
+        return update if len(running) < len(update.deleted) else _Update(update.workload, (), (), kept=len(running))
+    kept = min(len(running), len(update.created))
+    return _Update(update.workload, update.deleted[kept:], update.created[kept:], kept)
+
+
+def _run_alone(explainer: Explainer, update: _Update) -> Explanation:
+    pipeline = explainer.new_pipeline()
+    _delete_pods(pipeline, update)
+    return _create_pods(pipeline, update)
+
+
+def _delete_pods(pipeline: Pipeline, update: _Update) -> None:
+    for pod in update.deleted:
         pipeline.delete(pod)
-    explanation = _create(pipeline, workload, replicas)
+
+
+def _create_pods(pipeline: Pipeline, update: _Update) -> Explanation:
+    workload = update.workload
+    if not update.created:
+        return Explanation(workload.pod.key, replicas=update.kept, passing=update.kept)
+    explanation = create_pods(pipeline, workload, update.created)
     return replace(
         explanation,
-        cautions=(*cautions, *explanation.cautions),
-        not_evaluated=(*explanation.not_evaluated, *unknowns),
+        replicas=explanation.replicas + update.kept,
+        passing=None if explanation.passing is None else explanation.passing + update.kept,
+        not_evaluated=(*workload.not_evaluated, *explanation.not_evaluated),
     )
 
 
-def _create(pipeline: Pipeline, workload: ManifestWorkload, replicas: int) -> Explanation:
-    """Create the workload's pods. Return the explanation of the first that is stopped, or else of the very first."""
-    snapshot = pipeline.evaluation.snapshot
-    template, new_claims = without_new_claims(snapshot, workload)
-    unknowns = list(unevaluated_quota_keys(snapshot, workload))
-    if new_claims:
-        unknowns.append(f"where the volumes of its new claims will be: {', '.join(new_claims)}")
-    batches = [(template, replicas)]
-    if workload.kind == "DaemonSet" and snapshot.nodes:
-        batches = [(pod, 1) for _, pod in daemonset_pods(pipeline.scheduler.state, template)]
-        replicas = len(batches)
-    if not replicas:
-        return Explanation(template.key, replicas=0, passing=0)
-
-    (first_template, first_replicas), *other_batches = batches
-    first = pipeline.admit(first_template, pipeline.new_name(first_template))
-    explanation = explain(pipeline, first, unknowns)
-    if first.is_forbidden:
-        progress = Progress(refused=first_replicas, stopped=first)
-    else:
-        progress = pipeline.create(first_template, first_replicas - 1, also=[first])
-    for batch in other_batches:
-        progress += pipeline.create(*batch)
-    if progress.stopped:
-        explanation = explain(pipeline, progress.stopped, unknowns)
-
-    pod = explanation.pod and structs.replace(explanation.pod, name=template.name)
-    explanation = replace(explanation, subject=template.key, pod=pod, replicas=replicas)
-    if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
-        no_nodes = "whether a node has room: there are no nodes"
-        explanation = replace(explanation, nodes=None, not_evaluated=(*explanation.not_evaluated, no_nodes))
-    if explanation.admission is None and not explanation.blocked:
-        return explanation
-    return replace(explanation, passing=len(progress.started))
-
-
-def unevaluated_quota_keys(snapshot: Snapshot, workload: ManifestWorkload) -> Iterator[str]:
-    """Yield the quota limits that count other objects than pods. A workload is such an object, and may make claims."""
-    if workload.kind == "Pod":
-        return
-    for quota in snapshot.index(RESOURCE_QUOTA).group(workload.pod.namespace).values():
-        if keys := sorted(quota.hard.keys() - pod_keys(quota.hard)):
-            yield f"quota {quota.name} also limits {', '.join(keys)}"
-
-
-def without_new_claims(snapshot: Snapshot, workload: ManifestWorkload) -> tuple[Pod, list[str]]:
-    """Return the workload's pod without the claims that have no volume yet because they are new, and their names.
-
-    A claim that comes with the manifest has no creation time. It may well be bound by the time the pod needs it.
-    """
-    pod = workload.pod
-    claims = snapshot.index(PERSISTENT_VOLUME_CLAIM).group(pod.namespace)
-    new = [
-        name for name in pod.spec.volume_claims if name in claims and not (claims[name].created or claims[name].bound)
-    ]
-    kept = tuple(name for name in pod.spec.volume_claims if name not in new)
-    spec = structs.replace(pod.spec, volume_claims=kept, ephemeral_volumes=())
-    return structs.replace(pod, spec=spec), [*workload.new_claims, *new]
+def _needs_other_pods(workload: ManifestWorkload) -> bool:
+    return bool(workload.pod.spec.affinity.pod_affinity.required)
 
 
 # Names from the first release.

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ullage import compat
 from ullage.model.wording import join_some
 from ullage.sources.manifests import MAX_REPLICAS
+from ullage.sources.store import Store
+from ullage.triage.apply.claims import new_pods
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import explain
 from ullage.whatif.placement import PlacementRun
@@ -15,6 +17,7 @@ from ullage.whatif.queue import QueuedPod, QueueReason
 
 _MIN_ROUND = 16
 _MAX_ROUND = 4096
+_MAX_PODS_WITH_CLAIMS = 1000
 _OTHER_SEEDS = (1, 2)
 
 
@@ -50,6 +53,8 @@ class Copies(NamedTuple):
 
 def count_copies(explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback) -> Copies:
     copies = _count(explainer, parts, on_progress, seed=0)
+    if copies.number and any(part.workload.new_claims for part in parts):
+        return _count_with_claims(explainer, parts, copies, on_progress)
     if len(parts) == 1:
         return copies
     # With pods of several sizes, the choice among equally good nodes may change how many fit.
@@ -83,6 +88,39 @@ def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: Progres
             return Copies(name, placed_copies, explain(run.pipeline, stopped[0].checked).cause, unknowns)
         placed_copies += copies
     return Copies(name, placed_copies, f"nothing: Ullage counts no more than {MAX_REPLICAS:,} pods", unknowns)
+
+
+def _count_with_claims(
+    explainer: Explainer, parts: Sequence[CopyPart], without_claims: Copies, on_progress: ProgressCallback
+) -> Copies:
+    """Count again, with the claims that each pod has for itself. They can only lower the number."""
+    most = min(without_claims.number or 0, max(1, _MAX_PODS_WITH_CLAIMS // sum(part.pods for part in parts)))
+    store = Store(explainer.snapshot)
+    unknowns = list(without_claims.not_evaluated)
+    queues: list[list[QueuedPod]] = [[] for _ in range(most)]
+    for part in parts:
+        names = [f"{part.template.workload}-copy-{number}" for number in range(most * part.pods)]
+        pods = new_pods(store, part.workload, names)
+        unknowns += pods.not_evaluated
+        for number, (name, template) in enumerate(zip(names, pods.templates, strict=True)):
+            queues[number // part.pods].append(QueuedPod(name, template, QueueReason.ADDED))
+
+    with_claims = Explainer(store.snapshot(), explainer.now, explainer.assumptions, explainer)
+    run = PlacementRun(with_claims, no_progress, preempt=False)
+    copies = without_claims
+    if most != without_claims.number:
+        stopped_by = f"nothing: Ullage counts no more than {_MAX_PODS_WITH_CLAIMS:,} pods with claims of their own"
+        copies = copies._replace(number=most, stopped_by=stopped_by)
+    for placed_copies, queue in enumerate(queues):
+        on_progress(0)
+        run.run(queue)
+        results = [run.results[queued.key] for queued in queue]
+        if placed_copies == 0:
+            unknowns += [text for texts in run.not_evaluated.values() for text in texts]
+        if stopped := next((result for result in results if result.is_stopped), None):
+            copies = copies._replace(number=placed_copies, stopped_by=explain(run.pipeline, stopped.checked).cause)
+            break
+    return copies._replace(not_evaluated=list(dict.fromkeys(unknowns)))
 
 
 # Names from the first release.

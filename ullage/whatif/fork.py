@@ -10,6 +10,7 @@ from ullage.framework.coverage import why_nodes_are_unknown
 from ullage.framework.nodes import MAX_NEW_NODES, is_node_bound, make_nodes
 from ullage.framework.search import fewest_nodes
 from ullage.model.assumptions import NO_ASSUMPTIONS, Assumptions
+from ullage.model.manifest_object import ObjectLookup, no_object_lookup
 from ullage.model.snapshot import Snapshot
 from ullage.sources.kinds import NODE
 from ullage.sources.manifests import Manifests, read_manifests
@@ -17,6 +18,7 @@ from ullage.sources.store import Store
 from ullage.triage.explainer import Explainer
 from ullage.whatif.cautions import find_cautions, surge_cautions
 from ullage.whatif.daemonsets import daemonset_queue
+from ullage.whatif.manifests import finish_manifests
 from ullage.whatif.outcome import WhatIfOutcome
 from ullage.whatif.placement import PlacementRun, PodResult
 from ullage.whatif.plan import ALL_NAMESPACES, WhatIfPlan, new_plan
@@ -40,9 +42,15 @@ class Fork:
     """A snapshot to try scenarios on. Nothing that is tried changes it. Use it from one thread at a time."""
 
     def __init__(
-        self, snapshot: Snapshot, now: datetime, assumptions: Assumptions = NO_ASSUMPTIONS, namespace: str = "default"
+        self,
+        snapshot: Snapshot,
+        now: datetime,
+        assumptions: Assumptions = NO_ASSUMPTIONS,
+        namespace: str = "default",
+        has_object: ObjectLookup = no_object_lookup,
     ) -> None:
-        """`namespace` is for manifests that name none."""
+        """`namespace` is for manifests that name none. `has_object` is the method of the snapshot's source."""
+        self._has_object = has_object
         self.snapshot = snapshot
         self.now = now
         self.assumptions = assumptions
@@ -53,7 +61,9 @@ class Fork:
         return Explainer(self.snapshot, self.now, self.assumptions)
 
     def empty_plan(self) -> WhatIfPlan:
-        return new_plan(self.explainer, self.manifests)
+        plan = new_plan(self.explainer, self.manifests)
+        plan.has_object = self._has_object
+        return plan
 
     def plan(self, scenario: Scenario) -> WhatIfPlan:
         """Return the plan of a scenario's enabled changes. Raise UllageError for one that can't be made."""
@@ -75,6 +85,7 @@ class Fork:
 
         for change, verb in questions.items():
             _apply(plan, change, verb)
+        finish_manifests(plan)
         if questions and plan.node_templates:
             plan.add_caution("=auto counts the nodes that the changes need, not those that the questions would")
         return plan

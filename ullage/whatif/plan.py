@@ -10,10 +10,12 @@ from ullage import compat
 from ullage.framework.nodes import NewNode, NodeTemplate
 from ullage.framework.replicas import equivalence_key
 from ullage.framework.templates import with_owner
+from ullage.model.manifest_object import ObjectLookup, no_object_lookup
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import ManifestWorkload
+from ullage.quota.object_admission import ObjectCharge
 from ullage.sources.manifests import Manifests
 from ullage.sources.store import Store
 from ullage.triage.explainer import Explainer
@@ -41,13 +43,18 @@ class Scale(NamedTuple):
 
     replicas: int
     template: Pod
+    workload: ManifestWorkload
+    """The whole workload, which also says what claims each pod gets."""
 
 
 class CopyPart(NamedTuple):
     """One workload's share of a copy: this many pods of this template."""
 
     template: Pod
+    """It lacks the claims that each pod has for itself."""
     pods: int
+    workload: ManifestWorkload
+    """The workload, which says what those claims are."""
 
 
 @dataclass
@@ -60,6 +67,7 @@ class WhatIfPlan:
     """The changed nodes, limits and policies. Its pods stay as they are, so that the cached counts stay valid."""
     now: datetime
     read_manifests: Callable[[str], Manifests]
+    has_object: ObjectLookup = no_object_lookup
     queue: list[QueuedPod] = field(default_factory=list)
     deleted: dict[str, Pod] = field(default_factory=dict)
     """The pods to delete, by key."""
@@ -74,6 +82,12 @@ class WhatIfPlan:
     scaled: dict[WorkloadKey, Scale] = field(default_factory=dict)
     rollouts: dict[WorkloadKey, ManifestWorkload] = field(default_factory=dict)
     """Workloads whose pods are replaced. The new pods may fit in the end, and yet not fit beside the old ones."""
+    object_charges: list[ObjectCharge] = field(default_factory=list)
+    """The objects of manifests that quotas count, other than pods."""
+    hooks_run_first: list[ManifestWorkload] = field(default_factory=list)
+    """The hooks of manifests that finish before anything else is applied, so that each needs room only for itself."""
+    unchanged_workloads: list[ManifestWorkload] = field(default_factory=list)
+    """The workloads of manifests whose running pods have the same template, as far as Ullage reads it."""
     namespaces_to_retry: set[str] = field(default_factory=set)
     """Namespaces whose waiting pods the changes are meant to free, so that those pods count in the answer."""
     copy_questions: list[list[CopyPart]] = field(default_factory=list)
@@ -81,6 +95,8 @@ class WhatIfPlan:
     """For each `survive` question, `node` or `zone`."""
     all_cautions: list[Caution] = field(default_factory=list)
     not_evaluated: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """How the manifests were read, such as which hooks were skipped. Unlike a caution, a note asks for no care."""
 
     @property
     def snapshot(self) -> Snapshot:
@@ -112,11 +128,11 @@ class WhatIfPlan:
         if dropped:
             self.queue = [queued for queued in self.queue if id(queued) not in dropped]
 
-    def unused_names(self, namespace: str, prefix: str) -> Iterator[str]:
-        """Yield the names `prefix-0`, `prefix-1` and so on that no pod has."""
+    def unused_names(self, namespace: str, prefix: str, start: int = 0) -> Iterator[str]:
+        """Yield the names `prefix-0`, `prefix-1` and so on that no pod has, from the number `start`."""
         taken = {queued.name for queued in self.queue if queued.template.namespace == namespace}
         taken |= {pod.name for pod in self.snapshot.pods.group(namespace).values() if pod.key not in self.deleted}
-        names = (f"{prefix}-{number}" for number in count())
+        names = (f"{prefix}-{number}" for number in count(start))
         return (name for name in names if name not in taken)
 
 

@@ -1,9 +1,17 @@
 """The `max-copies` and `survive` verbs. They only note the question in the plan; `answer` answers it afterwards."""
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ullage.framework.templates import with_owner, without_ephemeral_volumes
+from ullage.model.wording import join_some
+from ullage.quota.kinds import RESOURCE_QUOTA
+from ullage.triage.apply.manifests import AppliedManifests
+from ullage.whatif.manifests import apply_all_but_pods
 from ullage.whatif.paths import is_file
 from ullage.whatif.plan import CopyPart, WhatIfPlan
 from ullage.whatif.workload_names import find_workload
-from ullage.whatif.workloads import apply_policies, from_manifest, new_replicas
 
 _DAEMONSET_ERROR = "a DaemonSet has no number of copies"
 
@@ -11,20 +19,38 @@ _DAEMONSET_ERROR = "a DaemonSet has no number of copies"
 def ask_copies(plan: WhatIfPlan, text: str) -> None:
     """A copy of one workload is one more pod. A copy of a file with several workloads is all their pods."""
     if text.count("/") == 2 and not is_file(text):
-        workload, template = find_workload(plan, text)
-        if workload.kind == "DaemonSet":
+        reference, workload = find_workload(plan, text)
+        if reference.kind == "DaemonSet":
             raise ValueError(_DAEMONSET_ERROR)
-        (replica,) = new_replicas(plan, workload, template, [f"{workload.name}-copy"])
-        plan.copy_questions.append([CopyPart(replica.template, 1)])
+        plan.copy_questions.append([CopyPart(without_ephemeral_volumes(workload.pod), 1, workload)])
         return
-    manifests = plan.read_manifests(text)
-    apply_policies(plan, manifests)
-    if any(manifest.kind == "DaemonSet" for manifest in manifests.workloads):
+    applied = apply_all_but_pods(plan, text)
+    workloads = [workload for workload in applied.workloads if not (workload.runs_first or workload.template_from)]
+    if any(workload.kind == "DaemonSet" for workload in workloads):
         raise ValueError(_DAEMONSET_ERROR)
-    parts = [
-        CopyPart(from_manifest(plan, manifest).template, manifest.replicas or 1) for manifest in manifests.workloads
-    ]
-    plan.copy_questions.append(parts if len(parts) > 1 else [CopyPart(parts[0].template, 1)])
+    if not workloads and not plan.not_evaluated:
+        raise ValueError("it holds nothing that makes pods, so there are no copies to count")
+    # A workload that is scaled to zero is no part of a copy, unless there is nothing else.
+    workloads = [workload for workload in workloads if workload.replicas] or workloads
+    plan.hooks_run_first += [workload for workload in applied.workloads if workload.runs_first]
+    parts = []
+    for workload in workloads:
+        owned = replace(workload, pod=with_owner(workload.pod, workload.reference))
+        pods = (workload.replicas or 1) if len(workloads) > 1 else 1
+        parts.append(CopyPart(without_ephemeral_volumes(owned.pod), pods, owned))
+    if len(parts) > 1:
+        plan.not_evaluated += _quotas_on_copied_objects(plan, applied)
+    if parts:
+        plan.copy_questions.append(parts)
+
+
+def _quotas_on_copied_objects(plan: WhatIfPlan, applied: AppliedManifests) -> Iterator[str]:
+    """Yield the quotas that count a file's other objects. Those are checked for the first copy only."""
+    for namespace in sorted({charge.target.namespace for charge in applied.charges}):
+        charged = {key for charge in applied.charges if charge.target.namespace == namespace for key in charge.usage}
+        for quota in plan.snapshot.index(RESOURCE_QUOTA).by_name(namespace):
+            if keys := sorted(charged & quota.hard.keys()):
+                yield f"quota {quota.name} also limits {join_some(keys)}, which was checked for one copy only"
 
 
 def ask_survival(plan: WhatIfPlan, text: str) -> None:

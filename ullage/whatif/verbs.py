@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ullage.registry import features
-from ullage.whatif import limits, new_nodes, nodes, paths, questions, workloads
+from ullage.whatif import limits, manifests, new_nodes, nodes, paths, questions, workloads
 from ullage.whatif.plan import WhatIfPlan
 
 
@@ -27,7 +27,7 @@ class Verb:
 
 
 _BUILT_IN = (
-    Verb("add", "FILE", "Add manifests", workloads.add_manifests, path_in=paths.whole_text),
+    Verb("add", "FILE", "Add manifests", manifests.add_manifests, path_in=paths.whole_text),
     Verb(
         "requests",
         "KIND/NAMESPACE/NAME[/CONTAINER]:cpu=1,memory=2Gi",

@@ -1,6 +1,6 @@
-"""Decodes HorizontalPodAutoscalers and VerticalPodAutoscalers.
+"""Decodes HorizontalPodAutoscalers, VerticalPodAutoscalers and KEDA's ScaledObjects.
 
-Both become one type of record: the workload that is scaled, and the resources whose requests matter to the autoscaler.
+All become one type of record: the workload that is scaled, and the resources whose requests matter to the autoscaler.
 """
 
 from msgspec import field
@@ -31,6 +31,7 @@ class _Metric(WireStruct):
 class _HorizontalSpec(WireStruct):
     scale_target_ref: _TargetReference = field(default_factory=_TargetReference)
     metrics: tuple[_Metric, ...] = ()
+    min_replicas: int = 1
 
 
 class WireHorizontalPodAutoscaler(WireStruct):
@@ -51,7 +52,32 @@ def decode_horizontal_autoscaler(wire: WireHorizontalPodAutoscaler) -> PodAutosc
         resources.add(CPU)  # The default metric.
     target = wire.spec.scale_target_ref
     return PodAutoscaler(
-        *object_fields(wire.metadata, namespaced=True), WorkloadRef(target.kind, target.name), frozenset(resources)
+        *object_fields(wire.metadata, namespaced=True),
+        WorkloadRef(target.kind, target.name),
+        frozenset(resources),
+        wire.spec.min_replicas,
+    )
+
+
+class _ScaledObjectSpec(WireStruct):
+    scale_target_ref: _TargetReference = field(default_factory=_TargetReference)
+    min_replica_count: int = 0
+
+
+class WireScaledObject(WireStruct):
+    """The fields of a KEDA ScaledObject that Ullage reads."""
+
+    metadata: ObjectMeta
+    spec: _ScaledObjectSpec = field(default_factory=_ScaledObjectSpec)
+
+
+def decode_scaled_object(wire: WireScaledObject) -> PodAutoscaler:
+    """Return the HorizontalPodAutoscaler that KEDA creates for a ScaledObject."""
+    namespace, name, labels, created = object_fields(wire.metadata, namespaced=True)
+    reference = wire.spec.scale_target_ref
+    target = WorkloadRef(reference.kind or "Deployment", reference.name)
+    return PodAutoscaler(
+        namespace, f"keda-hpa-{name}", labels, created, target, frozenset(), wire.spec.min_replica_count
     )
 
 

@@ -17,18 +17,22 @@ from ullage.model.wire import (
 )
 
 _BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+_DEFAULT_CLASS_ANNOTATIONS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
 
 
 class _CommonSpec(WireStruct):
     """The fields that the specs of a claim and of a volume both have."""
 
-    storage_class_name: str = ""
+    storage_class_name: str | None = None
     access_modes: frozenset[str] = frozenset()
     volume_mode: str = "Filesystem"
 
 
 def _common_fields(metadata: ObjectMeta, spec: _CommonSpec) -> tuple[str, frozenset[str], str]:
-    storage_class = metadata.annotations.get(_BETA_CLASS_ANNOTATION, spec.storage_class_name)
+    storage_class = metadata.annotations.get(_BETA_CLASS_ANNOTATION, spec.storage_class_name or "")
     return interned(storage_class), interned(spec.access_modes), interned(spec.volume_mode)
 
 
@@ -65,7 +69,25 @@ def decode_claim(wire: WirePersistentVolumeClaim) -> PersistentVolumeClaim:
         lost=wire.status.phase == "Lost",
         deleted=bool(metadata.deletion_timestamp),
         selected_node=metadata.annotations.get("volume.kubernetes.io/selected-node", ""),
+        omits_class=spec.storage_class_name is None and _BETA_CLASS_ANNOTATION not in metadata.annotations,
     )
+
+
+class _TemplateMetadata(NameReference):
+    annotations: dict[str, str] = {}
+
+
+class WireClaimTemplate(WireStruct):
+    """An entry of a StatefulSet's `volumeClaimTemplates`, or the `volumeClaimTemplate` of an ephemeral volume."""
+
+    metadata: _TemplateMetadata = field(default_factory=_TemplateMetadata)
+    spec: _ClaimSpec = field(default_factory=_ClaimSpec)
+
+
+def decode_claim_template(wire: WireClaimTemplate, namespace: str, name: str) -> PersistentVolumeClaim:
+    """Return the claim that a template describes, under the given name."""
+    metadata = ObjectMeta(name, namespace, annotations=wire.metadata.annotations)
+    return decode_claim(WirePersistentVolumeClaim(metadata, wire.spec))
 
 
 class _ClaimReference(NameReference):
@@ -127,6 +149,7 @@ def decode_storage_class(wire: WireStorageClass) -> StorageClass:
         waits_for_consumer=wire.volume_binding_mode == "WaitForFirstConsumer",
         provisioner="" if wire.provisioner == "kubernetes.io/no-provisioner" else wire.provisioner,
         topologies=NodeSelector(terms) if terms else None,
+        is_default=any(wire.metadata.annotations.get(key) == "true" for key in _DEFAULT_CLASS_ANNOTATIONS),
     )
 
 

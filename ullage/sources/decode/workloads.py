@@ -1,38 +1,29 @@
-"""Decodes Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs, which all become `Workload` records."""
+"""Decodes Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and Argo Rollouts into `Workload` records."""
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Meta, Raw, field, json
+from msgspec import Raw, field, json
 
 from ullage.model.pod import Pod
-from ullage.model.record import Condition
+from ullage.model.record import Condition, WorkloadRef
 from ullage.model.selector import Selector
+from ullage.model.storage import PersistentVolumeClaim
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, interned, object_fields
-from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
+from ullage.model.workload import UpdateStrategy, Workload
 from ullage.registry import features
 from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
 from ullage.sources.decode.pods import WirePod, decode_pod
-
-_PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
+from ullage.sources.decode.storage import WireClaimTemplate, decode_claim_template
+from ullage.sources.decode.update_strategies import WireStrategy, decode_update_strategy
 
 _ENDING_CONDITIONS = frozenset({"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"})
 _KEPT_CONDITIONS = {("Complete", "True"), ("Failed", "True"), ("Suspended", "True"), ("Progressing", "False")}
 
 
-class _RollingUpdate(WireStruct):
-    max_surge: _PodsOrPercent | None = None
-    max_unavailable: _PodsOrPercent | None = None
-    partition: int = 0
-
-
-class _Strategy(WireStruct):
-    type: str | None = None
-    rolling_update: _RollingUpdate | None = None
-
-
-class _ClaimTemplate(WireStruct):
-    metadata: NameReference = field(default_factory=NameReference)
+class _WorkloadReference(NameReference):
+    kind: str = "Deployment"
+    scale_down: str = "never"
 
 
 class WireWorkloadSpec(WireStruct):
@@ -44,15 +35,26 @@ class WireWorkloadSpec(WireStruct):
     suspend: bool = False
     paused: bool = False
     selector: Selector | None = None
-    strategy: _Strategy = field(default_factory=_Strategy)
-    update_strategy: _Strategy = field(default_factory=_Strategy)
+    strategy: WireStrategy = field(default_factory=WireStrategy)
+    update_strategy: WireStrategy = field(default_factory=WireStrategy)
     template: Raw = field(default_factory=Raw)
-    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
+    volume_claim_templates: tuple[WireClaimTemplate, ...] = ()
+    workload_ref: _WorkloadReference | None = None
 
     @property
     def claim_templates(self) -> tuple[str, ...]:
         """The names of a StatefulSet's volume claim templates."""
         return tuple(template.metadata.name for template in self.volume_claim_templates)
+
+    @property
+    def template_from(self) -> WorkloadRef | None:
+        """The workload whose pod template a Rollout uses, if it has none of its own."""
+        return WorkloadRef(self.workload_ref.kind, self.workload_ref.name) if self.workload_ref else None
+
+    def template_claims(self, namespace: str) -> tuple[PersistentVolumeClaim, ...]:
+        """Return the claim that each of a StatefulSet's volume claim templates describes."""
+        templates = self.volume_claim_templates
+        return tuple(decode_claim_template(template, namespace, template.metadata.name) for template in templates)
 
     def active_job_pods(self, succeeded: int = 0) -> int:
         """Return how many pods a Job wants to run at once, after that many have succeeded."""
@@ -63,15 +65,8 @@ class WireWorkloadSpec(WireStruct):
 
     def rollout_strategy(self, kind: str) -> UpdateStrategy:
         """Return how a workload of this kind replaces its pods, with the kind's defaults filled in."""
-        strategy = self.strategy if kind == "Deployment" else self.update_strategy
-        if kind not in DEFAULT_STRATEGIES or strategy.type not in (None, "RollingUpdate"):
-            return UpdateStrategy(automatic=strategy.type == "Recreate")
-        default = DEFAULT_STRATEGIES[kind]
-        rolling = strategy.rolling_update or _RollingUpdate()
-        surge = default.max_surge if rolling.max_surge is None else rolling.max_surge
-        unavailable = default.max_unavailable if rolling.max_unavailable is None else rolling.max_unavailable
-        has_type_only = kind == "StatefulSet" and bool(strategy.type) and not strategy.rolling_update
-        return UpdateStrategy(True, str(surge), str(unavailable), rolling.partition, has_type_only)
+        strategy = self.strategy if kind in ("Deployment", "Rollout") else self.update_strategy
+        return decode_update_strategy(kind, strategy)
 
 
 class _PodTemplate(WireStruct):
@@ -127,7 +122,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
     conditions = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
     has_ended = not _ENDING_CONDITIONS.isdisjoint(conditions) or metadata.deletion_timestamp is not None
     template = None
-    if _needs_template(kind, counts, has_ended):
+    if _needs_template(kind, counts, has_ended) and not spec.workload_ref:
         template = decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
     return Workload(
         *object_fields(metadata, namespaced=True),
@@ -137,7 +132,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         wanted=counts.wanted,
         missing=0 if has_ended else max(0, counts.wanted - counts.existing),
         template=template,
-        revision=metadata.annotations.get("deployment.kubernetes.io/revision", wire.status.update_revision),
+        revision=_revision(wire),
         strategy=interned(spec.rollout_strategy(kind)),
         paused=spec.paused,
         completions=spec.completions or 0,
@@ -150,7 +145,15 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         conditions=tuple(
             condition for condition in wire.status.conditions if (condition.type, condition.status) in _KEPT_CONDITIONS
         ),
+        template_claims=spec.template_claims(metadata.namespace),
+        template_from=spec.template_from,
     )
+
+
+def _revision(wire: WireWorkload) -> str:
+    annotations = wire.metadata.annotations
+    annotated = annotations.get("deployment.kubernetes.io/revision") or annotations.get("rollout.argoproj.io/revision")
+    return annotated or wire.status.update_revision
 
 
 def _count_pods(kind: str, wire: WireWorkload) -> _PodCounts:
@@ -172,7 +175,7 @@ def _needs_template(kind: str, counts: _PodCounts, has_ended: bool) -> bool:
     """
     if kind == "DaemonSet":
         return True
-    if kind in ("Deployment", "StatefulSet") and not counts.wanted:
+    if kind in ("Deployment", "StatefulSet", "Rollout") and not counts.wanted:
         return True
     return not has_ended and counts.ready < max(counts.wanted, counts.existing)
 

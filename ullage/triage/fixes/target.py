@@ -10,7 +10,7 @@ from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
-from ullage.sources.kinds import WORKLOAD_KINDS
+from ullage.sources.kinds import ROLLOUT, WORKLOAD_KINDS
 from ullage.triage.owners import REVISION_LABEL, has_current_template, pods_of, workload_named, workload_ref_of
 from ullage.triage.pending_workload import PendingWorkload
 
@@ -57,6 +57,8 @@ class TargetWorkload:
     def mutability(self) -> Mutability:
         if self.kind in ("Pod", "Job"):
             return Mutability.IMMUTABLE
+        if self.kind == ROLLOUT:  # The strategic merge patches of fixes work only on built-in kinds.
+            return Mutability.FOREIGN
         return Mutability.TEMPLATE if self.kind in WORKLOAD_KINDS else Mutability.FOREIGN
 
     @property

@@ -1,0 +1,73 @@
+"""Creates the pods of one workload of a manifest in a pipeline, and explains how far they get."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from msgspec import structs
+
+from ullage.framework.pipeline import Pipeline, Progress
+from ullage.model.pod import Pod
+from ullage.model.snapshot import Snapshot
+from ullage.model.workload import ManifestWorkload
+from ullage.scheduling.daemonsets import daemonset_pods
+from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
+from ullage.triage.explanation import Explanation, explain
+
+
+def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Sequence[Pod]) -> Explanation:
+    """Create a pod from each template. Return the explanation of the first that is stopped, or else of the very first.
+
+    A DaemonSet gets a pod for each of its nodes instead.
+    """
+    snapshot = pipeline.evaluation.snapshot
+    if workload.kind == "DaemonSet" and snapshot.nodes:
+        templates = [pod for _, pod in daemonset_pods(pipeline.scheduler.state, workload.pod)]
+    if not templates:
+        return Explanation(workload.pod.key, replicas=0, passing=0)
+
+    first = pipeline.admit(templates[0], pipeline.new_name(templates[0]))
+    explanation = explain(pipeline, first)
+    if first.is_forbidden:
+        progress = Progress(refused=1, stopped=first)
+    else:
+        progress = pipeline.create(templates[0], _run_length(templates) - 1, also=[first])
+    for _, same in groupby(templates[_run_length(templates) :], key=id):
+        if progress.refused and workload.kind == "StatefulSet":
+            break  # Its controller goes no further.
+        batch = list(same)
+        progress += pipeline.create(batch[0], len(batch))
+    if progress.stopped:
+        explanation = explain(pipeline, progress.stopped)
+
+    unknowns = list(explanation.not_evaluated)
+    if workload.new_claims:  # The first pod's claims may exist while the last one's are new.
+        unknowns += pipeline.coverage.not_evaluated(templates[-1])
+    if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
+        explanation = replace(explanation, nodes=None)
+        unknowns.append("whether a node has room: there are no nodes")
+    explanation = replace(
+        explanation,
+        subject=workload.pod.key,
+        pod=explanation.pod and structs.replace(explanation.pod, name=workload.pod.name),
+        replicas=len(templates),
+        not_evaluated=tuple(dict.fromkeys(unknowns)),
+        cannot_start=next(_volumes_on_several_nodes(snapshot, workload, progress.started), ""),
+    )
+    if explanation.admission is None and not explanation.blocked:
+        return explanation
+    return replace(explanation, passing=len(progress.started))
+
+
+def _run_length(templates: Sequence[Pod]) -> int:
+    """Return how many of the templates at the start are the same object."""
+    return next((position for position, other in enumerate(templates) if other is not templates[0]), len(templates))
+
+
+def _volumes_on_several_nodes(snapshot: Snapshot, workload: ManifestWorkload, started: Sequence[Pod]) -> Iterator[str]:
+    """Yield the ReadWriteOnce claims that pods on several nodes share. The scheduler does not prevent that."""
+    for name in workload.pod.spec.volume_claims:
+        claim = snapshot.index(PERSISTENT_VOLUME_CLAIM).get(workload.pod.namespace, name)
+        nodes = {pod.node for pod in started if pod.node}
+        if claim and claim.access_modes == {"ReadWriteOnce"} and len(nodes) > 1:
+            yield f"claim {claim.key} is ReadWriteOnce, and its pods land on {len(nodes):,} nodes"
