@@ -142,3 +142,35 @@ def test_incremental_sums_equal_sums_from_scratch(changes):
             case 4:
                 store.set_metrics(Metrics("prometheus", NOW, {}, {name: NodeUsage({"cpu": size})}) if size else None)
         assert groups(rooms(store.snapshot())) == group_rooms(node_rooms(store.snapshot()), "zone")
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"labels": {"type": "virtual-kubelet"}},
+        {"labels": {"eks.amazonaws.com/compute-type": "fargate"}},
+        {"taints": taints("virtual-kubelet.io/provider")},
+    ],
+)
+def test_virtual_nodes_stand_apart_in_every_sum(mark):
+    rooms = node_rooms(snapshot_of(node("n"), node("v", cpu="10k", **mark), pod("a/p", "n", cpu="3"), pod("a/q", "v")))
+    total = total_room(rooms)
+    assert (total.nodes, total.free["cpu"], total.limit, total.fullness) == (1, 1000, "cpu", 0.75)
+    assert [group.name for group in group_rooms(rooms, "zone")] == ["(none)", "virtual"]
+    assert [group.name for group in group_rooms(rooms, BY_AVAILABILITY)] == ["usable", "virtual"]
+    assert total_room(rooms[1:]).nodes == 0
+
+
+def test_a_node_without_allocatable_has_unknown_room(ullage, dump):
+    path = dump(node("n"), node("blank") | {"status": {}}, pod("a/p", "n"), pod("a/q", "blank", cpu="9"))
+    answer = ullage("nodes", "--from", path, "-o", "json")
+    blank = answer.rows("nodes")["blank"]
+    assert (blank["allocatable"], blank["free"], blank["limit"], blank["standing"]) == (None, None, None, "unknown")
+    assert (blank["requested"]["cpu"], answer.json["total"]["requested"]["cpu"]) == (9, 1)
+    (row,) = [line for line in ullage("nodes", "--from", path).out.splitlines() if line.startswith("blank")]
+    assert row.split() == ["blank", "unknown", "?", "9", "?", "?", "?", "1Gi", "?", "?", "?", "?"]
+
+
+def test_a_node_that_does_not_report_its_pod_slots_is_not_over_committed():
+    room = room_of(node("n") | {"status": {"allocatable": {"cpu": "4", "memory": "8Gi"}}}, pod("a/p", "n"))
+    assert ("pods" in room.free, room.limit, total_room([room]).fullness) == (False, "cpu", 0.25)

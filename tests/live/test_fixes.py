@@ -141,6 +141,33 @@ def case(summary, objects, running, restarts=0):
             1,
         ),
         case(
+            "set nodeTaintsPolicy: Honor on its spread by zone",
+            [
+                zoned_node("m", "b", taints=[taint("node-role.kubernetes.io/control-plane")]),
+                zoned_node("n"),
+                deployment("a/web", 2, topologySpreadConstraints=spread(ZONE)),
+            ],
+            2,
+            1,
+        ),
+        case(
+            f"ask for {GPU}.shared instead of {GPU}",
+            [
+                zoned_node("n", more={f"{GPU}.shared": "2"}),
+                deployment("a/web", 1, containers=[container(limits={GPU: "1"})]),
+            ],
+            1,
+        ),
+        case(
+            "set what the quota requires on app (memory request 256Mi, cpu limit 1, memory limit 256Mi)",
+            [
+                zoned_node("n"),
+                quota("a/q", {"limits.cpu": "4", "limits.memory": "4Gi"}, {"limits.cpu": "0", "limits.memory": "0"}),
+                deployment("a/web", 2, containers=[container(cpu="1")]),
+            ],
+            2,
+        ),
+        case(
             "uncordon m, n",
             [*(zoned_node(name, unschedulable=True) for name in "mno"), deployment("a/web", 2, cpu="3")],
             2,
@@ -221,6 +248,28 @@ def test_a_daemon_set_that_a_quota_refuses(plane, kubelet, fix_for, paste):
     )
     paste(fix_for("raise quota q: pods from 1 to 3"))
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 3)
+
+
+@pytest.mark.parametrize("summary", ["move a pod off m (a/{})", "give it the priority class system-node-critical"])
+def test_a_daemon_set_gets_onto_its_full_node(plane, kubelet, fix_for, paste, summary):
+    plane.create(zoned_node("m"), deployment("a/web", 1, cpu="3500m"))
+    (in_the_way,) = eventually(lambda: [one for one in pods(plane) if one.phase == "Running"])
+    plane.create(zoned_node("n", cpu="8"), workload("DaemonSet", "a/agent", 1))
+    paste(fix_for(summary.format(in_the_way.name)))
+    expected = [("agent", "m"), ("agent", "n"), ("web", "n")]
+    eventually(lambda: sorted((one.workload, one.node) for one in pods(plane)) == expected)
+    assert not plane.get(zoned_node("m"))["spec"].get("unschedulable")
+
+
+def test_a_default_that_is_too_large_is_traced_to_its_limit_range_and_overridden(
+    plane, kubelet, ullage, fix_for, paste
+):
+    defaults = manifest("LimitRange", "a/big", spec={"limits": [{"type": "Container", "defaultRequest": {"cpu": "6"}}]})
+    plane.create(zoned_node("n"), defaults, deployment("a/web", 1, containers=[container()]))
+    fix = fix_for("lower the cpu request from 6 to 4")
+    assert "sets no cpu request, and got 6 as the default of LimitRange a/big" in ullage("why", "a/web").out
+    paste(fix)
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"])
 
 
 def test_nothing_is_deleted_that_could_not_be_made_again(plane, fix_for, paste, tmp_path):

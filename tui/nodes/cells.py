@@ -1,13 +1,23 @@
 """The console's table cells that show the room on a node, or on a group of nodes."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from tui.nodes.figures import ALLOCATABLE, FREE, USABLE, USED, RoomFigure, has_resource, requested_share
+from tui.nodes.figures import (
+    ALLOCATABLE,
+    FREE,
+    USABLE,
+    USED,
+    RoomFigure,
+    has_resource,
+    is_size_unknown,
+    requested_share,
+)
 from tui.shell.cells import AVAILABILITY_SYMBOLS, NOT_APPLICABLE, UNKNOWN, amount_cell, fullness_tone
 from ullage.headroom.availability import NodeAvailability
-from ullage.headroom.rooms import Room
+from ullage.headroom.rooms import NodeRoom, Room
 from ullage.model.resources import MEASURED_RESOURCES, share
-from ullage.model.wording import format_amount, percent, short_resource_name
+from ullage.model.wording import format_amount, percent, pluralize, short_resource_name
 from widgets.columns import Cell
 from widgets.gauge import gauge
 from widgets.text import Line
@@ -25,6 +35,8 @@ def figure_cell(room: Room, figure: RoomFigure, resource: str) -> Line:
         return NOT_APPLICABLE
     amount = figure.amount(room, resource)
     if figure is ALLOCATABLE:
+        if is_size_unknown(room, resource):
+            return UNKNOWN
         return amount_cell(resource, amount or 0, "dim", steady=True)
     if figure is USED and room.used_is_partial and amount is not None:
         return [("≥", "dim"), (format_amount(resource, amount, digits=2), "")]
@@ -36,7 +48,7 @@ def figure_cell(room: Room, figure: RoomFigure, resource: str) -> Line:
 
 def room_gauge(room: Room, resource: str) -> Cell:
     """Return a bar that is solid for what is used, and hollow for what is requested but idle."""
-    if not has_resource(room, resource):
+    if not has_resource(room, resource) or is_size_unknown(room, resource):
         return []
     requested = requested_share(room, resource)
     if resource not in MEASURED_RESOURCES:
@@ -78,6 +90,17 @@ def overcommit_note(rooms: Iterable[Room]) -> Line:
     if any((room.fullness or 0) > 1 for room in rooms):
         return [("  over-committed counts as 0 free", "warn")]
     return []
+
+
+def left_out_note(rooms: Iterable[NodeRoom]) -> Line:
+    """Return a note about the nodes that a total leaves out: virtual ones, and those of unknown size."""
+    counts = Counter(
+        "virtual" if room.is_virtual else "unknown" for room in rooms if room.is_virtual or not room.allocatable
+    )
+    if not counts:
+        return []
+    nodes = " and ".join(pluralize(number, f"{kind} node") for kind, number in sorted(counts.items()))
+    return [(f"  without {nodes}", "warn")]
 
 
 def availability_symbol(availability: NodeAvailability) -> Line:

@@ -7,10 +7,10 @@ from functools import cache
 from tui.cli.report import Json, amounts_as_json, in_base_units
 from tui.data_column import DataColumn, csv_rows, json_object, table_rows
 from tui.nodes.cells import availability_cell, figure_cell, limit_cell
-from tui.nodes.figures import ALLOCATABLE, FREE, NODE_FIGURES, REQUESTED, USABLE, USED, RoomFigure
+from tui.nodes.figures import ALLOCATABLE, FREE, NODE_FIGURES, REQUESTED, USABLE, USED, RoomFigure, is_size_unknown
 from ullage.headroom.groups import AnyRoom, GroupRoom
 from ullage.headroom.rooms import NodeRoom, Room, displayed_resources
-from ullage.model.resources import CPU, MEASURED_RESOURCES, in_reading_order
+from ullage.model.resources import BASIC_RESOURCES, CPU, MEASURED_RESOURCES, in_reading_order
 from ullage.model.wording import format_amount, percent, pluralize, short_resource_name
 
 RoomColumn = DataColumn[AnyRoom]
@@ -73,7 +73,7 @@ def figure_column(figure: RoomFigure, resource: str) -> RoomColumn:
         if amounts is None:
             return "?"
         if resource not in amounts:
-            return "?" if figure is USED else "-"
+            return "?" if figure is USED or is_size_unknown(room, resource) else "-"
         at_least = ">=" if figure is USED and room.used_is_partial else ""
         return at_least + format_amount(resource, amounts[resource])
 
@@ -105,7 +105,7 @@ def rooms_as_csv(rooms: Iterable[AnyRoom]) -> list[list[object]]:
     """Return the command's CSV, which has a row for each resource of each room."""
     rows = csv_rows(_csv_columns(CPU), [])  # The header is the same for every resource.
     for room in rooms:
-        for resource in in_reading_order({*room.allocatable, *(room.free or ())}):
+        for resource in in_reading_order({*room.allocatable, *(room.free or ())} or BASIC_RESOURCES):
             rows.append([column.value(room) for column in _csv_columns(resource)])
     return rows
 
@@ -145,4 +145,5 @@ def room_as_json(room: AnyRoom) -> Json:
     if isinstance(room, GroupRoom):
         return document | json_object([NODE_COUNT], room)
     document |= json_object([AVAILABILITY], room)
+    document["unhealthy_devices"] = amounts_as_json(room.node.unhealthy_devices)
     return document | {"labels": room.node.labels, "taints": [str(taint) for taint in room.node.taints]}

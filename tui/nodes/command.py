@@ -10,13 +10,14 @@ from tui.cli.report import CommandReport, Json, not_evaluated, raise_if_failed
 from tui.cli.runner import run_report
 from tui.nodes.columns import room_as_json, rooms_as_csv, rooms_as_table
 from ullage.errors import UllageError
-from ullage.headroom.groups import UNLABELLED, AnyRoom, group_rooms, total_room
+from ullage.headroom.groups import NO_ROOM, TOTAL, UNLABELLED, VIRTUAL, AnyRoom, group_named, group_rooms
 from ullage.headroom.rooms import NodeRoom, node_rooms
 from ullage.katalyst.kinds import ROOM_KINDS
 from ullage.model.incomplete import why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.model.selector import parse_selector
 from ullage.model.snapshot import Snapshot
+from ullage.model.wording import join_some
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.source import Source
 
@@ -46,13 +47,16 @@ def nodes_report(source: Source, selector: str, group_by: str) -> CommandReport:
     raise_if_failed(snapshot, (NODE, POD))
     rooms = [room for room in node_rooms(snapshot) if label_selector.matches(room.node.labels)]
     rows: Sequence[AnyRoom] = group_rooms(rooms, group_by) if group_by else rooms
-    total = total_room(rooms)
+    sums = group_rooms(rooms)
+    total = group_named(sums, TOTAL)
+    virtual = group_named(sums, VIRTUAL)
     missing = not_evaluated(snapshot, _INPUTS)
 
     document: Json = {"nodes": [room_as_json(room) for room in rooms]}
     if group_by:
         document["groups"] = [room_as_json(group) for group in rows]
-    document["total"] = room_as_json(total) if rooms else None
+    document["total"] = room_as_json(total) if total else None
+    document["virtual_total"] = room_as_json(virtual) if virtual else None
     document["usage"] = _usage_source_as_json(snapshot)
     document["not_evaluated"] = missing
 
@@ -65,7 +69,7 @@ def nodes_report(source: Source, selector: str, group_by: str) -> CommandReport:
         notes.append(f"no node has the label {group_by}")
     return CommandReport(
         document,
-        table=rooms_as_table([*rows, total] if rooms else [], total, grouped=bool(group_by)),
+        table=rooms_as_table([*rows, total] if total else rows, total or NO_ROOM, grouped=bool(group_by)),
         csv_rows=rooms_as_csv(rows),
         notes=notes,
         decided=snapshot.sync_status(NODE).is_cluster_wide and snapshot.sync_status(POD).is_cluster_wide,
@@ -94,6 +98,12 @@ def _notes(snapshot: Snapshot, rooms: Sequence[NodeRoom]) -> list[str]:
         notes.append(f"usage is unknown: {why_no_usage(snapshot)}")
     elif snapshot.metrics.unmatched:
         notes.append(f"usage leaves out {snapshot.metrics.unmatched:,} series that matched no pod or node")
+    if virtual := [room.name for room in rooms if room.is_virtual]:
+        notes.append(f"virtual nodes are left out of the total, as their size is not real: {join_some(virtual)}")
+    if unknown := [room.name for room in rooms if not room.allocatable]:
+        notes.append(f"nodes that report no allocatable resources add nothing to the total: {join_some(unknown)}")
+    if unhealthy := [room.name for room in rooms if room.node.unhealthy_devices]:
+        notes.append(f"some devices are present but unhealthy, and so not allocatable, on {join_some(unhealthy)}")
     if any(amount < 0 for room in rooms for amount in (room.free or {}).values()):
         notes.append("in the totals, an over-committed node counts as zero free, not as a negative amount")
     return notes

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ullage.headroom.rooms import Room
-from ullage.model.resources import Amounts, share
+from ullage.model.resources import BASIC_RESOURCES, Amounts, share
 
 
 class RoomFigure(NamedTuple):
@@ -23,7 +23,7 @@ class RoomFigure(NamedTuple):
         return amounts.get(resource) if amounts and has_resource(room, resource) else None
 
 
-ALLOCATABLE = RoomFigure("allocatable", "alloc", lambda room: room.allocatable)
+ALLOCATABLE = RoomFigure("allocatable", "alloc", lambda room: room.allocatable or None)
 REQUESTED = RoomFigure("requested", "req", lambda room: room.requested)
 FREE = RoomFigure("free", "free", lambda room: room.free)
 USABLE = RoomFigure("usable", "usable", lambda room: room.usable)
@@ -35,10 +35,19 @@ NODE_FIGURES = (ALLOCATABLE, REQUESTED, FREE, USED)
 
 def has_resource(room: Room, resource: str) -> bool:
     """Return whether the room offers the resource, or has a pod that requests it."""
+    if is_size_unknown(room, resource):
+        return True
     return bool(room.allocatable.get(resource) or (room.requested or {}).get(resource))
+
+
+def is_size_unknown(room: Room, resource: str) -> bool:
+    """Return whether the resource is one that every node has, and the room's nodes don't report how much."""
+    return resource not in room.allocatable and resource in BASIC_RESOURCES
 
 
 def requested_share(room: Room, resource: str) -> float | None:
     """Return the fraction of allocatable that is requested, or None if that is unknown."""
     requested = REQUESTED.amount(room, resource)
-    return None if requested is None else share(requested, room.allocatable.get(resource, 0))
+    if requested is None or not room.allocatable or is_size_unknown(room, resource):
+        return None
+    return share(requested, room.allocatable.get(resource, 0))

@@ -15,6 +15,7 @@ ROOM_TERMS = (
     HelpTerm("↺", "Idle room that Katalyst or Caelus offers to offline pods"),
     HelpTerm("standing", "Whether a node accepts ordinary new pods, or why not"),
     HelpTerm("✖ ⊘ ◇ ▲", "A node is not ready; cordoned; tainted; out of pod slots"),
+    HelpTerm("◌ ?", "A node is virtual; of unknown size. Totals leave both out"),
 )
 ROOM_LEGEND: Line = [
     (SOLID, "accent"),

@@ -169,6 +169,8 @@ def _paint_chart(panel: Panel, resource: str, room: NodeRoom | None, history: Us
 def _status_line(room: NodeRoom) -> Line:
     """Return the node's availability and taints in one line, since a small terminal hides the Node panel."""
     line = availability_cell(room.availability)
+    for resource, unhealthy in room.node.unhealthy_devices.items():
+        line.append((f"  {format_amount(resource, unhealthy)} {resource} unhealthy", "bad"))
     if offer := room.reclaimable:
         closed = ", closed to new offline pods" if offer.closed else ""
         line.append((f"  ↺ {offer.source}{closed}", "reclaim"))

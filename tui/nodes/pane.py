@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from tui.nodes.cells import overcommit_note, resource_title
+from tui.nodes.cells import left_out_note, overcommit_note, resource_title
 from tui.nodes.figures import FREE
 from tui.nodes.layout import RECLAIM_SECTION, pane_columns
 from tui.nodes.legend import ROOM_LEGEND, ROOM_TERMS
@@ -126,7 +126,7 @@ class NodesPane(View):
         return matching
 
     def _legend(self, rooms: Sequence[NodeRoom], *, grouped: bool) -> Line:
-        left = overcommit_note(rooms)
+        left = left_out_note(rooms) + overcommit_note(rooms)
         if not left and not grouped:
             left = _AVAILABILITY_LEGEND
         right = ROOM_LEGEND if self.size.width >= _MIN_WIDTH_FOR_GAUGES else _OTHER_RESOURCES_HINT

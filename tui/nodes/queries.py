@@ -1,7 +1,7 @@
 """The room on each node and its sums, as the console's views ask for them."""
 
 from tui.shell.context import Query, ViewContext, per_session
-from ullage.headroom.groups import NO_ROOM, GroupRoom, GroupRoomCache
+from ullage.headroom.groups import NO_ROOM, TOTAL, GroupRoom, GroupRoomCache, group_named
 from ullage.headroom.rooms import NodeRoom, NodeRoomCache
 from ullage.sources.kinds import NODE
 
@@ -19,7 +19,7 @@ NODE_ROOMS = Query(_node_rooms)
 
 
 def group_rooms(context: ViewContext, rooms: list[NodeRoom], label: str = "") -> list[GroupRoom]:
-    """Return the sum of these rooms for each value of a node label. Without a label, return one sum of them all."""
+    """Return the sum of these rooms for each value of a node label. Without a label, the total comes first."""
     # Filtered rooms get a cache of their own, so that they do not evict the sums of the whole cluster.
     is_whole_cluster = len(rooms) == len(context.get(NODE_ROOMS))
     cache = context.session.memoize((GroupRoomCache, label, is_whole_cluster), (), lambda: GroupRoomCache(label))
@@ -27,8 +27,8 @@ def group_rooms(context: ViewContext, rooms: list[NodeRoom], label: str = "") ->
 
 
 def _total_room(context: ViewContext) -> GroupRoom:
-    return next(iter(group_rooms(context, context.get(NODE_ROOMS))), NO_ROOM)
+    return group_named(group_rooms(context, context.get(NODE_ROOMS)), TOTAL) or NO_ROOM
 
 
 TOTAL_ROOM = Query(_total_room)
-"""The room of the whole cluster."""
+"""The room of the whole cluster, apart from its virtual nodes."""

@@ -6,6 +6,7 @@ from tui.nodes.cells import (
     availability_cell,
     availability_symbol,
     figure_cell,
+    left_out_note,
     overcommit_note,
     reclaimable_cell,
     resource_title,
@@ -43,7 +44,7 @@ def cluster_room_listing(context: ViewContext, detail: str) -> Listing[str]:
     def reclaimable(resource: str) -> Line:
         return [*reclaimable_cell(total, resource), (" ↺", "reclaim")] if resource in MEASURED_RESOURCES else []
 
-    resources = displayed_resources(total, notable=True) if rooms else []
+    resources = displayed_resources(total, notable=True) if total.nodes else []
     title_width = max((len(resource_title(resource)) for resource in resources), default=0)
     columns: list[Column[str]] = [
         Column("resource", lambda resource: [(resource_title(resource), "strong")], width=4, max_width=title_width),
@@ -58,9 +59,9 @@ def cluster_room_listing(context: ViewContext, detail: str) -> Listing[str]:
         columns,
         resources,
         name=str,
-        notice=context.empty_notice((NODE,), "No nodes"),
+        notice=context.empty_notice((NODE,), "Every node is virtual" if rooms else "No nodes"),
         open_row=lambda resource: NodesPane(sort_by_free=resource),
-        legend=ROOM_LEGEND + overcommit_note(rooms),
+        legend=ROOM_LEGEND + left_out_note(rooms) + overcommit_note(rooms),
         detail=detail,
     )
 
@@ -99,7 +100,9 @@ def availability_listing(context: ViewContext, _: RowFilter) -> Listing[AnyRoom]
 def fullest_nodes_listing(context: ViewContext, row_filter: RowFilter) -> Listing[AnyRoom]:
     """Return the nodes in order of how much of their scarcest resource is requested."""
     rooms = context.get(NODE_ROOMS)
-    rows = [room for room in rooms if room.fullness is not None and row_filter(room.name, room.node.labels)]
+    # A Fargate node is always full, and would push the nodes that matter out of sight.
+    comparable = [room for room in rooms if room.fullness is not None and not room.is_virtual]
+    rows = [room for room in comparable if row_filter(room.name, room.node.labels)]
     rows.sort(key=lambda room: -(room.fullness or 0))
     columns: list[Column[AnyRoom]] = [
         Column("", lambda room: availability_symbol(room.availability) if isinstance(room, NodeRoom) else [], width=1),
@@ -115,7 +118,9 @@ def fullest_nodes_listing(context: ViewContext, row_filter: RowFilter) -> Listin
     if rooms and pods.namespace:
         notice = f"? Unknown without every pod: {pods.problem}", "warn"
     else:
-        notice = context.empty_notice((NODE, POD), "No nodes")
+        notice = context.empty_notice(
+            (NODE, POD), "No nodes of a fixed size" if rooms and not comparable else "No nodes"
+        )
     return Listing(columns, rows, name=lambda room: room.name, notice=notice, open_row=lambda room: NodePage(room.name))
 
 

@@ -27,6 +27,8 @@ AVAILABILITY_SYMBOLS = {
     NodeAvailability.CORDONED: ("⊘", "warn"),
     NodeAvailability.TAINTED: ("◇", "dim"),
     NodeAvailability.NO_SLOTS: ("▲", "warn"),
+    NodeAvailability.VIRTUAL: ("◌", "dim"),
+    NodeAvailability.UNKNOWN: ("?", "warn"),
 }
 
 

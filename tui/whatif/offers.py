@@ -9,6 +9,7 @@ from tui.nodes.node_group import SelectedNodeGroup
 from tui.shell.context import ViewContext
 from tui.shell.picker import PickerChoice, PickerRequest
 from ullage.framework.finding import Finding
+from ullage.framework.nodes import why_no_copy
 from ullage.headroom.rooms import NodeRoom
 from ullage.model.node import Node
 from ullage.model.pod import Pod
@@ -125,10 +126,12 @@ def _node_group_offers(group: SelectedNodeGroup) -> Iterator[_Offer]:
     description = f"all {len(group.nodes):,} of {group.value}"
     yield _Offer(f"Drain {description}", "drain", nodes)
     yield _Offer(f"Lose {description}", "lose", nodes)
-    yield from _new_node_offers(group.nodes[0])
+    yield from _new_node_offers(next((node for node in group.nodes if not why_no_copy(node)), group.nodes[0]))
 
 
 def _new_node_offers(template: Node) -> Iterator[_Offer]:
+    if why_no_copy(template):
+        return
     yield _Offer(f"Add the fewest nodes like {template.name}", "add-nodes", f"{template.name}=auto")
     yield _Offer(f"Add some nodes like {template.name}…", "add-nodes", f"{template.name}=", is_complete=False)
 

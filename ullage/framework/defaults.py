@@ -1,6 +1,6 @@
 """Applies the defaults that the API server and its admission plugins give a new pod, before anything checks it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -11,12 +11,20 @@ from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Snapshot
 from ullage.sources.kinds import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 
+LIMIT_RANGER_ANNOTATION = "kubernetes.io/limit-ranger"
+"""In this annotation, the API server lists the requests and limits that it took from a LimitRange."""
+
 
 def apply_defaults(pod: Pod, snapshot: Snapshot) -> Pod:
     """Return the pod as the API server would store it. Any status that its manifest has is dropped."""
     spec = _with_requests_from_limits(pod.spec)
     spec = _with_pod_level_defaults(spec)
-    spec = _with_limit_range_defaults(spec, snapshot.index(LIMIT_RANGE).group(pod.namespace).values())
+    if limit_ranges := snapshot.index(LIMIT_RANGE).group(pod.namespace):
+        written = spec
+        spec = _with_limit_range_defaults(written, limit_ranges.values())
+        if defaults := "; ".join(_describe_defaults(written, spec)):
+            annotation = {LIMIT_RANGER_ANNOTATION: f"LimitRanger plugin set: {defaults}"}
+            pod = replace(pod, annotations={**pod.annotations, **annotation})
     spec = _with_priority(spec, snapshot)
     spec = _with_runtime_class(spec, snapshot)
     return replace(
@@ -72,6 +80,19 @@ def _with_limit_range_defaults(spec: PodSpec, limit_ranges: Iterable[LimitRange]
             container, requests={**requests, **container.requests}, limits={**limits, **container.limits}
         )
     )
+
+
+def _describe_defaults(written: PodSpec, defaulted: PodSpec) -> Iterator[str]:
+    """Yield the parts of the API server's annotation, such as `cpu, memory request for container app`."""
+    for noun, before, after in (
+        ("container", written.containers, defaulted.containers),
+        ("init container", written.init_containers, defaulted.init_containers),
+    ):
+        for old, new in zip(before, after, strict=True):
+            if requests := new.requests.keys() - old.requests.keys():
+                yield f"{', '.join(sorted(requests))} request for {noun} {new.name}"
+            if limits := new.limits.keys() - old.limits.keys():
+                yield f"{', '.join(sorted(limits))} limit for {noun} {new.name}"
 
 
 def _with_priority(spec: PodSpec, snapshot: Snapshot) -> PodSpec:

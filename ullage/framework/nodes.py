@@ -15,6 +15,7 @@ from ullage.registry import features
 
 MAX_NEW_NODES = 5000
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+_NOT_READY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 class NodeTemplate(Record, frozen=True):
@@ -43,16 +44,29 @@ class NodeProvider(Protocol):
 
 
 class ExistingNodeProvider:
-    """The built-in provider, which assumes that there can be more of any node that the cluster has."""
+    """The built-in provider, which assumes that there can be more of any real, ready node that the cluster has."""
 
     def templates(self, snapshot: Snapshot, pod: Pod | None) -> Iterable[NodeTemplate]:
-        return (template_like(snapshot, node) for _, node in sorted(snapshot.nodes.items()))
+        return (template_like(snapshot, node) for _, node in sorted(snapshot.nodes.items()) if not why_no_copy(node))
 
 
 def feature_templates(snapshot: Snapshot, pod: Pod | None = None) -> list[NodeTemplate]:
     """Return the templates from every `NodeProvider` that a feature has registered."""
     providers = [provider for feature in features() for provider in feature.node_providers]
     return [template for provider in providers for template in provider.templates(snapshot, pod)]
+
+
+def why_no_copy(node: Node) -> str:
+    """Return why new nodes can't be modelled on this one, as words that follow its name. Empty if they can be."""
+    if node.is_fargate:
+        return "is a Fargate node, which AWS makes for one pod"
+    if node.is_virtual:
+        return "is a virtual node, and not a machine"
+    if node.not_ready or any(taint.key in _NOT_READY_TAINTS for taint in node.taints):
+        return "is not ready, and a node like it may fail in the same way"
+    if not node.allocatable:
+        return "reports no allocatable resources"
+    return ""
 
 
 def template_like(snapshot: Snapshot, node: Node) -> NodeTemplate:

@@ -1,4 +1,4 @@
-"""The steps that a fix is made of. A pod check offers its own through `PodCheck.remedies`."""
+"""The steps that a fix is made of. Features offer theirs in `PodCheck.remedies` and `FilterFailure.remedies`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ullage.framework.amounts import manifest_quantity
 from ullage.framework.kubectl import CommandLine
 from ullage.framework.status import Blocker
+from ullage.model.pod import PodSpec
 from ullage.model.record import Record
 from ullage.model.resources import Amounts, max_amounts
 from ullage.model.wording import short_limit_name
@@ -50,6 +51,18 @@ class FixStep(Record, frozen=True):
         return ()
 
 
+Remedy = Sequence[FixStep]
+"""Steps that are only useful together."""
+
+
+class PodSpecStep(FixStep, frozen=True):
+    """A step that changes the spec of the workload's pods. Its command is a patch made from the difference."""
+
+    def edited(self, spec: PodSpec) -> PodSpec:
+        """Return the spec after this step."""
+        raise NotImplementedError
+
+
 class ClusterStep(FixStep, frozen=True):
     """A step that changes the cluster around a workload, and not the workload's pods."""
 
@@ -58,6 +71,11 @@ class ClusterStep(FixStep, frozen=True):
 
     def apply(self, pipeline: Pipeline) -> None:
         """Make the change on the pipeline's copy of the cluster. It is called before any of the workload's pods."""
+
+    @property
+    def restarts(self) -> int:
+        """How many running pods of other workloads the step replaces."""
+        return 0
 
     @property
     def commands(self) -> Sequence[CommandLine]:

@@ -13,6 +13,10 @@ class NodeAvailability(StrEnum):
     CORDONED = "cordoned"
     TAINTED = "tainted"
     NO_SLOTS = "no pod slots"
+    VIRTUAL = "virtual"
+    """The node stands for a service that runs pods elsewhere, as a virtual kubelet or a Fargate node does."""
+    UNKNOWN = "unknown"
+    """The node reports no allocatable resources."""
 
 
 def node_availability(node: Node, free_slots: int | None, resource: str = "") -> NodeAvailability:
@@ -25,6 +29,10 @@ def node_availability(node: Node, free_slots: int | None, resource: str = "") ->
         return NodeAvailability.NOT_READY
     if node.cordoned:
         return NodeAvailability.CORDONED
+    if node.is_virtual:
+        return NodeAvailability.VIRTUAL
+    if not node.allocatable:
+        return NodeAvailability.UNKNOWN
     if any(taint.blocks_scheduling and taint.key != resource for taint in node.taints):
         return NodeAvailability.TAINTED
     if free_slots is not None and free_slots <= 0:

@@ -1,4 +1,4 @@
-"""The findings about nodes: not ready, under pressure, over-committed, or with a co-location warning."""
+"""The findings about nodes: not ready, under pressure, over-committed, unhealthy devices and co-location warnings."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,11 @@ def node_findings(context: FindingContext) -> Iterator[Finding]:
     agent_settings = node_settings_lookup(snapshot, context.now)
     by_label: dict[str, list[Finding]] = defaultdict(list)
     for room in context.compute(node_rooms, snapshot):
-        for label, finding in (*_bad_conditions(snapshot, room), *_overcommitted(snapshot, room)):
+        for label, finding in (
+            *_bad_conditions(snapshot, room),
+            *_missing_resources(room),
+            *_overcommitted(snapshot, room),
+        ):
             by_label[label].append(finding)
         for warning in colocation_warnings(snapshot, room, agent_settings):
             severity = Severity.CRITICAL if warning.urgent else Severity.WARNING
@@ -56,6 +60,19 @@ def _bad_conditions(snapshot: Snapshot, room: NodeRoom) -> Iterator[_Labelled]:
         summary = f"under {pressure.type.removesuffix('Pressure').lower()} pressure"
         since = pressure.last_transition_time
         yield summary, Finding(Severity.WARNING, node.name, summary, [node], since, pods_affected=pods)
+
+
+def _missing_resources(room: NodeRoom) -> Iterator[_Labelled]:
+    node = room.node
+    if node.not_ready:
+        return
+    if not node.allocatable:
+        summary = "reports no allocatable resources, so it takes no pod; check its kubelet"
+        yield "report no allocatable resources", Finding(Severity.WARNING, node.name, summary, [node])
+    for resource, unhealthy in node.unhealthy_devices.items():
+        present = format_amount(resource, unhealthy + node.allocatable.get(resource, 0))
+        summary = f"{format_amount(resource, unhealthy)} of {present} {resource} unhealthy; check its device plugin"
+        yield f"with unhealthy {resource}", Finding(Severity.WARNING, node.name, summary, [node])
 
 
 def _overcommitted(snapshot: Snapshot, room: NodeRoom) -> Iterator[_Labelled]:

@@ -3,22 +3,26 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.reclaim import Reclaimable
 from ullage.headroom.rooms import NodeRoom, Room, tightest_resource
-from ullage.model.resources import Amounts, RunningTotal
+from ullage.model.resources import BASIC_RESOURCES, Amounts, RunningTotal
 
 BY_AVAILABILITY = "standing"
 """Pass this in place of a label to group nodes by their availability: usable, cordoned, tainted and so on."""
 UNLABELLED = "(none)"
 """The name of the group of nodes that lack the label."""
 TOTAL = "total"
-"""The name of the only group, when no label is given."""
+"""The name of the group of all real nodes, when no label is given."""
+VIRTUAL = NodeAvailability.VIRTUAL.value
+"""The name of the group of all virtual nodes. They claim sizes such as 10,000 CPUs, which would swamp any sum."""
 
 
 class GroupRoom(Room, frozen=True):
     """The room of several nodes, added up.
 
     `free` is the sum of what each node has left. An over-committed node adds zero, and takes nothing from the others.
+    A node that does not report its size adds nothing, not even its pods' requests.
     """
 
     nodes: int
@@ -29,7 +33,10 @@ AnyRoom = NodeRoom | GroupRoom
 
 
 def group_of(room: NodeRoom, label: str) -> str:
-    """Return the name of the group that a node is in, when nodes are grouped by `label`."""
+    """Return the name of a node's group, when nodes are grouped by `label`. Virtual nodes are always kept apart."""
+    if room.is_virtual:
+        value = room.node.labels.get(label)
+        return f"{value} ({VIRTUAL})" if value else VIRTUAL
     if label == BY_AVAILABILITY:
         return room.availability.value
     if not label:
@@ -66,8 +73,12 @@ def group_rooms(rooms: Iterable[NodeRoom], label: str = "") -> list[GroupRoom]:
 
 
 def total_room(rooms: Iterable[NodeRoom]) -> GroupRoom:
-    """Return the room of all the nodes together."""
-    return next(iter(group_rooms(rooms)), NO_ROOM)
+    """Return the room of all the nodes together, apart from virtual nodes."""
+    return group_named(group_rooms(rooms), TOTAL) or NO_ROOM
+
+
+def group_named(groups: Iterable[GroupRoom], name: str) -> GroupRoom | None:
+    return next((group for group in groups if group.name == name), None)
 
 
 class _GroupTotals:
@@ -92,8 +103,10 @@ class _GroupTotals:
     def add(self, room: NodeRoom, sign: int) -> None:
         """Add a node to the group. With a `sign` of -1, remove a node that was added before."""
         self.nodes += sign
+        if not room.allocatable:
+            return
         self._allocatable.add(room.allocatable, sign)
-        self._requested.add(room.requested or {}, sign)
+        self._requested.add(_comparable_requests(room), sign)
         self._free.add(_at_least_zero(room.free or {}), sign)
         self._usable.add(room.usable or {}, sign)
         self._used.add(room.used, sign)
@@ -114,8 +127,9 @@ class _GroupTotals:
             self._offers_with_unknown_requests += sign
 
     def to_room(self, name: str) -> GroupRoom:
-        pods_known = not self._nodes_with_unknown_pods
         allocatable = self._allocatable.amounts()
+        no_size_known = self.nodes > 0 and not allocatable
+        pods_known = not self._nodes_with_unknown_pods and not no_size_known
         requested = self._requested.amounts() if pods_known else None
         limit, fullness = tightest_resource(allocatable, requested)
         return GroupRoom(
@@ -141,6 +155,15 @@ class _GroupTotals:
         return Reclaimable(
             sources, self._offered.amounts(), self._offer_requested.amounts(), self._offer_free.amounts()
         )
+
+
+def _comparable_requests(room: NodeRoom) -> Amounts:
+    """Return the node's requests, without those of a resource whose allocatable amount is unknown."""
+    requested = room.requested or {}
+    unknown = [resource for resource in BASIC_RESOURCES if resource not in room.allocatable]
+    if not unknown:
+        return requested
+    return {resource: amount for resource, amount in requested.items() if resource not in unknown}
 
 
 def _at_least_zero(amounts: Amounts) -> Amounts:

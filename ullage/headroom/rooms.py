@@ -15,6 +15,7 @@ from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import (
+    BASIC_RESOURCES,
     KATALYST_RESOURCES,
     MEASURED_RESOURCES,
     PODS,
@@ -28,6 +29,9 @@ from ullage.model.resources import (
 from ullage.model.snapshot import Snapshot
 from ullage.sources.kinds import POD
 
+_NEVER_TAKEN_AS_ZERO = KATALYST_RESOURCES.union(BASIC_RESOURCES)
+"""A node that does not list one of these may still have some. Katalyst publishes its offer in an object of its own."""
+
 
 class Room(Record, frozen=True):
     """The capacity figures of one node or of a group of nodes."""
@@ -37,7 +41,7 @@ class Room(Record, frozen=True):
     requested: Amounts | None
     """The sum of the pods' requests. It is None, like `free` and `usable`, unless every pod is known."""
     free: Amounts | None
-    """Allocatable minus requested. On an over-committed node it is negative."""
+    """Allocatable minus requested. It is negative on an over-committed node, and None if allocatable is unknown."""
     usable: Amounts | None
     """The part of `free` that an ordinary pod could take. It is zero on a cordoned node, for example."""
     used: Amounts
@@ -57,6 +61,8 @@ class NodeRoom(Room, frozen=True):
 
     node: Node
     availability: NodeAvailability
+    is_virtual: bool = False
+    """The node's own property, kept here because every sum and every refresh of the console asks for it."""
 
 
 def node_rooms(snapshot: Snapshot) -> list[NodeRoom]:
@@ -75,9 +81,12 @@ def node_room(
     requested = free = usable = free_slots = None
     if pods is not None:
         requested = dict.fromkeys(node.allocatable, 0) | total(pod.requests for pod in pods.values())
-        free = _free_amounts(node, requested)
-        free_slots = free.get(PODS, 0)
-        usable = _usable_amounts(node, free, free_slots)
+        if node.allocatable:
+            free = _free_amounts(node, requested)
+            free_slots = free.get(PODS)
+    availability = node_availability(node, free_slots)
+    if free is not None:
+        usable = _usable_amounts(node, free, free_slots, availability)
     limit, fullness = tightest_resource(node.allocatable, requested)
     return NodeRoom(
         name=node.name,
@@ -91,21 +100,24 @@ def node_room(
         limit=limit,
         fullness=fullness,
         node=node,
-        availability=node_availability(node, free_slots),
+        availability=availability,
+        is_virtual=node.is_virtual,
     )
 
 
 def _free_amounts(node: Node, requested: Amounts) -> Amounts:
-    # A resource that pods request and the node lacks is over-committed, unless it is Katalyst's.
-    # Katalyst publishes its offer in an object of its own, and not on the node.
+    # Any other resource that pods request and the node lacks is over-committed.
     return {
         resource: node.allocatable.get(resource, 0) - amount
         for resource, amount in requested.items()
-        if resource in node.allocatable or (amount and resource not in KATALYST_RESOURCES)
+        if resource in node.allocatable or (amount and resource not in _NEVER_TAKEN_AS_ZERO)
     }
 
 
-def _usable_amounts(node: Node, free: Amounts, free_slots: int) -> Amounts:
+def _usable_amounts(node: Node, free: Amounts, free_slots: int | None, availability: NodeAvailability) -> Amounts:
+    if availability is NodeAvailability.USABLE:
+        return {resource: max(0, amount) for resource, amount in free.items()}
+    # A node that is tainted with the name of a resource is still usable for that resource.
     return {
         resource: max(0, amount) if node_availability(node, free_slots, resource) is NodeAvailability.USABLE else 0
         for resource, amount in free.items()
@@ -114,12 +126,12 @@ def _usable_amounts(node: Node, free: Amounts, free_slots: int) -> Amounts:
 
 def tightest_resource(allocatable: Amounts, requested: Amounts | None) -> tuple[str | None, float | None]:
     """Return the resource of which the largest share is requested, and that share. Reclaimed resources don't count."""
-    if requested is None:
+    if requested is None or not allocatable:
         return None, None
     shares = {
         resource: share(requested[resource], allocatable.get(resource, 0))
         for resource in in_reading_order(requested.keys() - RECLAIMED_RESOURCES)
-        if requested[resource]
+        if requested[resource] and (resource in allocatable or resource not in BASIC_RESOURCES)
     }
     if not shares:
         return None, 0.0

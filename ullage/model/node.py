@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ullage.model.placement import HOSTNAME, ZONE, Taint
+from ullage.model.placement import COMPUTE_TYPE, CRITICAL_ADDONS_ONLY, HOSTNAME, ZONE, Taint
 from ullage.model.record import Condition, Object
 from ullage.model.resources import Amounts
 
@@ -19,6 +19,12 @@ _POOL_LABELS = (
     "node.kubernetes.io/instance-type",
 )
 """The labels that may name a node's pool. The first one that a node has is used."""
+_VIRTUAL_NODE_LABELS = (
+    ("type", "virtual-kubelet"),
+    ("liqo.io/type", "virtual-node"),
+    ("node.kubernetes.io/instance-type", "eklet"),
+)
+_VIRTUAL_KUBELET_KEY = "virtual-kubelet.io/provider"
 
 
 class Node(Object, frozen=True):
@@ -33,6 +39,8 @@ class Node(Object, frozen=True):
     """The size in bytes of each image that the node has pulled, by image name."""
     leaving: bool
     """Whether the node is marked for removal, or is being drained for a reboot."""
+    unhealthy_devices: Amounts = {}
+    """The devices that are known to be in the node's capacity but not allocatable, by extended resource."""
 
     @property
     def pool(self) -> str:
@@ -42,6 +50,29 @@ class Node(Object, frozen=True):
     @property
     def zone(self) -> str:
         return self.labels.get(ZONE, "")
+
+    @property
+    def is_control_plane(self) -> bool:
+        """Whether the node is kept for the control plane. k3s taints such a node CriticalAddonsOnly."""
+        has_role = "node-role.kubernetes.io/control-plane" in self.labels
+        return any(
+            taint.marks_control_plane or (has_role and taint.key == CRITICAL_ADDONS_ONLY) for taint in self.taints
+        )
+
+    @property
+    def is_fargate(self) -> bool:
+        """Whether AWS Fargate made the node, which it does for one pod alone."""
+        return self.labels.get(COMPUTE_TYPE) == "fargate" or any(taint.marks_fargate for taint in self.taints)
+
+    @property
+    def is_virtual(self) -> bool:
+        """Whether the node stands for a service that runs pods elsewhere, so that its size says nothing about room."""
+        return (
+            not self.labels.items().isdisjoint(_VIRTUAL_NODE_LABELS)
+            or _VIRTUAL_KUBELET_KEY in self.labels
+            or any(taint.key == _VIRTUAL_KUBELET_KEY for taint in self.taints)
+            or self.is_fargate
+        )
 
     @property
     def not_ready(self) -> Condition | None:
@@ -66,5 +97,13 @@ def node_from_template(node: Node, name: str) -> Node:
     taints = tuple(taint for taint in node.taints if not taint.is_transient)
     labels = {**node.labels, HOSTNAME: name}
     return replace(
-        node, name=name, labels=labels, taints=taints, cordoned=False, conditions=(), images={}, leaving=False
+        node,
+        name=name,
+        labels=labels,
+        taints=taints,
+        cordoned=False,
+        conditions=(),
+        images={},
+        leaving=False,
+        unhealthy_devices={},
     )

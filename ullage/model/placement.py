@@ -17,7 +17,11 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 
-_CONTROL_PLANE_TAINTS = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)|CriticalAddonsOnly")
+_CONTROL_PLANE_TAINTS = re.compile(r"node-role\.kubernetes\.io/(control-?plane|master|etcd)")
+CRITICAL_ADDONS_ONLY = "CriticalAddonsOnly"
+"""The key of the taint that keeps a pool of ordinary nodes, such as AKS's system pool, for the cluster's add-ons."""
+COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+"""The key of the label and of the taint that EKS gives a Fargate node. On a pod, this annotation can refuse Fargate."""
 _CONDITION_TAINTS = re.compile(
     r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered|uninitialized|reboot)"
 )
@@ -56,9 +60,17 @@ class Taint(Record, frozen=True):
         return bool(_PLATFORM_TAINTS.fullmatch(self.key))
 
     @property
+    def marks_control_plane(self) -> bool:
+        return bool(_CONTROL_PLANE_TAINTS.fullmatch(self.key))
+
+    @property
+    def marks_fargate(self) -> bool:
+        return self.key == COMPUTE_TYPE and self.value == "fargate"
+
+    @property
     def is_unsafe_to_tolerate(self) -> bool:
-        """Whether tolerating the taint would put a pod on the control plane, or on an unhealthy or departing node."""
-        return self.is_transient or bool(_CONTROL_PLANE_TAINTS.fullmatch(self.key))
+        """Whether the taint marks a node that is unhealthy, departing, or kept for the cluster's own components."""
+        return self.is_transient or self.marks_control_plane or self.key == CRITICAL_ADDONS_ONLY
 
     def __str__(self) -> str:
         if self.value:

@@ -1,6 +1,8 @@
 """Resource names, and arithmetic on resource lists such as a pod's requests."""
 
+import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from ullage.model.quantity import UNIT, Amount
 
@@ -12,6 +14,8 @@ MEMORY = "memory"
 PODS = "pods"
 MEASURED_RESOURCES = (CPU, MEMORY)
 """The resources whose real usage is measured. They are also the ones that can be reclaimed."""
+BASIC_RESOURCES = (CPU, MEMORY, PODS)
+"""Every node has these. If a node does not report one of them, its amount is unknown, and not zero."""
 
 # Katalyst and Caelus offer unused CPU and memory to low-priority pods, which request it under these names.
 # One unit of either CPU resource is one millicore.
@@ -21,6 +25,8 @@ CAELUS_CPU = "mixer.kubernetes.io/ext-cpu"
 CAELUS_MEMORY = "mixer.kubernetes.io/ext-memory"
 KATALYST_RESOURCES = frozenset({KATALYST_CPU, KATALYST_MEMORY})
 RECLAIMED_RESOURCES = KATALYST_RESOURCES | frozenset({CAELUS_CPU, CAELUS_MEMORY})
+
+_OTHER_ACCELERATORS = re.compile(r".*/(.*gpu.*|tpu|neuron.*|gaudi|ascend.*)", re.IGNORECASE)
 
 _READING_RANKS = {CPU: 0, MEMORY: 1, PODS: 2}
 _GPU_RANK = 3
@@ -87,9 +93,35 @@ def share(part: int, whole: int) -> float:
 
 
 def is_gpu(resource: str) -> bool:
-    """Return whether a resource is named like a GPU, such as `nvidia.com/gpu` or `gpu.intel.com/i915`."""
+    """Return whether a resource is named like a GPU or a part of one, such as `nvidia.com/gpu.shared`."""
     vendor, _, device = resource.partition("/")
-    return device == "gpu" or vendor.startswith("gpu.")
+    return device == "gpu" or device.startswith(("gpu.", "mig-")) or vendor.startswith("gpu.")
+
+
+@lru_cache(maxsize=1024)
+def is_accelerator(resource: str) -> bool:
+    """Return whether a resource is a GPU under any name, or a similar device such as a TPU."""
+    return is_gpu(resource) or bool(_OTHER_ACCELERATORS.fullmatch(resource))
+
+
+def is_device(resource: str) -> bool:
+    """Return whether a resource is an extended one that stands for hardware, as those of device plugins do."""
+    return "/" in resource and "kubernetes.io/" not in resource and resource not in RECLAIMED_RESOURCES
+
+
+def are_siblings(resource: str, other: str) -> bool:
+    """Return whether two resources are variants of one thing, so that a pod may have asked for the wrong one.
+
+    Examples are `nvidia.com/gpu` and `nvidia.com/gpu.shared`, the GPUs of two vendors, and two sizes of huge pages.
+    """
+    if resource == other:
+        return False
+    if resource.startswith("hugepages-"):
+        return other.startswith("hugepages-")
+    if not (is_device(resource) and is_device(other)):
+        return False
+    both_accelerators = is_accelerator(resource) and is_accelerator(other)
+    return both_accelerators or resource.startswith(other) or other.startswith(resource)
 
 
 def in_reading_order(resources: Iterable[str]) -> list[str]:

@@ -31,6 +31,8 @@ class AdmissionRefusal(Record, frozen=True):
     """The quota's keys that the pod would exceed."""
     claim: str = ""
     """The name of the pod's new claim, if that is what is refused."""
+    unset_keys: tuple[str, ...] = ()
+    """The quota's keys that every container must set, and some container does not."""
 
     @property
     def cause(self) -> str:
@@ -64,9 +66,10 @@ def check_quotas(
         except ScopeError as error:
             return AdmissionRefusal(f"error matching scopes of quota {quota.name}, err: {error}", quota)
         keys = sorted(quota.enforced if at_aaq_gate else pod_keys(quota.enforced))
-        unset = "" if at_aaq_gate else _describe_unset_keys(pod, keys)
+        unset = {} if at_aaq_gate else _containers_by_unset_key(pod, keys)
         if unset:
-            return AdmissionRefusal(f"failed quota: {quota.name}: must specify {unset}", quota)
+            text = "; ".join(f"{key} for: {','.join(containers)}" for key, containers in unset.items())
+            return AdmissionRefusal(f"failed quota: {quota.name}: must specify {text}", quota, unset_keys=tuple(unset))
         if _lacks_usage(quota, keys):
             return AdmissionRefusal(f"status unknown for quota: {quota.name}, resources: {','.join(keys)}", quota)
         applicable.append(quota)
@@ -87,22 +90,22 @@ def with_charge(quota: Quota, usage: Amounts) -> Quota:
     return replace(quota, used=total([quota.used, charge]))
 
 
-def _describe_unset_keys(pod: Pod, keys: Sequence[str]) -> str:
-    """Return text such as `limits.cpu for: app,proxy` for the requests and limits that containers must set."""
+def _containers_by_unset_key(pod: Pod, keys: Sequence[str]) -> dict[str, list[str]]:
+    """Return the names of the containers that lack each request or limit that they must set."""
     spec = pod.spec
     if spec.pod_requests or spec.pod_limits:
-        return ""
+        return {}
     containers = [
         (container.name, usage_by_quota_key(container.requests, container.limits))
         for container in spec.containers + spec.init_containers
     ]
-    descriptions = []
+    unset = {}
     for key in keys:
         if key in _KEYS_THAT_MUST_BE_SET:
             names = sorted(name for name, keys_set in containers if key not in keys_set)
             if names:
-                descriptions.append(f"{key} for: {','.join(names)}")
-    return "; ".join(descriptions)
+                unset[key] = names
+    return unset
 
 
 def _lacks_usage(quota: Quota, keys: Sequence[str]) -> bool:

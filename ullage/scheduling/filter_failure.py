@@ -1,9 +1,15 @@
 """The base class of what a scheduler filter returns: a reason why some nodes cannot take a pod."""
 
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
+from ullage.model.node import Node
+from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.scheduling.columns import Floats, Mask
+
+if TYPE_CHECKING:
+    from ullage.framework.steps import Remedy
 
 
 class Distance:
@@ -69,3 +75,11 @@ class FilterFailure(Record, frozen=True, eq=False):
     def avoided_by_new_node(self, node: int) -> bool:
         """Return whether a new, empty node of the same kind as this one would not have this failure."""
         return False
+
+    def remedies(self, pod: Pod, nodes: Sequence[Node]) -> "Iterable[Remedy]":
+        """Return the ways to remove this failure on these nodes, which fail alike and come nearest first.
+
+        Each is tried in simulation before it is offered. This is for a feature's failures. The engine lies below the
+        steps of a fix, so the remedies for its own failures are in `triage/fixes/failure_remedies.py`.
+        """
+        return ()

@@ -9,6 +9,7 @@ import numpy as np
 
 from ullage.model.node import Node
 from ullage.model.placement import NodeSelector, NodeSelectorTerm, Taint
+from ullage.model.resources import are_siblings
 from ullage.model.selector import Requirement
 from ullage.scheduling.columns import Column, Mask, column, mask
 
@@ -117,6 +118,16 @@ class NodeTable:
     @_memoized
     def allocatable(self, resource: str) -> Column:
         return column(node.allocatable.get(resource, 0) for node in self.nodes)
+
+    @_memoized
+    def unhealthy_devices(self, resource: str) -> Column:
+        return column(node.unhealthy_devices.get(resource, 0) for node in self.nodes)
+
+    @_memoized
+    def siblings(self, resource: str) -> list[str]:
+        """Return the resources of any node that a pod may have meant when it asked for this one."""
+        offered = {name for node in self.nodes for name, amount in node.allocatable.items() if amount}
+        return sorted(name for name in offered if are_siblings(resource, name))
 
     @_memoized
     def domains(self, key: str) -> TopologyDomains:

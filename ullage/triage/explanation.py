@@ -23,6 +23,7 @@ from ullage.scheduling.plugins.node_resources_fit import KATALYST_SCHEDULER
 from ullage.sources.kinds import NODE, PERSISTENT_VOLUME_CLAIM, POD
 from ullage.throttle.plugin import ThrottleCheck, ThrottleVerdict
 from ullage.throttle.pod_check import throttle_checks_in
+from ullage.triage.limit_ranges import limit_range_cautions
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.scheduler_message import count_reasons, most_useful_first
 
@@ -180,12 +181,15 @@ def explain(pipeline: Pipeline, checked: CheckedPod, also_not_evaluated: Iterabl
     statuses = pod_statuses(pipeline, checked)
     nodes = node_verdict(pipeline, checked, statuses)
     unknowns = dict.fromkeys([*also_not_evaluated, *not_evaluated(pipeline, checked, statuses)])
+    cautions = list(limit_range_cautions(pipeline.evaluation.snapshot, checked.pod, statuses, nodes))
+    if nodes and nodes.trusted:
+        cautions += _cautions(pipeline, checked.pod)
     return Explanation(
         checked.pod.key,
         statuses,
         nodes,
         checked.pod,
-        cautions=tuple(_cautions(pipeline, checked.pod)) if nodes and nodes.trusted else (),
+        cautions=tuple(cautions),
         not_evaluated=tuple(unknowns),
     )
 

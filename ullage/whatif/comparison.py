@@ -75,5 +75,8 @@ def _requested(rooms: Sequence[NodeRoom], resources: Sequence[str]) -> list[Limi
 
 
 def _takes_pods(node: Node) -> bool:
-    is_reserved = any(taint.blocks_scheduling and taint.is_unsafe_to_tolerate for taint in node.taints)
-    return not (node.cordoned or node.not_ready or is_reserved)
+    """Return whether the node is a real worker that is in service, and whose size is known."""
+    is_closed = any(
+        taint.blocks_scheduling and (taint.is_transient or taint.marks_control_plane) for taint in node.taints
+    )
+    return bool(node.allocatable) and not (node.cordoned or node.not_ready or is_closed or node.is_virtual)

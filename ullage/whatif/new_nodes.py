@@ -8,6 +8,7 @@ from ullage.framework.nodes import (
     NodeTemplate,
     feature_templates,
     make_nodes,
+    why_no_copy,
 )
 from ullage.model.node import Node
 from ullage.model.wording import did_you_mean, pluralize
@@ -59,6 +60,12 @@ def _templates_named(plan: WhatIfPlan, name: str) -> list[NodeTemplate]:
         if pool := [template for template in templates if template.node.pool == name]:
             return _one_for_each_zone(plan, pool)
         known_names |= {known for template in templates for known in (template.node.name, template.node.pool)}
+    for _, unfit in sorted(snapshot.nodes.items()):
+        if name in (unfit.name, unfit.pool):
+            problem = f"{unfit.name} {why_no_copy(unfit)}"
+            if name != unfit.name:
+                problem = f"pool {name} has no node to copy: {problem}"
+            raise ValueError(f"{problem}; name another node or pool, or a file that holds a Node")
     if not is_file(name):
         raise ValueError(f"there is no node, pool or file {name}{did_you_mean(name, known_names)}")
     return [NodeTemplate(_read_node(name))]

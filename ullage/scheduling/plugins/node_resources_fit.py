@@ -15,12 +15,22 @@ from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.record import Record
 from ullage.model.requests import scheduler_requests
-from ullage.model.resources import CPU, KATALYST_RESOURCES, MEASURED_RESOURCES, MEMORY, PODS, Amounts
+from ullage.model.resources import (
+    BASIC_RESOURCES,
+    CPU,
+    KATALYST_RESOURCES,
+    MEASURED_RESOURCES,
+    MEMORY,
+    PODS,
+    Amounts,
+    is_device,
+)
 from ullage.model.snapshot import Snapshot
 from ullage.model.unread import why_unread
-from ullage.model.wording import format_amount, short_resource_name
+from ullage.model.wording import format_amount, join_some, short_resource_name
 from ullage.scheduling.columns import Column, Floats, Mask, clamp, column
 from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.node_table import NodeTable
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.pod_counter import ALL_PODS
 from ullage.scheduling.state import ClusterState
@@ -34,6 +44,10 @@ _ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
 """Any other resource counts in the score only if the pod requests it."""
 _MAX_SHORTAGE_DISTANCE = 0.99
 """Keeps a node that is merely full nearer to fitting than a node with any other failure."""
+_UNUSABLE_DEVICE_DISTANCE = 1.5
+"""For a node whose devices of the wanted kind are all unhealthy, or are offered under another name."""
+_NO_DEVICE_DISTANCE = 3.9
+"""For a node without any such device. It is further off than one that has them behind a taint or a label."""
 
 
 class _Requested(Record, frozen=True):
@@ -83,6 +97,9 @@ class InsufficientResource(FilterFailure, frozen=True):
     wanted: int
     free: Column
     allocatable: Column
+    node_table: NodeTable
+    requested: Mapping[str, Column]
+    """What the pods on each node request, of every resource."""
 
     report_group = "resources"
 
@@ -95,13 +112,40 @@ class InsufficientResource(FilterFailure, frozen=True):
         return "out of pod slots" if self.resource == PODS else f"short of {short_resource_name(self.resource)}"
 
     def describe(self, node: int) -> str:
-        return _describe_shortage(self.resource, self.wanted, int(self.free[node]), int(self.allocatable[node]))
+        resource = self.resource
+        if not self.node_table.nodes[node].allocatable:
+            return f"{short_resource_name(resource)}: the node reports no allocatable amount"
+        text = _describe_shortage(resource, self.wanted, int(self.free[node]), int(self.allocatable[node]))
+        if resource in BASIC_RESOURCES:
+            return text
+        if unhealthy := self.node_table.nodes[node].unhealthy_devices.get(resource):
+            text += f" ({format_amount(resource, unhealthy)} present but unhealthy)"
+        offers = [f"{format_amount(name, free)} free {name}" for name, free in self.free_siblings(node).items()]
+        return f"{text}, but it has {join_some(offers)}" if offers else text
+
+    def free_siblings(self, node: int) -> dict[str, int]:
+        """Return the free amount of each similar resource that the node has, unless the wanted one is merely in use."""
+        if self.allocatable[node]:
+            return {}
+        free = {}
+        for name in self.node_table.siblings(self.resource):
+            if allocatable := int(self.node_table.allocatable(name)[node]):
+                requested = int(self.requested.get(name, self.node_table.zeros)[node])
+                free[name] = max(0, allocatable - requested)
+        return free
 
     @property
     def distance(self) -> Floats:
         """The share of the request that is missing, plus 1 on a node that would be too small even when empty."""
         missing_share: Floats = _MAX_SHORTAGE_DISTANCE * np.minimum(1, 1 - self.free / self.wanted)
-        return np.where(self.unresolvable, missing_share + 1, missing_share)
+        distance = np.where(self.unresolvable, missing_share + 1, missing_share)
+        if not is_device(self.resource):
+            return distance
+        has_unusable = self.node_table.unhealthy_devices(self.resource) > 0
+        for name in self.node_table.siblings(self.resource):
+            has_unusable = has_unusable | (self.node_table.allocatable(name) > 0)
+        if_none_usable = np.where(has_unusable, _UNUSABLE_DEVICE_DISTANCE, _NO_DEVICE_DISTANCE)
+        return np.where(self.allocatable > 0, distance, if_none_usable)
 
     @property
     def unresolvable(self) -> Mask:
@@ -162,7 +206,9 @@ def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[InsufficientResource
         if wanted > 0:
             allocatable = allocatable_for(state, pod, resource)
             free = allocatable - requested.get(resource, state.node_table.zeros)
-            yield InsufficientResource(free < clamp(wanted), resource, wanted, free, allocatable)
+            yield InsufficientResource(
+                free < clamp(wanted), resource, wanted, free, allocatable, state.node_table, requested
+            )
 
 
 def in_scheduler_units(resource: str, amounts: Column) -> Column:

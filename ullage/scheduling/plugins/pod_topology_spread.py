@@ -5,7 +5,8 @@ The arrays have one element for each node. Multiplying one by a mask sets the no
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from ullage.model.placement import HOSTNAME, ZONE, TopologySpreadConstraint
 from ullage.model.pod import Pod
 from ullage.model.selector import Requirement, Selector
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import pluralize, short_resource_name
+from ullage.model.wording import join_some, pluralize, short_resource_name
 from ullage.scheduling.columns import Column, Floats, Mask
 from ullage.scheduling.filter_failure import Distance, FilterFailure
-from ullage.scheduling.node_table import TopologyDomains
+from ullage.scheduling.node_table import NodeTable, TopologyDomains
 from ullage.scheduling.plugin import MAX_NODE_SCORE, SchedulerPlugin
 from ullage.scheduling.plugins import node_affinity, taint_toleration
 from ullage.scheduling.plugins.matching_pods import MatchingPods, selector_requirements
@@ -44,6 +45,37 @@ class MissingTopologyLabel(FilterFailure, frozen=True):
         return f"spread: the node has no label {self.constraint.topology_key}"
 
 
+@dataclass(eq=False)
+class EmptiestDomains:
+    """The topology domains that set a constraint's minimum. They are examined only when a failure is described."""
+
+    node_table: NodeTable
+    pod: Pod
+    domains: TopologyDomains
+    counts: Column
+    counted_nodes: Mask
+    minimum: int
+
+    @cached_property
+    def closed_by_taints(self) -> list[str]:
+        """The names of the emptiest domains, if taints keep the pod off all their nodes. Otherwise empty."""
+        emptiest = self.counted_nodes & (self.counts == self.minimum)
+        untainted = emptiest
+        for taint, nodes in self.node_table.taints.items():
+            if taint.blocks_scheduling and not self.pod.spec.tolerates(taint):
+                untainted = untainted & ~nodes
+        if untainted.any():
+            return []
+        return sorted({self.domains.value_of(node) for node in np.flatnonzero(emptiest).tolist()})
+
+    @cached_property
+    def description(self) -> str:
+        """Words that follow the minimum, if it comes from domains that the pod can't use."""
+        if not self.closed_by_taints:
+            return ""
+        return f" (tainted {join_some(self.closed_by_taints)} counts as the emptiest domain)"
+
+
 class MaxSkewExceeded(FilterFailure, frozen=True):
     """With the pod, the nodes' domains would have too many more matching pods than the emptiest domain."""
 
@@ -53,6 +85,7 @@ class MaxSkewExceeded(FilterFailure, frozen=True):
     """For each node, the number of matching pods in its domain."""
     global_minimum: int
     """The number of matching pods in the emptiest domain."""
+    emptiest: EmptiestDomains
 
     reason = _REASON
     unresolvable = False
@@ -64,9 +97,8 @@ class MaxSkewExceeded(FilterFailure, frozen=True):
 
     def describe(self, node: int) -> str:
         domain_count = f"{self.domains.value_of(node)} has {pluralize(int(self.counts[node]), 'matching pod')}"
-        return (
-            f"spread: {domain_count}, the minimum is {self.global_minimum}, and maxSkew is {self.constraint.max_skew}"
-        )
+        minimum = f"{self.global_minimum}{self.emptiest.description}"
+        return f"spread: {domain_count}, the minimum is {minimum}, and maxSkew is {self.constraint.max_skew}"
 
     def avoided_by_new_node(self, node: int) -> bool:
         return self.constraint.topology_key == HOSTNAME
@@ -85,7 +117,8 @@ def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
         self_match = 1 if matching_pods.matches(pod) else 0
         too_skewed = counts + self_match - global_minimum > constraint.max_skew
         yield MissingTopologyLabel(~domains.labelled, constraint)
-        yield MaxSkewExceeded(too_skewed & domains.labelled, constraint, domains, counts, global_minimum)
+        emptiest = EmptiestDomains(state.node_table, pod, domains, counts, eligible, global_minimum)
+        yield MaxSkewExceeded(too_skewed & domains.labelled, constraint, domains, counts, global_minimum, emptiest)
 
 
 def score_nodes(state: ClusterState, pod: Pod, nodes: Column) -> Column | None:

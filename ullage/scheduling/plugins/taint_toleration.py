@@ -21,13 +21,17 @@ class UntoleratedTaint(FilterFailure, frozen=True):
 
     @property
     def label(self) -> str:
-        if not self.taint.is_unsafe_to_tolerate:
-            return f"tainted {self.taint.key}"
         if self.taint.marks_removal:
             return "leaving"
-        return "unhealthy" if self.taint.is_transient else "control plane"
+        if self.taint.is_transient:
+            return "unhealthy"
+        if self.taint.marks_control_plane:
+            return "control plane"
+        return "on Fargate" if self.taint.marks_fargate else f"tainted {self.taint.key}"
 
     def describe(self, node: int) -> str:
+        if self.taint.marks_fargate:
+            return "Fargate makes one node for each pod that matches a Fargate profile"
         return f"taint {self.taint} is not tolerated"
 
     @property

@@ -5,7 +5,7 @@ from msgspec import field
 from ullage.model.node import Node
 from ullage.model.placement import Taint
 from ullage.model.record import Condition
-from ullage.model.resources import round_like_scheduler
+from ullage.model.resources import Amounts, is_device, round_like_scheduler
 from ullage.model.wire import ObjectMeta, Quantities, WireStruct, interned, object_fields, parse_amounts
 
 _REMOVAL_ANNOTATIONS = {"weave.works/kured-reboot-in-progress", "cluster.x-k8s.io/delete-machine"}
@@ -53,7 +53,24 @@ def decode_node(wire: WireNode) -> Node:
         addresses=tuple(entry.address for entry in status.addresses),
         images={interned(name): image.size_bytes for image in status.images for name in image.names},
         leaving=_is_leaving(wire),
+        unhealthy_devices=_unhealthy_devices(status),
     )
+
+
+def _unhealthy_devices(status: _NodeStatus) -> Amounts:
+    """Return capacity minus allocatable for each device. The kubelet counts only healthy devices as allocatable."""
+    if not status.allocatable:
+        return {}
+    differing = {
+        resource: quantity
+        for resource, quantity in status.capacity.items()
+        if quantity != status.allocatable.get(resource) and is_device(resource)
+    }
+    if not differing:
+        return {}
+    allocatable = parse_amounts(status.allocatable)
+    missing = {resource: amount - allocatable.get(resource, 0) for resource, amount in parse_amounts(differing).items()}
+    return {resource: amount for resource, amount in missing.items() if amount > 0}
 
 
 def _is_leaving(wire: WireNode) -> bool:

@@ -31,6 +31,8 @@ _KEPT_ANNOTATIONS = (
     "mixer.kubernetes.io/app-class",
     "kubevirt.io/migrationJobName",
     "kubernetes.io/config.mirror",
+    "kubernetes.io/limit-ranger",
+    "eks.amazonaws.com/compute-type",
     "alibabacloud.com/",
     "simon/pod-unscheduled",
     "scheduling.k8s.io/group-name",

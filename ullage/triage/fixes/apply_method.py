@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from ullage.framework.steps import FixStep
+from ullage.framework.steps import FixStep, PodSpecStep
 from ullage.model.requests import qos_class
 from ullage.model.resources import MEASURED_RESOURCES
 from ullage.triage.fixes.lower_request import LowerRequest
-from ullage.triage.fixes.pod_steps import PodSpecStep, Tolerate, edited_spec
+from ullage.triage.fixes.pod_steps import Tolerate, edited_spec
 from ullage.triage.fixes.target import Mutability, TargetWorkload
 
 
@@ -30,6 +30,8 @@ def apply_method(target: TargetWorkload, steps: Sequence[FixStep]) -> ApplyMetho
     edits = [step for step in steps if isinstance(step, PodSpecStep)]
     if not edits:
         return ApplyMethod.UNTOUCHED
+    if target.is_made_by_pod and _can_patch_pods(target, edits):
+        return ApplyMethod.IN_PLACE
     if target.mutability is not Mutability.IMMUTABLE:
         return ApplyMethod.ROLLOUT if target.strategy.automatic else ApplyMethod.REPLACE_WAITING
     if _can_patch_pods(target, edits) and not target.missing and not _is_unstarted_job(target):

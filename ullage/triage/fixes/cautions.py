@@ -6,7 +6,7 @@ from datetime import datetime
 from ullage.framework.steps import FixStep, RaiseLimits, manager_cautions
 from ullage.model.requests import qos_class
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import pluralize
+from ullage.model.wording import join_some, pluralize
 from ullage.scheduling.plugins.node_unschedulable import NodeCordoned
 from ullage.scheduling.plugins.volume_claims import pod_claims
 from ullage.scheduling.state import ClusterState
@@ -18,17 +18,19 @@ from ullage.triage.fixes.cluster_steps import AddNodes, Uncordon
 from ullage.triage.fixes.commands import backup_name
 from ullage.triage.fixes.lower_request import LowerRequest
 from ullage.triage.fixes.pod_steps import DropSelector, RelaxNodeAffinity, edited_spec
+from ullage.triage.fixes.proof import Proof
 from ullage.triage.fixes.rollout_steps import RolloutStep
 from ullage.triage.fixes.target import Mutability, TargetWorkload
 from ullage.triage.pending import pending_workloads
 
+_QOS_BY_EVICTION_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 _AUTOSCALER_EFFECTS = {
     VERTICAL_POD_AUTOSCALER: "sets its requests, and will override this",
     HORIZONTAL_POD_AUTOSCALER: "scales it by the share of its request in use, so it may add replicas",
 }
 
 
-def fix_cautions(explainer: Explainer, target: TargetWorkload, steps: Sequence[FixStep]) -> Iterator[str]:
+def fix_cautions(explainer: Explainer, target: TargetWorkload, steps: Sequence[FixStep], proof: Proof) -> Iterator[str]:
     """Yield the cautions of a fix, as full sentences."""
     method = apply_method(target, steps)
     changes_pods = method is not ApplyMethod.UNTOUCHED
@@ -39,6 +41,8 @@ def fix_cautions(explainer: Explainer, target: TargetWorkload, steps: Sequence[F
         yield from _about_autoscalers(explainer.snapshot, target, steps)
     for step in steps:
         yield from step.cautions
+    if proof.preempted:
+        yield f"The scheduler would now evict {join_some(pod.key for pod in proof.preempted)}, which may then wait."
     yield from _about_placement(explainer.scheduler.state, target, steps)
     yield from _about_other_waiting_pods(explainer, target, steps)
 
@@ -53,10 +57,14 @@ def _about_method(
         if target.kind == "Job" and not target.workload:
             yield "Any work that the Job has finished is done again."
     elif method is ApplyMethod.IN_PLACE:
+        if target.is_made_by_pod:
+            yield f"This frees only the pods that wait now. Later pods that {name} creates will wait too."
         if target.kind == "Job":
             yield "A Job's template is immutable, so this frees only the pods that wait now. Later pods will wait too."
         if any(isinstance(step, LowerRequest) for step in steps):
             yield "Resizing a pod needs Kubernetes 1.33. On older versions, delete the pod and create it again."
+    elif target.is_made_by_pod:
+        yield f"Make this change in the settings from which {name} creates its pods. Ullage has no command for that."
     elif target.mutability is Mutability.FOREIGN:
         yield f"Make this change in {name}. Ullage has no command for that kind, and can't tell which pods restart."
     elif not target.workload:
@@ -70,7 +78,7 @@ def _about_method(
         yield "Its rollout may stop all its running pods before the new ones are ready."
     before = qos_class(target.example_pod.spec)
     after = qos_class(edited_spec(target.example_pod.spec, steps))
-    if before != after:
+    if _QOS_BY_EVICTION_ORDER.index(after) < _QOS_BY_EVICTION_ORDER.index(before):
         yield f"Its pods go from {before} to {after}, and so are evicted sooner."
 
 

@@ -77,7 +77,12 @@ class AddNodes(ClusterStep, frozen=True):
     template: NodeTemplate
     number: int
     """An estimate at first. The search replaces it with the fewest nodes that help."""
-    cost = 5.0
+    is_own_pool: bool = True
+    """False if the workload has running pods, and none of them is in the template's pool."""
+
+    @property
+    def cost(self) -> float:
+        return 5.0 if self.is_own_pool else 5.5
 
     @property
     def identity(self) -> Hashable:

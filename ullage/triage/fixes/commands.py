@@ -109,6 +109,8 @@ def spec_patch(before: PodSpec, after: PodSpec) -> Json:
         "resources": _resources_patch(requests=(before.pod_requests, after.pod_requests)),
         "nodeSelector": dict.fromkeys(sorted(before.node_selector.keys() - after.node_selector.keys())),
     }
+    if before.priority_class != after.priority_class:
+        patch["priorityClassName"] = after.priority_class
     if before.tolerations != after.tolerations:
         patch["tolerations"] = to_api_json(after.tolerations)
     old_affinity = to_api_json(before.affinity)
@@ -133,6 +135,8 @@ def _containers_patch(before: Sequence[Container], after: Sequence[Container]) -
 def _resources_patch(**before_and_after: tuple[Amounts, Amounts]) -> Json:
     patch = {}
     for field, (before, after) in before_and_after.items():
-        if changed := sorted(after.items() - before.items()):
-            patch[field] = format_quantities(dict(changed))
+        removed = dict.fromkeys(sorted(before.keys() - after.keys()))
+        changed = format_quantities(dict(sorted(after.items() - before.items())))
+        if removed or changed:
+            patch[field] = {**removed, **changed}
     return patch

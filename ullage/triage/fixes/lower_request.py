@@ -7,12 +7,12 @@ from typing import Self
 from msgspec.structs import replace
 
 from ullage.framework.amounts import manifest_quantity, round_amounts_below
+from ullage.framework.steps import PodSpecStep
 from ullage.model.pod import Container, PodSpec
 from ullage.model.quantity import parse_quantity
 from ullage.model.requests import scheduler_requests
 from ullage.model.resources import CPU
 from ullage.model.wording import short_resource_name
-from ullage.triage.fixes.pod_steps import PodSpecStep
 
 _POD_LEVEL = ""
 """Stands in for a container's name where the request is set on the pod itself."""

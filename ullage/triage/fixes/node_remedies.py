@@ -2,64 +2,48 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import chain, islice, product
 
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.node_verdict import NodeVerdict
-from ullage.framework.nodes import NodeTemplate, feature_templates, make_nodes, template_like
-from ullage.framework.steps import FixStep
+from ullage.framework.nodes import NodeTemplate, feature_templates, make_nodes, template_like, why_no_copy
+from ullage.framework.steps import FixStep, Remedy
 from ullage.framework.templates import daemonset_pods_for
 from ullage.model.node import Node
 from ullage.model.pod import Pod
-from ullage.model.resources import RECLAIMED_RESOURCES, subtract, total
+from ullage.model.resources import subtract, total
 from ullage.model.wording import format_amount, short_resource_name
 from ullage.scheduling.filter_failure import FilterFailure
-from ullage.scheduling.plugins.inter_pod_affinity import (
-    AntiAffinityViolated,
-    ExistingPodsAntiAffinity,
-    PodAffinityUnmet,
-)
-from ullage.scheduling.plugins.node_affinity import NodeAffinityMismatch, NodeSelectorMismatch, unmet_requirements
-from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
-from ullage.scheduling.plugins.node_unschedulable import NodeCordoned
-from ullage.scheduling.plugins.pod_topology_spread import MaxSkewExceeded, MissingTopologyLabel
-from ullage.scheduling.plugins.taint_toleration import UntoleratedTaint
-from ullage.triage.fixes.cluster_steps import AddNodes, Uncordon, WaitForTermination
-from ullage.triage.fixes.lower_request import LowerRequest
-from ullage.triage.fixes.pod_steps import (
-    DropSelector,
-    RelaxNodeAffinity,
-    RelaxPodAffinity,
-    RelaxTopologySpread,
-    Tolerate,
-)
-
-Remedy = Sequence[FixStep]
-"""Steps that are only useful together."""
+from ullage.triage.fixes.cluster_steps import AddNodes, WaitForTermination
+from ullage.triage.fixes.failure_remedies import DeepestCut, FailureRemedies
+from ullage.triage.fixes.gpu_nodes import GpuNodeRule
+from ullage.triage.fixes.proof import Proof
+from ullage.triage.fixes.target import TargetWorkload
 
 _MAX_NODE_GROUPS = 8
 """Remedies are suggested for this many groups of similar nodes, the nearest to fitting first."""
+_MAX_REMEDIES_PER_GROUP = 4
 _MAX_TERMINATING_PODS = 200
 _STUCK_TERMINATING = timedelta(minutes=2)
 """A pod that is this long past its deletion time is not expected to go soon."""
 _OS_LABEL = "kubernetes.io/os"
-_PLATFORM_LABELS = (_OS_LABEL, "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch")
-"""A pod's images need the platform that it selects, so a fix never drops these."""
 
 
 class NodeRemedies:
-    """Turns the filters' failures into steps that would remove them."""
+    """Chooses the nodes that a fix could aim at, and suggests steps to get onto them or onto new ones like them."""
 
-    def __init__(self, evaluation: Evaluation, pod: Pod, deepest_cut: Callable[[str], LowerRequest | None]) -> None:
-        """`pod` is one of the workload's pods as they are before any fix."""
-        self._requests = {resource: amount for resource, amount in pod.requests.items() if amount > 0}
+    def __init__(self, evaluation: Evaluation, target: TargetWorkload, deepest_cut: DeepestCut) -> None:
         self._evaluation = evaluation
         self._snapshot = evaluation.snapshot
-        self._deepest_cut = deepest_cut
+        self._requests = {resource: amount for resource, amount in target.example_pod.requests.items() if amount > 0}
+        self._own_pools = {node.pool for pod in target.running if (node := self._snapshot.nodes.get(pod.node))}
+        self._for_failure = FailureRemedies(target, deepest_cut)
+        self._gpu_rule = GpuNodeRule(evaluation, target.example_pod)
         self.why_no_new_node = ""
-        """A sentence about the nearest kind of node that is too small for the pod even when new, if there is one."""
+        """A sentence about the nearest kind of node of which another one is not offered, if there is one."""
+        self.has_avoided_gpu_nodes = False
 
     def suggest(self, verdict: NodeVerdict, replicas: int) -> Iterator[Remedy]:
         """Yield remedies for this many replicas of the pod that the verdict is about."""
@@ -67,32 +51,46 @@ class NodeRemedies:
         by_group = (list(self._for_group(verdict, group, replicas)) for group in self._similar_nodes(verdict))
         yield from chain.from_iterable(islice(filter(None, by_group), _MAX_NODE_GROUPS))
         for template in feature_templates(self._snapshot, verdict.pod):
-            if step := self._add_nodes(template, replicas):
+            if not self._gpu_rule.avoids(template.node) and (step := self._add_nodes(template, replicas)):
                 yield [step]
+
+    def sends_pods_to_gpu_nodes(self, steps: Sequence[FixStep], proof: Proof) -> bool:
+        """Return whether steps that aimed at other nodes would put some of the pods on GPU nodes."""
+        return self.has_avoided_gpu_nodes and self._gpu_rule.is_broken_by(steps, proof)
 
     def _similar_nodes(self, verdict: NodeVerdict) -> Iterable[list[int]]:
         """Return the positions of the nodes in groups that fail for the same reasons, and so need the same steps."""
         groups: dict[object, list[int]] = defaultdict(list)
         for position in verdict.ranking.order:
             node = verdict.result.node_table.nodes[position]
-            if node.name in self._snapshot.nodes and _has_same_os(node, verdict.pod):
+            if node.name not in self._snapshot.nodes or not _has_same_os(node, verdict.pod):
+                continue
+            if self._gpu_rule.avoids(node):
+                self.has_avoided_gpu_nodes = True
+            else:
                 groups[verdict.ranking.group_keys[position], node.pool, _is_healthy(node)].append(position)
         return groups.values()
 
     def _for_group(self, verdict: NodeVerdict, positions: Sequence[int], replicas: int) -> Iterator[Remedy]:
-        """Yield a remedy to get onto these nodes as they are, and one to get onto new nodes like them."""
+        """Yield remedies to get onto these nodes as they are, and others to get onto new nodes like them."""
         nodes = [self._snapshot.nodes[verdict.result.node_table.nodes[position].name] for position in positions]
         nearest = nodes[0]
         failures = verdict.ranking.failures_on(positions[0])
-        if _is_healthy(nearest) and (steps := self._steps_for_all(failures, nodes)):
-            yield steps
+        if _is_healthy(nearest):
+            yield from filter(None, self._for_all(verdict, failures, nodes))
 
         on_new_node = [failure for failure in failures if not failure.avoided_by_new_node(positions[0])]
-        if len(on_new_node) == len(failures) or _is_control_plane(nearest) or self._is_zone_down(nearest):
+        if len(on_new_node) == len(failures) or nearest.is_control_plane:
             return
-        steps = self._steps_for_all(on_new_node, nodes)
-        if steps is not None and (add_nodes := self._add_nodes(template_like(self._snapshot, nearest), replicas)):
-            yield [*steps, add_nodes]
+        remedies = self._for_all(verdict, on_new_node, nodes)
+        if not remedies:
+            return
+        original = next((node for node in nodes if not why_no_copy(node)), None)
+        if original is None:
+            note = f"Another node like {nearest.name} is not offered: it {why_no_copy(nearest)}."
+            self.why_no_new_node = self.why_no_new_node or note
+        elif add_nodes := self._add_nodes(template_like(self._snapshot, original), replicas):
+            yield from ([*steps, add_nodes] for steps in remedies)
 
     def _add_nodes(self, template: NodeTemplate, replicas: int) -> AddNodes | None:
         """Return the step with an estimate of the nodes needed, or None if such a node is too small for the pod."""
@@ -102,7 +100,8 @@ class NodeRemedies:
         pods_by_resource = {resource: room.get(resource, 0) // amount for resource, amount in self._requests.items()}
         scarcest = min(pods_by_resource, key=pods_by_resource.__getitem__)
         if pods_by_resource[scarcest]:
-            return AddNodes(template, math.ceil(replicas / pods_by_resource[scarcest]))
+            is_own_pool = not self._own_pools or template.node.pool in self._own_pools
+            return AddNodes(template, math.ceil(replicas / pods_by_resource[scarcest]), is_own_pool)
         if not self.why_no_new_node and scarcest in room:
             self.why_no_new_node = (
                 f"Another node like {template.node.name} would be too small: after its DaemonSets and static pods "
@@ -111,41 +110,11 @@ class NodeRemedies:
             )
         return None
 
-    def _steps_for_all(self, failures: Iterable[FilterFailure], nodes: Sequence[Node]) -> Remedy | None:
-        """Return steps that remove all the failures, or None if one of them has no safe remedy."""
-        steps: list[FixStep] = []
-        for failure in failures:
-            remedy = self._steps_for(failure, nodes)
-            if remedy is None:
-                return None
-            steps += remedy
-        return steps
-
-    def _steps_for(self, failure: FilterFailure, nodes: Sequence[Node]) -> Remedy | None:
-        match failure:
-            case NodeCordoned():
-                return [Uncordon(tuple(nodes))]
-            case UntoleratedTaint(taint=taint) if not (taint.is_unsafe_to_tolerate or taint.marks_platform):
-                return [Tolerate(taint)]
-            case NodeSelectorMismatch(key=key, value=value) if key not in _PLATFORM_LABELS:
-                return [DropSelector(key, value)]
-            case NodeAffinityMismatch(terms=terms):
-                keys = {requirement.key for requirement in unmet_requirements(terms, nodes[0])}
-                if keys and keys.isdisjoint(_PLATFORM_LABELS):
-                    return [RelaxNodeAffinity(key) for key in sorted(keys)]
-            case InsufficientResource(resource=resource):
-                node_has_some = nodes[0].allocatable.get(resource) or resource in RECLAIMED_RESOURCES
-                if node_has_some and (cut := self._deepest_cut(resource)):
-                    return [cut]
-            case MaxSkewExceeded(constraint=constraint) | MissingTopologyLabel(constraint=constraint):
-                return [RelaxTopologySpread(constraint.topology_key)]
-            case AntiAffinityViolated(term=term):
-                return [RelaxPodAffinity("pod_anti_affinity", term.topology_key)]
-            case PodAffinityUnmet():
-                return [RelaxPodAffinity("pod_affinity", failure.topology_key)]
-            case ExistingPodsAntiAffinity():
-                return []  # If those pods are its own old replicas, a rollout removes them. The proof will show.
-        return None
+    def _for_all(self, verdict: NodeVerdict, failures: Iterable[FilterFailure], nodes: Sequence[Node]) -> list[Remedy]:
+        """Return the ways to remove all the failures. There are none if one of the failures has no safe remedy."""
+        choices = [list(self._for_failure.suggest(verdict, failure, nodes)) for failure in failures]
+        combinations = islice(product(*choices), _MAX_REMEDIES_PER_GROUP)
+        return [list(chain.from_iterable(combination)) for combination in combinations]
 
     def _wait_for_termination(self, verdict: NodeVerdict) -> Remedy:
         """Return the step that waits for terminating pods, on the nearest nodes where only pods are in the way."""
@@ -165,11 +134,6 @@ class NodeRemedies:
         pods = sorted((pod for pod in terminating if pod.node in ranks), key=lambda pod: ranks[pod.node])
         return [WaitForTermination(tuple(pods[:_MAX_TERMINATING_PODS]))] if pods else []
 
-    def _is_zone_down(self, node: Node) -> bool:
-        if not node.zone or not node.not_ready:
-            return False
-        return all(other.not_ready for other in self._snapshot.nodes.values() if other.zone == node.zone)
-
 
 def _terminating_pods(evaluation: Evaluation) -> list[Pod]:
     oldest = evaluation.now - _STUCK_TERMINATING
@@ -183,7 +147,3 @@ def _has_same_os(node: Node, pod: Pod) -> bool:
 
 def _is_healthy(node: Node) -> bool:
     return not (node.leaving or node.not_ready or node.pressures)
-
-
-def _is_control_plane(node: Node) -> bool:
-    return any(taint.is_unsafe_to_tolerate and not taint.is_transient for taint in node.taints)

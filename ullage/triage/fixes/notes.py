@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.framework.status import Code
 from ullage.framework.steps import FixStep
-from ullage.model.resources import MEMORY
+from ullage.model.placement import COMPUTE_TYPE
+from ullage.model.resources import MEMORY, is_device
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import format_amount
+from ullage.model.wording import format_amount, join_some
 from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.lower_request import LowerRequest
@@ -29,6 +30,9 @@ def missing_fix_notes(
             usage = "are not measured"
         yield f"Its memory request can't safely be lowered enough: its running pods {usage}."
 
+    advice = list(_advice_about_nodes(target, nodes)) if nodes else []
+    yield from advice
+
     status = explanation.stopped_by
     exceeds_limit = status and any(blocker.shortfalls for blocker in status.blockers)
     if status and status.code is not Code.UNSCHEDULABLE and not exceeds_limit and not plans:
@@ -40,8 +44,37 @@ def missing_fix_notes(
         yield "No change to the pod or the nodes helps until the cause above is fixed."
     elif not plans and nodes and target.kind == "DaemonSet":
         yield "It needs room on its own node. Move a pod off that node, or give it a priority class so it preempts."
-    elif not plans:
+    elif not plans and not advice:
         yield "Ullage found no safe change that frees all its pods."
+
+
+def _advice_about_nodes(target: TargetWorkload, nodes: NodeVerdict) -> Iterator[str]:
+    """Yield what could be done outside Kubernetes' API, where no simulation can follow."""
+    table = nodes.result.node_table
+    if nodes.result.pre_filter_message or not nodes.ranking.order:
+        return
+    for resource in filter(is_device, nodes.pod.requests):
+        if unhealthy := [node.name for node in table.nodes if resource in node.unhealthy_devices]:
+            yield (
+                f"Some {resource} devices on {join_some(unhealthy)} are present but unhealthy. "
+                "Read the log of the device plugin there, and repair or replace the devices."
+            )
+    if any(taint.marks_fargate for taint in table.taints):
+        yield from _fargate_advice(target, only_fargate=all(node.is_fargate for node in table.nodes))
+
+
+def _fargate_advice(target: TargetWorkload, *, only_fargate: bool) -> Iterator[str]:
+    if target.kind == "DaemonSet":
+        if only_fargate:
+            yield "Fargate does not run DaemonSets. Run it as a sidecar of the pods that need it, or add EC2 nodes."
+        return
+    action = f"have a Fargate profile select these pods in namespace {target.namespace}"
+    if target.example_pod.annotations.get(COMPUTE_TYPE) == "ec2":
+        action += f", remove their annotation {COMPUTE_TYPE}=ec2"
+    yield (
+        "A Fargate node holds only the pod that it was made for, so a toleration frees nothing. "
+        f"To run on Fargate, {action}, and then create the pods again: a profile applies only to new pods."
+    )
 
 
 def _nearest_lacks_memory(nodes: NodeVerdict) -> bool:

@@ -1,11 +1,11 @@
 """The steps of a fix that change where a workload's pods may run."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from ullage.framework.steps import FixStep
+from ullage.framework.steps import FixStep, PodSpecStep
 from ullage.model.placement import (
     NodeSelectorTerm,
     PreferredSchedulingTerm,
@@ -16,16 +16,11 @@ from ullage.model.placement import (
 from ullage.model.pod import PodSpec
 from ullage.model.wording import short_resource_name
 
+PREEMPTS = "PreemptLowerPriority"
 _HIGHEST_WEIGHT = 100
 _FAIL_TOGETHER = "Its replicas may then run close together, and so fail together."
-
-
-class PodSpecStep(FixStep, frozen=True):
-    """A step that changes the spec of the workload's pods. Its command is a patch made from the difference."""
-
-    def edited(self, spec: PodSpec) -> PodSpec:
-        """Return the spec after this step."""
-        raise NotImplementedError
+_COST_OF_OTHER_NODES = 6.0
+"""Moving a workload onto nodes that were not meant for it is more invasive than adding nodes to its own pool."""
 
 
 def edited_spec(spec: PodSpec, steps: Sequence[FixStep]) -> PodSpec:
@@ -50,7 +45,7 @@ class Tolerate(PodSpecStep, frozen=True):
     """Adds a toleration for a taint."""
 
     taint: Taint
-    cost = 4.0
+    cost = _COST_OF_OTHER_NODES
 
     @property
     def identity(self) -> Hashable:
@@ -75,7 +70,7 @@ class DropSelector(PodSpecStep, frozen=True):
 
     key: str
     value: str
-    cost = 5.0
+    cost = _COST_OF_OTHER_NODES
 
     @property
     def identity(self) -> Hashable:
@@ -97,7 +92,7 @@ class RelaxNodeAffinity(PodSpecStep, frozen=True):
     """Turns what the required node affinity says about one label into a preference."""
 
     key: str
-    cost = 5.0
+    cost = _COST_OF_OTHER_NODES
 
     @property
     def identity(self) -> Hashable:
@@ -159,6 +154,31 @@ class RelaxPodAffinity(PodSpecStep, frozen=True):
         return replace(spec, affinity=replace(spec.affinity, **{self.field: rules}))
 
 
+class HonorTaintsInSpread(PodSpecStep, frozen=True):
+    """Makes the topology spread constraint for one key leave out the nodes whose taints the pod does not tolerate."""
+
+    topology_key: str
+    cost = 2.0
+    cautions = ("Nodes that are cordoned or not ready stop counting too, so its pods may gather on the others.",)
+
+    @property
+    def identity(self) -> Hashable:
+        return HonorTaintsInSpread, self.topology_key
+
+    @property
+    def summary(self) -> str:
+        return f"set nodeTaintsPolicy: Honor on its spread by {short_resource_name(self.topology_key)}"
+
+    def edited(self, spec: PodSpec) -> PodSpec:
+        spread = tuple(
+            replace(constraint, node_taints_policy="Honor")
+            if constraint.is_hard and constraint.topology_key == self.topology_key
+            else constraint
+            for constraint in spec.spread
+        )
+        return replace(spec, spread=spread)
+
+
 class RelaxTopologySpread(PodSpecStep, frozen=True):
     """Turns the topology spread constraint for one key from DoNotSchedule into ScheduleAnyway."""
 
@@ -182,3 +202,24 @@ class RelaxTopologySpread(PodSpecStep, frozen=True):
         # The API allows only one ScheduleAnyway constraint for a key, so one that is there already is kept.
         kept = min(for_key, key=lambda constraint: constraint.is_hard)
         return replace(spec, spread=(*others, replace(kept, when_unsatisfiable="ScheduleAnyway", min_domains=None)))
+
+
+class SetPriorityClass(PodSpecStep, frozen=True):
+    """Gives a DaemonSet's pods a higher priority, so that the scheduler preempts others to make room for them."""
+
+    name: str
+    priority: int
+    cost = 4.0
+
+    @property
+    def summary(self) -> str:
+        return f"give it the priority class {self.name}"
+
+    @property
+    def cautions(self) -> Iterator[str]:
+        yield "Its pods then preempt pods of lower priority on every full node, now and later, even against a budget."
+        if self.name.startswith("system-"):
+            yield f"Some clusters, such as GKE's, allow {self.name} only in a namespace that has a quota for it."
+
+    def edited(self, spec: PodSpec) -> PodSpec:
+        return replace(spec, priority_class=self.name, priority=self.priority, preemption_policy=PREEMPTS)

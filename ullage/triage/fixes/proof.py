@@ -1,7 +1,8 @@
 """Proves a fix: runs the workload's waiting pods, and any rollout that the fix starts, through a pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from ullage.framework.steps import ClusterStep, FixStep, RaiseLimits
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.requests import scheduler_requests
 from ullage.scheduling.plugins.volume_restrictions import ATTACHMENT_PLUGIN
+from ullage.scheduling.preemption import simulate_preemption
 from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
 from ullage.triage.fixes.pod_steps import edited_spec
 from ullage.triage.fixes.rollout_steps import RolloutStep
@@ -26,7 +28,9 @@ class Proof:
     """The copy of the cluster as the simulation left it."""
     progress: Progress
     restarts: int
-    """How many running pods the fix replaces."""
+    """How many of the workload's running pods the fix replaces."""
+    preempted: Sequence[Pod] = ()
+    """The pods of other workloads that the scheduler evicts because of the fix."""
 
     @property
     def succeeded(self) -> bool:
@@ -50,9 +54,31 @@ def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixSte
         patched = [replace(pod, spec=spec, requests=scheduler_requests(spec)) for pod in target.waiting]
         return Proof(pipeline, pipeline.retry(patched), restarts=0)
     old_pods = _pods_to_replace(target, method)
-    play = _rolling_update if target.kind == "Deployment" and old_pods else _replace_in_turn
-    progress = play(pipeline, target, spec, old_pods, new_revision=method is not ApplyMethod.UNTOUCHED)
-    return Proof(pipeline, progress, restarts=sum(1 for pod in old_pods if pod.node))
+    new_revision = method is not ApplyMethod.UNTOUCHED
+    preempted: list[Pod] = []
+    if target.kind == "Deployment" and old_pods:
+        progress = _rolling_update(pipeline, target, spec, old_pods, new_revision=new_revision)
+    else:
+        may_preempt = spec.priority_class != target.example_pod.spec.priority_class
+        create = partial(_create_by_preemption, pipeline, preempted) if may_preempt else pipeline.create
+        progress = _replace_in_turn(pipeline, target, spec, old_pods, create, new_revision=new_revision)
+    return Proof(pipeline, progress, sum(1 for pod in old_pods if pod.node), preempted)
+
+
+def _create_by_preemption(pipeline: Pipeline, preempted: list[Pod], template: Pod) -> Progress:
+    """Create one pod. If it fits no node, evict the pods that the scheduler would, and add them to `preempted`."""
+    progress = pipeline.create(template)
+    if not progress.waiting:
+        return progress
+    (pod,) = progress.waiting
+    scheduler = pipeline.scheduler
+    preemption = simulate_preemption(scheduler.state, pod, scheduler.profile, scheduler.evaluate(pod, scored=False))
+    if not preemption.choices:
+        return progress
+    for victim in preemption.choices[0].victims:
+        pipeline.delete(victim)
+        preempted.append(victim)
+    return pipeline.retry([pod])
 
 
 def _pods_to_replace(target: TargetWorkload, method: ApplyMethod) -> list[Pod]:
@@ -105,7 +131,13 @@ def _rolling_update(
 
 
 def _replace_in_turn(
-    pipeline: Pipeline, target: TargetWorkload, spec: PodSpec, old_pods: Sequence[Pod], *, new_revision: bool
+    pipeline: Pipeline,
+    target: TargetWorkload,
+    spec: PodSpec,
+    old_pods: Sequence[Pod],
+    create_one: Callable[[Pod], Progress],
+    *,
+    new_revision: bool,
 ) -> Progress:
     """Play any other controller: first the waiting pods, then the missing ones, then the running ones."""
     template = next_pod(target, spec, new_revision=new_revision)
@@ -121,10 +153,10 @@ def _replace_in_turn(
     for pod in old_waiting:
         pipeline.delete(pod)
     for pod in old_waiting:
-        progress += pipeline.create(next_pod(target, spec, pod, new_revision=new_revision))
+        progress += create_one(next_pod(target, spec, pod, new_revision=new_revision))
     if target.kind == "DaemonSet":
         for pod in missing_daemonset_pods(pipeline.scheduler.state, target, template):
-            progress += pipeline.create(pod)
+            progress += create_one(pod)
     else:
         progress += pipeline.create(template, target.missing)
 
@@ -134,7 +166,7 @@ def _replace_in_turn(
             break
         if not starts_new_pod_first:
             pipeline.delete(pod)
-        progress = pipeline.create(next_pod(target, spec, pod, new_revision=new_revision))
+        progress = create_one(next_pod(target, spec, pod, new_revision=new_revision))
         if starts_new_pod_first and not progress.stopped:
             pipeline.delete(pod)
     return progress

@@ -5,15 +5,18 @@ from functools import cache, partial
 from itertools import chain
 
 from ullage.framework.status import Status
-from ullage.framework.steps import FixStep
+from ullage.framework.steps import FixStep, PodSpecStep, Remedy
 from ullage.model.wording import pluralize
+from ullage.quota.checks import AdmissionRefusal
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
-from ullage.triage.fixes.node_remedies import NodeRemedies, Remedy
-from ullage.triage.fixes.pod_steps import PodSpecStep, RecreateOutdatedPods
+from ullage.triage.fixes.daemonset_remedies import daemonset_remedies
+from ullage.triage.fixes.node_remedies import NodeRemedies
+from ullage.triage.fixes.pod_steps import RecreateOutdatedPods
 from ullage.triage.fixes.proof import Proof
 from ullage.triage.fixes.requests import deepest_cut
+from ullage.triage.fixes.resource_steps import set_required_resources
 from ullage.triage.fixes.rollout_steps import RaiseMaxUnavailable, RollBack
 from ullage.triage.fixes.target import TargetWorkload
 from ullage.triage.obstacle import Obstacle
@@ -25,9 +28,10 @@ class Remedies:
 
     def __init__(self, explainer: Explainer, target: TargetWorkload) -> None:
         self._snapshot = explainer.snapshot
+        self._evaluation = explainer.evaluation
         self._target = target
         self._deepest_cut = cache(partial(deepest_cut, explainer, target))
-        self.for_nodes = NodeRemedies(explainer.evaluation, target.example_pod, self._deepest_cut)
+        self.for_nodes = NodeRemedies(explainer.evaluation, target, self._deepest_cut)
         self.notes: list[str] = []
         """Sentences that say why some changes that the user might expect are not offered."""
 
@@ -39,16 +43,20 @@ class Remedies:
             remedies = self._for_check(proof, status, progress.refused or len(progress.waiting), taken)
         elif stopped.obstacle is Obstacle.NODES and stopped.nodes and not stopped.nodes.result.pre_filter_message:
             remedies = self.for_nodes.suggest(stopped.nodes, len(progress.waiting))
+            if self._target.kind == "DaemonSet" and not taken:
+                remedies = chain(remedies, daemonset_remedies(self._evaluation, self._target))
         for remedy in chain(remedies, self._for_rollout(proof, taken)):
             if remedy and self._is_possible([*taken, *remedy]):
                 yield remedy
 
     def _for_check(self, proof: Proof, status: Status, replicas: int, taken: Sequence[FixStep]) -> Iterator[Remedy]:
-        """Yield the check's own remedies, and then lower requests if the pod exceeds a limit."""
+        """Yield the check's own remedies, and then changes to the pod's requests and limits that a quota asks for."""
         check = next(check for check in proof.pipeline.checks if check.name == status.plugin)
         for step in check.remedies(status, replicas, taken):
             yield [step]
-        if status.blockers:
+        if isinstance(status.detail, AdmissionRefusal) and status.detail.unset_keys:
+            yield [set_required_resources(self._snapshot, self._target, status.detail.unset_keys)]
+        elif status.blockers:
             resources = [shortfall.resource.removeprefix("requests.") for shortfall in status.blockers[0].shortfalls]
             cuts = [cut for cut in map(self._deepest_cut, resources) if cut]
             if len(cuts) == len(resources):

@@ -11,7 +11,7 @@ from ullage import compat
 from ullage.framework.kubectl import CommandLine, shell_script
 from ullage.framework.nodes import is_node_bound
 from ullage.framework.search import fewest_nodes, first_sufficient
-from ullage.framework.steps import FixStep
+from ullage.framework.steps import ClusterStep, FixStep
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import explain
 from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
@@ -82,10 +82,11 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
         is_foreign_rollout = (
             target.mutability is Mutability.FOREIGN
             and target.running
-            and apply_method(target, plan) is not ApplyMethod.UNTOUCHED
+            and apply_method(target, plan) not in (ApplyMethod.UNTOUCHED, ApplyMethod.IN_PLACE)
         )
-        restarts = None if is_foreign_rollout else search.prove(plan).restarts
-        cautions = [*fix_cautions(explainer, target, plan)]
+        proof = search.prove(plan)
+        restarts = None if is_foreign_rollout else _count_restarts(plan, proof)
+        cautions = [*fix_cautions(explainer, target, plan, proof)]
         cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in explanation.not_evaluated]
         commands = list(fix_commands(target, plan, kubectl, explainer.now))
         fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)))
@@ -94,6 +95,8 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
     notes = [*search.remedies.notes, *missing_fix_notes(explainer.snapshot, target, explanation, plans)]
     if not plans and (why := search.remedies.for_nodes.why_no_new_node):
         notes.insert(0, why)
+    if not plans and search.remedies.for_nodes.has_avoided_gpu_nodes:
+        notes.append("Fixes that use GPU nodes are not offered, because its pods ask for no GPU.")
     return Fixes([fix for _, fix in ranked], notes)
 
 
@@ -132,6 +135,8 @@ class _Search:
                 return [(RetryCreate(),)] if target.refused_controller else []
             else:
                 plan = self._minimized(plan)
+                if self.remedies.for_nodes.sends_pods_to_gpu_nodes(plan, self.prove(plan)):
+                    continue
                 working = [known for known in working if not _identities(plan) <= _identities(known)]
                 working.append(plan)
         return working
@@ -186,6 +191,12 @@ class _Search:
                 variants = [(*before, variant, *after) for variant in (*step.smaller_steps(), step)]
                 plan = first_sufficient(variants, lambda variant: self.prove(variant).succeeded)
         return plan
+
+
+def _count_restarts(plan: FixPlan, proof: Proof) -> int:
+    """Return how many running pods the plan replaces, in the workload itself and in others."""
+    moved = sum(step.restarts for step in plan if isinstance(step, ClusterStep))
+    return proof.restarts + moved + len(proof.preempted)
 
 
 def _extended(plan: FixPlan, remedy: Sequence[FixStep]) -> FixPlan:

@@ -10,10 +10,11 @@ from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
-from ullage.sources.kinds import ROLLOUT, WORKLOAD_KINDS
 from ullage.triage.owners import REVISION_LABEL, has_current_template, pods_of, workload_named, workload_ref_of
 from ullage.triage.pending_workload import PendingWorkload
 
+_PATCHABLE_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+"""The kinds whose template takes a strategic merge patch. The API server refuses those for custom kinds."""
 _DEFAULT_TOLERATION_KEYS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DEFAULT_TOLERATION_SECONDS = 300
 
@@ -55,11 +56,14 @@ class TargetWorkload:
 
     @property
     def mutability(self) -> Mutability:
-        if self.kind in ("Pod", "Job"):
+        if self.kind in ("Pod", "Job") and not self.is_made_by_pod:
             return Mutability.IMMUTABLE
-        if self.kind == ROLLOUT:  # The strategic merge patches of fixes work only on built-in kinds.
-            return Mutability.FOREIGN
-        return Mutability.TEMPLATE if self.kind in WORKLOAD_KINDS else Mutability.FOREIGN
+        return Mutability.TEMPLATE if self.kind in _PATCHABLE_KINDS else Mutability.FOREIGN
+
+    @property
+    def is_made_by_pod(self) -> bool:
+        """Whether another pod creates these pods, as a Spark driver does. A fix must leave that pod alone."""
+        return self.kind == "Pod" and self.example_pod.controller is not None
 
     @property
     def replicas(self) -> int:
@@ -92,6 +96,8 @@ def target_of(snapshot: Snapshot, pending: PendingWorkload) -> TargetWorkload:
     reference = refused_controller.known_as if refused_controller else workload_ref_of(snapshot, pending.pods[0])
     workload = workload_named(snapshot, namespace, reference.kind, reference.name)
     pods = sorted(pods_of(snapshot, namespace, reference), key=lambda pod: pod.name)
+    if reference.kind == "Pod" and pending.pods and pending.pods[0].controller:
+        pods = [pod for pod in pods if pod.controller]  # A bare pod is its own workload, but not one of those it makes.
     waiting = [pod for pod in pods if not pod.node]
     running = [pod for pod in pods if pod.node]
     template = next((owner.template for owner in (workload, refused_controller) if owner and owner.template), None)
