@@ -8,13 +8,12 @@ from tests.manifests import (
     pod,
     quota,
     required_affinity,
-    spread,
     throttle,
     throttle_amount,
     workload,
     zoned_node,
 )
-from tests.whatif.conftest import ZONE, homes, left, member
+from tests.whatif.conftest import homes, left, member
 
 
 def test_a_drain_moves_what_has_an_owner_and_calls_out_the_rest(whatif):
@@ -22,7 +21,7 @@ def test_a_drain_moves_what_has_an_owner_and_calls_out_the_rest(whatif):
     scratch = {"volumes": [{"name": "tmp", "emptyDir": {}}]}
     pods = member("a/web-1", "m", **scratch), member("a/log-1", "m", "DaemonSet"), member("a/etcd-1", "m", "Node")
     answer = whatif([zoned_node("m"), zoned_node("n"), *pods, pod("a/bare", "m"), budget], "--drain=m")
-    assert (answer["fits"], homes(answer)) == (True, {"a/web-1": "n"})
+    assert (answer["fits"], homes(answer)) == (False, {"a/web-1": "n"})
     told = " ".join(answer["cautions"])
     assert all(text in told for text in ("a/web blocks the drain", "1 bare pod", "1 pod with local data"))
 
@@ -35,12 +34,6 @@ def test_a_budget_stalls_a_drain_once_its_pods_don_t_come_back(whatif):
     stuck = whatif([zoned_node("m"), *pods, budget], "--drain=m")
     assert "would stall" in stuck["cautions"][0]
     assert stuck["unplaced"][0]["summary"] == "0/1 nodes are available: 1 node(s) were unschedulable."
-
-
-def test_a_lost_zone_is_no_longer_a_domain(whatif):
-    pods = [member(f"a/web-{at}", name, topologySpreadConstraints=spread(ZONE)) for at, name in enumerate("mnmn")]
-    answer = whatif([zoned_node("m", "a"), zoned_node("n", "b"), *pods], "--lose=zone=a")
-    assert set(homes(answer).values()) == {"n"} and "spread of a/web counts the empty domain" in answer["cautions"][0]
 
 
 def test_pods_that_wait_today_go_first_but_are_not_held_against_the_change(whatif):

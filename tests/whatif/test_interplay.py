@@ -59,14 +59,6 @@ def test_a_pool_grows_in_each_zone_that_is_left(whatif):
     assert "added in a, which has lost" in told(whatif(full, "--lose=zone=a", "--add-nodes=m=1"))
 
 
-def test_surviving_has_the_cautions_of_a_loss(whatif):
-    pods = member("a/web-1", "m", topologySpreadConstraints=spread(ZONE)), member("a/db-1", "m", "StatefulSet")
-    answer = whatif([zoned_node("m", "a"), zoned_node("n", "b", cpu="9"), *pods, pod("a/bare", "n")], "--survive=zone")
-    assert all(
-        text in told(answer) for text in ("Survives", "but some pods wait", "spread of a/web", "a/db-1", "a/bare")
-    )
-
-
 def test_a_resized_daemon_set_keeps_its_pods_apart_and_comes_so_on_new_nodes(whatif):
     def pinned(node):
         terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
@@ -134,13 +126,6 @@ def test_what_would_surprise_is_called_out(whatif):
     assert ("static pod" in told(urgent), homes(urgent)) == (True, {"a/urgent": "m"})
     assert "requests.cpu is a new limit" in told(whatif(objects, "--throttle=a/t:requests.cpu=1"))
     assert "not those that the questions would" in told(whatif(objects, "--add-nodes=n=auto", "--survive=node"))
-
-
-def test_a_blocked_drain_says_so_first_and_fails_a_strict_pipeline(ullage, dump):
-    budget = manifest("PodDisruptionBudget", "a/web", spec={"selector": {}}, status={})
-    words = "whatif", "--from", dump(zoned_node("m"), zoned_node("n"), member("a/web-1", "m"), budget), "--drain=m"
-    assert ullage(*words).out.startswith("Fits: 1 pod placed, but the drain would hang on a budget\n")
-    assert (ullage(*words).status, ullage(*words, "--strict").status) == (0, 1)
 
 
 def test_the_quota_that_all_would_need_is_enough(whatif):

@@ -19,6 +19,11 @@ from ullage.whatif.verbs import all_verbs
 RULES = {
     "plain": {},
     "urgent": {"priority": 5},
+    "stateful": {"kind": "StatefulSet", "terminationGracePeriodSeconds": 30},
+    "apart": {
+        "affinity": required_affinity("podAntiAffinity", affinity_terms("apart", ZONE)),
+        "terminationGracePeriodSeconds": 30,
+    },
     "spread": {"topologySpreadConstraints": spread(ZONE, "spread")},
     "shy": {"affinity": required_affinity("podAntiAffinity", affinity_terms("shy"))},
     "aloof": {"affinity": required_affinity("podAntiAffinity", affinity_terms("aloof", ZONE))},
@@ -70,7 +75,7 @@ def test_no_node_is_over_filled_and_the_quota_counts_the_pods_there_are(snapshot
     after = outcome.after
     assert all(min(room.free.values()) >= 0 for room in node_rooms(after))
     assert not any(after.nodes[fate.pod.node].cordoned for fate in outcome.placed)
-    assert after.index(RESOURCE_QUOTA).get("a", "q").used["pods"] == 1000 * len(after.pods)
+    assert after.index(RESOURCE_QUOTA).get("a", "q").used["pods"] == 1000 * sum(not pod.deleted for pod in after.pods)
     assert all(one.workload.explanation.blocked for one in stranded_workloads(outcome))
 
 

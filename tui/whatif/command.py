@@ -12,6 +12,7 @@ from tui.cli.runner import run_report
 from tui.whatif.change_options import CHANGES_GROUP, NO_CHANGES, ChangeOptions, changes_in
 from tui.whatif.json_output import answer_as_json, pods_as_csv
 from tui.whatif.markdown_output import answer_as_markdown
+from tui.whatif.summary import answer_as_summary, first_notes
 from tui.whatif.text_output import answer_as_text
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
@@ -40,12 +41,15 @@ def whatif(
     output: OutputFormatOrMarkdown = "table",
     save: Annotated[str, Parameter(help="Also write the changes to this file, for --scenario.")] = "",
     strict: Annotated[
-        bool, Parameter(help="Also exit 1 if there is a caution, such as a PodDisruptionBudget that blocks a drain.")
+        bool, Parameter(help="Also exit 1 if there is a caution, such as a pod that nothing would create again.")
+    ] = False,
+    wide: Annotated[
+        bool, Parameter(help="Print the details, not only one screen: each check, fix and placement, and the figures.")
     ] = False,
 ) -> int:
     """Try changes on a copy of the cluster, and report whether every pod gets a node. The cluster is not changed.
 
-    Exits 1 if the changes don't fit, and 3 if Ullage can't tell.
+    Exits 1 if the changes don't fit or a budget blocks a drain, and 3 if Ullage can't tell.
 
     A FILE of - is standard input. With --add-nodes, =auto finds the smallest number of nodes that is enough.
     """
@@ -58,7 +62,7 @@ def whatif(
         result = _try_changes(source, all_changes, options.namespace)
         if save:
             save_scenario(expand_home(save), all_changes)
-        return _report(result, source, output, strict=strict)
+        return _report(result, source, output, strict=strict, wide=wide)
 
     return run_report(options, output, build_report)
 
@@ -80,23 +84,30 @@ def _print_progress(share: float) -> None:
         print(f"\rplacing pods: {share:.0%} ", end="", file=sys.stderr, flush=True)
 
 
-def _report(result: WhatIfAnswer, source: Source, output: str, *, strict: bool) -> CommandReport:
+def _report(result: WhatIfAnswer, source: Source, output: str, *, strict: bool, wide: bool) -> CommandReport:
     outcome = result.outcome
     comparison = compare(outcome)
     fixes = [
         find_fixes(outcome.explainer, stranded.workload, source.kubectl)
         for stranded in result.stranded[:_WORKLOADS_WITH_FIXES]
+        if stranded.is_replaced  # The others come last.
     ]
     document = answer_as_json(result, fixes, comparison)
-    text = answer_as_text(result, fixes, comparison, source.now()) if output == "table" else ""
+    assumed = outcome.plan.explainer.throttles.assumptions
+    notes = [*(f"not evaluated: {missing}" for missing in result.not_evaluated), *outcome.plan.notes, *assumed]
+    text = ""
     if output == "markdown":
         text = answer_as_markdown(result, fixes, comparison, strict=strict)
-    assumed = outcome.plan.explainer.throttles.assumptions
+    elif output == "table" and wide:
+        text = answer_as_text(result, fixes, comparison, source.now())
+    elif output == "table":
+        notes = first_notes(notes)
+        text = answer_as_summary(result, fixes, notes)
     return CommandReport(
         document,
         table=[],
         csv_rows=pods_as_csv(document),
-        notes=[*outcome.plan.notes, *assumed, *(f"not evaluated: {missing}" for missing in result.not_evaluated)],
+        notes=notes,
         decided=result.fits is not None,
         answer_is_no=result.fits is False or (strict and bool(result.cautions)),
         text_by_format={"table": text, "markdown": text},

@@ -8,6 +8,7 @@ from ullage.model.limits import LimitUsage
 from ullage.triage.fixes.search import Fixes
 from ullage.whatif.answer import WhatIfAnswer
 from ullage.whatif.comparison import ComparisonRow
+from ullage.whatif.node_deletion import NodeDeletion
 from ullage.whatif.survival import FailureResult
 
 _CSV_KEYS = ("pod", "node", "summary")
@@ -19,6 +20,8 @@ def answer_as_json(answer: WhatIfAnswer, fixes: Sequence[Fixes], comparison: Seq
     return {
         "fits": answer.fits,
         "verdicts": answer.verdicts,
+        "blocked": outcome.blocked,
+        "if_nodes_deleted": _node_deletion(answer.node_deletion),
         "tight": outcome.borderline or any(copies.borderline for copies in answer.copies),
         "placed": _placed_pods(answer),
         "unplaced": _unplaced_pods(answer),
@@ -68,7 +71,7 @@ def _unplaced_pods(answer: WhatIfAnswer) -> list[Json]:
             "summary": explanation.summary or refusal_or_cause,
             "cause": explanation.cause,
             "workload": stranded.workload.subject,
-            "state": explanation.obstacle,
+            "state": stranded.state,
         }
         pods += [{"pod": key, **shared_by_replicas} for key in stranded.keys]
     return pods
@@ -90,6 +93,19 @@ def _loss(domain: str, loss: FailureResult) -> Json:
         "stranded": loss.stranded,
         "summary": loss.summary,
         "tight": loss.borderline,
+        "if_nodes_deleted": _node_deletion(loss.node_deletion),
+    }
+
+
+def _node_deletion(deletion: NodeDeletion | None) -> Json | None:
+    if deletion is None:
+        return None
+    return {
+        "fits": deletion.fits,
+        "freed": deletion.freed,
+        "still_waiting": deletion.still_waiting,
+        "nodes_added": deletion.nodes_added,
+        "tight": deletion.borderline,
     }
 
 

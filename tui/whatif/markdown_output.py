@@ -28,7 +28,7 @@ def answer_as_markdown(
         verdict = "There are cautions, and the check is strict"
     elif other_verdicts:  # The first line alone may say "Fits" where a question's answer is no.
         other_verdicts.insert(0, verdict)
-        verdict = _OVERALL_VERDICTS[fits]
+        verdict = "Blocked" if answer.outcome.blocked else _OVERALL_VERDICTS[fits]
     return join_sections(
         markdown.verdict_heading(fits, verdict),
         markdown.bullet_list("Answers", other_verdicts),

@@ -77,7 +77,7 @@ def ask_for_argument(change: Change, try_change: TryChange, suggestions: Iterabl
 
 def _suggested_arguments(verb: str, snapshot: Snapshot) -> list[str]:
     nodes = snapshot.nodes.values()
-    if verb in ("drain", "lose"):
+    if verb in ("drain", "lose", "delete-nodes"):
         zones = sorted({node.zone for node in nodes if node.zone})
         return [*(f"zone={zone}" for zone in zones), *sorted(snapshot.nodes)]
     if verb == "add-nodes":

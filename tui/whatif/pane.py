@@ -271,7 +271,7 @@ class WhatIfPane(View):
 
         columns: list[Column[_ChangeRow]] = [
             Column("", lambda row: cell(row, "on " if row.change.enabled else "off", "ok"), width=3),
-            Column("verb", lambda row: cell(row, row.change.verb, "strong"), width=10),
+            Column("verb", lambda row: cell(row, row.change.verb, "strong"), width=12),
             Column("text", lambda row: cell(row, row.change.text), width=30, max_width=200),
         ]
         rows = [_ChangeRow(position, change) for position, change in enumerate(self._scenario)]
@@ -304,7 +304,7 @@ def _verdict_lines(answer: WhatIfAnswer) -> Iterator[LabeledText]:
     symbol, tone = _verdict_symbol(answer)
     for number, verdict in enumerate(answer.verdicts):
         yield symbol if number == 0 else "", verdict, f"{tone} strong"
-    for caution in answer.cautions:
+    for caution in answer.cautions_beyond_verdicts:
         yield "▲", caution, "warn"
     for reason in answer.not_evaluated:
         yield "?", f"Not evaluated: {reason}", "warn"

@@ -34,14 +34,19 @@ class OutcomeRow(NamedTuple):
     workload: PendingWorkload | None = None
     """The workload that would stay pending. Enter opens its page."""
     change: Change | None = None
-    """The loss that the row describes. Enter adds it to the scenario."""
+    """What Enter adds to the scenario: the row's loss, or the deletion of the Nodes that its pods wait for."""
 
 
 def outcome_rows(answer: WhatIfAnswer) -> Iterator[OutcomeRow]:
     """Yield the rows of the Pods table, the worst news first."""
-    for workload, pod_keys in answer.stranded:
-        text = f"{pluralize(len(pod_keys), 'pod')}: {workload.explanation.cause}"
-        yield OutcomeRow(("✖", "bad"), workload.subject, text, workload=workload)
+    deletion = Change("delete-nodes", ",".join(sorted(answer.outcome.plan.lost_nodes)))
+    for stranded in answer.stranded:
+        workload = stranded.workload
+        text = f"{pluralize(len(stranded.keys), 'pod')}: {workload.explanation.cause}"
+        if stranded.is_replaced:
+            yield OutcomeRow(("✖", "bad"), workload.subject, text, workload=workload)
+        else:
+            yield OutcomeRow(("✖", "bad"), workload.subject, text, change=deletion)
     yield from _loss_rows(answer)
     for pod, preemptor in answer.outcome.run.victims:
         yield OutcomeRow(("▲", "warn"), pod.key, f"is evicted from {pod.node} for {preemptor}")
@@ -54,7 +59,7 @@ def outcome_rows(answer: WhatIfAnswer) -> Iterator[OutcomeRow]:
 def _loss_rows(answer: WhatIfAnswer) -> Iterator[OutcomeRow]:
     for report in answer.failure_reports:
         for loss in report.losses:
-            text = loss.summary
+            text = loss.description
             if loss.stranded:
                 text = f"{pluralize(loss.stranded, 'pod')} of {text}"
             change = Change("lose", loss.name if report.domain == "node" else f"zone={loss.name}")

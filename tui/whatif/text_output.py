@@ -1,4 +1,4 @@
-"""The text that `ullage whatif` prints for a person."""
+"""The text that `ullage whatif` prints with `--wide`. `summary` has the short one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from ullage.whatif.comparison import ComparisonRow
 from widgets.text import align_columns, printable
 
 _WORKLOADS_IN_FULL = 3
-_MAX_TABLE_ROWS = 20
+_MAX_TABLE_ROWS = 200
 
 
 def answer_as_text(
@@ -24,12 +24,12 @@ def answer_as_text(
     `fixes` has an item for each of the first few workloads in `answer.stranded`.
     """
     workloads = [stranded.workload for stranded in answer.stranded]
-    in_full = zip(workloads[:_WORKLOADS_IN_FULL], fixes, strict=False)
+    in_full = list(zip(workloads[:_WORKLOADS_IN_FULL], fixes, strict=False))
     return join_sections(
         _verdicts_and_cautions(answer),
         _losses(answer),
         *(workload_as_text(workload, workload_fixes, now) for workload, workload_fixes in in_full),
-        _workloads_in_brief(workloads[_WORKLOADS_IN_FULL:]),
+        _workloads_in_brief(workloads[len(in_full) :]),
         _table([["preempts", victim.pod.key, f"on {victim.pod.node}"] for victim in answer.outcome.run.victims]),
         _placements(answer),
         _before_and_after(comparison),
@@ -37,14 +37,14 @@ def answer_as_text(
 
 
 def _verdicts_and_cautions(answer: WhatIfAnswer) -> str:
-    lines = [*answer.verdicts, *(f"  ! {caution}" for caution in answer.cautions)]
+    lines = [*answer.verdicts, *(f"  ! {caution}" for caution in answer.cautions_beyond_verdicts)]
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def _losses(answer: WhatIfAnswer) -> str:
     """Return what `--survive` found for the loss of each node or zone."""
     losses = [loss for report in answer.failure_reports for loss in report.losses]
-    return _table([[loss.name, pluralize(loss.stranded, "pod"), loss.summary] for loss in losses])
+    return _table([[loss.name, pluralize(loss.stranded, "pod"), loss.description] for loss in losses])
 
 
 def _workloads_in_brief(workloads: Sequence[PendingWorkload]) -> str:

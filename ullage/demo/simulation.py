@@ -11,7 +11,7 @@ from ullage.demo.node_pools import Manifest
 from ullage.demo.owners import event_manifests, owner_manifests
 from ullage.demo.placement import choose_node, scheduler_with_healthy_nodes
 from ullage.demo.policies import policy_manifests
-from ullage.demo.workloads import WORKLOADS, DemoWorkload, pod_spec
+from ullage.demo.workloads import STATIC, WORKLOADS, DemoWorkload, pod_spec
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.explain import pod_statuses, pre_filter_message
 from ullage.framework.pipeline import Pipeline
@@ -71,7 +71,7 @@ class DemoControllers:
             self._store.put(kind, [kind.decode(msgspec.json.encode(manifest))])
 
     def _create_initial_pods(self, workload: DemoWorkload) -> None:
-        if workload.kind == "DaemonSet":
+        if workload.kind in ("DaemonSet", STATIC):
             nodes = self._store.snapshot().nodes.values()
             for node in nodes:
                 if workload.pool in ("", node.labels[node_pools.POOL]):
@@ -109,7 +109,7 @@ class DemoControllers:
 
     def _create_pod(self, workload: DemoWorkload, created: datetime, node: str = "") -> None:
         """Admit a pod, and start it on the given node or on a chosen one. If admission fails, note the failure."""
-        document = msgspec.json.encode(self._pod_manifest(workload, created))
+        document = msgspec.json.encode(self._pod_manifest(workload, created, node))
         pod = decode_pod_document(document)
         # A pod that can't run should look recent. The length of the name just gives each workload a different age.
         pending_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
@@ -144,7 +144,7 @@ class DemoControllers:
         del self.documents[pod.key]
         self._pipeline.delete(pod)
 
-    def _pod_manifest(self, workload: DemoWorkload, created: datetime) -> Manifest:
+    def _pod_manifest(self, workload: DemoWorkload, created: datetime, node: str) -> Manifest:
         """Return a workload's next pod, named and labelled as its controller would."""
         owner_kind = workload.kind
         owner_name = workload.name
@@ -153,11 +153,18 @@ class DemoControllers:
             labels["pod-template-hash"] = self._template_hashes[workload]
             owner_kind = "ReplicaSet"
             owner_name = f"{workload.name}-{self._template_hashes[workload]}"
+        name_prefix = owner_name
         ordinal = len(self.pods[workload])
-        suffix = str(ordinal) if workload.kind == "StatefulSet" else self._random_suffix(5)
+        if workload.kind == STATIC:
+            suffix = node
+            owner_name = node
+        elif workload.kind == "StatefulSet":
+            suffix = str(ordinal)
+        else:
+            suffix = self._random_suffix(5)
         metadata: Manifest = {
             "namespace": workload.namespace,
-            "name": f"{owner_name}-{suffix}",
+            "name": f"{name_prefix}-{suffix}",
             "labels": labels,
             "creationTimestamp": created,
             "ownerReferences": [{"kind": owner_kind, "name": owner_name, "uid": owner_name, "controller": True}],

@@ -6,6 +6,8 @@ from ullage.demo.node_pools import GPU, KATALYST_POOL, POOL, POOLS, Manifest
 from ullage.model.resources import CAELUS_CPU, CAELUS_MEMORY, KATALYST_CPU, KATALYST_MEMORY
 
 THROTTLER_SCHEDULER = "throttler-scheduler"
+STATIC = "Node"
+"""The kind of the owner of a static pod, which its node's kubelet runs from a file."""
 _THROTTLED = ("shop/api", "search/indexer", "ci/runner", "ml/notebook", "ml/sweep", "data/report")
 _MESH_SIDECAR = {
     "name": "mesh",
@@ -57,8 +59,8 @@ WORKLOADS = (
     DemoWorkload("kube-system/cilium", "", 0, 0.25, 0.5, 0.4, kind="DaemonSet"),
     DemoWorkload("monitoring/node-exporter", "", 0, 0.05, 0.0625, 0.3, kind="DaemonSet"),
     DemoWorkload("monitoring/fluent-bit", "", 0, 0.1, 0.25, 0.6, kind="DaemonSet"),
-    DemoWorkload("kube-system/kube-apiserver", "control", 3, 2, 8, 0.7, kind="StatefulSet"),
-    DemoWorkload("kube-system/etcd", "control", 3, 1, 4, 0.5, kind="StatefulSet"),
+    DemoWorkload("kube-system/kube-apiserver", "control", 3, 2, 8, 0.7, kind=STATIC),
+    DemoWorkload("kube-system/etcd", "control", 3, 1, 4, 0.5, kind=STATIC),
     DemoWorkload("ingress/envoy", "edge", 9, 3, 4, 0.65, swing=2, cpu_limit=4),
     DemoWorkload("data/postgres", "highmem", 6, 8, 96, 0.55, kind="StatefulSet"),
     DemoWorkload("data/kafka", "highmem", 9, 4, 40, 0.6, kind="StatefulSet"),

@@ -61,6 +61,15 @@ class PodCheck(ABC):
     def release(self, pod: Pod) -> None:
         """Stop counting a pod that is deleted."""
 
+    def counts_terminating(self, pod: Pod) -> bool:
+        """Return whether a limit goes on counting the pod while it is stuck in Terminating, as on a lost node."""
+        return False
+
+    def release_terminating(self, pod: Pod) -> None:
+        """Stop counting a pod that is stuck in Terminating, as far as this check's limits do."""
+        if not self.counts_terminating(pod):
+            self.release(pod)
+
     def write_back(self, store: Store) -> None:
         """Write the counts into the statuses of the store's objects, so that they show the result of a what-if."""
 

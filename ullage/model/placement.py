@@ -79,6 +79,8 @@ class Taint(Record, frozen=True):
 
 
 CORDON_TAINT = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+UNREACHABLE_NO_SCHEDULE = Taint("node.kubernetes.io/unreachable", "NoSchedule")
+UNREACHABLE_NO_EXECUTE = Taint("node.kubernetes.io/unreachable", "NoExecute")
 
 
 class Toleration(Record, frozen=True):

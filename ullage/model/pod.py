@@ -65,6 +65,10 @@ class PodSpec(Record, frozen=True):
     has_local_data: bool
     """Whether the pod has an emptyDir volume, whose data is lost when the pod leaves its node."""
     active_deadline_seconds: int | None
+    restart_policy: str = ""
+    """Always, OnFailure or Never. It is empty if it is not known."""
+    termination_grace_seconds: int | None = None
+    """With 0, a deleted pod is removed at once, without waiting for its kubelet. None if it is not known."""
 
     @property
     def host_ports(self) -> list[ContainerPort]:

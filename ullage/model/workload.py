@@ -58,6 +58,15 @@ def _number_of_pods(number_or_percentage: str, replicas: int) -> float:
     return int(number_or_percentage)
 
 
+class JobRetries(Record, frozen=True):
+    """What a Job does when one of its pods is evicted."""
+
+    left: int | None
+    """How many more pods may be evicted before the Job fails. None if evictions don't count as failures."""
+    waits_for_termination: bool
+    """Whether it replaces a pod only once that pod has stopped (`podReplacementPolicy: Failed`)."""
+
+
 class Workload(Object, frozen=True):
     """An object that creates pods: a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job or Argo Rollout."""
 
@@ -98,6 +107,8 @@ class Workload(Object, frozen=True):
     """The claims that the `claim_templates` describe, each with its template's name. Empty if they are not known."""
     template_from: WorkloadRef | None = None
     """For a Rollout with a `workloadRef`, the workload whose pod template it uses."""
+    retries: JobRetries | None = None
+    """None if this is not a Job, or if it is not known."""
 
     @property
     def known_as(self) -> WorkloadRef:
@@ -131,6 +142,18 @@ class PodDisruptionBudget(Object, frozen=True):
 
     That is so if the budget has as many healthy pods as it needs, or its `unhealthyPodEvictionPolicy` is AlwaysAllow.
     """
+    min_available: str = ""
+    """A number of pods or a percentage. It is empty if it is not set, or not known."""
+    max_unavailable: str = ""
+    """A number of pods or a percentage. It is empty if it is not set, or not known."""
+
+    def desired_healthy(self, expected_pods: int) -> int | None:
+        """Return how many of that many pods must stay healthy, or None if that is not known."""
+        if self.max_unavailable:
+            return max(0, expected_pods - math.ceil(_number_of_pods(self.max_unavailable, expected_pods)))
+        if self.min_available:
+            return math.ceil(_number_of_pods(self.min_available, expected_pods))
+        return None
 
 
 class PodAutoscaler(Object, frozen=True):

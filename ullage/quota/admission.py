@@ -25,7 +25,7 @@ from ullage.quota.checks import AdmissionRefusal, charge_quotas, check_quotas
 from ullage.quota.claim_admission import admit_claims
 from ullage.quota.kinds import AAQ_CONFIG, RESOURCE_QUOTA
 from ullage.quota.scopes import is_counted_in_scopes
-from ullage.quota.usage import pod_usage
+from ullage.quota.usage import POD_COUNT_KEY, pod_usage
 from ullage.quota.validation import limit_range_error, resource_validation_error
 from ullage.sources.kinds import LIMIT_RANGE, NAMESPACE, PERSISTENT_VOLUME_CLAIM, PRIORITY_CLASS, RUNTIME_CLASS
 
@@ -112,13 +112,22 @@ class NamespaceAdmission:
         self.charge_gate(pod, charge)
         return AdmissionResult(AdmissionVerdict.RELEASED, without_gates(pod), errors=charge.errors)
 
-    def refund(self, pod: Pod) -> None:
-        """Give back what an existing pod is charged, as if it had been deleted."""
+    def refund(self, pod: Pod, *, still_exists: bool = False) -> None:
+        """Give back what an existing pod is charged, as if it had been deleted.
+
+        A pod that `still_exists` is stuck in Terminating past its grace period. Only `count/pods` goes on counting it.
+        """
+        kept = {POD_COUNT_KEY: 0} if still_exists else {}
         if self._quotas:
-            self._quotas = _refunded(self._quotas, pod, pod_usage(pod, self._now))
+            self._quotas = _refunded(self._quotas, pod, {**pod_usage(pod, self._now), **kept})
         if self._gate_quotas:
             usage = self._evaluator.calculator_usage(pod, self._pods).amounts
-            self._gate_quotas = _refunded(self._gate_quotas, pod, usage)
+            self._gate_quotas = _refunded(self._gate_quotas, pod, {**usage, **kept})
+
+    @property
+    def limits_pod_objects(self) -> bool:
+        """Whether a quota has the key `count/pods`, which counts every pod that exists."""
+        return any(POD_COUNT_KEY in quota.hard for quota in (*self._quotas, *self._gate_quotas))
 
     def sync_cluster_quotas(self, wide: Mapping[str, Amounts]) -> None:
         """Update the usage of cluster-wide quotas, given by name, after pods of other namespaces have changed it."""

@@ -61,6 +61,12 @@ class ResourceQuotaCheck(_QuotaCheck):
     def release(self, pod: Pod) -> None:
         self.admission.to(pod.namespace).refund(pod)
 
+    def counts_terminating(self, pod: Pod) -> bool:
+        return self.admission.to(pod.namespace).limits_pod_objects
+
+    def release_terminating(self, pod: Pod) -> None:
+        self.admission.to(pod.namespace).refund(pod, still_exists=True)
+
     def write_back(self, store: Store) -> None:
         for quota in self.admission.touched_quotas():
             stored = self.admission.snapshot.index(quota.kind).group(quota.namespace)[quota.name]

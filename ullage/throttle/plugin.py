@@ -184,6 +184,11 @@ class KubeThrottler:
         for key in self._matching_keys(pod):
             self._remove_reservation(key, pod)
 
+    def counts(self, pod: Pod) -> bool:
+        """Return whether the pod is part of what some throttle has used."""
+        is_ours = is_counted(pod) and pod.spec.scheduler == self.arguments.target_scheduler_name
+        return is_ours and any(self._matching_keys(pod))
+
     def release(self, pod: Pod) -> None:
         """Subtract a running pod from the throttles' statuses, as the controllers would after its deletion."""
         if not is_counted(pod) or pod.spec.scheduler != self.arguments.target_scheduler_name:

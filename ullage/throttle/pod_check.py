@@ -76,6 +76,12 @@ class KubeThrottlerCheck(PodCheck):
         for plugin in self._schedulers_by_plugin:
             plugin.release(pod)
 
+    def counts_terminating(self, pod: Pod) -> bool:
+        return any(plugin.counts(pod) for plugin in self._schedulers_by_plugin)
+
+    def release_terminating(self, pod: Pod) -> None:
+        """Release nothing: kube-throttler counts a pod that has a node until the pod finishes or is gone."""
+
     def write_back(self, store: Store) -> None:
         for plugin in self._schedulers_by_plugin:
             for throttle in plugin.updated_throttles():

@@ -7,6 +7,7 @@ from functools import cached_property
 from ullage import compat
 from ullage.whatif.copies import Copies, count_copies
 from ullage.whatif.fork import Fork
+from ullage.whatif.node_deletion import NodeDeletion, try_node_deletion
 from ullage.whatif.outcome import WhatIfOutcome, verdict_suffix
 from ullage.whatif.plan import Caution
 from ullage.whatif.progress import ProgressCallback, no_progress
@@ -24,6 +25,8 @@ class WhatIfAnswer:
     """One for each `max-copies`."""
     failure_reports: Sequence[FailureReport]
     """One for each `survive`."""
+    node_deletion: NodeDeletion | None = None
+    """What deleting the Node objects of the lost nodes would gain, if anything."""
 
     @property
     def fits(self) -> bool | None:
@@ -37,15 +40,26 @@ class WhatIfAnswer:
 
     @property
     def verdicts(self) -> list[str]:
-        """One line for the changes and one for each question. The first is left out if it would say nothing."""
+        """The lines about the changes, unless they would say nothing, and then one line for each question."""
         outcome = self.outcome
         answers = [str(result) for result in (*self.copies, *self.failure_reports)]
         has_news = not outcome.fits or outcome.placed or outcome.nodes_added or verdict_suffix(outcome.all_cautions)
-        return [outcome.verdict, *answers] if has_news or not answers else answers
+        if answers and not has_news:
+            return answers
+        if self.node_deletion:
+            return [*outcome.verdicts, str(self.node_deletion), *answers]
+        return [*outcome.verdicts, *answers]
 
     @property
     def cautions(self) -> list[str]:
         return list(dict.fromkeys(caution.text for caution in self._all_cautions if not caution.fatal))
+
+    @property
+    def cautions_beyond_verdicts(self) -> list[str]:
+        """The cautions and other reasons for a "no" that the verdicts don't quote, the most serious first."""
+        verdicts = "\n".join(self.verdicts)
+        texts = dict.fromkeys([*self.outcome.blocked, *self.outcome.stuck, *self.cautions])
+        return [text for text in texts if text not in verdicts]
 
     @property
     def has_verdict_suffix(self) -> bool:
@@ -80,7 +94,7 @@ def answer(fork: Fork, scenario: Scenario, on_progress: ProgressCallback = no_pr
         simulate_failures(Fork(outcome.after, plan.now, fork.assumptions), domain, on_progress)
         for domain in plan.failure_domains
     ]
-    return WhatIfAnswer(outcome, copies, reports)
+    return WhatIfAnswer(outcome, copies, reports, try_node_deletion(fork, outcome, on_progress))
 
 
 # Names from the first release.

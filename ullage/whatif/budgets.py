@@ -1,7 +1,7 @@
-"""Finds the PodDisruptionBudgets that would hold up a drain."""
+"""Finds the PodDisruptionBudgets that would block a drain."""
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
@@ -9,46 +9,90 @@ from ullage.model.unread import why_unread
 from ullage.model.wording import join_some, pluralize
 from ullage.model.workload import PodDisruptionBudget
 from ullage.sources.kinds import POD_DISRUPTION_BUDGET
-from ullage.whatif.plan import Caution
+from ullage.whatif.placement import PodResult
+from ullage.whatif.plan import Caution, WhatIfPlan
+from ullage.whatif.queue import QueueReason
 
-_DRAIN_HANGS = "the drain would hang on a budget"
+
+def budgets_not_evaluated(snapshot: Snapshot, evicted: Sequence[Pod]) -> Iterator[str]:
+    """Yield what is not known about the budgets that could refuse these evictions."""
+    for namespace, pods in _checked_by_namespace(evicted):
+        for why in why_unread(snapshot, [POD_DISRUPTION_BUDGET], namespace):
+            yield f"whether a budget blocks the drain: {why}"
+        for budget in snapshot.index(POD_DISRUPTION_BUDGET).by_name(namespace):
+            if not budget.has_status and any(_selects(budget, pod) for pod in pods):
+                yield f"whether budget {budget.key} blocks the drain: it has no status"
 
 
-def budget_cautions(snapshot: Snapshot, evicted: Sequence[Pod], replaced: Container[str]) -> Iterator[Caution]:
-    """Yield a caution for each budget in the way. `replaced` has the keys of the pods whose replacement gets a node."""
+def budget_cautions(plan: WhatIfPlan, results: Mapping[str, PodResult]) -> Iterator[Caution]:
+    """Yield a caution for each way in which the API server would go on refusing an eviction."""
+    for namespace, pods in _checked_by_namespace(plan.evicted):
+        budgets_by_pod: dict[str, list[str]] = defaultdict(list)
+        for budget in plan.snapshot.index(POD_DISRUPTION_BUDGET).by_name(namespace):
+            selected = [pod for pod in pods if _selects(budget, pod)]
+            for pod in selected:
+                budgets_by_pod[pod.key].append(budget.name)
+            if text := _why_budget_blocks(budget, selected, plan, results):
+                yield Caution(text, blocks_drain=True)
+        if under_several := {key: names for key, names in budgets_by_pod.items() if len(names) > 1}:
+            names = join_some(name for names in under_several.values() for name in names)
+            text = f"several budgets ({names}) select {join_some(under_several)}, "
+            yield Caution(text + "and the API server refuses to evict such a pod", blocks_drain=True)
+
+
+def _checked_by_namespace(evicted: Sequence[Pod]) -> list[tuple[str, list[Pod]]]:
+    """Return the pods for which the API server looks at budgets. It evicts a pending pod without doing so."""
     by_namespace: dict[str, list[Pod]] = defaultdict(list)
     for pod in evicted:
-        if pod.phase != "Pending":  # The API server evicts a pending pod without looking at budgets.
+        if pod.phase != "Pending":
             by_namespace[pod.namespace].append(pod)
-    for namespace, pods in sorted(by_namespace.items()):
-        for why in why_unread(snapshot, [POD_DISRUPTION_BUDGET], namespace):
-            yield Caution(f"budgets were not evaluated: {why}")
-        budgets_per_pod: Counter[str] = Counter()
-        for budget in snapshot.index(POD_DISRUPTION_BUDGET).by_name(namespace):
-            selected = [pod for pod in pods if budget.selector is not None and budget.selector.matches(pod.labels)]
-            budgets_per_pod.update(pod.key for pod in selected)
-            if caution := _budget_caution(budget, selected, replaced):
-                yield caution
-        if under_several := [key for key, budgets in budgets_per_pod.items() if budgets > 1]:
-            text = f"several budgets select {join_some(under_several)}, which blocks the drain: "
-            yield Caution(text + "the API server refuses to evict such a pod", verdict_suffix=_DRAIN_HANGS)
+    return sorted(by_namespace.items())
 
 
-def _budget_caution(budget: PodDisruptionBudget, selected: Sequence[Pod], replaced: Container[str]) -> Caution | None:
+def _selects(budget: PodDisruptionBudget, pod: Pod) -> bool:
+    return pod.namespace == budget.namespace and budget.selector is not None and budget.selector.matches(pod.labels)
+
+
+def _why_budget_blocks(
+    budget: PodDisruptionBudget, selected: Sequence[Pod], plan: WhatIfPlan, results: Mapping[str, PodResult]
+) -> str:
     protected = [pod for pod in selected if not (budget.frees_unready and pod.unready)]
-    if not protected:
-        return None
-    if not budget.has_status:
-        return Caution(f"budget {budget.key} has no status, so whether it allows the drain was not evaluated")
-    if budget.allowed <= 0:
-        text = f"budget {budget.key} blocks the drain: {join_some(pod.name for pod in protected)} may not be evicted"
-        return Caution(text, verdict_suffix=_DRAIN_HANGS)
-    # An eviction uses up one disruption until the pod's replacement is ready. Without a node, that is for ever.
-    never_replaced = sum(pod.key not in replaced for pod in protected)
-    if never_replaced >= budget.allowed and len(protected) > budget.allowed:
-        text = (
-            f"budget {budget.key} would stall the drain: it allows {pluralize(budget.allowed, 'disruption')}, "
-            f"and {pluralize(never_replaced, 'pod')} would find no new node"
+    if not protected or not budget.has_status:
+        return ""
+    allowed = _allowed_after_other_changes(budget, plan, results)
+    if allowed <= 0:
+        names = join_some(pod.name for pod in protected)
+        return f"budget {budget.key} blocks the drain: it allows no disruption, so {names} can't be evicted"
+    # An eviction uses up one disruption until the pod's replacement is ready. Without a replacement, that is for ever.
+    never_replaced = sum(pod.key not in results or results[pod.key].is_stopped for pod in protected)
+    if never_replaced >= allowed and len(protected) > allowed:
+        return (
+            f"budget {budget.key} would stall the drain: it allows {pluralize(allowed, 'disruption')}, "
+            f"and {pluralize(never_replaced, 'pod')} would not run again"
         )
-        return Caution(text, verdict_suffix=_DRAIN_HANGS)
-    return None
+    return ""
+
+
+def _allowed_after_other_changes(
+    budget: PodDisruptionBudget, plan: WhatIfPlan, results: Mapping[str, PodResult]
+) -> int:
+    """Return the disruptions that the budget allows once the rest of the scenario, such as a scale-up, has happened."""
+    evicted = {pod.key for pod in plan.evicted}
+    removed = [pod for key, pod in plan.deleted.items() if key not in evicted and _selects(budget, pod)]
+    others = [result for key, result in results.items() if key not in evicted and _selects(budget, result.pod)]
+    # The old pod of a preempted one is healthy today, so the status has counted it.
+    preempted = sum(result.queued.reason is QueueReason.PREEMPTED for result in others)
+    gained = sum(not result.is_stopped for result in others) - preempted - sum(map(_is_healthy, removed))
+    added = sum(not result.queued.existing_pod for result in others) - preempted - len(removed)
+    if not gained and not added:
+        return budget.allowed
+    pods = plan.snapshot.pods.group(budget.namespace).values()
+    today = [pod for pod in pods if _selects(budget, pod) and not (pod.finished or pod.deleted)]
+    desired = budget.desired_healthy(len(today) + added)
+    if desired is None:
+        return budget.allowed + min(0, gained)
+    return sum(map(_is_healthy, today)) + gained - desired
+
+
+def _is_healthy(pod: Pod) -> bool:
+    return pod.phase == "Running" and not (pod.unready or pod.deleted)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ullage.framework.nodes import is_static
+from ullage.framework.nodes import is_node_bound, is_static
 from ullage.framework.status import Blocker
 from ullage.model.incomplete import incomplete_inputs
 from ullage.model.quantity import format_quantity
@@ -13,12 +13,12 @@ from ullage.model.wording import join_some, pluralize
 from ullage.quota.pod_checks import ResourceQuotaCheck
 from ullage.registry import first_kinds
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
-from ullage.triage.manifest import blocked_surge
 from ullage.whatif.budgets import budget_cautions
 from ullage.whatif.new_nodes import lost_zone_cautions
 from ullage.whatif.placement import MANY_WORKLOADS, PlacementRun, PodResult
 from ullage.whatif.plan import Caution, WhatIfPlan
 from ullage.whatif.queue import QueueReason
+from ullage.whatif.rollouts import rollout_cautions
 
 
 def find_cautions(plan: WhatIfPlan, run: PlacementRun, unplaced: Sequence[PodResult]) -> Iterator[Caution]:
@@ -27,14 +27,14 @@ def find_cautions(plan: WhatIfPlan, run: PlacementRun, unplaced: Sequence[PodRes
         if incomplete.state is SyncState.STALE and incomplete.since:
             text = f"the data is as of {incomplete.since:%H:%M:%S %Z}: {incomplete.text}"
             yield Caution(text, verdict_suffix="the data is stale")
-    replaced = {key for key, result in run.results.items() if not result.is_stopped}
-    yield from budget_cautions(plan.snapshot, plan.evicted, replaced)
+    yield from budget_cautions(plan, run.results)
     yield from sorted(plan.all_cautions, key=lambda caution: not caution.verdict_suffix)
     yield from map(Caution, lost_zone_cautions(plan))
     yield from map(Caution, _quotas_to_raise(run, unplaced))
-    yield from surge_cautions(plan, run)
+    yield from rollout_cautions(plan, run)
     yield from _volumes_on_several_nodes(plan, run)
-    yield from map(Caution, _surprising_placements(run))
+    yield from _placements_on_lost_nodes(plan, run)
+    yield from map(Caution, _surprising_placements(plan, run))
     if run.has_simplified_scores:
         yield Caution(
             f"with over {MANY_WORKLOADS} workloads, node scoring is simplified. "
@@ -42,17 +42,18 @@ def find_cautions(plan: WhatIfPlan, run: PlacementRun, unplaced: Sequence[PodRes
         )
 
 
-def surge_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
-    """Yield the rollouts whose first new pods don't fit beside the old ones, given the changed nodes and limits."""
-    for key, workload in plan.rollouts.items():
-        if surge := blocked_surge(run.explainer, workload, plan.scaled[key].replicas):
-            namespace, reference = key
-            yield Caution(f"{namespace}/{reference.name}: {surge}", fatal=surge.stuck)
+def _placements_on_lost_nodes(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
+    """Yield a caution about new pods that tolerate the taints of a lost node, and that the scheduler puts there."""
+    results = [result for result in run.results.values() if result.pod.node in plan.lost_nodes]
+    new = [result for result in results if result.queued.reason is not QueueReason.WAITING]
+    if keys := [result.queued.key for result in new if not is_node_bound(result.pod)]:
+        yield Caution(f"{join_some(keys)} would tolerate a lost node, land on it and never start", fatal=True)
 
 
-def _surprising_placements(run: PlacementRun) -> Iterator[str]:
+def _surprising_placements(plan: WhatIfPlan, run: PlacementRun) -> Iterator[str]:
     displaced = [result for result in run.results.values() if result.queued.reason is QueueReason.DISPLACED]
-    if returning := [result.queued.key for result in displaced if result.pod.node == result.queued.previous_node]:
+    drained = [result for result in displaced if result.queued.previous_node not in plan.lost_nodes]
+    if returning := [result.queued.key for result in drained if result.pod.node == result.queued.previous_node]:
         pods = pluralize(len(returning), "pod")
         yield f"{pods} would tolerate the cordon and land on the drained node: {join_some(returning)}"
     victims = [victim.pod for victim in run.victims]
@@ -105,7 +106,7 @@ def _volumes_on_several_nodes(plan: WhatIfPlan, run: PlacementRun) -> Iterator[C
                 nodes_by_claim[pod.namespace, name].add(pod.node)
     if not nodes_by_claim:
         return
-    deleted = {*plan.deleted, *(victim.pod.key for victim in run.victims)}
+    deleted = {*plan.deleted.keys() - plan.left_behind.keys(), *(victim.pod.key for victim in run.victims)}
     for namespace in {namespace for namespace, _ in nodes_by_claim}:
         for pod in snapshot.pods.group(namespace).values():
             for name in pod.spec.volume_claims:
@@ -113,6 +114,10 @@ def _volumes_on_several_nodes(plan: WhatIfPlan, run: PlacementRun) -> Iterator[C
                 if is_running and (namespace, name) in nodes_by_claim:
                     nodes_by_claim[namespace, name].add(pod.node)
     for (namespace, name), nodes in sorted(nodes_by_claim.items()):
-        if len(nodes) > 1:
+        if len(nodes) > 1 and nodes & plan.lost_nodes:
+            lost = min(nodes & plan.lost_nodes)
+            text = f"claim {namespace}/{name} is ReadWriteOnce and stays attached to {lost}, so its new pod can't start"
+            yield Caution(text, fatal=True)
+        elif len(nodes) > 1:
             text = f"claim {namespace}/{name} is ReadWriteOnce, and its pods land on {len(nodes):,} nodes"
             yield Caution(text, fatal=True)

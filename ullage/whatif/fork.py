@@ -16,7 +16,7 @@ from ullage.sources.kinds import NODE
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.store import Store
 from ullage.triage.explainer import Explainer
-from ullage.whatif.cautions import find_cautions, surge_cautions
+from ullage.whatif.cautions import find_cautions
 from ullage.whatif.daemonsets import daemonset_queue
 from ullage.whatif.manifests import finish_manifests
 from ullage.whatif.outcome import WhatIfOutcome
@@ -24,6 +24,7 @@ from ullage.whatif.placement import PlacementRun, PodResult
 from ullage.whatif.plan import ALL_NAMESPACES, WhatIfPlan, new_plan
 from ullage.whatif.progress import ProgressCallback, no_progress
 from ullage.whatif.queue import QueuedPod, QueueReason, displaced_first
+from ullage.whatif.rollouts import rollout_cautions
 from ullage.whatif.scenario import Change, Scenario
 from ullage.whatif.verbs import Verb, all_verbs
 
@@ -112,8 +113,7 @@ class Fork:
         store = Store(plan.snapshot)
         store.put(NODE, [new.node for new in extra_nodes])
         run = PlacementRun(Explainer(store.snapshot(), plan.now, self.assumptions, self.explainer), on_progress, seed)
-        for pod in plan.deleted.values():
-            run.pipeline.delete(pod)
+        run.delete(plan.deleted, plan.left_behind)
         run.new_nodes = [*plan.new_nodes, *extra_nodes]
         daemons = daemonset_queue(plan, run.pipeline, run.new_nodes)
         run.run([*daemons, *displaced_first(plan.queue)])
@@ -147,7 +147,7 @@ class Fork:
         def unplaced_with(nodes: int) -> int:
             run = simulate(nodes, 0)
             pods = sum(result.queued.reason is not QueueReason.DAEMON for result in self._unplaced(plan, run))
-            stuck_rollouts = sum(caution.fatal for caution in surge_cautions(plan, run))
+            stuck_rollouts = sum(caution.fatal for caution in rollout_cautions(plan, run))
             return pods + stuck_rollouts
 
         def has_idle_node(nodes: int) -> bool:
@@ -165,10 +165,16 @@ class Fork:
         """Return whether breaking ties in another way changes the answer, or would save one of the `=auto` nodes."""
         run = simulate(auto_nodes, 0)
         unplaced = self._unplaced(plan, run)
-        if not _is_close(run, unplaced):
+        if not plan.rollouts and not _is_close(run, unplaced):
             return False
         seeds = _OTHER_SEEDS[: 1 + _PODS_PER_RERUN // max(1, len(run.results))]
-        if any(bool(self._unplaced(plan, simulate(auto_nodes, seed))) != bool(unplaced) for seed in seeds):
+
+        def fails(seed: int) -> bool:
+            other = simulate(auto_nodes, seed)
+            return bool(self._unplaced(plan, other)) or any(caution.fatal for caution in rollout_cautions(plan, other))
+
+        first_fails = fails(0)
+        if any(fails(seed) != first_fails for seed in seeds):
             return True
         return auto_nodes > 0 and any(not self._unplaced(plan, simulate(auto_nodes - 1, seed)) for seed in seeds)
 
@@ -199,6 +205,8 @@ def _is_close(run: PlacementRun, unplaced: Sequence[PodResult]) -> bool:
     placed = sum(
         result.queued.reason is not QueueReason.DAEMON and not result.is_stopped for result in run.results.values()
     )
+    if any(result.queued.not_created_because for result in unplaced):
+        return False  # No choice of the scheduler's can change that.
     if unplaced:
         return placed > 0 and len(unplaced) <= max(_AMPLE_CHOICE, placed // _AMPLE_CHOICE)
     return run.pipeline.scheduler.fewest_feasible_nodes < min(placed, _AMPLE_CHOICE) or bool(run.victims)

@@ -43,7 +43,7 @@ def lost_zone_cautions(plan: WhatIfPlan) -> Iterator[str]:
     """Yield a caution for each zone that gets new nodes although the scenario loses all its nodes."""
     added = [new.node for new in plan.new_nodes]
     added_names = {node.name for node in added}
-    surviving_zones = {node.zone for name, node in plan.snapshot.nodes.items() if name not in added_names}
+    surviving_zones = {node.zone for node in plan.remaining_nodes if node.name not in added_names}
     lost_zones = {node.zone for node in plan.explainer.snapshot.nodes.values() if node.zone} - surviving_zones
     growing_zones = {node.zone for node in added} | {template.node.zone for template in plan.node_templates}
     for zone in sorted(lost_zones & growing_zones):
@@ -73,7 +73,7 @@ def _templates_named(plan: WhatIfPlan, name: str) -> list[NodeTemplate]:
 
 def _one_for_each_zone(plan: WhatIfPlan, pool: list[NodeTemplate]) -> list[NodeTemplate]:
     """Return templates that grow a pool evenly, in those of its zones that still take pods."""
-    open_zones = {node.zone for node in plan.snapshot.nodes.values() if not node.cordoned}
+    open_zones = {node.zone for node in plan.remaining_nodes if not node.cordoned}
     by_zone: dict[str, NodeTemplate] = {}
     for template in [template for template in pool if template.node.zone in open_zones] or pool:
         by_zone.setdefault(template.node.zone, template)

@@ -1,6 +1,7 @@
-"""The `drain` and `lose` verbs."""
+"""The `drain`, `lose` and `delete-nodes` verbs."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -12,11 +13,18 @@ from ullage.model.selector import Selector, parse_selector
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import did_you_mean, join_some, pluralize
 from ullage.scheduling.plugins.node_affinity import pinned_nodes
-from ullage.sources.kinds import NODE, WORKLOAD_KINDS
-from ullage.whatif.plan import Caution, WhatIfPlan
+from ullage.sources.kinds import NODE
+from ullage.whatif.budgets import budgets_not_evaluated
+from ullage.whatif.disruption import disruption_cautions, mark_cautions, recreated_pods
+from ullage.whatif.outage import (
+    as_left_behind,
+    as_unreachable,
+    slow_eviction_cautions,
+    why_not_replaced,
+    zones_without_eviction,
+)
+from ullage.whatif.plan import WhatIfPlan
 from ullage.whatif.queue import QueueReason, replacements
-
-_KNOWN_CONTROLLERS = (*WORKLOAD_KINDS, "ReplicationController")
 
 
 def select_nodes(snapshot: Snapshot, text: str) -> list[Node]:
@@ -49,7 +57,9 @@ def drain(plan: WhatIfPlan, text: str) -> None:
     pods = [pod for pod in _pods_on(plan, nodes) if not is_node_bound(pod)]
     evicted = [pod for pod in pods if not pod.deleted]
     plan.evicted += evicted
-    _displace(plan, pods, about_bare_pods="the drain needs --force, and no controller creates them again")
+    plan.not_evaluated += budgets_not_evaluated(plan.snapshot, evicted)
+    plan.all_cautions += mark_cautions(evicted)
+    _displace(plan, pods, is_drain=True)
     if with_data := [pod.key for pod in evicted if pod.spec.has_local_data]:
         plan.add_caution(
             f"{pluralize(len(with_data), 'pod')} with local data, which a drain leaves behind: {join_some(with_data)}"
@@ -66,53 +76,65 @@ def lose(plan: WhatIfPlan, text: str) -> None:
 
 
 def lose_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
-    """Remove the nodes with all their pods, as if they had failed and their Node objects had been deleted."""
-    pods = _pods_on(plan, nodes)
+    """Make the nodes fail. As in a real outage, their Node objects remain, and so do the objects of their pods."""
     names = {node.name for node in nodes}
+    plan.lost_nodes |= names
+    plan.store.put(NODE, [as_unreachable(node, plan.now) for node in nodes])
+    _forget_new_nodes(plan, names)
+    snapshot = plan.snapshot
+    halted_zones = zones_without_eviction(snapshot.nodes.values())
+    displaced = []
+    not_replaced: dict[str, list[Pod]] = defaultdict(list)
+    for node in nodes:
+        evicts = node.zone not in halted_zones
+        for pod in _pods_on(plan, [node]):
+            plan.deleted[pod.key] = pod
+            if remains := as_left_behind(pod, plan.now, node_evicts=evicts):
+                plan.left_behind[pod.key] = remains
+            if is_node_bound(pod):
+                continue
+            if why := why_not_replaced(snapshot, pod, node_evicts=evicts):
+                not_replaced[why].append(pod)
+            else:
+                displaced.append(pod)
+    _displace(plan, displaced)
+    for why, pods in not_replaced.items():
+        plan.queue += replacements(pods, QueueReason.DISPLACED, not_created_because=why)
+    plan.all_cautions += slow_eviction_cautions(displaced)
+
+
+def delete(plan: WhatIfPlan, text: str) -> None:
+    delete_nodes(plan, select_nodes(plan.snapshot, text))
+
+
+def delete_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
+    """Delete the Node objects, whether or not the nodes are lost. Kubernetes then removes all their pods."""
+    names = {node.name for node in nodes}
+    pods = _pods_on(plan, nodes)
     for name in names:
         plan.store.remove(NODE, "", name)
-    plan.new_nodes = [new for new in plan.new_nodes if new.node.name not in names]
+    plan.lost_nodes -= names
+    plan.left_behind = {key: pod for key, pod in plan.left_behind.items() if pod.node not in names}
+    _forget_new_nodes(plan, names)
+    not_created = [queued for queued in plan.queue if queued.not_created_because and queued.previous_node in names]
+    plan.delete(filter(is_node_bound, pods), not_created)
+    pods += [plan.deleted[queued.key] for queued in not_created]
+    _displace(plan, [pod for pod in pods if not is_node_bound(pod)])
+
+
+def _forget_new_nodes(plan: WhatIfPlan, gone: set[str]) -> None:
+    """Take out of the plan what would have come to these nodes, and the new nodes of a zone that has none left."""
+    plan.new_nodes = [new for new in plan.new_nodes if new.node.name not in gone]
     queued_for_them = [
         queued
         for queued in plan.queue
-        if is_node_bound(queued.template) and names.intersection(pinned_nodes(queued.template) or ())
+        if is_node_bound(queued.template) and gone.intersection(pinned_nodes(queued.template) or ())
     ]
-    plan.delete(filter(is_node_bound, pods), queued_for_them)
-    _displace(plan, [pod for pod in pods if not is_node_bound(pod)], about_bare_pods="no controller creates them again")
-
-    remaining = plan.snapshot.nodes.values()
-    spread_keys = {constraint.topology_key for pod in pods for constraint in pod.spec.spread}
-    emptied_keys = {key for key in spread_keys if _domains(nodes, key) - _domains(remaining, key)}
-    plan.all_cautions += lingering_node_cautions(pods, emptied_keys)
-    remaining_zones = {node.zone for node in remaining}
-    if templates := [template for template in plan.node_templates if template.node.zone in remaining_zones]:
-        plan.node_templates = templates
-
-
-def lingering_node_cautions(lost_pods: Sequence[Pod], emptied_keys: Container[str]) -> Iterator[Caution]:
-    """Yield cautions about pods that wait for as long as the objects of the lost nodes exist.
-
-    The simulation deletes those objects at once, and a real cluster may keep them for long. `emptied_keys` are the
-    topology keys that have lost a whole domain.
-    """
-
-    def counts_empty_domain(pod: Pod) -> bool:
-        return any(
-            constraint.is_hard and constraint.node_taints_policy != "Honor" and constraint.topology_key in emptied_keys
-            for constraint in pod.spec.spread
-        )
-
-    suffix = "some pods wait until the lost Nodes are deleted"
-    if spreading := sorted(f"{pod.namespace}/{pod.workload}" for pod in lost_pods if counts_empty_domain(pod)):
-        text = f"the topology spread of {join_some(spreading)} counts the empty domain until its Nodes are deleted"
-        yield Caution(text, verdict_suffix=suffix)
-    if members := [pod.key for pod in lost_pods if pod.workload_ref.kind == "StatefulSet"]:
-        text = f"a StatefulSet replaces a lost pod only once its Node is deleted: {join_some(members)}"
-        yield Caution(text, verdict_suffix=suffix)
-
-
-def _domains(nodes: Iterable[Node], topology_key: str) -> set[str | None]:
-    return {node.labels.get(topology_key) for node in nodes}
+    plan.delete((), queued_for_them)
+    if plan.node_templates:
+        remaining_zones = {node.zone for node in plan.remaining_nodes}
+        if templates := [template for template in plan.node_templates if template.node.zone in remaining_zones]:
+            plan.node_templates = templates
 
 
 def _pods_on(plan: WhatIfPlan, nodes: Iterable[Node]) -> list[Pod]:
@@ -120,13 +142,9 @@ def _pods_on(plan: WhatIfPlan, nodes: Iterable[Node]) -> list[Pod]:
     return [pod for node in nodes for key, pod in sorted(by_node.group(node.name).items()) if key not in plan.deleted]
 
 
-def _displace(plan: WhatIfPlan, pods: Sequence[Pod], about_bare_pods: str) -> None:
+def _displace(plan: WhatIfPlan, pods: Sequence[Pod], *, is_drain: bool = False) -> None:
     """Delete the pods, and queue what their controllers would create in their place."""
     plan.delete(pods)
-    not_terminating = [pod for pod in pods if not pod.deleted]
-    controlled = [pod for pod in not_terminating if pod.controller]
-    plan.queue += replacements(controlled, QueueReason.DISPLACED)
-    if bare := [pod.key for pod in not_terminating if not pod.controller]:
-        plan.add_caution(f"{pluralize(len(bare), 'bare pod')} would be lost ({join_some(bare)}): {about_bare_pods}")
-    if kinds := [pod.workload_ref.kind for pod in controlled if pod.workload_ref.kind not in _KNOWN_CONTROLLERS]:
-        plan.add_caution(f"Ullage assumes that the pods of {join_some(kinds)} objects are created again unchanged")
+    running = [pod for pod in pods if not pod.deleted]
+    plan.queue += replacements(recreated_pods(plan.snapshot, running), QueueReason.DISPLACED)
+    plan.all_cautions += disruption_cautions(plan.snapshot, [running], is_drain=is_drain)

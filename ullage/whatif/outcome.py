@@ -38,6 +38,11 @@ class WhatIfOutcome:
         return [caution.text for caution in self.all_cautions if caution.fatal]
 
     @property
+    def blocked(self) -> list[str]:
+        """Reasons why the API server would not let a drain finish."""
+        return [caution.text for caution in self.all_cautions if caution.blocks_drain]
+
+    @property
     def cautions(self) -> list[str]:
         return [caution.text for caution in self.all_cautions if not caution.fatal]
 
@@ -54,6 +59,11 @@ class WhatIfOutcome:
     @property
     def fits(self) -> bool | None:
         """None if nothing known stands in the way, but something that could was not evaluated."""
+        return False if self.blocked else self.pods_fit
+
+    @property
+    def pods_fit(self) -> bool | None:
+        """What `fits` would be if no budget blocked a drain."""
         if self.unplaced or self.stuck:
             return False
         return None if self.not_evaluated else True
@@ -64,9 +74,21 @@ class WhatIfOutcome:
         sizes = Counter(f"{result.pod.namespace}/{result.pod.workload}" for result in self.unplaced)
         return join_some((name for name, _ in sizes.most_common()), 2)
 
-    @cached_property
+    @property
     def verdict(self) -> str:
         """The answer in one line."""
+        return self.verdicts[0]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """The verdict. For a blocked drain, a second line says what would happen once it is unblocked."""
+        if not self.blocked:
+            return [self._placement_verdict]
+        placement = self._placement_verdict
+        return [f"Blocked: {self.blocked[0]}", f"Budgets aside: {placement[0].lower()}{placement[1:]}"]
+
+    @cached_property
+    def _placement_verdict(self) -> str:
         if self.unplaced:
             text = f"Does not fit: {pluralize(len(self.unplaced), 'pod')} of {self.unplaced_workloads} would wait"
         elif self.stuck:
@@ -81,7 +103,7 @@ class WhatIfOutcome:
             text += f", with {pluralize(self.nodes_added, 'node')} added"
         if self.run.victims:
             text += f", by preempting {pluralize(len(self.run.victims), 'pod')}"
-        if self.fits:
+        if self.pods_fit:
             text += verdict_suffix(self.all_cautions)
         if self.borderline:
             text += ". Borderline: the result depends on which of several equally good nodes the scheduler picks"
@@ -94,6 +116,7 @@ class WhatIfOutcome:
         store = Store(snapshot)
         for pod in (*self.plan.deleted.values(), *(victim.pod for victim in self.run.victims)):
             store.remove(POD, pod.namespace, pod.name)
+        store.put(POD, self.plan.left_behind.values())
         created = [result.pod for result in self.run.results.values() if not result.checked.is_forbidden]
         created += [pod for new in self.run.new_nodes for pod in new.static_pods]
         for pod in created:

@@ -4,7 +4,7 @@ import heapq
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, groupby
 from typing import NamedTuple
 
@@ -15,11 +15,13 @@ from ullage import compat
 from ullage.framework.explain import not_evaluated, pod_statuses
 from ullage.framework.nodes import NewNode, is_static
 from ullage.framework.pipeline import CheckedPod
+from ullage.framework.status import Code, Status
 from ullage.model.pod import Pod
 from ullage.quota.pod_checks import admission_result
 from ullage.scheduling.preemption import simulate_preemption
 from ullage.scheduling.profile import without_slow_scores
 from ullage.triage.explainer import Explainer
+from ullage.whatif.outage import depends_on_terminating_pods, keeps_others_away
 from ullage.whatif.progress import ProgressCallback
 from ullage.whatif.queue import QueuedPod, QueueReason, replacements
 
@@ -75,18 +77,35 @@ class PlacementRun:
         """By the key of the first pod of each batch of replicas."""
         self.has_simplified_scores = False
         self._on_progress = on_progress
-        self._seed = seed
+        self.seed = seed
         self._may_preempt = preempt
         self._random = random.Random(seed)
         self._arrival_order = count()
         self._active: list[tuple[bool, int, int, _Batch]] = []
         self._unschedulable: dict[str, list[_Batch]] = defaultdict(list)
         """Stopped batches, by the namespace in which a newly placed pod could help them."""
+        self._uncounted_terminating: list[Pod] = []
+        """Terminating pods on lost nodes. For speed, the scheduler learns of them only once a pod depends on them."""
         if seed:
             scheduler = self.pipeline.scheduler
             nodes = len(scheduler.state.node_table)
             ranks = -np.arange(nodes) if seed == 1 else np.array(self._random.sample(range(nodes), nodes))
             scheduler.tie_break_ranks = ranks
+
+    def delete(self, pods: Mapping[str, Pod], left_behind: Mapping[str, Pod]) -> None:
+        """Delete pods, given by key. Those in `left_behind` remain on a lost node, in the form given there."""
+        for key, pod in pods.items():
+            remains = left_behind.get(key)
+            if remains is None:
+                self.pipeline.delete(pod)
+            elif remains.deleted:
+                for check in self.pipeline.checks:
+                    check.release_terminating(pod)
+                self.pipeline.scheduler.evict(pod)
+                if keeps_others_away(remains):
+                    self.pipeline.scheduler.state.add(remains)
+                else:
+                    self._uncounted_terminating.append(remains)
 
     def run(self, queue: Sequence[QueuedPod], *, count_only: bool = False) -> None:
         """Create and place the pods. With `count_only`, it is faster but the choice of nodes is less realistic."""
@@ -134,6 +153,10 @@ class PlacementRun:
             results = list(map(self._admit_one, replicas))
             self.results.update((result.queued.key, result) for result in results)
             first = results[0]
+            if first.queued.not_created_because:
+                continue
+            if self._uncounted_terminating and depends_on_terminating_pods(first.pod):
+                self._count_terminating_pods()
             if unknowns := list(
                 not_evaluated(self.pipeline, first.checked, pod_statuses(self.pipeline, first.checked))
             ):
@@ -141,8 +164,17 @@ class PlacementRun:
             if batch := [result for result in results if not result.checked.stopped_by]:
                 self._enqueue(batch)
 
+    def _count_terminating_pods(self) -> None:
+        for pod in self._uncounted_terminating:
+            self.pipeline.scheduler.state.add(pod)
+        self._uncounted_terminating.clear()
+
     def _admit_one(self, queued: QueuedPod) -> PodResult:
-        if queued.existing_pod:
+        if queued.not_created_because:
+            pod = replace(queued.template, name=queued.name)
+            status = Status(Code.FORBIDDEN, queued.not_created_because, title="Controller")
+            checked = CheckedPod(pod, pod, is_new=True, statuses=(status,))
+        elif queued.existing_pod:
             checked = self.pipeline.enqueue(queued.existing_pod)
         else:
             checked = self.pipeline.admit(queued.template, queued.name)
@@ -151,7 +183,7 @@ class PlacementRun:
 
     def _in_creation_order(self, queue: Sequence[QueuedPod]) -> list[list[QueuedPod]]:
         groups = [list(group) for _, group in groupby(queue, key=lambda queued: (id(queued.template), queued.reason))]
-        if not self._seed:
+        if not self.seed:
             return groups
         displaced = [group for group in groups if group[0].reason is QueueReason.DISPLACED]
         self._random.shuffle(displaced)
@@ -204,7 +236,7 @@ class PlacementRun:
             return best[0] if best else self._preempt(pod)
         if not preemption.choices:
             return None
-        choice = self._random.choice(preemption.choices) if self._seed else preemption.choices[0]
+        choice = self._random.choice(preemption.choices) if self.seed else preemption.choices[0]
         self._evict(choice.victims, pod)
         return scheduler.state.node_table.positions[choice.node]
 

@@ -1,5 +1,6 @@
 """What a scenario comes to before any pod is placed: other nodes and limits, pods to delete, and pods to create."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +12,7 @@ from ullage.framework.nodes import NewNode, NodeTemplate
 from ullage.framework.replicas import equivalence_key
 from ullage.framework.templates import with_owner
 from ullage.model.manifest_object import ObjectLookup, no_object_lookup
+from ullage.model.node import Node
 from ullage.model.pod import Pod, PodSpec
 from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
@@ -36,6 +38,8 @@ class Caution(NamedTuple):
     """True if pods that get a node would still never run, which makes the answer "does not fit"."""
     verdict_suffix: str = ""
     """A few words to add to the verdict, where "fits" alone would mislead."""
+    blocks_drain: bool = False
+    """True if the API server would refuse to evict a pod, which makes the answer "blocked"."""
 
 
 class Scale(NamedTuple):
@@ -73,6 +77,10 @@ class WhatIfPlan:
     """The pods to delete, by key."""
     evicted: list[Pod] = field(default_factory=list)
     """The deleted pods that go through the Eviction API, which disruption budgets can refuse."""
+    lost_nodes: set[str] = field(default_factory=set)
+    """The names of the nodes that have failed, and whose Node objects remain."""
+    left_behind: dict[str, Pod] = field(default_factory=dict)
+    """The pods of `deleted` whose objects remain on a lost node, as they would then look, by the same keys."""
     new_nodes: list[NewNode] = field(default_factory=list)
     node_templates: list[NodeTemplate] = field(default_factory=list)
     """For `=auto`: the templates to add nodes from in turn, as few as will do."""
@@ -101,6 +109,18 @@ class WhatIfPlan:
     @property
     def snapshot(self) -> Snapshot:
         return self.store.snapshot()
+
+    @property
+    def remaining_nodes(self) -> list[Node]:
+        """The nodes that are neither lost nor deleted."""
+        return [node for name, node in self.snapshot.nodes.items() if name not in self.lost_nodes]
+
+    def copy(self) -> "WhatIfPlan":
+        """Return a plan that can be changed without affecting this one."""
+        collections = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict | set)}
+        duplicate = copy.copy(self)
+        vars(duplicate).update(collections, store=Store(self.snapshot))
+        return duplicate
 
     def add_caution(self, text: str) -> None:
         self.all_cautions.append(Caution(text))

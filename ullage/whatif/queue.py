@@ -36,13 +36,15 @@ class QueuedPod(Record, frozen=True):
     """The pod itself, if it has been created already."""
     previous_node: str = ""
     """The node of the pod that it replaces."""
+    not_created_because: str = ""
+    """Why its controller does not create it, if the pod that it would replace stays on a lost node."""
 
     @property
     def key(self) -> str:
         return f"{self.template.namespace}/{self.name}"
 
 
-def replacements(pods: Iterable[Pod], reason: QueueReason) -> list[QueuedPod]:
+def replacements(pods: Iterable[Pod], reason: QueueReason, not_created_because: str = "") -> list[QueuedPod]:
     """Return what the pods' controllers would create in their place. Each keeps its name, by which people know it."""
     groups: dict[Hashable, list[Pod]] = defaultdict(list)
     for pod in pods:
@@ -50,7 +52,10 @@ def replacements(pods: Iterable[Pod], reason: QueueReason) -> list[QueuedPod]:
     queued = []
     for replicas in groups.values():
         template = recreated(replicas[0])
-        queued += [QueuedPod(pod.name, template, reason, previous_node=pod.node) for pod in replicas]
+        queued += [
+            QueuedPod(pod.name, template, reason, previous_node=pod.node, not_created_because=not_created_because)
+            for pod in replicas
+        ]
     return queued
 
 

@@ -2,9 +2,11 @@
 
 Suppose that each pod of the node fits more other nodes than there are pods to place. Then wherever the other pods
 land, one of those nodes is still untouched for it. This holds unless the pods' rules tie them to each other, or
-they compete for a limit such as a quota.
+they compete for a limit such as a quota. The lost node and its pods remain, so the proof also gives up wherever those
+could matter. It is only about room: whether each pod's controller replaces it is a separate question.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -12,13 +14,21 @@ import numpy as np
 from ullage.framework.explain import not_evaluated, pod_statuses
 from ullage.framework.nodes import is_node_bound
 from ullage.framework.replicas import equivalence_key
+from ullage.framework.status import ExtensionPoint
 from ullage.framework.templates import recreated
 from ullage.model.node import Node
 from ullage.model.placement import HOSTNAME
 from ullage.model.pod import Pod
 from ullage.model.selector import Selector
 from ullage.scheduling.scheduler import Scheduler
+from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.explainer import Explainer
+from ullage.whatif.outage import (
+    FEWEST_UNREADY_TO_STOP_EVICTION,
+    depends_on_terminating_pods,
+    has_wide_anti_affinity,
+    why_not_replaced,
+)
 from ullage.whatif.queue import QueuedPod
 
 
@@ -29,17 +39,25 @@ class SafeLosses:
         self._explainer = explainer
         self._namespaces_with_waiting_pods = {queued.template.namespace for queued in waiting}
         self._choices: dict[Hashable, int] = {}
+        self._checks = explainer.new_pipeline().checks
+        self._counted_while_terminating: dict[Hashable, bool] = {}
+        self._unready_by_zone = Counter(node.zone for node in explainer.snapshot.nodes.values() if node.not_ready)
 
     def is_safe(self, node: Node) -> bool:
         """Return True if all the node's pods are sure to find another. False means that a simulation must decide."""
         all_pods = self._explainer.snapshot.by_node.group(node.name).values()
         pods = [pod for pod in all_pods if pod.controller and not is_node_bound(pod) and not pod.deleted]
+        if self._unready_by_zone[node.zone] + 1 >= FEWEST_UNREADY_TO_STOP_EVICTION:
+            return False
+        if any(map(has_wide_anti_affinity, all_pods)) or any(map(self._depends_on_old_pod, pods)):
+            return False
         scheduler = self._explainer.scheduler.fork()
+        still_counted = []
         for pod in all_pods:
             scheduler.evict(pod)
         for pod in pods:
             selectors = _selectors_beyond_own_node(pod)
-            if any(selector.matches(other.labels) for selector in selectors for other in pods if other is not pod):
+            if any(selector.matches(other.labels) for selector in selectors for other in all_pods if other is not pod):
                 return False
             if any(constraint.min_domains for constraint in pod.spec.spread):
                 return False
@@ -50,6 +68,35 @@ class SafeLosses:
             # One of the choices may be this node, and one the node that had been emptied when they were counted.
             if self._choices[key] <= len(pods) + 1:
                 return False
+            if key not in self._counted_while_terminating:
+                self._counted_while_terminating[key] = any(check.counts_terminating(pod) for check in self._checks)
+            if self._counted_while_terminating[key]:
+                still_counted.append(pod)
+        return not still_counted or self._limits_have_room(still_counted)
+
+    def _depends_on_old_pod(self, pod: Pod) -> bool:
+        """Return whether the terminating pod could stop its own replacement, through an affinity or a volume."""
+        if depends_on_terminating_pods(pod):
+            return True
+        snapshot = self._explainer.snapshot
+        if not pod.spec.volume_claims or why_not_replaced(snapshot, pod):
+            return False
+        claims = [snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name) for name in pod.spec.volume_claims]
+        return any(claim and claim.access_modes <= {"ReadWriteOnce", "ReadWriteOncePod"} for claim in claims)
+
+    def _limits_have_room(self, pods: Sequence[Pod]) -> bool:
+        """Return whether quotas and throttles let all the replacements pass, while they still count the old pods."""
+        pipeline = self._explainer.new_pipeline()
+        for pod in pods:
+            for check in pipeline.checks:
+                check.release_terminating(pod)
+        pre_filter_checks = [check for check in pipeline.checks if check.point is ExtensionPoint.PRE_FILTER]
+        for pod in pods:
+            checked = pipeline.admit(recreated(pod), pod.name)
+            if checked.stopped_by or pipeline.is_held(checked.pod):
+                return False
+            for check in pre_filter_checks:
+                check.reserve(checked.pod)
         return True
 
     def _count_choices(self, pod: Pod, scheduler: Scheduler) -> int:

@@ -12,7 +12,7 @@ from ullage.model.record import WorkloadRef
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
 from ullage.quota.failed_creates import FailedCreate
 from ullage.triage.explainer import Explainer
-from ullage.triage.explanation import explain
+from ullage.triage.explanation import Explanation, explain
 from ullage.triage.owners import workload_named, workload_ref_of
 from ullage.triage.pending import group_pending_pods, workload_of_failed_create
 from ullage.triage.pending_workload import PendingWorkload
@@ -27,15 +27,31 @@ class StrandedWorkload(NamedTuple):
     keys: Sequence[str]
     """The keys of those pods. Refused pods have keys too, although they don't exist."""
 
+    @property
+    def is_replaced(self) -> bool:
+        """False if the pods stay on a lost node, and their controller creates no others. No fix applies to them."""
+        return not isinstance(self.workload, _NotReplaced)
+
+    @property
+    def state(self) -> str:
+        return self.workload.obstacle if self.is_replaced else "not replaced"
+
+
+class _NotReplaced(PendingWorkload):
+    """A workload whose controller creates no pods in place of those on a lost node."""
+
 
 def stranded_workloads(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
-    """Return one entry for each workload and cause, the largest first."""
+    """Return one entry for each workload and cause, the largest first. Those that are not replaced come last."""
     stranded = []
     refused: dict[tuple[str, WorkloadRef], list[PodResult]] = defaultdict(list)
+    not_replaced: dict[tuple[str, WorkloadRef, str], list[PodResult]] = defaultdict(list)
     waiting = []
     for result in outcome.unplaced:
         pod = result.pod
-        if result.checked.is_forbidden:
+        if why := result.queued.not_created_because:
+            not_replaced[pod.namespace, pod.workload_ref, why].append(result)
+        elif result.checked.is_forbidden:
             refused[pod.namespace, workload_ref_of(outcome.after, pod)].append(result)
         elif result.checked.pod.node:  # It names its node, and that node's kubelet would reject it.
             explanation = explain(outcome.explainer.new_pipeline(), result.checked)
@@ -48,7 +64,12 @@ def stranded_workloads(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
     for (_, reference), results in refused.items():
         keys = [result.queued.key for result in results]
         stranded.append(StrandedWorkload(_refused_workload(outcome.explainer, reference, results), keys))
-    return sorted(stranded, key=lambda entry: (-len(entry.keys), entry.workload.subject))
+    for (namespace, reference, _), results in not_replaced.items():
+        subject = f"{namespace}/{reference.name}"
+        explanation = Explanation(subject, results[0].checked.statuses, replicas=len(results))
+        keys = [result.queued.key for result in results]
+        stranded.append(StrandedWorkload(_NotReplaced(subject, reference.kind, explanation, (), None), keys))
+    return sorted(stranded, key=lambda entry: (not entry.is_replaced, -len(entry.keys), entry.workload.subject))
 
 
 def _refused_workload(explainer: Explainer, reference: WorkloadRef, results: Sequence[PodResult]) -> PendingWorkload:

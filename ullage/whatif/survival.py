@@ -1,20 +1,24 @@
 """Answers `survive`: which single nodes, or which zones, the cluster could not lose."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ullage import compat
 from ullage.framework.coverage import why_nodes_are_unknown
 from ullage.framework.nodes import is_node_bound
 from ullage.model.node import Node
-from ullage.model.placement import HOSTNAME, ZONE
+from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import join_some, pluralize
+from ullage.model.wording import pluralize
 from ullage.triage.explanation import explain
+from ullage.whatif.disruption import disruption_cautions
 from ullage.whatif.fork import Fork
-from ullage.whatif.nodes import lingering_node_cautions, lose_nodes
+from ullage.whatif.node_deletion import NodeDeletion, try_node_deletion
+from ullage.whatif.nodes import lose_nodes
+from ullage.whatif.outage import slow_eviction_cautions, why_not_replaced
 from ullage.whatif.outcome import WhatIfOutcome, verdict_suffix
 from ullage.whatif.plan import Caution
 from ullage.whatif.progress import ProgressCallback, no_progress
@@ -30,6 +34,13 @@ class FailureResult(NamedTuple):
     """How many pods find no other node."""
     summary: str
     borderline: bool = False
+    node_deletion: NodeDeletion | None = None
+    """What deleting the lost Node objects would gain, if anything."""
+
+    @property
+    def description(self) -> str:
+        """The summary, followed by what deleting the Node objects would gain."""
+        return f"{self.summary}. {self.node_deletion}" if self.node_deletion else self.summary
 
 
 class FailureReport(NamedTuple):
@@ -50,12 +61,12 @@ class FailureReport(NamedTuple):
         return None if self.not_evaluated else True
 
     def __str__(self) -> str:
-        fatal = [loss.name for loss in self.losses if loss.survives is False]
-        if len(fatal) == 1:
-            return f"Losing {fatal[0]} would strand pods"
-        if fatal:
+        if fatal := [loss for loss in self.losses if loss.survives is False]:
             which = f"any {self.domain}" if len(fatal) == self.tried else f"any of these {len(fatal):,} {self.domain}s"
-            return f"Losing {which} would strand pods"
+            text = f"Losing {fatal[0].name if len(fatal) == 1 else which} would strand pods"
+            if all(loss.node_deletion and loss.node_deletion.fits for loss in fatal):
+                text += ", until the lost Node objects are deleted"
+            return text
         if self.not_evaluated:
             return f"Can't tell for every {self.domain}: {self.not_evaluated[0]}"
         text = f"Survives the loss of any one of {pluralize(self.tried, self.domain)}"
@@ -83,40 +94,69 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
     for done, (name, nodes) in enumerate(groups.items()):
         report_progress(done, 0)
         if domain == "node" and safe_losses.is_safe(nodes[0]):
+            losses += _loss_of_unreplaced_pods(fork.snapshot, name)
             continue
         plan = fork.empty_plan()
         lose_nodes(plan, nodes)
         outcome = fork.play(plan, partial(report_progress, done))
         unknowns += outcome.not_evaluated
         if not outcome.fits or outcome.borderline:
-            losses.append(
-                FailureResult(name, outcome.fits, len(outcome.unplaced), _summary(outcome), outcome.borderline)
-            )
+            deletion = try_node_deletion(fork, outcome, partial(report_progress, done))
+            stranded = len(outcome.unplaced)
+            losses.append(FailureResult(name, outcome.fits, stranded, _summary(outcome), outcome.borderline, deletion))
     losses.sort(key=lambda loss: (-loss.stranded, loss.survives is True, loss.name))
     return FailureReport(
-        domain, len(groups), losses, list(dict.fromkeys(unknowns)), list(_cautions(fork.snapshot, domain))
+        domain, len(groups), losses, list(dict.fromkeys(unknowns)), _cautions(fork.snapshot, groups.values())
     )
 
 
-def _cautions(snapshot: Snapshot, domain: str) -> Iterator[Caution]:
-    """Yield the cautions for all the losses together."""
-    pods = [pod for pod in snapshot.by_node if pod.node and not pod.deleted]
-    if bare := sorted(pod.key for pod in pods if not pod.controller and not is_node_bound(pod)):
-        yield Caution(f"{pluralize(len(bare), 'bare pod')} would be lost with the {domain}: {join_some(bare)}")
-    nodes_per_zone = Counter(node.zone for node in snapshot.nodes.values())
-    empties_a_zone = domain == "zone" or 1 in nodes_per_zone.values()
-    yield from lingering_node_cautions(pods, {HOSTNAME, ZONE} if empties_a_zone else {HOSTNAME})
+def _loss_of_unreplaced_pods(snapshot: Snapshot, node: str) -> list[FailureResult]:
+    """Return the result, if it is not "survives", of losing a node whose pods are all sure to find room elsewhere."""
+    pods = [pod for _, pod in sorted(snapshot.by_node.group(node).items()) if not is_node_bound(pod)]
+    not_replaced = [pod for pod in pods if why_not_replaced(snapshot, pod)]
+    if not not_replaced:
+        return []
+    worst = _of_largest_workload(not_replaced)
+    summary = _cause_of_workloads(worst, why_not_replaced(snapshot, worst), not_replaced)
+    deletion = NodeDeletion(fits=True, freed=len(not_replaced), still_waiting=0)
+    return [FailureResult(node, survives=False, stranded=len(not_replaced), summary=summary, node_deletion=deletion)]
+
+
+def _cautions(snapshot: Snapshot, losses: Iterable[Sequence[Node]]) -> list[Caution]:
+    """Return the cautions for all the losses together. Each loss is given by its nodes."""
+    by_loss = [
+        [
+            pod
+            for node in nodes
+            for pod in snapshot.by_node.group(node.name).values()
+            if not (pod.deleted or is_node_bound(pod))
+        ]
+        for nodes in losses
+    ]
+    return [*disruption_cautions(snapshot, by_loss), *slow_eviction_cautions(list(chain.from_iterable(by_loss)))]
 
 
 def _summary(outcome: WhatIfOutcome) -> str:
     """Return the cause for the workload that loses the most pods."""
     if not outcome.unplaced:
         return outcome.verdict
-    sizes = Counter((result.pod.namespace, result.pod.workload) for result in outcome.unplaced)
-    worst = max(outcome.unplaced, key=lambda result: sizes[result.pod.namespace, result.pod.workload])
-    text = f"{worst.pod.namespace}/{worst.pod.workload}: {explain(outcome.run.pipeline, worst.checked).cause}"
-    if len(sizes) > 1:
-        text += f"; and {pluralize(len(sizes) - 1, 'other workload')}"
+    pods = [result.pod for result in outcome.unplaced]
+    worst = outcome.unplaced[pods.index(_of_largest_workload(pods))]
+    cause = worst.queued.not_created_because or explain(outcome.run.pipeline, worst.checked).cause
+    return _cause_of_workloads(worst.pod, cause, pods)
+
+
+def _of_largest_workload(pods: Sequence[Pod]) -> Pod:
+    """Return the first pod of the workload that has the most of these pods."""
+    sizes = Counter((pod.namespace, pod.workload) for pod in pods)
+    return max(pods, key=lambda pod: sizes[pod.namespace, pod.workload])
+
+
+def _cause_of_workloads(worst: Pod, cause: str, pods: Sequence[Pod]) -> str:
+    """Return the cause of one pod's workload, and how many other workloads the pods belong to."""
+    text = f"{worst.namespace}/{worst.workload}: {cause}"
+    if others := len({(pod.namespace, pod.workload) for pod in pods}) - 1:
+        text += f"; and {pluralize(others, 'other workload')}"
     return text
 
 

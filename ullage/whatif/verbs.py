@@ -37,6 +37,7 @@ _BUILT_IN = (
     Verb("scale", "KIND/NAMESPACE/NAME=REPLICAS", "Scale a workload", workloads.scale),
     Verb("drain", "NODE,… or a label selector", "Drain nodes", nodes.drain),
     Verb("lose", "NODE,… or a label selector", "Lose nodes", nodes.lose),
+    Verb("delete-nodes", "NODE,… or a label selector", "Delete Node objects", nodes.delete),
     Verb(
         "add-nodes",
         "NODE, POOL or FILE, then =NUMBER or =auto",

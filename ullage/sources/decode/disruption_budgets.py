@@ -5,11 +5,14 @@ from msgspec import field
 from ullage.model.selector import Selector
 from ullage.model.wire import ObjectMeta, WireStruct, object_fields
 from ullage.model.workload import PodDisruptionBudget
+from ullage.sources.decode.update_strategies import PodsOrPercent
 
 
 class _BudgetSpec(WireStruct):
     selector: Selector | None = None
     unhealthy_pod_eviction_policy: str = ""
+    min_available: PodsOrPercent | None = None
+    max_unavailable: PodsOrPercent | None = None
 
 
 class _BudgetStatus(WireStruct):
@@ -39,4 +42,6 @@ def decode_disruption_budget(wire: WirePodDisruptionBudget) -> PodDisruptionBudg
         frozenset(status.disrupted_pods),
         has_status,
         may_evict_unready_pods,
+        min_available="" if wire.spec.min_available is None else str(wire.spec.min_available),
+        max_unavailable="" if wire.spec.max_unavailable is None else str(wire.spec.max_unavailable),
     )

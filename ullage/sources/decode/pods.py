@@ -37,6 +37,9 @@ _KEPT_ANNOTATIONS = (
     "simon/pod-unscheduled",
     "scheduling.k8s.io/group-name",
     "scheduling.volcano.sh/group-name",
+    "karpenter.sh/do-not-disrupt",
+    "karpenter.sh/do-not-evict",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict",
 )
 """The prefixes of the annotations that Ullage uses. All others are dropped, since they can be large or secret."""
 
@@ -80,6 +83,8 @@ class _PodSpec(WireStruct):
     runtime_class_name: str = ""
     host_network: bool = False
     active_deadline_seconds: int | None = None
+    restart_policy: str = "Always"
+    termination_grace_period_seconds: int = 30
 
 
 class _WaitingState(WireStruct):
@@ -215,6 +220,8 @@ def _decode_spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         resource_claims=tuple(claim.name for claim in wire.resource_claims),
         has_local_data=any(volume.empty_dir for volume in wire.volumes),
         active_deadline_seconds=wire.active_deadline_seconds,
+        restart_policy=interned(wire.restart_policy),
+        termination_grace_seconds=wire.termination_grace_period_seconds,
     )
     return spec, scheduler_requests(spec)
 

@@ -9,13 +9,13 @@ from msgspec import Meta
 from ullage.model.wire import WireStruct
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy
 
-_PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
+PodsOrPercent = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?$")]
 _WHOLE_PERCENT = 100
 
 
 class _RollingUpdate(WireStruct):
-    max_surge: _PodsOrPercent | None = None
-    max_unavailable: _PodsOrPercent | None = None
+    max_surge: PodsOrPercent | None = None
+    max_unavailable: PodsOrPercent | None = None
     partition: int = 0
 
 

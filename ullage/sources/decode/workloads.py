@@ -13,6 +13,7 @@ from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, int
 from ullage.model.workload import UpdateStrategy, Workload
 from ullage.registry import features
 from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
+from ullage.sources.decode.job_retries import WireJobRetries
 from ullage.sources.decode.pods import WirePod, decode_pod
 from ullage.sources.decode.storage import WireClaimTemplate, decode_claim_template
 from ullage.sources.decode.update_strategies import WireStrategy, decode_update_strategy
@@ -26,7 +27,7 @@ class _WorkloadReference(NameReference):
     scale_down: str = "never"
 
 
-class WireWorkloadSpec(WireStruct):
+class WireWorkloadSpec(WireJobRetries):
     """The fields that Ullage reads from the spec of any kind of workload."""
 
     replicas: int | None = None
@@ -83,6 +84,7 @@ class _WorkloadStatus(WireStruct):
     active: int = 0
     ready: int = 0
     succeeded: int = 0
+    failed: int = 0
     update_revision: str = ""
     conditions: tuple[Condition, ...] = ()
 
@@ -147,6 +149,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         ),
         template_claims=spec.template_claims(metadata.namespace),
         template_from=spec.template_from,
+        retries=spec.retries(wire.status.failed) if kind == "Job" else None,
     )
 
 

@@ -1,0 +1,100 @@
+"""Plays a rolling update step by step. Its new pods may all fit in the end, and yet not fit beside the old ones."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ullage.model.pod import Pod
+from ullage.model.wording import pluralize
+from ullage.triage.explainer import Explainer
+from ullage.triage.explanation import explain
+from ullage.triage.manifest import blocked_surge
+from ullage.triage.owners import pods_of
+from ullage.whatif.placement import PlacementRun
+from ullage.whatif.plan import Caution, WhatIfPlan, WorkloadKey
+from ullage.whatif.progress import no_progress
+from ullage.whatif.queue import QueuedPod, QueueReason
+
+_MAX_STEPS = 500
+"""A rollout that needs more steps is played only this far."""
+
+
+class _Stall(NamedTuple):
+    """Where a rollout stops: no new pod fits, and no more old pods may be deleted."""
+
+    running: int
+    """How many of the new pods run by then."""
+    cause: str
+
+
+def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
+    """Yield the rollouts that stall or are slowed down, given the changed nodes and limits."""
+    for key, workload in plan.rollouts.items():
+        namespace, reference = key
+        name = f"{namespace}/{reference.name}"
+        replicas = plan.scaled[key].replicas
+        stall = _play(plan, key, run.explainer, run.seed)
+        surge = blocked_surge(run.explainer, workload, replicas)
+        if surge and surge.stuck == bool(stall):
+            yield Caution(f"{name}: {surge}", fatal=surge.stuck)
+        elif stall:
+            text = (
+                f"the rollout of {name} would stall with {stall.running:,} of {pluralize(replicas, 'new pod')} running"
+            )
+            yield Caution(f"{text}: {stall.cause}", fatal=True)
+
+
+def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -> _Stall | None:
+    """Create new pods and delete old ones as the strategy allows. Return None if the rollout does not stall."""
+    strategy = plan.rollouts[key].strategy
+    replicas = plan.scaled[key].replicas
+    most_pods = replicas + strategy.surge(replicas)
+    fewest_running = replicas - strategy.unavailable(replicas)
+    if fewest_running <= 0:
+        return None
+    _, queued = plan.members(*key)
+    to_create = [pod for pod in reversed(queued) if pod.reason is QueueReason.ADDED]
+    old = [pod for pod in pods_of(explainer.snapshot, *key) if pod.node]
+    run = PlacementRun(explainer, no_progress, seed)
+    chance = random.Random(seed)
+    waiting: list[QueuedPod] = []
+    running: list[Pod] = []
+    for _ in range(_MAX_STEPS):
+        room = max(0, most_pods - len(old) - len(running) - len(waiting))
+        attempted = waiting + to_create[:room]
+        run.run(attempted)
+        results = [run.results[pod.key] for pod in attempted]
+        stopped = [result for result in results if result.is_stopped]
+        running += [result.pod for result in results if not result.is_stopped]
+        to_create = [result.queued for result in stopped if result.checked.is_forbidden] + to_create[room:]
+        waiting = [
+            QueuedPod(result.queued.name, result.queued.template, QueueReason.ADDED, existing_pod=result.pod)
+            for result in stopped
+            if not result.checked.is_forbidden
+        ]
+        if not (waiting or to_create):
+            return None
+        deletable = min(len(old), len(old) + len(running) - fewest_running)
+        if deletable <= 0 and stopped:
+            return _Stall(len(running), explain(run.pipeline, stopped[0].checked).cause)
+        old = _in_deletion_order(old, running, chance if seed else None)
+        for pod in old[: max(0, deletable)]:
+            run.pipeline.delete(pod)
+        del old[: max(0, deletable)]
+    return None
+
+
+def _in_deletion_order(old: Sequence[Pod], new: Sequence[Pod], chance: random.Random | None) -> list[Pod]:
+    """Return the old pods in the order in which their controller deletes them.
+
+    A StatefulSet starts with the highest ordinal. A ReplicaSet starts with pods that are not ready, then with those on
+    the nodes that have the most pods of the workload. Of pods of about the same age, it then takes any.
+    """
+    if old and old[0].workload_ref.kind == "StatefulSet":
+        return sorted(old, key=lambda pod: (len(pod.name), pod.name), reverse=True)
+    ordered = sorted(old, key=lambda pod: pod.creation_order, reverse=True)
+    if chance:
+        chance.shuffle(ordered)
+    pods_per_node = Counter(pod.node for pod in (*old, *new))
+    return sorted(ordered, key=lambda pod: (not pod.unready, -pods_per_node[pod.node]))
