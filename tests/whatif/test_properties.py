@@ -1,6 +1,6 @@
 import copy
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.manifests import NOW, affinity_terms, quota, required_affinity, snapshot_of, spread, zoned_node
@@ -98,6 +98,7 @@ def test_the_survey_s_short_cut_passes_no_node_that_a_simulation_fails(snapshot)
 )
 def test_any_text_is_taken_or_refused_with_a_message(verb, parts):
     text = "".join(parts)
+    assume(not text.strip().startswith("/"))  # As a file's name, that would lead to this machine's own folders.
     assert told(
         Fork(snapshot_of(zoned_node("n0"), member("a/plain-1", "n0")), NOW), [Change(verb, text + " " * (text == "-"))]
     )
