@@ -8,6 +8,8 @@ from ullage.demo.workloads import DemoWorkload, pod_spec
 from ullage.model.pod import Pod
 from ullage.model.record import Condition
 
+_JOB_RETRIES = 100
+"""Enough for a Job to outlive the loss of a zone."""
 _ANNOTATIONS_BY_NAMESPACE = {
     "data": {"meta.helm.sh/release-name": "data"},
     "payments": {"argocd.argoproj.io/tracking-id": "payments"},
@@ -30,6 +32,7 @@ def owner_manifests(
     # The spec and status have the fields of every kind of workload. Each kind's decoder reads only its own.
     template = {"metadata": {"labels": labels}, "spec": pod_spec(workload)}
     spec = {"replicas": wanted, "parallelism": wanted, "selector": {"matchLabels": labels}, "template": template}
+    spec["backoffLimit"] = _JOB_RETRIES
     status = {"replicas": len(pods), "active": len(pods), "readyReplicas": ready, "ready": ready}
     if workload.kind in ("Deployment", "StatefulSet", "Job"):
         yield {"kind": workload.kind, "metadata": metadata, "spec": spec, "status": status}
