@@ -19,11 +19,11 @@ from ullage.whatif.scenario import Change
 OWNER_LABEL = "trial"
 """Its value is the namespace whose pods may use the node. So several trials can share one control plane."""
 _MILLICORES = (300, 500, 800, 1000, 1500)
-_EVICTED_AT_ONCE = {
+_EVICTED_SOON = {
     "key": "node.kubernetes.io/unreachable",
     "operator": "Exists",
     "effect": "NoExecute",
-    "tolerationSeconds": 0,
+    "tolerationSeconds": 1,
 }
 
 
@@ -95,7 +95,7 @@ class RandomCluster:
         options = {
             "containers": [container(cpu=f"{chance.choice(_MILLICORES)}m", memory="256Mi")],
             "nodeSelector": {OWNER_LABEL: self.namespace},
-            "tolerations": [_EVICTED_AT_ONCE],
+            "tolerations": [_EVICTED_SOON],
             "terminationGracePeriodSeconds": chance.choice([0, 1, 1, 1]),
             "priorityClassName": chance.choice(["", "", "", "mid"]),
         }

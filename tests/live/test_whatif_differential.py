@@ -22,7 +22,7 @@ FIRST_SEED, LAST_SEED = map(int, os.environ.get("WHATIF_SEEDS", "0-11").split("-
 QUIET_SECONDS = float(os.environ.get("WHATIF_QUIET_SECONDS", "3"))
 """A predicted "no" is confirmed once no pod has changed for this long. Controllers back off for up to 10 seconds, so
 a short wait can miss a false "no". It can't make the test fail, and a predicted "fits" is waited for much longer."""
-TRIALS_AT_ONCE = 12
+TRIALS_AT_ONCE = 16
 
 
 class Comparison(NamedTuple):
@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
 
 @pytest.fixture
 def disruption_controllers(plane, cleanup, tmp_path):
-    """Runs the controllers for budgets and taints, which would disturb the other tests' hand-written objects."""
+    """Runs the controllers for budgets and failed nodes, which would disturb the other tests' hand-written objects."""
     processes = Processes(tmp_path)
     cleanup.callback(processes.kill)
     processes.start(
@@ -53,7 +53,12 @@ def disruption_controllers(plane, cleanup, tmp_path):
         f"--kubeconfig={plane.kubeconfig}",
         "--leader-elect=false",
         "--secure-port=0",
-        "--controllers=disruption,taint-eviction-controller",
+        "--controllers=disruption,node-lifecycle-controller,taint-eviction-controller",
+        "--node-monitor-period=1s",
+        "--node-eviction-rate=100",
+        # No kubelet reports, and the nodes must stay ready all the same.
+        "--node-monitor-grace-period=24h",
+        "--node-startup-grace-period=24h",
         "--kube-api-qps=200",
     )
 

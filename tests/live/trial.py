@@ -1,7 +1,7 @@
 """Builds a random cluster on the real control plane, makes a change to it, and watches what comes of that.
 
-The controllers and the scheduler are real. This plays the kubelets, `kubectl drain`, the node lifecycle controller and
-the pod garbage collector; the last two take most of a minute to act.
+The controllers and the scheduler are real. This plays the kubelets and `kubectl drain`. It also does two things that
+the controllers take most of a minute to do: it marks a silent node as not ready, and removes a deleted node's pods.
 """
 
 import json
@@ -10,7 +10,7 @@ from collections import Counter
 
 from tests.live.plane import eventually
 from tests.live.random_changes import OWNER_LABEL
-from tests.manifests import decoded, manifest, taint
+from tests.manifests import decoded, manifest
 from ullage.model.quantity import parse_quantity
 from ullage.triage.scheduler_message import scheduler_message
 
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.2
 _SETUP_QUIET_SECONDS = 1
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 _NOT_READY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
-_UNREACHABLE = [taint("node.kubernetes.io/unreachable", effect=effect) for effect in ("NoSchedule", "NoExecute")]
+_UNREACHABLE = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
 _COLLECTIONS = {
     "Deployment": "apis/apps/v1/{}/deployments",
     "ReplicaSet": "apis/apps/v1/{}/replicasets",
@@ -57,10 +57,13 @@ class Trial:
         for document in cluster.workloads:
             self.replicas[document["metadata"]["name"]] = document["spec"][_size_field(document)]
         while not self.watch(quiet_seconds=_SETUP_QUIET_SECONDS):
-            running = self._running(self._step())
+            pods = self._step()
+            running = self._running(pods)
+            crowded_out = {pod.workload for pod in pods if not pod.node and scheduler_message(pod)}
             for document in cluster.workloads:
                 name = document["metadata"]["name"]
-                self._scale(document, min(self.replicas[name], running[name]))
+                if name in crowded_out:
+                    self._scale(document, min(self.replicas[name], running[name]))
         self.plane.create(*cluster.limits(self.replicas))
         eventually(self._has_current_statuses, _PATIENCE_SECONDS)
 
@@ -110,14 +113,14 @@ class Trial:
             active = Counter(pod.workload for pod in pods if not (pod.deleted or pod.finished))
             is_leaving = any(pod.deleted and pod.node not in self._lost for pod in pods)
             is_complete = all(running[name] == active[name] == wanted for name, wanted in self.replicas.items())
-            if is_complete and not (self.undrained or is_leaving):
+            if is_complete and not (self.undrained or is_leaving) and self._controllers_have_caught_up(pods):
                 return True
             seen = {(pod.uid, pod.node, pod.phase, pod.deleted) for pod in pods}
             is_untried = any(not (pod.node or scheduler_message(pod)) for pod in pods)
             if seen != last_seen or is_untried:
                 last_seen = seen
                 last_change = time.monotonic()
-            if time.monotonic() - last_change > quiet_seconds:
+            if time.monotonic() - last_change > quiet_seconds and self._controllers_have_caught_up(pods):
                 return False
             time.sleep(_POLL_SECONDS)
 
@@ -153,6 +156,14 @@ class Trial:
                 self.plane.attempt("POST", f"{self._path('Pod')}/{pod.name}/eviction", eviction)
         return pods
 
+    def _controllers_have_caught_up(self, pods):
+        """Return whether each controller has seen its workload's latest spec, and has left these pods as they are."""
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet"):
+            for item in self.plane.call("GET", self._path(kind))["items"]:
+                if item["status"].get("observedGeneration") != item["metadata"]["generation"]:
+                    return False
+        return {pod.uid for pod in self._step()} == {pod.uid for pod in pods}
+
     def _running(self, pods):
         """Count each workload's pods that run on a live node, with the workload's present template."""
         return Counter(
@@ -168,12 +179,15 @@ class Trial:
         for pod in self._step():
             if pod.node in self._lost:
                 self._write_status(pod, _NOT_READY)
-        # Every node is closed to new pods before any pod is evicted, as it is when tolerations last five minutes.
-        for taints in (_UNREACHABLE[:1], _UNREACHABLE):
-            for name in names:
-                node = manifest("Node", name)
-                self.plane.patch(node, {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}, "/status")
-                self.plane.patch(node, {"spec": {"taints": taints}})
+        for name in names:
+            self.plane.patch(manifest("Node", name), _UNREACHABLE, "/status")
+
+        def is_evicting(name):
+            return any(
+                taint["effect"] == "NoExecute" for taint in self.plane.get(manifest("Node", name))["spec"]["taints"]
+            )
+
+        eventually(lambda: all(map(is_evicting, names)), _PATIENCE_SECONDS)
 
     def _scale(self, document, replicas):
         self.plane.patch(document, {"spec": {_size_field(document): replicas}})
