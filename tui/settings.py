@@ -10,12 +10,15 @@ from msgspec.structs import replace
 
 from tui.shell.themes import ThemeName
 from ullage.errors import UllageError
+from ullage.model.control_plane import AdmissionPlugins, ControlPlaneSettings, PodSecuritySettings, SchedulerSettings
 from ullage.model.record import Record
 
 if TYPE_CHECKING:
     from ullage.sources.prometheus.settings import PrometheusSettings
 
 VERSION = 1
+_CONTEXT_KEYS = ("prometheus", "admissionplugins", "podsecurity", "schedulers")
+"""The keys that only a context can have, in lower case."""
 
 
 class ColumnSettings(Record, frozen=True):
@@ -62,6 +65,13 @@ class ContextSettings(Record, frozen=True):
     theme: ThemeName | None = None
     columns: ColumnsByTable = {}
     prometheus: SavedPrometheusSettings = SavedPrometheusSettings()
+    admission_plugins: AdmissionPlugins = AdmissionPlugins()
+    pod_security: PodSecuritySettings = PodSecuritySettings()
+    schedulers: dict[str, SchedulerSettings] = {}
+
+    @property
+    def control_plane(self) -> ControlPlaneSettings:
+        return ControlPlaneSettings(self.admission_plugins, self.pod_security, self.schedulers)
 
 
 class UserSettings(Record, frozen=True):
@@ -122,7 +132,7 @@ def read_settings() -> UserSettings:
     # warning would not do: it disappears as soon as the console takes over the terminal.
     if unknown_keys:
         key = unknown_keys[0]
-        hint = "; it belongs under a name in `contexts`" if key.name.lower() == "prometheus" else key.suggestion
+        hint = "; it belongs under a name in `contexts`" if key.name.lower() in _CONTEXT_KEYS else key.suggestion
         raise UllageError(f"{path}: unknown key {key.name}{hint}")
     for name, context in settings.contexts.items():
         try:

@@ -1,5 +1,6 @@
 """The one list of the library's features. To add a feature, write its folder and add it here."""
 
+from ullage.admission.feature import ADMISSION_PLUGINS
 from ullage.gangs.feature import GANGS
 from ullage.headroom.feature import HEADROOM
 from ullage.katalyst.feature import KATALYST
@@ -11,6 +12,7 @@ from ullage.throttle.feature import THROTTLES
 
 FEATURES = [
     Feature("Kubernetes", kinds=CORE_KINDS),
+    ADMISSION_PLUGINS,  # Before the quotas, as in the API server.
     THROTTLES,
     QUOTAS,
     KUEUE,

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ullage.model.wire import ObjectMeta
     from ullage.model.workload import Workload
     from ullage.scheduling.plugin import SchedulerPlugin
+    from ullage.sources.doctor.checks import DoctorCheck
     from ullage.sources.store import Store
     from ullage.whatif.verbs import Verb
 
@@ -52,6 +53,8 @@ class Feature:
     """Finds the workloads that the feature keeps from creating their pods, as a queue does."""
     inherited_labels: Sequence[str] = ()
     """The labels of a workload that decide about its pods. A pod that is made from its template gets them too."""
+    doctor_checks: Callable[[Evaluation], Iterable[DoctorCheck]] | None = None
+    """Says in `ullage doctor` what the feature has detected or assumes, from nodes, namespaces, pods and workloads."""
     verbs: Sequence[Verb] = ()
     """New kinds of change for what-ifs."""
     write_statuses: Callable[[Store, datetime, Assumptions, NeedsStatus], None] | None = None

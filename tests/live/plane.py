@@ -125,6 +125,7 @@ class ControlPlane:
             f"--service-account-key-file={home}/accounts.key",
             f"--service-account-signing-key-file={home}/accounts.key",
             "--service-cluster-ip-range=10.96.0.0/24",  # Never dialled: the tests' own Services are headless.
+            "--enable-admission-plugins=ExtendedResourceToleration,PodNodeSelector",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
         )
         eventually(lambda: self.http.get(f"{self.server}/readyz").ok, seconds)

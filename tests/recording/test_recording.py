@@ -7,17 +7,19 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.manifests import NOW
 from tests.recording.cases import SECRET, Scripted, three_frames
 from tui.cli.commands import run
 from ullage.errors import UllageError
 from ullage.model.quantity import format_quantity
+from ullage.model.snapshot import Index
 from ullage.recording import format
 from ullage.recording.redaction import redact_snapshot
 from ullage.recording.replay import Recording
 from ullage.registry import all_kinds
-from ullage.sources.kinds import POD
+from ullage.sources.kinds import DAEMON_SET, DEPLOYMENT, POD
 
 HERE = Path(__file__).parent
 
@@ -39,6 +41,15 @@ def contents(snapshot):
     return records, snapshot.by_node, snapshot.sync_statuses, snapshot.skipped, snapshot.metrics
 
 
+def without_security(workloads):
+    """Return the workloads without their templates' security fields, which the file of version 1 does not have."""
+    groups = {}
+    for workload in workloads:
+        template = replace(workload.template, spec=replace(workload.template.spec, security=None))
+        groups.setdefault(workload.namespace, {})[workload.name] = replace(workload, template=template, security=None)
+    return Index(groups)
+
+
 def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
     assert all(made.seen[0].index(kind) for kind in all_kinds())
     recording = Recording(path)
@@ -56,6 +67,7 @@ def test_a_file_of_version_1_opens_whole(made):
     later_kinds = [kind for kind in all_kinds() if "not in this recording" in loaded.sync_status(kind).problem]
     seen = redact_snapshot(made.seen[-1])
     objects = {kind: index for kind, index in seen.objects.items() if kind not in later_kinds}
+    objects |= {kind: without_security(seen.index(kind)) for kind in (DAEMON_SET, DEPLOYMENT)}
     statuses = {**seen.sync_statuses, **{kind: loaded.sync_status(kind) for kind in later_kinds}}
     assert contents(loaded) == contents(dataclasses.replace(seen, objects=objects, sync_statuses=statuses))
     assert recording.caelus_gauges("n") == made.caelus_gauges("n")

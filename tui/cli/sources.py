@@ -18,6 +18,7 @@ from tui.cli.options import CommonOptions
 from tui.cli.output import print_note
 from ullage.errors import UllageError
 from ullage.model.clock import parse_time
+from ullage.model.control_plane import NO_CONTROL_PLANE_SETTINGS, ControlPlaneSettings
 from ullage.sources.kube.login_programs import use_own_terminal
 
 if TYPE_CHECKING:
@@ -151,8 +152,19 @@ def apply_assumptions(options: CommonOptions, source: Source, new_pods: Mapping[
         sidecars=len(sidecars),
         packing=recorded.packing if options.most_allocated is None else _parse_weights(options.most_allocated),
         schedulers=options.scheduler or recorded.schedulers,
+        control_plane=_control_plane_settings(options, source),
     )
     return source
+
+
+def _control_plane_settings(options: CommonOptions, source: Source) -> ControlPlaneSettings:
+    """Return the settings of the source's context. Files have one only if `--context` names it.
+
+    A recording keeps the settings that it was made with, unless `--context` names a context that has some.
+    """
+    context = source.name if options.is_live else options.context
+    saved = options.settings.for_context(context or "").control_plane
+    return source.assumptions.control_plane if saved == NO_CONTROL_PLANE_SETTINGS else saved
 
 
 def _parse_weights(text: str) -> dict[str, int]:

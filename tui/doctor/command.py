@@ -7,6 +7,7 @@ from textwrap import fill
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
 from tui.cli.report import CommandReport
 from tui.cli.runner import run_report
+from tui.doctor.assumptions import assumption_checks
 from tui.settings import UserSettings, settings_path
 from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
 from ullage.model.sync_status import SyncState
@@ -32,19 +33,22 @@ def doctor(*, options: CommonOptions = DEFAULT_OPTIONS, output: OutputFormat = "
 
 
 def doctor_report(source: Source, settings: UserSettings) -> CommandReport:
-    """Check the settings file, the connection, every kind and the metrics."""
+    """Check the settings file, the connection, every kind and the metrics, and say what is assumed."""
     checks = [
         _check_settings(source, settings),
         DoctorCheck(CONNECTION, source.name, "ok", source.address),
         *source.checkup(),
     ]
+    is_unreachable = any(check.needs_attention for check in checks if check.area == CONNECTION)
+    if not is_unreachable:
+        checks += assumption_checks(source)
     rows = [[getattr(check, field) for field in _FIELDS] for check in checks]
     return CommandReport(
         {"checks": [dict(zip(_FIELDS, row, strict=True)) for row in rows]},
         [],
         [_FIELDS, *rows],
         answer_is_no=any(check.needs_attention for check in checks),
-        failed=any(check.needs_attention for check in checks if check.area == CONNECTION),
+        failed=is_unreachable,
         text_by_format={"table": "".join(f"{line}\n" for line in _format_checks(checks))},
     )
 

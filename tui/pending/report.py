@@ -26,7 +26,8 @@ def workloads_report(
     """Return the report. `missing` was not evaluated, `pods` is for JSON, and `full_text` replaces the table."""
     explanations = [workload.explanation for workload in workloads]
     missing = [*missing, *dict.fromkeys(text for explanation in explanations for text in explanation.not_evaluated)]
-    assumed = explainer.throttles.assumptions
+    assumed_for_pods = dict.fromkeys(text for explanation in explanations for text in explanation.assumed)
+    assumed = [*explainer.throttles.assumptions, *assumed_for_pods]
     notes = []
     if full_text is None:  # The full text already has the cautions.
         notes += [f"{workload.subject}: {text}" for workload in workloads for text in workload.explanation.cautions]

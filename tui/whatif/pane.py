@@ -308,6 +308,8 @@ def _verdict_lines(answer: WhatIfAnswer) -> Iterator[LabeledText]:
         yield "▲", caution, "warn"
     for reason in answer.not_evaluated:
         yield "?", f"Not evaluated: {reason}", "warn"
+    for assumption in answer.outcome.assumed:
+        yield "", assumption, "dim"
 
 
 def _verdict_symbol(answer: WhatIfAnswer) -> Span:

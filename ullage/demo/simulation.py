@@ -20,7 +20,6 @@ from ullage.model.pod import ContainerWaiting, Pod
 from ullage.model.record import Condition
 from ullage.quota.kinds import VMI
 from ullage.registry import kinds_by_key
-from ullage.sources.decode.workloads import decode_pod_document
 from ullage.sources.kinds import POD
 from ullage.sources.statuses import write_statuses
 from ullage.sources.store import Store
@@ -110,7 +109,7 @@ class DemoControllers:
     def _create_pod(self, workload: DemoWorkload, created: datetime, node: str = "") -> None:
         """Admit a pod, and start it on the given node or on a chosen one. If admission fails, note the failure."""
         document = msgspec.json.encode(self._pod_manifest(workload, created, node))
-        pod = decode_pod_document(document)
+        pod = POD.decode(document)
         # A pod that can't run should look recent. The length of the name just gives each workload a different age.
         pending_since = max(created, self._start - timedelta(minutes=7 + len(workload.key) * 2))
         admission = self._pipeline.admit(pod, pod.name)

@@ -52,7 +52,10 @@ class PodCheck(ABC):
         return None
 
     def mutate(self, pod: Pod) -> Pod:
-        """Return a pod that is being created, with the changes that this feature's mutating webhook would make."""
+        """Return a pod that is being created, with the changes that this feature's mutating webhook would make.
+
+        At admission, `check` is always about the pod that this method was last called for.
+        """
         return pod
 
     def reserve(self, pod: Pod) -> None:

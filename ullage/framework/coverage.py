@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator
 
 from ullage.framework.evaluation import Evaluation
 from ullage.model.incomplete import incomplete_inputs
-from ullage.model.pod import DEFAULT_SCHEDULER, Pod
+from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.model.unread import why_unread
-from ullage.scheduling.plugins.node_resources_fit import KATALYST_SCHEDULER
 from ullage.scheduling.plugins.volume_binding import why_claims_are_unknown
 from ullage.sources.kinds import NODE, POD
 
@@ -26,17 +25,15 @@ class FilterCoverage:
         """`other_schedulers` are known to run the default profile, besides those that the user has named."""
         self._evaluation = evaluation
         self._snapshot = evaluation.snapshot
-        self._known_schedulers = {
-            DEFAULT_SCHEDULER,
-            KATALYST_SCHEDULER,
-            *other_schedulers,
-            *evaluation.assumptions.schedulers,
-        }
+        self._known_schedulers = {*evaluation.scoring.strategies, *other_schedulers}
         self._why_nodes_are_unknown = list(why_nodes_are_unknown(self._snapshot))
 
     @property
     def knows_nodes(self) -> bool:
         return not self._why_nodes_are_unknown
+
+    def knows_scheduler(self, name: str) -> bool:
+        return name in self._known_schedulers
 
     def is_trusted(self, pod: Pod) -> bool:
         """Return False if the filters may be wrong either way: a node that fails them might take the pod."""

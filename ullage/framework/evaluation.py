@@ -5,10 +5,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
+from ullage.framework.schedulers import scoring_by_scheduler
 from ullage.model.assumptions import NO_ASSUMPTIONS, Assumptions
+from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.registry import features
-from ullage.scheduling.plugins.node_resources_fit import ScoringStrategy
+from ullage.scheduling.plugins.node_resources_fit import ScoringByScheduler
 from ullage.scheduling.profile import default_profile
 from ullage.scheduling.scheduler import Scheduler
 from ullage.scheduling.state import ClusterState
@@ -36,11 +38,19 @@ class Evaluation:
     @cached_property
     def scheduler(self) -> Scheduler:
         """The scheduler on the unchanged snapshot. Fork it before placing anything."""
-        weights = self.assumptions.packing
-        strategy = ScoringStrategy(most_allocated=True, weights=weights) if weights else ScoringStrategy()
         extra_plugins = [plugin for feature in features() for plugin in feature.scheduler_plugins]
         previous_state = self.previous.scheduler.state if self.previous else None
-        return Scheduler(ClusterState(self.snapshot, previous=previous_state), default_profile(strategy, extra_plugins))
+        profile = default_profile(self.scoring, extra_plugins)
+        return Scheduler(ClusterState(self.snapshot, previous=previous_state), profile)
+
+    @cached_property
+    def scoring(self) -> ScoringByScheduler:
+        """How each of the known schedulers scores the nodes' resources."""
+        return scoring_by_scheduler(self.assumptions)
+
+    def packs(self, pod: Pod) -> bool:
+        """Return whether the pod's scheduler prefers the fullest node."""
+        return self.scoring.strategy_of(pod.spec.scheduler).most_allocated
 
     def memoize(self, compute: Callable[["Evaluation"], T]) -> T:
         """Return `compute(self)`, which is called only the first time."""

@@ -28,6 +28,9 @@ from ullage.scheduling.scheduler import Scheduler
 
 C = TypeVar("C", bound=PodCheck)
 
+_MAX_PACKED_REPLICAS = 200
+"""`create` and `retry` pack up to this many replicas one by one. More are spread, which is faster and fits as many."""
+
 PostFilter = Callable[[Pod], int | None]
 """Is given a pod that fits no node. It may make room by deleting pods, and then returns the position of that node."""
 
@@ -252,7 +255,10 @@ class Pipeline:
     def _schedule(self, replicas: Sequence[CheckedPod]) -> Progress:
         queued = [checked for checked in replicas if not checked.stopped_by]
         gated = [checked for checked in replicas if checked.stopped_by]
-        started = self.place([checked.pod for checked in queued])
+        pods = [checked.pod for checked in queued]
+        # One scoring spreads its replicas over the best nodes, which a scheduler that packs would not do.
+        is_packed = 0 < len(pods) <= _MAX_PACKED_REPLICAS and self.evaluation.packs(pods[0])
+        started = self.place(pods, batch_size=1 if is_packed else None)
         waiting = queued[len(started) :] + gated
         return Progress(started, [checked.pod for checked in waiting], stopped=waiting[0] if waiting else None)
 

@@ -61,6 +61,8 @@ class Status(Record, frozen=True):
     """What to print in a full explanation, if not the message."""
     not_evaluated: tuple[str, ...] = ()
     """What the check could not take into account."""
+    assumed: tuple[str, ...] = ()
+    """What the check took to be so, about a setting of the cluster that affects this pod and can't be read."""
     detail: object = None
     """The check's own record of its result, for the screens of its feature."""
 

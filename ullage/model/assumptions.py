@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ullage import compat
+from ullage.model.control_plane import NO_CONTROL_PLANE_SETTINGS, ControlPlaneSettings
 from ullage.model.pod import Pod
 from ullage.model.record import Record
 from ullage.model.resources import Amounts
@@ -45,6 +46,8 @@ class Assumptions:
     """Each resource's weight, if the scheduler scores nodes by MostAllocated."""
     schedulers: Sequence[str] = ()
     """The names of other schedulers that run kube-scheduler's default profile."""
+    control_plane: ControlPlaneSettings = NO_CONTROL_PLANE_SETTINGS
+    """The admission plugins and the schedulers' profiles, from the settings file."""
 
 
 NO_ASSUMPTIONS = Assumptions()

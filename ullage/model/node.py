@@ -41,6 +41,8 @@ class Node(Object, frozen=True):
     """Whether the node is marked for removal, or is being drained for a reboot."""
     unhealthy_devices: Amounts = {}
     """The devices that are known to be in the node's capacity but not allocatable, by extended resource."""
+    kubelet_version: str = ""
+    """Such as `v1.34.3-gke.100`. It is empty if it is not known."""
 
     @property
     def pool(self) -> str:

@@ -9,6 +9,7 @@ from ullage import compat
 from ullage.model.placement import Affinity, ContainerPort, Taint, Toleration, TopologySpreadConstraint
 from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.resources import Amounts
+from ullage.model.security import TemplateSecurity
 
 DEFAULT_SCHEDULER = "default-scheduler"
 _ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
@@ -69,6 +70,8 @@ class PodSpec(Record, frozen=True):
     """Always, OnFailure or Never. It is empty if it is not known."""
     termination_grace_seconds: int | None = None
     """With 0, a deleted pod is removed at once, without waiting for its kubelet. None if it is not known."""
+    security: TemplateSecurity | None = None
+    """The fields that Pod Security restricts. They are read from templates and manifests only, and are else None."""
 
     @property
     def host_ports(self) -> list[ContainerPort]:

@@ -7,6 +7,7 @@ from ullage import compat
 from ullage.model.katalyst import KatalystAgent
 from ullage.model.pod import Pod
 from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
+from ullage.model.security import TemplateSecurity
 from ullage.model.selector import Selector
 from ullage.model.storage import PersistentVolumeClaim
 
@@ -109,6 +110,8 @@ class Workload(Object, frozen=True):
     """For a Rollout with a `workloadRef`, the workload whose pod template it uses."""
     retries: JobRetries | None = None
     """None if this is not a Job, or if it is not known."""
+    security: TemplateSecurity | None = None
+    """The template's fields that Pod Security restricts. None if it wants no pods, or is a Deployment's ReplicaSet."""
 
     @property
     def known_as(self) -> WorkloadRef:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ullage.model.assumptions import ThrottlerOverrides
+from ullage.model.control_plane import NO_CONTROL_PLANE_SETTINGS, ControlPlaneSettings
 from ullage.model.kind import Kind
 from ullage.model.metrics import GaugeSample, Metrics, UsageHistory
 from ullage.model.quantity import Amount, format_quantity, parse_quantity
@@ -43,6 +44,7 @@ class RecordingHeader(RecordingSignature, frozen=True):
     throttler: ThrottlerOverrides
     packing: Mapping[str, int] | None
     schedulers: Sequence[str]
+    control_plane: ControlPlaneSettings = NO_CONTROL_PLANE_SETTINGS
 
 
 class _Line(Record, frozen=True):

@@ -159,4 +159,5 @@ def _header(source: Source) -> RecordingHeader:
         throttler=source.assumptions.throttler,
         packing=source.assumptions.packing,
         schedulers=source.assumptions.schedulers,
+        control_plane=source.assumptions.control_plane,
     )

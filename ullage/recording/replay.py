@@ -58,7 +58,9 @@ class Recording(Source):
         self.namespace = header.namespace
         if header.context:
             self.kubectl = ("kubectl", f"--context={header.context}")
-        self.assumptions = Assumptions(header.throttler, packing=header.packing, schedulers=header.schedulers)
+        self.assumptions = Assumptions(
+            header.throttler, packing=header.packing, schedulers=header.schedulers, control_plane=header.control_plane
+        )
         self.times = sorted(frame.end.at for frame in frames)
         """The time of each frame. They are sorted, in case the clock was set back during the recording."""
         self.playing = False

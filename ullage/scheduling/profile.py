@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
-from ullage.scheduling.plugin import SchedulerPlugin
+from ullage.scheduling.plugin import SchedulerPlugin, Score
 from ullage.scheduling.plugins import (
     image_locality,
     inter_pod_affinity,
@@ -23,7 +23,7 @@ from ullage.scheduling.plugins import (
     volume_restrictions,
     volume_zone,
 )
-from ullage.scheduling.plugins.node_resources_fit import LEAST_ALLOCATED, ScoringStrategy
+from ullage.scheduling.plugins.node_resources_fit import LEAST_ALLOCATED
 
 _NO_NODES_REASON = r"no nodes available.*"
 _SLOW_SCORES = {
@@ -72,7 +72,7 @@ class Profile:
 
 
 def default_profile(
-    scoring_strategy: ScoringStrategy = LEAST_ALLOCATED, extra_plugins: Iterable[SchedulerPlugin] = ()
+    scoring_strategy: Score = LEAST_ALLOCATED, extra_plugins: Iterable[SchedulerPlugin] = ()
 ) -> Profile:
     """Return the default profile of kube-scheduler 1.34, followed by the plugins that features have registered.
 

@@ -24,8 +24,7 @@ from ullage.simon.node_state import device_count
 from ullage.simon.scenario import MAX_PODS, name_suffix
 from ullage.simon.task import GPU_KEY_PREFIX, MAX_GPUS_PER_NODE, SimonTask, task_from_pod
 from ullage.sources.decode import nodes
-from ullage.sources.decode.workloads import decode_pod_document
-from ullage.sources.kinds import NAMESPACE, SERVICE
+from ullage.sources.kinds import NAMESPACE, POD, SERVICE
 from ullage.sources.manifests import MAX_REPLICAS
 from ullage.sources.objects import RawObject, parse_objects, read_objects
 from ullage.sources.store import Store
@@ -164,7 +163,7 @@ def _decode_node(raw: RawObject) -> Node:
 def _pod_tasks(raw: RawObject) -> tuple[str, list[SimonTask]]:
     """Return a Pod manifest's key and its task. A pod that has finished has no task."""
     document = bytes(raw.document)
-    pod = decode_pod_document(document)
+    pod = POD.decode(document)
     return pod.key, [] if pod.finished else [_task(pod, document)]
 
 
@@ -180,7 +179,7 @@ def _workload_tasks(kind: str, raw: RawObject) -> tuple[str, list[SimonTask]]:
 
     document = _template_document(workload.metadata, spec.template)
     owner = OwnerReference(kind, workload.metadata.name, controller=True)
-    template = _task(replace(decode_pod_document(document), owners=(owner,)), document)
+    template = _task(replace(POD.decode(document), owners=(owner,)), document)
     if kind == "DaemonSet":
         return template.pod.key, [template]
     return template.pod.key, [template.with_name(name) for name in _replica_names(kind, template.pod, replicas)]

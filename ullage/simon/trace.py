@@ -21,7 +21,7 @@ from ullage.simon.task import (
     SimonTask,
     task_from_pod,
 )
-from ullage.sources.decode.workloads import decode_pod_document
+from ullage.sources.kinds import POD
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu", "model")
 _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
@@ -69,7 +69,7 @@ def _task_template(millicores: int, mebibytes: int, gpus: int, gpu_milli: int, m
         "metadata": {"name": "template", "namespace": _NAMESPACE, "annotations": annotations},
         "spec": {"containers": [{"name": "main", "image": "main", "resources": {"requests": size, "limits": size}}]},
     }
-    return task_from_pod(decode_pod_document(msgspec.json.encode(manifest)))
+    return task_from_pod(POD.decode(msgspec.json.encode(manifest)))
 
 
 def _node_from_row(row: CsvRow) -> Node:

@@ -9,6 +9,7 @@ from ullage.framework.evidence import Evidence, Observation
 from ullage.framework.explain import node_verdict, not_evaluated, pod_statuses
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.framework.pipeline import CheckedPod, Pipeline
+from ullage.framework.schedulers import describe_profile
 from ullage.framework.status import Code, Status
 from ullage.model.incomplete import incomplete_inputs
 from ullage.model.pod import DEFAULT_SCHEDULER, Pod
@@ -68,6 +69,11 @@ class Explanation:
     def stopped_by(self) -> Status | None:
         """The status of the first check that stops the pod."""
         return next((status for status in self.statuses if status.stops_pod), None)
+
+    @property
+    def assumed(self) -> list[str]:
+        """What the checks took to be so about the cluster's settings."""
+        return [text for status in self.statuses for text in status.assumed]
 
     @cached_property
     def obstacle(self) -> Obstacle:
@@ -199,7 +205,7 @@ def _cautions(pipeline: Pipeline, pod: Pod) -> Iterator[str]:
     snapshot = pipeline.evaluation.snapshot
     scheduler = pod.spec.scheduler
     if scheduler != DEFAULT_SCHEDULER:
-        yield f"Ullage assumes that {scheduler} uses kube-scheduler's default profile"
+        yield f"Ullage assumes that {scheduler} {describe_profile(pipeline.evaluation.scoring.strategy_of(scheduler))}"
     if scheduler != KATALYST_SCHEDULER and pod.requests.keys() & KATALYST_RESOURCES:
         yield f"only {KATALYST_SCHEDULER} reads what Katalyst offers, and this pod does not use it"
     if pod.claims:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from ullage.admission.node_selector import namespace_node_selector
 from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference, WorkloadRef
@@ -56,7 +59,11 @@ def has_current_template(snapshot: Snapshot, pod: Pod, workload: Workload | None
 
 def would_replace(snapshot: Snapshot, template: Pod, pod: Pod) -> bool:
     """Return whether a manifest's template differs from a running pod, in any field that Ullage reads."""
-    return _template_fields(apply_defaults(template, snapshot), pod.name) != _template_fields(pod, pod.name)
+    new_pod = apply_defaults(template, snapshot)
+    # What the running pod may have got from its namespace's node selector is no difference.
+    inherited = namespace_node_selector(snapshot, pod.namespace).items() & pod.spec.node_selector.items()
+    new_spec = replace(new_pod.spec, node_selector={**dict(inherited), **new_pod.spec.node_selector})
+    return _template_fields(replace(new_pod, spec=new_spec), pod.name) != _template_fields(pod, pod.name)
 
 
 def _template_fields(pod: Pod, pod_name: str) -> tuple[object, ...]:

@@ -201,7 +201,7 @@ class PlacementRun:
         """Place as many of the replicas as possible, and return the rest."""
         placed = self.pipeline.place(
             [result.checked.pod for result in batch],
-            batch_size=None if count_only else self._batch_size(len(batch)),
+            batch_size=None if count_only else self._batch_size(batch),
             post_filter=self._preempt if self._may_preempt else None,
         )
         if placed and self.pipeline.coverage.as_modelled(batch[0].checked.pod) is None:
@@ -215,9 +215,9 @@ class PlacementRun:
                 )
         return batch[len(placed) :]
 
-    def _batch_size(self, replicas: int) -> int:
+    def _batch_size(self, batch: _Batch) -> int:
         # One scoring spreads its replicas over the best nodes, which a scheduler that packs would not do.
-        size = 1 if self.explainer.assumptions.packing else math.ceil(replicas / _MAX_SCORINGS)
+        size = 1 if self.explainer.evaluation.packs(batch[0].pod) else math.ceil(len(batch) / _MAX_SCORINGS)
         return max(size, _MIN_BATCH_WHEN_SIMPLIFIED) if self.has_simplified_scores else size
 
     def _preempt(self, pod: Pod) -> int | None:

@@ -246,6 +246,22 @@ class ScoringStrategy:
 
 LEAST_ALLOCATED = ScoringStrategy()
 
+
+@dataclass(frozen=True)
+class ScoringByScheduler:
+    """The score of NodeResourcesFit in a cluster whose schedulers differ in their strategy, and in nothing else."""
+
+    strategies: Mapping[str, ScoringStrategy]
+    """By the scheduler's name."""
+    default: ScoringStrategy = LEAST_ALLOCATED
+
+    def strategy_of(self, scheduler: str) -> ScoringStrategy:
+        return self.strategies.get(scheduler, self.default)
+
+    def __call__(self, state: ClusterState, pod: Pod, nodes: Column) -> Column:
+        return self.strategy_of(pod.spec.scheduler)(state, pod, nodes)
+
+
 PLUGIN = SchedulerPlugin(
     "NodeResourcesFit",
     filter=filter_nodes,

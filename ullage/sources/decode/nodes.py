@@ -25,12 +25,17 @@ class _ContainerImage(WireStruct):
     size_bytes: int = 0
 
 
+class _NodeInfo(WireStruct):
+    kubelet_version: str = ""
+
+
 class _NodeStatus(WireStruct):
     capacity: Quantities = {}
     allocatable: Quantities = {}
     conditions: tuple[Condition, ...] = ()
     addresses: tuple[_NodeAddress, ...] = ()
     images: tuple[_ContainerImage, ...] = ()
+    node_info: _NodeInfo = field(default_factory=_NodeInfo)
 
 
 class WireNode(WireStruct):
@@ -54,6 +59,7 @@ def decode_node(wire: WireNode) -> Node:
         images={interned(name): image.size_bytes for image in status.images for name in image.names},
         leaving=_is_leaving(wire),
         unhealthy_devices=_unhealthy_devices(status),
+        kubelet_version=interned(status.node_info.kubelet_version),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Raw, field, json
+from msgspec.structs import replace
 
 from ullage.model.pod import Pod
 from ullage.model.record import Condition, WorkloadRef
@@ -15,6 +16,7 @@ from ullage.registry import features
 from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
 from ullage.sources.decode.job_retries import WireJobRetries
 from ullage.sources.decode.pods import WirePod, decode_pod
+from ullage.sources.decode.security import decode_security
 from ullage.sources.decode.storage import WireClaimTemplate, decode_claim_template
 from ullage.sources.decode.update_strategies import WireStrategy, decode_update_strategy
 
@@ -126,6 +128,10 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
     template = None
     if _needs_template(kind, counts, has_ended) and not spec.workload_ref:
         template = decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
+    security = None
+    is_revision = kind == "ReplicaSet" and bool(metadata.owner_references)
+    if spec.template and counts.wanted and not (has_ended or is_revision):
+        security = decode_security(spec.template)
     return Workload(
         *object_fields(metadata, namespaced=True),
         kind=kind,
@@ -142,6 +148,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         failure=conditions.get("ReplicaFailure"),
         managers=deployment_tools(metadata),
         agent=None,
+        security=security,
         claim_templates=spec.claim_templates,
         suspended_pods=spec.active_job_pods(wire.status.succeeded) if spec.suspend and not has_ended else 0,
         conditions=tuple(
@@ -197,5 +204,6 @@ def pod_document_from_template(owner: ObjectMeta, template: Raw) -> bytes:
 
 
 def decode_pod_document(document: bytes) -> Pod:
-    """Return the record of a pod's JSON."""
-    return decode_pod(decode(document, WirePod))
+    """Return the record of the JSON of a pod that does not exist yet, with the fields that only admission needs."""
+    pod = decode_pod(decode(document, WirePod))
+    return replace(pod, spec=replace(pod.spec, security=decode_security(document)))

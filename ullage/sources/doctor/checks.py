@@ -15,6 +15,7 @@ from ullage.registry import all_kinds
 CONNECTION = "connection"
 OBJECTS = "objects"
 METRICS = "metrics"
+ASSUMPTIONS = "assumptions"
 
 _COST_IF_ABSENT = "Ullage assumes that there are none"
 _COST_WITHOUT_METRICS = "Usage is unknown; requested and free room are not affected"

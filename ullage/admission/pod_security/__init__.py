@@ -1,0 +1,1 @@
+"""The PodSecurity admission plugin, which enforces the Pod Security Standards."""

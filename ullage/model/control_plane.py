@@ -1,0 +1,49 @@
+"""How a cluster's API server and schedulers are set up, as the user describes it. No object in a cluster says this."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ullage.model.record import Record
+
+SecurityLevel = Literal["privileged", "baseline", "restricted"]
+"""The levels of the Pod Security Standards."""
+
+
+class AdmissionPlugins(Record, frozen=True, rename="pascal"):
+    """Whether the API server runs each of these admission plugins. None leaves it to Ullage to find out."""
+
+    extended_resource_toleration: bool | None = None
+    pod_node_selector: bool | None = None
+    pod_security: bool | None = None
+
+
+class PodSecuritySettings(Record, frozen=True):
+    """The part of the API server's PodSecurityConfiguration that decides whether a pod is refused."""
+
+    enforce: SecurityLevel = "privileged"
+    """The level of a namespace that has no `enforce` label."""
+    exempt_namespaces: tuple[str, ...] = ()
+    exempt_runtime_classes: tuple[str, ...] = ()
+
+
+class SchedulerSettings(Record, frozen=True):
+    """The profile of a scheduler that has kube-scheduler's default filters."""
+
+    scoring: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
+    """LeastAllocated spreads pods over the nodes, and MostAllocated packs them."""
+    weights: Mapping[str, Annotated[int, Meta(ge=1, le=100)]] = {}
+    """The resources to score, each with its weight. Without any, CPU and memory count the same."""
+
+
+class ControlPlaneSettings(Record, frozen=True):
+    """All that the user has said about one cluster's control plane."""
+
+    admission_plugins: AdmissionPlugins = AdmissionPlugins()
+    pod_security: PodSecuritySettings = PodSecuritySettings()
+    schedulers: Mapping[str, SchedulerSettings] = {}
+    """By the name that pods give in `schedulerName`."""
+
+
+NO_CONTROL_PLANE_SETTINGS = ControlPlaneSettings()
