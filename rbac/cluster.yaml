@@ -78,6 +78,10 @@ rules:
     verbs: [list, watch]
     resources:
       - poddisruptionbudgets
+  - apiGroups: ["resource.k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - deviceclasses
   - apiGroups: ["schedule.k8s.everpeace.github.com"]
     verbs: [list, watch]
     resources:
@@ -99,7 +103,10 @@ rules:
     verbs: [list, watch]
     resources:
       - csidrivers
+      - csinodes
+      - csistoragecapacities
       - storageclasses
+      - volumeattachments
   - apiGroups: [metrics.k8s.io]
     verbs: [list]
     resources: [nodes, pods]

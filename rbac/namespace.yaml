@@ -75,6 +75,10 @@ rules:
     verbs: [list, watch]
     resources:
       - podgroups
+  - apiGroups: ["storage.k8s.io"]
+    verbs: [list, watch]
+    resources:
+      - csistoragecapacities
   - apiGroups: [metrics.k8s.io]
     verbs: [list]
     resources: [pods]

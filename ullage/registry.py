@@ -44,7 +44,7 @@ class Feature:
     pod_checks: Callable[[Evaluation], Iterable[PodCheck]] | None = None
     """Makes new checks for a pipeline. It may leave out a check that has nothing to do in this cluster."""
     scheduler_plugins: Sequence[SchedulerPlugin] = ()
-    """Filters and scores to run after those of the default profile."""
+    """Filters and scores to add to those of the default profile."""
     node_providers: Sequence[NodeProvider] = ()
     """Sources of nodes that fixes and what-ifs can add."""
     findings: Callable[[FindingContext], Iterable[Finding]] | None = None

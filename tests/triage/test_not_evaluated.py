@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.manifests import NOW, decoded, manifest, node, pod, store_of, unschedulable_pod
+from tests.manifests import NOW, decoded, node, pod, quota, store_of, unschedulable_pod
 from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.quota.kinds import AAQ_QUOTA
 from ullage.sources.kinds import NODE, PERSISTENT_VOLUME_CLAIM, POD
 from ullage.throttle.kinds import THROTTLE
 from ullage.triage.explainer import Explainer
+from ullage.triage.explanation import explain
 
 CLAIMS = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 DEVICES = [{"name": "gpu", "resourceClaimName": "gpu"}]
@@ -36,15 +38,21 @@ def test_can_t_tell_unless_something_else_says_no(more, forbidden, too_large):
     assert small.not_evaluated
 
 
-def test_a_provisioner_that_tracks_its_capacity():
-    storage = [
-        manifest("StorageClass", "c", provisioner="csi", volumeBindingMode="WaitForFirstConsumer"),
-        manifest("PersistentVolumeClaim", "a/data", spec={"storageClassName": "c"}),
-    ]
-    plain = judged(pod("a/p", volumes=CLAIMS), *storage)
-    assert (plain.schedulable, plain.cautions) == (True, ("volume attach limits are not checked",))
-    driver = manifest("CSIDriver", "csi", spec={"storageCapacity": True})
-    assert judged(pod("a/p", volumes=CLAIMS), *storage, driver).schedulable is None
+@pytest.mark.parametrize(("more", "proved"), [({}, True), ({"resourceClaims": DEVICES}, False)])
+def test_a_fix_that_is_not_proved_says_so(ullage, dump, more, proved):
+    path = dump(node("n", unschedulable=True), pod("a/p", **more))
+    fixes = ullage("why", "a/p", "--from", path, "-o", "json").json["pods"][0]["fixes"]
+    assert {(fix["proved"], bool(fix["not_evaluated"])) for fix in fixes} == {(proved, not proved)}
+    assert ("Fix 1: " if proved else "Fix 1 (can't tell if it is enough): ") in ullage("why", "a/p", "--from", path).out
+
+
+def test_a_refused_pod_keeps_what_the_later_checks_can_t_tell():
+    store = store_of(node("n"), quota("a/q", {"pods": "0"}, {"pods": "0"}))
+    store.set_sync_status(AAQ_QUOTA, SyncStatus(SyncState.FORBIDDEN, problem="AAQ is forbidden"))
+    pipeline = Explainer(store.snapshot(), NOW).new_pipeline()
+    explanation = explain(pipeline, pipeline.admit(decoded(pod("a/p")), "p"))
+    assert explanation.schedulable is False
+    assert "AAQ is forbidden" in explanation.not_evaluated
 
 
 def test_files_that_leave_out_the_claims(ullage, dump):
@@ -64,7 +72,7 @@ def test_files_that_leave_out_the_claims(ullage, dump):
         ("9", "1 Insufficient cpu. preemption: no", False, False),
         ("9", "1 Insufficient memory.", False, True),
         ("1", "1 Insufficient cpu.", True, True),
-        ("1", "1 node(s) exceed max volume count.", None, True),
+        ("1", "1 cannot allocate all claims.", None, False),
     ],
 )
 def test_the_scheduler_s_own_word(cpu, said, schedulable, disputed):

@@ -67,7 +67,10 @@ def _step_cell(row: _StepRow) -> Line:
         prefix = f"{len(steps)} steps: "
     else:
         prefix = ""
-    return [(prefix, "dim"), (steps[row.step_index], "")]
+    cell = [(prefix, "dim"), (steps[row.step_index], "")]
+    if row.is_first and not row.fix.is_proved:
+        return [("not proved: ", "warn"), *cell]
+    return cell
 
 
 def _restarts_cell(row: _StepRow) -> Line:

@@ -85,7 +85,7 @@ def _nodes_as_json(verdict: NodeVerdict | None) -> Json:
     message_for_all_nodes = verdict.result.own_pre_filter_message
     common_reasons = [message_for_all_nodes] if message_for_all_nodes else []
     return {
-        "best": [nodes[index].name for index in verdict.result.best] if verdict.trusted else [],
+        "best": [nodes[index].name for index in verdict.result.best] if verdict.is_complete else [],
         "preemption": _preemption_as_json(verdict.preemption) if verdict.preemption else None,
         "nodes": [
             {"name": nodes[index].name, "reasons": common_reasons + verdict.ranking.reasons(index)}
@@ -113,6 +113,8 @@ def fix_as_json(fix: Fix) -> Json:
         "commands": fix.commands,
         "restarts": fix.restarts,
         "cautions": fix.cautions,
+        "proved": fix.is_proved,
+        "not_evaluated": fix.not_evaluated,
     }
 
 

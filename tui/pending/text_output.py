@@ -62,7 +62,8 @@ def _fixes_as_text(fixes: Fixes) -> str:
     for number, fix in enumerate(fixes.found, start=1):
         if lines:
             lines.append("")
-        lines.append(f"Fix {number}: {fix.summary}. It restarts {format_restarts(fix.restarts)}.")
+        heading = f"Fix {number}" if fix.is_proved else f"Fix {number} (can't tell if it is enough)"
+        lines.append(f"{heading}: {fix.summary}. It restarts {format_restarts(fix.restarts)}.")
         lines += [f"  ! {caution}" for caution in fix.cautions]
         lines += [f"  {command}" for command in fix.script.split("\n") if command]
     lines += fixes.notes

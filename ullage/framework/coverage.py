@@ -57,8 +57,6 @@ class FilterCoverage:
             name = pod.spec.scheduler
             yield f"unknown scheduler {name}; if it runs the default profile, pass --scheduler {name}"
         yield from self._evaluation.scheduler.profile.not_evaluated(self._snapshot, pod)
-        if claims := pod.spec.resource_claims:
-            yield f"its device claims ({', '.join(claims)}): dynamic resource allocation is not modelled"
         if self._snapshot.skipped.get(POD):
             yield from (incomplete.text for incomplete in incomplete_inputs(self._snapshot, [POD]))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ullage.framework.check import PodCheck
 from ullage.framework.node_verdict import NodeVerdict
 from ullage.framework.pipeline import CheckedPod, Pipeline, attributed
+from ullage.framework.replicas import equivalence_key
 from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
 from ullage.model.pod import Pod
 from ullage.model.unread import why_unread
@@ -47,7 +48,18 @@ def not_evaluated(pipeline: Pipeline, checked: CheckedPod, statuses: Sequence[St
     """Yield everything that may decide what happens to the pod and is not known."""
     for status in statuses:
         yield from status.not_evaluated
+    if checked.stopped_by:  # Once that is put right, the pod meets the checks that it has not reached.
+        reached = {status.plugin for status in statuses}
+        for check in pipeline.checks:
+            if check.name not in reached and check.concerns(checked.original):
+                yield from _with_unknowns(pipeline, check, checked, SUCCESS).not_evaluated
     yield from pipeline.coverage.not_evaluated(checked.pod)
+
+
+def not_evaluated_so_far(pipeline: Pipeline) -> Iterator[str]:
+    """Yield what was not known about the pods that the pipeline has created or retried."""
+    for checked in {equivalence_key(checked.pod): checked for checked in pipeline.scheduled}.values():
+        yield from not_evaluated(pipeline, checked, pod_statuses(pipeline, checked))
 
 
 def node_verdict(pipeline: Pipeline, checked: CheckedPod, statuses: Sequence[Status]) -> NodeVerdict | None:
@@ -58,7 +70,8 @@ def node_verdict(pipeline: Pipeline, checked: CheckedPod, statuses: Sequence[Sta
     pod = coverage.without_unknown_claims(checked.pod)
     scheduler = pipeline.scheduler.fork()
     result = scheduler.evaluate(pod, pre_filter_message(statuses))
-    return NodeVerdict(scheduler, pod, result, coverage.is_trusted(checked.pod))
+    is_complete = not any(coverage.not_evaluated(checked.pod))
+    return NodeVerdict(scheduler, pod, result, is_complete or coverage.is_trusted(checked.pod), is_complete)
 
 
 def pre_filter_message(statuses: Sequence[Status]) -> str:
@@ -68,6 +81,6 @@ def pre_filter_message(statuses: Sequence[Status]) -> str:
 
 def models_reason(pipeline: Pipeline, pod: Pod, reason: str) -> bool:
     """Return whether a reason in the real scheduler's message comes from a plugin or a check that Ullage has."""
-    if pipeline.evaluation.scheduler.profile.models_reason(reason):
+    if pipeline.evaluation.scheduler.profile.models_reason(reason, pipeline.evaluation.snapshot):
         return True
     return any(check.models_reason(pod, reason) for check in pipeline.checks)

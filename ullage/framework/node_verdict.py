@@ -21,6 +21,8 @@ class NodeVerdict:
     result: ScheduleResult
     trusted: bool
     """False if the pod's real scheduler may use other rules, so that the result could be wrong either way."""
+    is_complete: bool = True
+    """False if a filter that matters for the pod was not evaluated, so that a node that passes may still refuse it."""
 
     @cached_property
     def ranking(self) -> NodeRanking:

@@ -61,12 +61,18 @@ class Progress:
     """How far some pods got."""
 
     started: list[Pod] = field(default_factory=list)
+    """The pods that nothing known stops. One for which the filters can't be evaluated is here without a node."""
     waiting: list[Pod] = field(default_factory=list)
     """The pods that exist, and so count against quotas, but have no node."""
     refused: int = 0
     """How many pods were not created."""
     stopped: CheckedPod | None = None
     """The first pod that was refused, or else the first that waits. None if all have started."""
+
+    @property
+    def nodes_not_evaluated(self) -> bool:
+        """Whether some of the `started` pods only passed the checks, and may not find a node."""
+        return any(not pod.node for pod in self.started)
 
     def __add__(self, other: "Progress") -> "Progress":
         stopped = other.stopped if other.refused and not self.refused else self.stopped or other.stopped
@@ -87,6 +93,8 @@ class Pipeline:
         checks = [check for feature in features() if feature.pod_checks for check in feature.pod_checks(evaluation)]
         gates = SchedulingGatesCheck({gate for check in checks for gate in (check.gate, *check.explained_gates)})
         self.checks: Sequence[PodCheck] = sorted([gates, *checks], key=lambda check: check.point)
+        self.scheduled: list[CheckedPod] = []
+        """One of each set of replicas that `create` or `retry` has tried to place."""
         self._admission = self._checks_at(ExtensionPoint.ADMISSION)
         self._pre_enqueue = self._checks_at(ExtensionPoint.PRE_ENQUEUE)
         self._pre_filter = self._checks_at(ExtensionPoint.PRE_FILTER)
@@ -253,6 +261,7 @@ class Pipeline:
             yield pod
 
     def _schedule(self, replicas: Sequence[CheckedPod]) -> Progress:
+        self.scheduled += replicas[:1]
         queued = [checked for checked in replicas if not checked.stopped_by]
         gated = [checked for checked in replicas if checked.stopped_by]
         pods = [checked.pod for checked in queued]

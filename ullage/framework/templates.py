@@ -28,7 +28,8 @@ def recreated(pod: Pod) -> Pod:
     spec = pod.spec
     if spec.ephemeral_volumes:
         # Such a volume is deleted with its pod, and the next pod gets a new one wherever it lands.
-        spec = replace(spec, ephemeral_volumes=())
+        old_claims = pod.claims[len(spec.volume_claims) :]
+        spec = replace(spec, ephemeral_volumes=(), renewed_claims=old_claims)
     return replace(pod, spec=spec, node="", nominated_node="", uid="", started=None, created=None)
 
 

@@ -131,7 +131,9 @@ class _GroupTotals:
         no_size_known = self.nodes > 0 and not allocatable
         pods_known = not self._nodes_with_unknown_pods and not no_size_known
         requested = self._requested.amounts() if pods_known else None
-        limit, fullness = tightest_resource(allocatable, requested)
+        # A resource that no node lists, such as one that a DeviceClass serves, has no share to speak of.
+        listed = None if requested is None else {name: requested[name] for name in requested.keys() & allocatable}
+        limit, fullness = tightest_resource(allocatable, listed)
         return GroupRoom(
             name=name,
             allocatable=allocatable,

@@ -78,16 +78,17 @@ def node_room(
     caelus: CaelusSample | None = None,
 ) -> NodeRoom:
     """Return the room of one node. `pods` are its unfinished pods, or None if not all of them are known."""
-    requested = free = usable = free_slots = None
+    requested = from_node = free = usable = free_slots = None
     if pods is not None:
         requested = dict.fromkeys(node.allocatable, 0) | total(pod.requests for pod in pods.values())
+        from_node = _without_allocated_devices(node, pods, requested)
         if node.allocatable:
-            free = _free_amounts(node, requested)
+            free = _free_amounts(node, from_node)
             free_slots = free.get(PODS)
     availability = node_availability(node, free_slots)
     if free is not None:
         usable = _usable_amounts(node, free, free_slots, availability)
-    limit, fullness = tightest_resource(node.allocatable, requested)
+    limit, fullness = tightest_resource(node.allocatable, from_node)
     return NodeRoom(
         name=node.name,
         allocatable=node.allocatable,
@@ -103,6 +104,14 @@ def node_room(
         availability=availability,
         is_virtual=node.is_virtual,
     )
+
+
+def _without_allocated_devices(node: Node, pods: Mapping[str, Pod], requested: Amounts) -> Amounts:
+    """Return the requests without the resources that a DeviceClass serves. The node does not say how many it has."""
+    if len(requested) == len(node.allocatable):
+        return requested
+    served = {resource for pod in pods.values() for resource in pod.device_resources or ()} - node.allocatable.keys()
+    return {resource: amount for resource, amount in requested.items() if resource not in served}
 
 
 def _free_amounts(node: Node, requested: Amounts) -> Amounts:

@@ -43,6 +43,8 @@ class Node(Object, frozen=True):
     """The devices that are known to be in the node's capacity but not allocatable, by extended resource."""
     kubelet_version: str = ""
     """Such as `v1.34.3-gke.100`. It is empty if it is not known."""
+    copy_of: str = ""
+    """Only for a node that a simulation adds: the name of the real node that it is modelled on."""
 
     @property
     def pool(self) -> str:
@@ -108,4 +110,5 @@ def node_from_template(node: Node, name: str) -> Node:
         images={},
         leaving=False,
         unhealthy_devices={},
+        copy_of=node.copy_of or node.name,
     )

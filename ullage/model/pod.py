@@ -10,6 +10,7 @@ from ullage.model.placement import Affinity, ContainerPort, Taint, Toleration, T
 from ullage.model.record import Condition, Labels, Object, OwnerReference, Record, WorkloadRef
 from ullage.model.resources import Amounts
 from ullage.model.security import TemplateSecurity
+from ullage.model.storage import InlineDisk
 
 DEFAULT_SCHEDULER = "default-scheduler"
 _ROLLOUT_HASH_LABEL = "rollouts-pod-template-hash"
@@ -72,6 +73,10 @@ class PodSpec(Record, frozen=True):
     """With 0, a deleted pod is removed at once, without waiting for its kubelet. None if it is not known."""
     security: TemplateSecurity | None = None
     """The fields that Pod Security restricts. They are read from templates and manifests only, and are else None."""
+    inline_disks: tuple[InlineDisk, ...] | None = None
+    """The disks that the pod's volumes name directly. None if that is not known."""
+    renewed_claims: tuple[str, ...] = ()
+    """Only in a simulation: the claims of the pod that this one replaces. It gets a new, empty volume like each."""
 
     @property
     def host_ports(self) -> list[ContainerPort]:
@@ -139,6 +144,8 @@ class Pod(Object, frozen=True):
     status_reason: str = ""
     """Why the pod as a whole was stopped, such as Evicted."""
     status_message: str = ""
+    device_resources: tuple[str, ...] | None = None
+    """The extended resources that the pod got by dynamic resource allocation. None unless its status lists some."""
 
     @property
     def finished(self) -> bool:

@@ -4,11 +4,31 @@ from msgspec.structs import asdict
 
 from ullage.model.placement import NodeSelector
 from ullage.model.quantity import Amount
-from ullage.model.record import Object
+from ullage.model.record import Object, Record
 from ullage.model.selector import Selector
 
 STORAGE_CLASS_INFIX = ".storageclass.storage.k8s.io/"
 """In a quota key that limits one StorageClass, this stands between the class and what is limited."""
+
+
+class Disk(Record, frozen=True):
+    """A block device, as the scheduler tells it from others to count attachments and to find conflicts."""
+
+    driver: str
+    """The CSI driver that attaches it. It is empty if none does, as for iSCSI."""
+    handle: str
+    """What identifies the disk to its driver."""
+    is_in_tree: bool = False
+    """Whether it is described by one of Kubernetes' old built-in volume types, and not by `csi`."""
+
+
+class InlineDisk(Record, frozen=True):
+    """A disk that a pod names directly, without a claim."""
+
+    disk: Disk
+    lock_names: tuple[str, ...]
+    """Two pods that have one of these names in common can't share a node, unless both only read the disk."""
+    read_only: bool
 
 
 class PersistentVolumeClaim(Object, frozen=True):
@@ -60,6 +80,8 @@ class PersistentVolume(Object, frozen=True):
     claim: str
     """The `namespace/name` of the claim that the volume is bound to or reserved for."""
     available: bool
+    disks: tuple[Disk, ...] | None = None
+    """The disk that a CSI driver attaches for this volume, if there is one. None if that is not known."""
 
 
 class StorageClass(Object, frozen=True):
@@ -80,6 +102,8 @@ class CSIDriver(Object, frozen=True):
 
     tracks_capacity: bool
     """Whether the scheduler checks the free capacity that the driver reports (`storageCapacity`)."""
+    needs_attachment: bool | None = None
+    """Whether its volumes are attached to a node before they are mounted (`attachRequired`). None if not known."""
 
 
 # Names from the first release.

@@ -41,6 +41,10 @@ class SchedulerPlugin:
     """Why the filter may be wrong either way: even a node that fails it may be able to take the pod."""
     reasons: tuple[str, ...] = ()
     """Regular expressions for the reasons that the real plugin gives in a FailedScheduling message, and this models."""
+    kinds: tuple[str, ...] = ()
+    """The kinds without whose objects the filter passes every node, and so can't check its `reasons`."""
+    runs_after: str = ""
+    """For a feature's plugin: the default plugin whose filter comes just before this one. By default it runs last."""
 
     def filter_only(self) -> "SchedulerPlugin":
         """Return this plugin with nothing but its filter."""

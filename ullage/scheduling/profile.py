@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
@@ -45,8 +44,13 @@ class Profile:
         self.reserves = [plugin.reserve for plugin in self.plugins if plugin.reserve]
 
     def with_plugins(self, *plugins: SchedulerPlugin) -> "Profile":
-        """Return a profile that runs these plugins after this profile's own."""
-        return Profile([*self.plugins, *plugins])
+        """Return a profile that also runs these plugins: each where its `runs_after` says, or else last."""
+        ordered = list(self.plugins)
+        for plugin in plugins:
+            names = [other.name for other in ordered]
+            position = names.index(plugin.runs_after) + 1 if plugin.runs_after in names else len(ordered)
+            ordered.insert(position, plugin)
+        return Profile(ordered)
 
     def missing_inputs(self, snapshot: Snapshot, pod: Pod) -> Iterator[str]:
         """Yield each reason why the filters may be wrong about this pod, whether they pass it or fail it."""
@@ -61,20 +65,22 @@ class Profile:
             if plugin.not_evaluated:
                 yield from plugin.not_evaluated(snapshot, pod)
 
-    def models_reason(self, reason: str) -> bool:
-        """Return whether a plugin here models this reason from a FailedScheduling message, such as "Too many pods"."""
-        return self._reason_pattern.fullmatch(reason) is not None
+    def models_reason(self, reason: str, snapshot: Snapshot | None = None) -> bool:
+        """Return whether a plugin here can check a reason from a FailedScheduling message, such as "Too many pods".
 
-    @cached_property
-    def _reason_pattern(self) -> re.Pattern[str]:
-        patterns = [pattern for plugin in self.plugins for pattern in plugin.reasons]
-        return re.compile("|".join([_NO_NODES_REASON, *patterns]))
+        If a snapshot is given, a plugin counts only if the snapshot has the kinds that it needs.
+        """
+        patterns = [_NO_NODES_REASON]
+        for plugin in self.plugins:
+            if snapshot is None or all(snapshot.sync_status(kind).has_data for kind in plugin.kinds):
+                patterns += plugin.reasons
+        return re.fullmatch("|".join(patterns), reason) is not None
 
 
 def default_profile(
     scoring_strategy: Score = LEAST_ALLOCATED, extra_plugins: Iterable[SchedulerPlugin] = ()
 ) -> Profile:
-    """Return the default profile of kube-scheduler 1.34, followed by the plugins that features have registered.
+    """Return the default profile of kube-scheduler 1.34, with the plugins that features have registered.
 
     The order is kube-scheduler's. It matters because only the first plugin that fails on a node is reported.
     """
@@ -93,9 +99,8 @@ def default_profile(
             inter_pod_affinity.PLUGIN,
             node_resources_balanced_allocation.PLUGIN,
             image_locality.PLUGIN,
-            *extra_plugins,
         ]
-    )
+    ).with_plugins(*extra_plugins)
 
 
 def without_slow_scores(profile: Profile) -> Profile:

@@ -108,6 +108,11 @@ class ClusterState:
                 pods.pop(pod.key, None)
         return list(pods.values())
 
+    def last_change_on(self, node: int) -> JournalEntry | None:
+        """Return the latest addition or removal on a node. States that return the same object have the same pods."""
+        journal = self._journals.get(on_node(self.node_table.nodes[node].name))
+        return journal[-1] if journal else None
+
     def counts(self, counter: PodCounter) -> PodCounts:
         """Return all of the counter's columns, brought up to date with the journal."""
         self.counters_used.add(counter)

@@ -43,16 +43,9 @@ def explanation_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
         return
     for title, statuses in groupby(explanation.statuses, key=lambda status: status.title):
         yield from _check_lines(title, list(statuses))
-    yield from _node_lines(explanation.nodes)
+    yield from _node_lines(explanation.nodes, is_sure=explanation.is_sure_of_nodes)
     yield from _evidence_lines(explanation)
-    if explanation.differs_from_scheduler:
-        if explanation.nodes:
-            remark = "This last message differs from Ullage's result. It may be older."
-        else:
-            remark = "Only this last message is known."
-        yield ExplanationLine("Scheduler", LineMark.NOTE, f"{explanation.scheduler_message} ({remark})")
-        if explanation.summary:
-            yield ExplanationLine("Expected", LineMark.NOTE, explanation.summary)
+    yield from _scheduler_lines(explanation)
     for text in explanation.not_evaluated:
         yield ExplanationLine("Unknown", LineMark.UNKNOWN, text)
     for text in explanation.cautions:
@@ -72,6 +65,20 @@ def _evidence_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
             yield ExplanationLine("Evidence", LineMark.NOTE, text)
 
 
+def _scheduler_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
+    """Yield the real scheduler's last message, unless it only repeats Ullage's result."""
+    message = explanation.scheduler_message
+    if message and not explanation.nodes:
+        yield ExplanationLine("Scheduler", LineMark.NOTE, f"{message} (Only this last message is known.)")
+    elif explanation.relies_on_scheduler:
+        yield ExplanationLine("Scheduler", LineMark.STOPS, message)
+    elif explanation.differs_from_scheduler:
+        note = "This last message differs from Ullage's result. It may be older."
+        yield ExplanationLine("Scheduler", LineMark.NOTE, f"{message} ({note})")
+        if explanation.summary:
+            yield ExplanationLine("Expected", LineMark.NOTE, explanation.summary)
+
+
 def _check_lines(title: str, statuses: Sequence[Status]) -> Iterator[ExplanationLine]:
     """Yield the lines of the checks that share a title: one for each thing that stops the pod, or else just one."""
     if stopping := [status for status in statuses if status.stops_pod]:
@@ -81,12 +88,14 @@ def _check_lines(title: str, statuses: Sequence[Status]) -> Iterator[Explanation
     elif any(status.code is Code.UNKNOWN for status in statuses):
         yield ExplanationLine(title, LineMark.UNKNOWN, "not known")
     else:
-        yield ExplanationLine(
-            title, LineMark.PASSES, "; ".join(status.message for status in statuses if status.message)
-        )
+        text = "; ".join(status.message for status in statuses if status.message)
+        if any(status.not_evaluated for status in statuses):
+            yield ExplanationLine(title, LineMark.UNKNOWN, text or "not fully evaluated")
+        else:
+            yield ExplanationLine(title, LineMark.PASSES, text)
 
 
-def _node_lines(nodes: NodeVerdict | None) -> Iterator[ExplanationLine]:
+def _node_lines(nodes: NodeVerdict | None, *, is_sure: bool) -> Iterator[ExplanationLine]:
     if nodes is None:
         yield ExplanationLine("Nodes", LineMark.UNKNOWN, "not evaluated")
         return
@@ -94,13 +103,14 @@ def _node_lines(nodes: NodeVerdict | None) -> Iterator[ExplanationLine]:
     if result.own_pre_filter_message or not len(result.node_table):
         yield ExplanationLine("Nodes", LineMark.STOPS, result.own_pre_filter_message or "there are none")
         return
-    if not nodes.trusted:
-        mark = LineMark.UNKNOWN
-    elif result.feasible.any():
+    counts = ", ".join(f"{number:,} {label}" for label, number in nodes.ranking.node_counts)
+    if nodes.trusted and not result.feasible.any():
+        mark = LineMark.STOPS
+    elif is_sure:
         mark = LineMark.PASSES
     else:
-        mark = LineMark.STOPS
-    counts = ", ".join(f"{number:,} {label}" for label, number in nodes.ranking.node_counts)
+        mark = LineMark.UNKNOWN
+        counts += ", as far as Ullage can check"
     yield ExplanationLine("Nodes", mark, f"of {len(result.node_table):,}: {counts}")
     if nodes.preemption:
         yield ExplanationLine("Preemption", LineMark.NOTE, preemption_text(nodes.preemption))

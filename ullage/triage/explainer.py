@@ -52,6 +52,7 @@ class Explainer:
         self.evaluation: Evaluation = Evaluation(snapshot, now, assumptions, previous.evaluation if previous else None)
         self._by_replicas: dict[Hashable, tuple[Pod, Explanation]] = {}
         self._by_replicas_and_message: dict[tuple[Hashable, str], Explanation] = {}
+        self._unchecked: dict[tuple[Hashable, str], tuple[str, ...]] = {}
 
     def new_pipeline(self) -> Pipeline:
         """Return a pipeline on a copy of the cluster as it is."""
@@ -148,12 +149,25 @@ class Explainer:
 
     def _with_scheduler_message(self, explanation: Explanation, pod: Pod, message: str) -> Explanation:
         """Add the real scheduler's message. A reason in it that Ullage does not model may still hold."""
-        unknowns = [
-            f"its scheduler gives a reason that Ullage can't check: {reason}"
-            for reason in count_reasons(message)
-            if not models_reason(self._unchanged_pipeline, pod, reason)
-        ]
-        return replace(explanation, scheduler_message=message, not_evaluated=(*explanation.not_evaluated, *unknowns))
+        return replace(
+            explanation,
+            scheduler_message=message,
+            unchecked_reasons=self._unchecked_reasons(pod),
+            not_evaluated=(*explanation.not_evaluated, *self.not_checked_in_message(pod)),
+        )
+
+    def not_checked_in_message(self, pod: Pod) -> list[str]:
+        """Return a sentence for each reason of the real scheduler's that Ullage can't check."""
+        reasons = self._unchecked_reasons(pod)
+        return [f"its scheduler gives a reason that Ullage can't check: {reason}" for reason in reasons]
+
+    def _unchecked_reasons(self, pod: Pod) -> tuple[str, ...]:
+        key = equivalence_key(pod), scheduler_message(pod)
+        if key not in self._unchecked:
+            reasons = count_reasons(scheduler_message(pod))
+            pipeline = self._unchanged_pipeline
+            self._unchecked[key] = tuple(reason for reason in reasons if not models_reason(pipeline, pod, reason))
+        return self._unchecked[key]
 
 
 # Names from the first release.

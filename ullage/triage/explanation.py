@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ullage import compat
+from ullage.framework.answer import decide
 from ullage.framework.evidence import Evidence, Observation
 from ullage.framework.explain import node_verdict, not_evaluated, pod_statuses
 from ullage.framework.node_verdict import NodeVerdict
@@ -26,7 +27,7 @@ from ullage.throttle.plugin import ThrottleCheck, ThrottleVerdict
 from ullage.throttle.pod_check import throttle_checks_in
 from ullage.triage.limit_ranges import limit_range_cautions
 from ullage.triage.obstacle import Obstacle
-from ullage.triage.scheduler_message import count_reasons, most_useful_first
+from ullage.triage.scheduler_message import most_useful_first, says_the_same
 
 _OBSTACLES = {
     Code.FORBIDDEN: Obstacle.ADMISSION,
@@ -64,6 +65,8 @@ class Explanation:
     """A cause that the cluster itself reports."""
     evidence: tuple[Evidence, ...] = ()
     """The events and conditions that the answer relies on, the most telling first."""
+    unchecked_reasons: tuple[str, ...] = ()
+    """The reasons in `scheduler_message` that Ullage can't check, and so takes to be true."""
 
     @property
     def stopped_by(self) -> Status | None:
@@ -95,7 +98,7 @@ class Explanation:
     @property
     def schedulable(self) -> bool | None:
         """None if nothing known stops the pod, but something that could was not evaluated."""
-        return None if self.obstacle is Obstacle.UNKNOWN else not self.blocked
+        return decide(is_stopped=self.blocked, not_evaluated=() if self.node else self.not_evaluated)
 
     @property
     def will_not_run(self) -> bool:
@@ -120,9 +123,9 @@ class Explanation:
             return status.cause or status.message
         if self.obstacle is Obstacle.START and self.pod:
             return _why_not_started(self.pod)
+        if self.relies_on_scheduler:
+            return f"its scheduler says: {most_useful_first(self.scheduler_message, self.unchecked_reasons)}"
         if self.obstacle is Obstacle.UNKNOWN:
-            if self.scheduler_message:
-                return f"its scheduler says: {most_useful_first(self.scheduler_message)}"
             return self.not_evaluated[0]
         if self.nodes:
             return self.nodes.cause
@@ -153,11 +156,21 @@ class Explanation:
         return None
 
     @property
+    def relies_on_scheduler(self) -> bool:
+        """Whether the real scheduler's message is the best answer, because it knows something that Ullage does not."""
+        return bool(self.unchecked_reasons) or (bool(self.scheduler_message) and self.obstacle is Obstacle.UNKNOWN)
+
+    @property
     def differs_from_scheduler(self) -> bool:
         """Whether the real scheduler's last message differs from `summary`. It may only be older."""
-        if not self.scheduler_message:
+        if not self.scheduler_message or self.relies_on_scheduler:
             return False
-        return dict(count_reasons(self.scheduler_message)) != dict(count_reasons(self.summary or ""))
+        return not says_the_same(self.scheduler_message, self.summary or "")
+
+    @property
+    def is_sure_of_nodes(self) -> bool:
+        """Whether a node that passes Ullage's filters is known to pass the real scheduler's."""
+        return self.nodes is not None and self.nodes.is_complete and not self.unchecked_reasons
 
     # The statuses again, in the terms of quotas and throttles.
 
@@ -210,7 +223,8 @@ def _cautions(pipeline: Pipeline, pod: Pod) -> Iterator[str]:
         yield f"only {KATALYST_SCHEDULER} reads what Katalyst offers, and this pod does not use it"
     if pod.claims:
         claims = snapshot.sync_status(PERSISTENT_VOLUME_CLAIM)
-        yield claims.problem if claims.state is SyncState.ABSENT else "volume attach limits are not checked"
+        if claims.state is SyncState.ABSENT:
+            yield claims.problem
     nominated = nominated_pods(pipeline.scheduler.state)
     if rivals := [other.key for other in nominated if other.priority >= pod.priority and other.key != pod.key]:
         yield f"the room that preemption has promised to {join_some(rivals)} counts as taken"

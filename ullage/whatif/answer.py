@@ -89,7 +89,8 @@ def answer(fork: Fork, scenario: Scenario, on_progress: ProgressCallback = no_pr
     """Try a scenario on a fork. Raise UllageError if one of its changes can't be made."""
     plan = fork.plan(scenario)
     outcome = fork.play(plan, on_progress)
-    copies = [count_copies(outcome.explainer, parts, on_progress) for parts in plan.copy_questions]
+    rivals = fork.rivals(plan)
+    copies = [count_copies(outcome.explainer, parts, on_progress, rivals) for parts in plan.copy_questions]
     reports = [
         simulate_failures(Fork(outcome.after, plan.now, fork.assumptions), domain, on_progress)
         for domain in plan.failure_domains

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ullage import compat
+from ullage.framework.answer import decide
 from ullage.model.wording import join_some
 from ullage.sources.manifests import MAX_REPLICAS
 from ullage.sources.store import Store
@@ -14,6 +15,7 @@ from ullage.whatif.placement import PlacementRun
 from ullage.whatif.plan import CopyPart
 from ullage.whatif.progress import ProgressCallback, no_progress
 from ullage.whatif.queue import QueuedPod, QueueReason
+from ullage.whatif.undecided import UndecidedPod, rival_names, why_room_is_unsure
 
 _MIN_ROUND = 16
 _MAX_ROUND = 4096
@@ -32,13 +34,13 @@ class Copies(NamedTuple):
     not_evaluated: Sequence[str]
     borderline: bool = False
     """True if breaking ties in another way gives another number."""
+    rivals: Sequence[str] = ()
+    """Waiting pods that might take some of the room first. Ullage can't tell whether they will get a node."""
 
     @property
     def has_room(self) -> bool | None:
         """Whether at least one copy fits. None if that is not known."""
-        if self.number == 0:
-            return False
-        return None if self.not_evaluated else True
+        return decide(is_stopped=self.number == 0, not_evaluated=self.not_evaluated)
 
     def __str__(self) -> str:
         if self.number is None:
@@ -48,11 +50,20 @@ class Copies(NamedTuple):
             number = f"at most {number}"
         elif self.borderline:
             number = f"about {number}"
-        return f"Room for {number} more of {self.of}. What stops the next: {self.stopped_by}"
+        fewer = f", or fewer if {join_some(self.rivals, 2)} gets a node first" if self.rivals else ""
+        return f"Room for {number} more of {self.of}{fewer}. What stops the next: {self.stopped_by}"
 
 
-def count_copies(explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback) -> Copies:
+def count_copies(
+    explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback, rivals: Sequence[UndecidedPod] = ()
+) -> Copies:
+    """Return how many copies fit. `rivals` are waiting pods that might get a node before the copies do."""
     copies = _count(explainer, parts, on_progress, seed=0)
+    if rivals and copies.number:
+        first_copy = PlacementRun(explainer, no_progress, preempt=False)
+        first_copy.run(_queue_of_copies(parts, first_number=0, copies=1))
+        unknowns = [*copies.not_evaluated, *why_room_is_unsure(first_copy, rivals)]
+        copies = copies._replace(rivals=rival_names(first_copy, rivals), not_evaluated=unknowns)
     if copies.number and any(part.workload.new_claims for part in parts):
         return _count_with_claims(explainer, parts, copies, on_progress)
     if len(parts) == 1:
@@ -60,6 +71,14 @@ def count_copies(explainer: Explainer, parts: Sequence[CopyPart], on_progress: P
     # With pods of several sizes, the choice among equally good nodes may change how many fit.
     others = (_count(explainer, parts, on_progress, seed).number for seed in _OTHER_SEEDS)
     return copies._replace(borderline=any(number != copies.number for number in others))
+
+
+def _queue_of_copies(parts: Sequence[CopyPart], first_number: int, copies: int) -> list[QueuedPod]:
+    return [
+        QueuedPod(f"{part.template.workload}-copy-{first_number}-{number}", part.template, QueueReason.ADDED)
+        for part in parts
+        for number in range(part.pods * copies)
+    ]
 
 
 def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: ProgressCallback, seed: int) -> Copies:
@@ -73,11 +92,7 @@ def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: Progres
         on_progress(0)
         # If all pods are alike their order does not matter, so many copies can go in one round.
         copies = 1 if len(parts) > 1 else min(_MAX_ROUND, max(_MIN_ROUND, placed_copies))
-        queue = [
-            QueuedPod(f"{part.template.workload}-copy-{placed_copies}-{number}", part.template, QueueReason.ADDED)
-            for part in parts
-            for number in range(part.pods * copies)
-        ]
+        queue = _queue_of_copies(parts, placed_copies, copies)
         run.run(queue, count_only=pods_per_copy == 1)
         results = [run.results[queued.key] for queued in queue]
         unknowns = list(dict.fromkeys(text for texts in run.not_evaluated.values() for text in texts))

@@ -26,6 +26,7 @@ from ullage.whatif.progress import ProgressCallback, no_progress
 from ullage.whatif.queue import QueuedPod, QueueReason, displaced_first
 from ullage.whatif.rollouts import rollout_cautions
 from ullage.whatif.scenario import Change, Scenario
+from ullage.whatif.undecided import UndecidedPod, find_undecided, may_get_nodes, why_room_is_unsure
 from ullage.whatif.verbs import Verb, all_verbs
 
 MAX_PODS = 300_000
@@ -116,14 +117,41 @@ class Fork:
         run.delete(plan.deleted, plan.left_behind)
         run.new_nodes = [*plan.new_nodes, *extra_nodes]
         daemons = daemonset_queue(plan, run.pipeline, run.new_nodes)
-        run.run([*daemons, *displaced_first(plan.queue)])
+        queue = plan.queue
+        if left_out := {undecided.pod.key for undecided in self._left_out(plan)}:
+            queue = [queued for queued in queue if not queued.existing_pod or queued.key not in left_out]
+        run.run([*daemons, *displaced_first(queue)])
         return run
 
     @cached_property
     def _waiting_anyway(self) -> frozenset[str]:
         """The keys of the pods that would go on waiting if nothing changed."""
-        results = self._simulate(self.empty_plan(), no_progress, auto_nodes=0, seed=0).results
-        return frozenset(key for key, result in results.items() if not result.pod.node)
+        return frozenset(key for key, result in self._unchanged.results.items() if not result.pod.node)
+
+    @cached_property
+    def _unchanged(self) -> PlacementRun:
+        """The simulation of all the pods that wait today, on the cluster as it is."""
+        plan = self.empty_plan()
+        plan.namespaces_to_retry.add(ALL_NAMESPACES)
+        return self._simulate(plan, no_progress, auto_nodes=0, seed=0)
+
+    @cached_property
+    def _undecided(self) -> dict[str, UndecidedPod]:
+        return find_undecided(self._unchanged) if self.snapshot.unbound else {}
+
+    def _left_out(self, plan: WhatIfPlan) -> list[UndecidedPod]:
+        """Return the undecided pods that the plan does not touch. Its simulation leaves them out."""
+        if ALL_NAMESPACES in plan.namespaces_to_retry:
+            return []
+        return [
+            undecided
+            for key, undecided in self._undecided.items()
+            if key not in plan.deleted and undecided.pod.namespace not in plan.namespaces_to_retry
+        ]
+
+    def rivals(self, plan: WhatIfPlan) -> list[UndecidedPod]:
+        """Return the pods that the plan's simulation leaves out, although they might get a node."""
+        return may_get_nodes(plan, self._left_out(plan))
 
     def _counts_in_answer(self, plan: WhatIfPlan, queued: QueuedPod) -> bool:
         """Return False for a pod that waits with or without the changes, unless they are meant to free it."""
@@ -142,6 +170,11 @@ class Fork:
         for key, unknowns in run.not_evaluated.items():
             if key in run.results and self._counts_in_answer(plan, run.results[key].queued):
                 yield from unknowns
+        for result in run.results.values():
+            waiting = result.queued.existing_pod
+            if waiting and waiting.conditions and result.pod.node and self._counts_in_answer(plan, result.queued):
+                yield from self.explainer.not_checked_in_message(waiting)
+        yield from why_room_is_unsure(run, self.rivals(plan))
 
     def _count_auto_nodes(self, plan: WhatIfPlan, simulate: _Simulate) -> int:
         def unplaced_with(nodes: int) -> int:

@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ullage import compat
+from ullage.framework.answer import decide
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import join_some, pluralize
 from ullage.sources.kinds import POD
@@ -70,9 +71,7 @@ class WhatIfOutcome:
     @property
     def pods_fit(self) -> bool | None:
         """What `fits` would be if no budget blocked a drain."""
-        if self.unplaced or self.stuck:
-            return False
-        return None if self.not_evaluated else True
+        return decide(is_stopped=bool(self.unplaced or self.stuck), not_evaluated=self.not_evaluated)
 
     @property
     def unplaced_workloads(self) -> str:

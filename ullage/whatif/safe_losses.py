@@ -35,7 +35,9 @@ from ullage.whatif.queue import QueuedPod
 class SafeLosses:
     """Proves, where it can, that losing a node is safe. The nodes that fit are counted once for all replicas."""
 
-    def __init__(self, explainer: Explainer, waiting: Sequence[QueuedPod]) -> None:
+    def __init__(self, explainer: Explainer, waiting: Sequence[QueuedPod], rivals: int = 0) -> None:
+        """`rivals` is how many of the waiting pods might get a node, and so take one of the choices away."""
+        self._rivals = rivals
         self._explainer = explainer
         self._namespaces_with_waiting_pods = {queued.template.namespace for queued in waiting}
         self._choices: dict[Hashable, int] = {}
@@ -66,7 +68,7 @@ class SafeLosses:
             if key not in self._choices or depends_on_lost_node:
                 self._choices[key] = self._count_choices(pod, scheduler)
             # One of the choices may be this node, and one the node that had been emptied when they were counted.
-            if self._choices[key] <= len(pods) + 1:
+            if self._choices[key] <= len(pods) + self._rivals + 1:
                 return False
             if key not in self._counted_while_terminating:
                 self._counted_while_terminating[key] = any(check.counts_terminating(pod) for check in self._checks)

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ullage import compat
+from ullage.framework.answer import decide
 from ullage.framework.coverage import why_nodes_are_unknown
 from ullage.framework.nodes import is_node_bound
 from ullage.model.node import Node
@@ -56,9 +57,7 @@ class FailureReport(NamedTuple):
 
     @property
     def survives(self) -> bool | None:
-        if any(loss.survives is False for loss in self.losses):
-            return False
-        return None if self.not_evaluated else True
+        return decide(is_stopped=any(loss.survives is False for loss in self.losses), not_evaluated=self.not_evaluated)
 
     def __str__(self) -> str:
         if fatal := [loss for loss in self.losses if loss.survives is False]:
@@ -89,7 +88,8 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
     def report_progress(done: int, share_of_next: float) -> None:
         on_progress((done + share_of_next) / len(groups))
 
-    safe_losses = SafeLosses(fork.explainer, fork.empty_plan().queue)
+    unchanged = fork.empty_plan()
+    safe_losses = SafeLosses(fork.explainer, unchanged.queue, rivals=len(fork.rivals(unchanged)))
     losses = []
     for done, (name, nodes) in enumerate(groups.items()):
         report_progress(done, 0)

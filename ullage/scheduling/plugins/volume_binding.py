@@ -1,6 +1,6 @@
 """The VolumeBinding plugin: a node must be able to reach the pod's bound volumes, and to get one for each other claim.
 
-Attach limits and CSI storage capacity are not modelled.
+Its check of CSI storage capacity is in `ullage/volumes`.
 """
 
 from collections.abc import Iterator
@@ -27,9 +27,10 @@ from ullage.scheduling.plugins.volume_claims import (
     delayed_binding_class,
     find_claim,
     pod_claims,
+    renewed_claims,
 )
 from ullage.scheduling.state import ClusterState
-from ullage.sources.kinds import CSI_DRIVER, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, STORAGE_CLASS
+from ullage.sources.kinds import PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, STORAGE_CLASS
 
 
 class VolumeNodeAffinityConflict(FilterFailure, frozen=True):
@@ -100,7 +101,7 @@ def pre_filter(state: ClusterState, pod: Pod) -> str:
 
 
 def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
-    if not pod.claims:
+    if not pod.claims and not pod.spec.renewed_claims:
         return
     node_table = state.node_table
     for claim, volume in bound_volumes(state, pod):
@@ -112,7 +113,7 @@ def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
 
 def reserve(state: ClusterState, pod: Pod) -> None:
     """Bind each claim that was waiting for this pod to a volume, or mark it for provisioning on the pod's node."""
-    if not pod.claims:
+    if not pod.claims and not pod.spec.renewed_claims:
         return
     node = state.node_table.positions[pod.node]
     for options in _binding_options(state, pod):
@@ -123,12 +124,22 @@ def reserve(state: ClusterState, pod: Pod) -> None:
             assume_claim(state, replace(options.claim, selected_node=pod.node))
 
 
+def claims_to_provision(state: ClusterState, pod: Pod) -> Iterator[tuple[PersistentVolumeClaim, Mask]]:
+    """Yield each claim that waits for the pod, with the nodes on which a new volume would be created for it."""
+    for options in _binding_options(state, pod):
+        nodes = options.nodes
+        for _, served_by_existing_volume in options.volumes:
+            nodes = nodes & ~served_by_existing_volume
+        yield options.claim, nodes
+
+
 def _binding_options(state: ClusterState, pod: Pod) -> list[_BindingOptions]:
     """Return the options of each of the pod's WaitForFirstConsumer claims. Smaller claims choose their volume first."""
     node_table = state.node_table
     taken_on: dict[str, Mask] = {}  # By volume name: the nodes on which an earlier claim of this pod takes it.
     all_options = []
-    for claim in sorted(pod_claims(state, pod), key=lambda claim: claim.size):
+    claims = [*pod_claims(state, pod), *renewed_claims(state.snapshot, pod)]
+    for claim in sorted(claims, key=lambda claim: claim.size):
         storage_class = delayed_binding_class(state, claim)
         if not storage_class:
             continue
@@ -182,7 +193,7 @@ def why_claims_are_unknown(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
     if not pod.claims:
         return
     yield from why_unread(snapshot, [PERSISTENT_VOLUME_CLAIM], pod.namespace)
-    claims = _claims_in_snapshot(snapshot, pod)
+    claims = claims_in_snapshot(snapshot, pod)
     cluster_scoped_kinds: list[str] = []
     if claims:
         cluster_scoped_kinds.append(PERSISTENT_VOLUME)
@@ -198,19 +209,16 @@ def why_claims_are_unknown(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
 
 
 def not_evaluated(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
-    """Report claims that are not known, and claims whose CSI driver tracks storage capacity."""
+    """Report claims that are not known, including those that a replacement pod's new claims are modelled on."""
     yield from why_claims_are_unknown(snapshot, pod)
-    for claim in _claims_in_snapshot(snapshot, pod):
-        storage_class = snapshot.index(STORAGE_CLASS).get("", claim.storage_class)
-        if claim.volume or not storage_class or not storage_class.provisioner:
-            continue
-        yield from why_unread(snapshot, [CSI_DRIVER])
-        driver = snapshot.index(CSI_DRIVER).get("", storage_class.provisioner)
-        if driver and driver.tracks_capacity:
-            yield f"whether {driver.name} has space for claim {claim.name}: storage capacity is not modelled"
+    if pod.spec.renewed_claims:
+        yield from why_unread(snapshot, [STORAGE_CLASS])
+        if len(renewed_claims(snapshot, pod)) < len(pod.spec.renewed_claims):
+            yield f"the ephemeral volumes of {pod.namespace}/{pod.workload}: their claims were not found"
 
 
-def _claims_in_snapshot(snapshot: Snapshot, pod: Pod) -> list[PersistentVolumeClaim]:
+def claims_in_snapshot(snapshot: Snapshot, pod: Pod) -> list[PersistentVolumeClaim]:
+    """Return those of the pod's claims that the snapshot holds."""
     claims = (snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name) for name in pod.claims)
     return [claim for claim in claims if claim]
 
@@ -222,7 +230,9 @@ PLUGIN = SchedulerPlugin(
     reserve=reserve,
     not_evaluated=not_evaluated,
     reasons=(
-        r'.*persistentvolumeclaim ".*',
+        r'waiting for ephemeral volume controller to create the persistentvolumeclaim ".*',
+        r'persistentvolumeclaim "[^"]*" (bound to non-existent persistentvolume .*|is being deleted)',
+        r"node\(s\) unavailable due to one or more pvc\(s\) bound to non-existent pv\(s\)",
         r"pod has unbound immediate.*",
         r"node\(s\) didn't match PersistentVolume's node affinity.*",
         r"node\(s\) didn't find available.*",

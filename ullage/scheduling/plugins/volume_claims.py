@@ -1,8 +1,11 @@
-"""Looking up a pod's PersistentVolumeClaims and their volumes, for the three volume plugins."""
+"""Looking up a pod's PersistentVolumeClaims and their volumes, for the volume plugins."""
 
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from ullage.model.pod import Pod
+from ullage.model.snapshot import Snapshot
 from ullage.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from ullage.scheduling.state import ClusterState
 from ullage.sources.kinds import PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, STORAGE_CLASS
@@ -34,6 +37,15 @@ def pod_claims(state: ClusterState, pod: Pod) -> list[PersistentVolumeClaim]:
     for name in pod.claims:
         if claim := find_claim(state, pod.namespace, name):
             claims.append(claim)
+    return claims
+
+
+def renewed_claims(snapshot: Snapshot, pod: Pod) -> list[PersistentVolumeClaim]:
+    """Return the new, unbound claims that a replacement pod gets for its generic ephemeral volumes."""
+    claims = []
+    for name in pod.spec.renewed_claims:
+        if old := snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name):
+            claims.append(replace(old, name=f"{name} (new, for {pod.name})", volume="", bound=False, selected_node=""))
     return claims
 
 

@@ -1,5 +1,7 @@
 """The VolumeRestrictions plugin: only one pod at a time can use a ReadWriteOncePod claim.
 
+Nor can two pods on one node write to the same disk, if they name it without a claim.
+
 This module also has `ATTACHMENT_PLUGIN`, a similar check for ReadWriteOnce claims that kube-scheduler does not make.
 """
 
@@ -7,10 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ullage.model.pod import Pod
 from ullage.model.record import Record
+from ullage.model.storage import InlineDisk
 from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import SchedulerPlugin
 from ullage.scheduling.plugins.volume_claims import find_claim, pod_claims
-from ullage.scheduling.pod_counter import IndexKey, in_namespace
+from ullage.scheduling.pod_counter import ALL_PODS, POD_COUNT, IndexKey, in_namespace
 from ullage.scheduling.state import ClusterState
 
 
@@ -25,6 +28,40 @@ class _ClaimUsers(Record, frozen=True):
 
     def contribution(self, pod: Pod) -> Mapping[str, int]:
         return dict.fromkeys(pod.spec.volume_claims, 1)
+
+
+class _DiskUsers(Record, frozen=True):
+    """A `PodCounter` of the pods whose use of a disk conflicts with this one."""
+
+    wanted: InlineDisk
+
+    index_keys = (ALL_PODS,)
+
+    def contribution(self, pod: Pod) -> Mapping[str, int]:
+        for used in pod.spec.inline_disks or ():
+            both_only_read = used.read_only and self.wanted.read_only
+            if not both_only_read and set(used.lock_names).intersection(self.wanted.lock_names):
+                return {POD_COUNT: 1}
+        return {}
+
+
+class DiskConflict(FilterFailure, frozen=True):
+    """Another pod on each of the nodes uses a disk that the pod names."""
+
+    disk: str
+
+    reason = "node(s) had no available disk"
+    unresolvable = False
+
+    @property
+    def label(self) -> str:
+        return f"with disk {self.disk} in use by another pod"
+
+    def describe(self, node: int) -> str:
+        return f"disk {self.disk}: another pod on the node uses it"
+
+    def avoided_by_new_node(self, node: int) -> bool:
+        return True
 
 
 class ReadWriteOncePodConflict(FilterFailure, frozen=True):
@@ -58,6 +95,9 @@ def pre_filter(state: ClusterState, pod: Pod) -> str:
 
 
 def filter_nodes(state: ClusterState, pod: Pod) -> Iterator[FilterFailure]:
+    for inline in pod.spec.inline_disks or ():
+        if inline.lock_names:
+            yield DiskConflict(state.count(_DiskUsers(inline)) > 0, inline.disk.handle)
     for claim in pod_claims(state, pod):
         if "ReadWriteOncePod" in claim.access_modes and state.count(_ClaimUsers(pod.namespace), claim.name).any():
             yield ReadWriteOncePodConflict(state.node_table.all, claim.name)
@@ -83,5 +123,9 @@ PLUGIN = SchedulerPlugin(
     "VolumeRestrictions",
     pre_filter=pre_filter,
     filter=filter_nodes,
-    reasons=(r'.*persistentvolumeclaim ".*', r"node\(s\) unavailable due.*"),
+    reasons=(
+        r'persistentvolumeclaim "[^"]*" not found',
+        r"node\(s\) unavailable due to PersistentVolumeClaim with ReadWriteOncePod .*",
+        r"node\(s\) had no available disk",
+    ),
 )

@@ -76,5 +76,5 @@ PLUGIN = SchedulerPlugin(
     "VolumeZone",
     pre_filter=pre_filter,
     filter=filter_nodes,
-    reasons=(r'.*persistentvolume ".*', r"node\(s\) had no available volume zone.*"),
+    reasons=(r'persistentvolume "[^"]*" not found', r"node\(s\) had no available volume zone.*"),
 )

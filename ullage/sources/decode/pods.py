@@ -25,6 +25,7 @@ from ullage.model.wire import (
     object_fields,
     parse_amounts,
 )
+from ullage.sources.decode.disks import DiskSources, decode_disk
 
 _KEPT_ANNOTATIONS = (
     "katalyst.kubewharf.io/qos_level",
@@ -56,11 +57,12 @@ class _ClaimSource(WireStruct):
     claim_name: str = ""
 
 
-class _Volume(WireStruct):
+class _Volume(DiskSources):
     name: str = ""
     persistent_volume_claim: _ClaimSource | None = None
     ephemeral: WireStruct | None = None
     empty_dir: WireStruct | None = None
+    projected: WireStruct | None = None
 
 
 class _PodSpec(WireStruct):
@@ -112,7 +114,16 @@ class _ContainerStatus(WireStruct):
     allocated_resources: Quantities = {}
 
 
+class _RequestMapping(WireStruct):
+    resource_name: str = ""
+
+
+class _ExtendedResourceClaim(WireStruct):
+    request_mappings: tuple[_RequestMapping, ...] = ()
+
+
 class _PodStatus(WireStruct):
+    extended_resource_claim_status: _ExtendedResourceClaim | None = None
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
@@ -155,6 +166,9 @@ def decode_pod(wire: WirePod) -> Pod:
         for container in container_statuses
         if container.state and container.state.waiting
     ]
+    device_resources = None
+    if device_claim := status.extended_resource_claim_status:
+        device_resources = tuple(mapping.resource_name for mapping in device_claim.request_mappings)
     return Pod(
         *object_fields(metadata, namespaced=True),
         uid=metadata.uid,
@@ -176,6 +190,7 @@ def decode_pod(wire: WirePod) -> Pod:
         failures=_container_failures(status.phase, container_statuses),
         status_reason=status.reason,
         status_message=status.message,
+        device_resources=device_resources,
     )
 
 
@@ -183,10 +198,12 @@ def _interned_spec(wire: _PodSpec) -> tuple[PodSpec, Amounts]:
     """Return the spec and its total requests. Equal specs are decoded only once. This changes `wire`."""
     # Replicas differ only in their node and in the generated name of their token's volume, so those are removed.
     wire.node_name = ""
-    wire.volumes = [
-        volume for volume in wire.volumes if volume.persistent_volume_claim or volume.ephemeral or volume.empty_dir
-    ]
+    wire.volumes = [volume for volume in wire.volumes if not volume.projected and _is_storage(volume)]
     return _decode_spec(msgpack.encode(wire))
+
+
+def _is_storage(volume: _Volume) -> bool:
+    return bool(volume.persistent_volume_claim or volume.ephemeral or volume.empty_dir or decode_disk(volume))
 
 
 @lru_cache(maxsize=INTERN_CACHE_SIZE)
@@ -222,6 +239,7 @@ def _decode_spec(encoded: bytes) -> tuple[PodSpec, Amounts]:
         active_deadline_seconds=wire.active_deadline_seconds,
         restart_policy=interned(wire.restart_policy),
         termination_grace_seconds=wire.termination_grace_period_seconds,
+        inline_disks=tuple(filter(None, map(decode_disk, wire.volumes))),
     )
     return spec, scheduler_requests(spec)
 

@@ -4,7 +4,7 @@ from msgspec import field
 
 from ullage.model.placement import NodeSelector, NodeSelectorTerm
 from ullage.model.selector import Requirement, Selector
-from ullage.model.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, StorageClass
+from ullage.model.storage import CSIDriver, Disk, PersistentVolume, PersistentVolumeClaim, StorageClass
 from ullage.model.wire import (
     NameReference,
     ObjectMeta,
@@ -15,6 +15,7 @@ from ullage.model.wire import (
     object_fields,
     parse_amounts,
 )
+from ullage.sources.decode.disks import DiskSources, decode_disk
 
 _BETA_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _DEFAULT_CLASS_ANNOTATIONS = (
@@ -23,15 +24,8 @@ _DEFAULT_CLASS_ANNOTATIONS = (
 )
 
 
-class _CommonSpec(WireStruct):
-    """The fields that the specs of a claim and of a volume both have."""
-
-    storage_class_name: str | None = None
-    access_modes: frozenset[str] = frozenset()
-    volume_mode: str = "Filesystem"
-
-
-def _common_fields(metadata: ObjectMeta, spec: _CommonSpec) -> tuple[str, frozenset[str], str]:
+def _common_fields(metadata: ObjectMeta, spec: "_ClaimSpec | _VolumeSpec") -> tuple[str, frozenset[str], str]:
+    """Return the fields that a claim and a volume both have."""
     storage_class = metadata.annotations.get(_BETA_CLASS_ANNOTATION, spec.storage_class_name or "")
     return interned(storage_class), interned(spec.access_modes), interned(spec.volume_mode)
 
@@ -40,7 +34,10 @@ class _Status(WireStruct):
     phase: str = ""
 
 
-class _ClaimSpec(_CommonSpec):
+class _ClaimSpec(WireStruct):
+    storage_class_name: str | None = None
+    access_modes: frozenset[str] = frozenset()
+    volume_mode: str = "Filesystem"
     resources: ResourceRequirements = field(default_factory=ResourceRequirements)
     selector: Selector | None = None
     volume_name: str = ""
@@ -98,7 +95,16 @@ class _VolumeNodeAffinity(WireStruct):
     required: NodeSelector | None = None
 
 
-class _VolumeSpec(_CommonSpec):
+class _CSISource(WireStruct):
+    driver: str = ""
+    volume_handle: str = ""
+
+
+class _VolumeSpec(DiskSources):
+    storage_class_name: str | None = None
+    access_modes: frozenset[str] = frozenset()
+    volume_mode: str = "Filesystem"
+    csi: _CSISource | None = None
     capacity: Quantities = {}
     claim_ref: _ClaimReference | None = None
     node_affinity: _VolumeNodeAffinity = field(default_factory=_VolumeNodeAffinity)
@@ -121,7 +127,15 @@ def decode_volume(wire: WirePersistentVolume) -> PersistentVolume:
         node_affinity=interned(spec.node_affinity.required),
         claim=f"{spec.claim_ref.namespace}/{spec.claim_ref.name}" if spec.claim_ref else "",
         available=wire.status.phase in ("", "Available") and not wire.metadata.deletion_timestamp,
+        disks=_attached_disks(spec),
     )
+
+
+def _attached_disks(spec: _VolumeSpec) -> tuple[Disk, ...]:
+    if spec.csi:
+        return (Disk(interned(spec.csi.driver), spec.csi.volume_handle),)
+    in_tree = decode_disk(spec)
+    return (in_tree.disk,) if in_tree and in_tree.disk.driver else ()
 
 
 class _TopologyRequirement(WireStruct):
@@ -159,6 +173,7 @@ def _as_node_selector_term(term: _TopologyTerm) -> NodeSelectorTerm:
 
 class _DriverSpec(WireStruct):
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class WireCSIDriver(WireStruct):
@@ -169,4 +184,6 @@ class WireCSIDriver(WireStruct):
 
 
 def decode_csi_driver(wire: WireCSIDriver) -> CSIDriver:
-    return CSIDriver(*object_fields(wire.metadata, namespaced=False), wire.spec.storage_capacity)
+    return CSIDriver(
+        *object_fields(wire.metadata, namespaced=False), wire.spec.storage_capacity, wire.spec.attach_required
+    )

@@ -1,12 +1,13 @@
 """Proves a fix: runs the workload's waiting pods, and any rollout that the fix starts, through a pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
 from ullage.framework.evaluation import Evaluation
+from ullage.framework.explain import not_evaluated_so_far
 from ullage.framework.pipeline import Pipeline, Progress
 from ullage.framework.steps import ClusterStep, FixStep, RaiseLimits
 from ullage.model.pod import Pod, PodSpec
@@ -36,6 +37,10 @@ class Proof:
     def succeeded(self) -> bool:
         return self.progress.stopped is None
 
+    def not_evaluated(self) -> Iterator[str]:
+        """Yield what could still stop the pods that started in the simulation."""
+        return not_evaluated_so_far(self.pipeline)
+
 
 def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
     """Take the steps on a copy of the cluster, and play the workload's controller until nothing moves."""
@@ -48,6 +53,7 @@ def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixSte
             step.apply(pipeline)
         if isinstance(step, RolloutStep):
             target = step.retarget(target)
+    pipeline.scheduled.clear()  # If a new node's own pod does not start after all, that only leaves more room.
     method = apply_method(target, steps)
     spec = edited_spec(target.example_pod.spec, steps)
     if method is ApplyMethod.IN_PLACE:

@@ -8,6 +8,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ullage import compat
+from ullage.framework.answer import decide
 from ullage.framework.kubectl import CommandLine, shell_script
 from ullage.framework.nodes import is_node_bound
 from ullage.framework.search import fewest_nodes, first_sufficient
@@ -43,6 +44,13 @@ class Fix:
     restarts: int | None
     """How many running pods it replaces. None if a controller that Ullage does not know decides that."""
     cautions: Sequence[str]
+    not_evaluated: Sequence[str] = ()
+    """What the simulation left out that could still stop the pods. The cautions repeat it."""
+
+    @property
+    def is_proved(self) -> bool:
+        """False if Ullage can't tell whether the fix is enough."""
+        return decide(is_stopped=False, not_evaluated=self.not_evaluated) is True
 
     @property
     def summary(self) -> str:
@@ -87,9 +95,10 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
         proof = search.prove(plan)
         restarts = None if is_foreign_rollout else _count_restarts(plan, proof)
         cautions = [*fix_cautions(explainer, target, plan, proof)]
-        cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in explanation.not_evaluated]
+        unknowns = list(dict.fromkeys([*explanation.not_evaluated, *proof.not_evaluated()]))
+        cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in unknowns]
         commands = list(fix_commands(target, plan, kubectl, explainer.now))
-        fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)))
+        fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)), unknowns)
         ranked.append((_cost(plan) + (0 if restarts == 0 else _COST_OF_RESTARTS), fix))
     ranked.sort(key=lambda entry: entry[0])
     notes = [*search.remedies.notes, *missing_fix_notes(explainer.snapshot, target, explanation, plans)]
