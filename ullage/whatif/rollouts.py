@@ -34,8 +34,12 @@ def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
         namespace, reference = key
         name = f"{namespace}/{reference.name}"
         replicas = plan.scaled[key].replicas
-        stall = _play(plan, key, run.explainer, run.seed)
         surge = blocked_surge(run.explainer, workload, replicas)
+        if workload.strategy.needs_whole_surge:  # Its first step is its largest, so there is nothing more to play.
+            if surge:
+                yield Caution(f"{name}: {surge}", fatal=surge.stuck)
+            continue
+        stall = _play(plan, key, run.explainer, run.seed)
         if surge and surge.stuck == bool(stall):
             yield Caution(f"{name}: {surge}", fatal=surge.stuck)
         elif stall:
@@ -75,6 +79,8 @@ def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -
         ]
         if not (waiting or to_create):
             return None
+        preempted = {victim.pod.key for victim in run.victims}
+        old = [pod for pod in old if pod.key not in preempted]
         deletable = min(len(old), len(old) + len(running) - fewest_running)
         if deletable <= 0 and stopped:
             return _Stall(len(running), explain(run.pipeline, stopped[0].checked).cause)
