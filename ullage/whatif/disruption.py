@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ullage.framework.nodes import is_node_bound
 from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference
 from ullage.model.snapshot import Snapshot
@@ -70,6 +71,10 @@ def _sort_by_owner(snapshot: Snapshot, removals: Iterable[Sequence[Pod]]) -> _Ow
         pods_by_job: dict[tuple[str, str], list[Pod]] = defaultdict(list)
         for pod in pods:
             controller = pod.controller
+            if controller and controller.kind == "ReplicaSet":  # The usual case comes first, for speed.
+                continue
+            if is_node_bound(pod):
+                continue
             if controller is None or _is_spark_driver(pod, controller):
                 owners.never.append(pod)
             elif controller.full_kind == "Job":

@@ -22,6 +22,7 @@ from ullage.whatif.disruption import is_never_recreated, job_retries
 from ullage.whatif.plan import Caution
 
 _DEFAULT_TOLERATION_SECONDS = 300
+_LONGEST_SHOWN_SECONDS = 10**9
 # The defaults of kube-controller-manager's --unhealthy-zone-threshold and --large-cluster-size-threshold.
 _UNHEALTHY_ZONE_SHARE = 0.55
 _LARGEST_SMALL_ZONE = 50
@@ -93,9 +94,14 @@ def why_not_replaced(snapshot: Snapshot, pod: Pod, *, node_evicts: bool = True) 
 
 def slow_eviction_cautions(pods: Sequence[Pod]) -> Iterator[Caution]:
     """Yield a caution about the pods that stay on a lost node for longer than the usual five minutes."""
-    delays = [(seconds_until_eviction(pod) or 0, pod) for pod in pods if pod.controller]
-    if slow := {pod.key: seconds for seconds, pod in delays if seconds > _DEFAULT_TOLERATION_SECONDS}:
-        longest = format_age(timedelta(seconds=min(max(slow.values()), timedelta.max.days)))
+    examples = {id(pod.spec): pod for pod in pods}  # Replicas share a spec, and so a delay.
+    delays = {spec: seconds_until_eviction(pod) or 0 for spec, pod in examples.items()}
+    slow_specs = {spec for spec, seconds in delays.items() if seconds > _DEFAULT_TOLERATION_SECONDS}
+    if not slow_specs:
+        return
+    slow = {pod.key: delays[id(pod.spec)] for pod in pods if id(pod.spec) in slow_specs and pod.controller}
+    if slow:
+        longest = format_age(timedelta(seconds=min(max(slow.values()), _LONGEST_SHOWN_SECONDS)))
         yield Caution(f"tolerationSeconds delays the replacement of {join_some(slow)} by up to {longest}")
 
 

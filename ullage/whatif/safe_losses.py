@@ -8,6 +8,7 @@ could matter. It is only about room: whether each pod's controller replaces it i
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,16 @@ from ullage.whatif.outage import (
 from ullage.whatif.queue import QueuedPod
 
 
+class _Aftermath(NamedTuple):
+    """What follows from a pod's staying on a lost node. It is the same for all replicas."""
+
+    may_stop_others: bool
+    """Whether it could stop a new pod, such as its own replacement, through an affinity or a volume."""
+    is_still_counted: bool
+    """Whether a quota or a throttle goes on counting it."""
+    is_replaced: bool
+
+
 class SafeLosses:
     """Proves, where it can, that losing a node is safe. The nodes that fit are counted once for all replicas."""
 
@@ -42,48 +53,63 @@ class SafeLosses:
         self._namespaces_with_waiting_pods = {queued.template.namespace for queued in waiting}
         self._choices: dict[Hashable, int] = {}
         self._checks = explainer.new_pipeline().checks
-        self._counted_while_terminating: dict[Hashable, bool] = {}
+        self._aftermaths: dict[Hashable, _Aftermath] = {}
         self._unready_by_zone = Counter(node.zone for node in explainer.snapshot.nodes.values() if node.not_ready)
 
-    def is_safe(self, node: Node) -> bool:
-        """Return True if all the node's pods are sure to find another. False means that a simulation must decide."""
-        all_pods = self._explainer.snapshot.by_node.group(node.name).values()
-        pods = [pod for pod in all_pods if pod.controller and not is_node_bound(pod) and not pod.deleted]
+    def prove(self, node: Node) -> list[Pod] | None:
+        """Prove that all the node's pods would find another node, and return those that nothing would replace.
+
+        Return None if there is no such proof, so that a simulation must decide.
+        """
         if self._unready_by_zone[node.zone] + 1 >= FEWEST_UNREADY_TO_STOP_EVICTION:
-            return False
-        if any(map(has_wide_anti_affinity, all_pods)) or any(map(self._depends_on_old_pod, pods)):
-            return False
+            return None
+        all_pods = self._explainer.snapshot.by_node.group(node.name).values()
+        pods = []
         scheduler = self._explainer.scheduler.fork()
-        still_counted = []
         for pod in all_pods:
             scheduler.evict(pod)
+            if pod.controller and not is_node_bound(pod) and not pod.deleted:
+                pods.append(pod)
+            elif has_wide_anti_affinity(pod):
+                return None
+        still_counted = []
+        not_replaced = []
         for pod in pods:
             selectors = _selectors_beyond_own_node(pod)
             if any(selector.matches(other.labels) for selector in selectors for other in all_pods if other is not pod):
-                return False
-            if any(constraint.min_domains for constraint in pod.spec.spread):
-                return False
+                return None
             key = equivalence_key(pod)
+            aftermath = self._aftermath(pod, key)
+            if aftermath.may_stop_others or any(constraint.min_domains for constraint in pod.spec.spread):
+                return None
             depends_on_lost_node = selectors or pod.claims
             if key not in self._choices or depends_on_lost_node:
                 self._choices[key] = self._count_choices(pod, scheduler)
             # One of the choices may be this node, and one the node that had been emptied when they were counted.
             if self._choices[key] <= len(pods) + self._rivals + 1:
-                return False
-            if key not in self._counted_while_terminating:
-                self._counted_while_terminating[key] = any(check.counts_terminating(pod) for check in self._checks)
-            if self._counted_while_terminating[key]:
+                return None
+            if not aftermath.is_replaced:
+                not_replaced.append(pod)
+            elif aftermath.is_still_counted:
                 still_counted.append(pod)
-        return not still_counted or self._limits_have_room(still_counted)
+        if still_counted and not self._limits_have_room(still_counted):
+            return None
+        return not_replaced
 
-    def _depends_on_old_pod(self, pod: Pod) -> bool:
-        """Return whether the terminating pod could stop its own replacement, through an affinity or a volume."""
-        if depends_on_terminating_pods(pod):
-            return True
-        snapshot = self._explainer.snapshot
-        if not pod.spec.volume_claims or why_not_replaced(snapshot, pod):
-            return False
-        claims = [snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name) for name in pod.spec.volume_claims]
+    def _aftermath(self, pod: Pod, key: Hashable) -> _Aftermath:
+        aftermath = self._aftermaths.get(key)
+        if aftermath is None:
+            is_replaced = not why_not_replaced(self._explainer.snapshot, pod)
+            may_stop_others = depends_on_terminating_pods(pod) or (is_replaced and self._has_exclusive_claim(pod))
+            is_still_counted = any(check.counts_terminating(pod) for check in self._checks)
+            aftermath = _Aftermath(may_stop_others, is_still_counted, is_replaced)
+            self._aftermaths[key] = aftermath
+        return aftermath
+
+    def _has_exclusive_claim(self, pod: Pod) -> bool:
+        """Return whether the pod has a volume that only one node, or only one pod, can use at a time."""
+        index = self._explainer.snapshot.index(PERSISTENT_VOLUME_CLAIM)
+        claims = [index.get(pod.namespace, name) for name in pod.spec.volume_claims]
         return any(claim and claim.access_modes <= {"ReadWriteOnce", "ReadWriteOncePod"} for claim in claims)
 
     def _limits_have_room(self, pods: Sequence[Pod]) -> bool:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ullage import compat
 from ullage.framework.answer import decide
 from ullage.framework.coverage import why_nodes_are_unknown
-from ullage.framework.nodes import is_node_bound
 from ullage.model.node import Node
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
@@ -93,8 +92,10 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
     losses = []
     for done, (name, nodes) in enumerate(groups.items()):
         report_progress(done, 0)
-        if domain == "node" and safe_losses.is_safe(nodes[0]):
-            losses += _loss_of_unreplaced_pods(fork.snapshot, name)
+        not_replaced = safe_losses.prove(nodes[0]) if domain == "node" else None
+        if not_replaced is not None:
+            if not_replaced:
+                losses.append(_loss_of_unreplaced_pods(fork.snapshot, name, not_replaced))
             continue
         plan = fork.empty_plan()
         lose_nodes(plan, nodes)
@@ -110,27 +111,18 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
     )
 
 
-def _loss_of_unreplaced_pods(snapshot: Snapshot, node: str) -> list[FailureResult]:
-    """Return the result, if it is not "survives", of losing a node whose pods are all sure to find room elsewhere."""
-    pods = [pod for _, pod in sorted(snapshot.by_node.group(node).items()) if not is_node_bound(pod)]
-    not_replaced = [pod for pod in pods if why_not_replaced(snapshot, pod)]
-    if not not_replaced:
-        return []
-    worst = _of_largest_workload(not_replaced)
+def _loss_of_unreplaced_pods(snapshot: Snapshot, node: str, not_replaced: Sequence[Pod]) -> FailureResult:
+    """Return the result of losing a node whose pods would all find room elsewhere, though these are not replaced."""
+    worst = _of_largest_workload(sorted(not_replaced, key=lambda pod: pod.key))
     summary = _cause_of_workloads(worst, why_not_replaced(snapshot, worst), not_replaced)
     deletion = NodeDeletion(fits=True, freed=len(not_replaced), still_waiting=0)
-    return [FailureResult(node, survives=False, stranded=len(not_replaced), summary=summary, node_deletion=deletion)]
+    return FailureResult(node, survives=False, stranded=len(not_replaced), summary=summary, node_deletion=deletion)
 
 
 def _cautions(snapshot: Snapshot, losses: Iterable[Sequence[Node]]) -> list[Caution]:
     """Return the cautions for all the losses together. Each loss is given by its nodes."""
     by_loss = [
-        [
-            pod
-            for node in nodes
-            for pod in snapshot.by_node.group(node.name).values()
-            if not (pod.deleted or is_node_bound(pod))
-        ]
+        [pod for node in nodes for pod in snapshot.by_node.group(node.name).values() if not pod.deleted]
         for nodes in losses
     ]
     return [*disruption_cautions(snapshot, by_loss), *slow_eviction_cautions(list(chain.from_iterable(by_loss)))]
