@@ -1,9 +1,10 @@
 """Evidence from a real API server: which events are watched, and that every reader gives the same cause."""
 
-from tests.live.plane import eventually
+from tests.live.plane import definition, eventually
 from tests.manifests import manifest, pod, zoned_node
 from tests.triage.reports import job
 from ullage.sources.kinds import EVENT
+from ullage.throttle.kinds import THROTTLE
 
 
 def report(reason, message, event_type="Warning", reporter="kubelet"):
@@ -42,3 +43,22 @@ def test_a_suspended_job_quotes_its_controller(plane, ullage):
         return [evidence["reason"] for evidence in row["evidence"]]
 
     eventually(lambda: reasons() == ["JobSuspended"])
+
+
+def test_an_owner_is_found_through_a_custom_resource_that_is_not_watched(plane, ullage):
+    revisions = definition(THROTTLE, "v1")
+    revisions["metadata"]["name"] = "revisions.example.com"
+    revisions["spec"] |= {"group": "example.com", "names": {"kind": "Revision", "plural": "revisions"}}
+    plane.create(revisions)
+    eventually(lambda: plane.call("GET", "/apis/example.com/v1"))
+
+    def create_revision(name, owners):
+        document = manifest("Revision", f"a/{name}", apiVersion="example.com/v1", metadata={"ownerReferences": owners})
+        uid = plane.call("POST", "/apis/example.com/v1/namespaces/a/revisions", document)["metadata"]["uid"]
+        return [{"apiVersion": "example.com/v1", "kind": "Revision", "name": name, "uid": uid, "controller": True}]
+
+    plane.create(zoned_node("n"), pod("a/other"))
+    waiting = pod("a/x", cpu="9")
+    waiting["metadata"]["ownerReferences"] = create_revision("middle", create_revision("top", []))
+    plane.create(waiting)
+    assert [row["pod"] for row in ullage("why", "a/top", "-o", "json").json["pods"]] == ["a/x"]

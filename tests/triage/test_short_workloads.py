@@ -3,11 +3,11 @@
 import pytest
 
 from tests.manifests import container, deployment, manifest, node, pod, quota, workload
-from tests.triage.reports import AT_NOW, ago, condition, created, job, starting_pod, triage
+from tests.triage.reports import AT_NOW, ago, condition, created, event, job, starting_pod, triage
 
 
-def daemon_set(minutes=30):
-    status = {"desiredNumberScheduled": 2, "currentNumberScheduled": 0}
+def daemon_set(minutes=30, pods=0):
+    status = {"desiredNumberScheduled": 2, "currentNumberScheduled": pods}
     return created(workload("DaemonSet", "a/logs", 0), minutes) | {"status": status}
 
 
@@ -58,13 +58,20 @@ def test_a_suspended_job_is_a_warning_and_has_an_answer(why):
 
 ORDINARY = {
     "a new DaemonSet": [daemon_set(minutes=1)],
-    "a DaemonSet after a node joined": [daemon_set(), created(node("m"), 1)],
+    "a DaemonSet after a node joined": [daemon_set(pods=1), created(node("m"), 1)],
     "a status that lags": [created(workload("StatefulSet", "a/db", 1)), running("db-0")],
     "a StatefulSet that starts in order": [
         created(workload("StatefulSet", "a/db", 3)),
         running("db-0", conditions=[condition("Ready", "False", minutes=4)]),
     ],
     "a finished Job": [created(job("a/j", status={"conditions": [condition("Complete", "True")]}))],
+    "a Job whose last pod has just succeeded": [created(job("a/j", 1)), running("j-1", "Job/j", phase="Succeeded")],
+    "a Job that has given up an index": [
+        created(job("a/j", status={"active": 1, "failedIndexes": "0"})) | {"spec": {"completions": 2, "parallelism": 2}}
+    ],
+    "a new pod that crashes until its database is up": [
+        created(restarted(2, 0, "Error", {"waiting": {"reason": "CrashLoopBackOff"}}), minutes=1)
+    ],
     "a failed Job": [
         created(job("a/j", status={"conditions": [condition("Failed", "True")]})),
         evicted("j-1", 5, "Job/j"),
@@ -111,6 +118,11 @@ def test_triage_and_why_agree_on_pods_that_fail(why, finding, pods):
     assert all(row["state"] == "failing" and finding.endswith(row["cause"]) and row["evidence"] for row in rows)
 
 
+def test_a_node_that_evicts_several_workloads_is_one_finding():
+    pods = [evicted(f"{app}-{number}", 5, f"StatefulSet/{app}") for app in ("db", "web") for number in range(2)]
+    assert triage(node("n"), *pods) == ["warning a/db +1: 4 pods: evicted from n: low on memory"]
+
+
 def test_the_unready_pods_of_a_lost_node_add_no_finding():
     unready = running("db-0", conditions=[condition("Ready", "False")])
     assert triage(node("n", ready="False"), unready) == ["critical n: not ready: False"]
@@ -133,6 +145,18 @@ def test_any_owner_can_be_named(why, subject):
     waiting = created(pod("a/shop-web-5d-x", cpu="9"), owner="ReplicaSet/shop-web-5d")
     status, rows = why(subject, node("n"), *owners, waiting, pod("a/other", cpu="9"))
     assert (status, [row["pod"] for row in rows]) == (1, ["a/shop-web-5d-x"])
+
+
+def test_an_owner_is_found_through_kinds_that_are_not_watched(why):
+    revision = created(manifest("Revision", "a/v1"), owner="Configuration/config")
+    configuration = created(manifest("Configuration", "a/config"), owner="App/shop")
+    status, rows = why("a/shop", node("n"), revision, configuration, created(pod("a/x", cpu="9"), owner="Revision/v1"))
+    assert (status, [row["pod"] for row in rows]) == (1, ["a/x"])
+
+
+def test_an_operator_s_resource_without_pods_quotes_its_operator(why):
+    status, (row,) = why("a/etl", event("SparkApplication/a/etl", "SubmissionFailed", "no such image", "spark"))
+    assert (status, row["cause"]) == (3, "it has no pods; SubmissionFailed: no such image")
 
 
 def test_a_cron_job_is_explained_by_its_jobs_or_by_its_suspension(why):

@@ -89,7 +89,7 @@ def _all_pending_report(source: Source, namespace: str | None, output: str) -> C
 def _subject_report(source: Source, subject: str, namespace: str | None, output: str) -> CommandReport:
     """Return the full explanation of one pod or workload, with its fixes and events."""
     explainer = new_explainer(source)
-    workloads, note = explain_subject(explainer, subject, namespace or source.namespace)
+    workloads, note = explain_subject(explainer, subject, namespace or source.namespace, source.owner_of)
     pods = _existing_pods_as_json(source, explainer, workloads) if output in DOCUMENT_FORMATS else []
     full_text = None
     if output == "table":

@@ -4,15 +4,25 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ullage.errors import UllageError
-from ullage.framework.ownership import is_among, owner_chain, owner_record, pods_owned_by, workloads_owned_by
+from ullage.framework.evidence import Observation, event_evidence
+from ullage.framework.ownership import (
+    OWNER_KINDS,
+    OwnerLookup,
+    is_among,
+    known_owners_below,
+    owner_chain,
+    owner_record,
+    pods_owned_by,
+    workloads_owned_by,
+)
 from ullage.model.pod import Pod
 from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Workload
-from ullage.sources.kinds import POD
+from ullage.sources.kinds import EVENT, POD
 from ullage.triage.explainer import Explainer
 from ullage.triage.failing_pods import failing_workloads
-from ullage.triage.missing_pods import suspended, workloads_without_pods
+from ullage.triage.missing_pods import not_created, suspended, workloads_without_pods
 from ullage.triage.pending import group_pending_pods, waiting_pods, workload_of_failed_create
 from ullage.triage.pending_workload import PendingWorkload
 
@@ -51,7 +61,7 @@ def namespace_of_subject(subject: str) -> str | None:
     return namespace if namespace and (kind or namespace not in _KUBECTL_KINDS) else None
 
 
-def explain_subject(explainer: Explainer, text: str, default_namespace: str) -> SubjectAnswer:
+def explain_subject(explainer: Explainer, text: str, default_namespace: str, owner_of: OwnerLookup) -> SubjectAnswer:
     """Explain the pod of this name, or else the waiting, missing and failing pods of the owner of this name.
 
     Raise UllageError if there is neither.
@@ -61,15 +71,21 @@ def explain_subject(explainer: Explainer, text: str, default_namespace: str) -> 
     namespace, name, kind = subject
     if kind.lower() in ("", "pod") and (pod := snapshot.pods.get(namespace, name)):
         return SubjectAnswer(group_pending_pods(explainer, [pod]))
-    pods = list(pods_owned_by(snapshot, namespace, name, kind))
-    records = list(workloads_owned_by(snapshot, namespace, name, kind))
-    workloads = _without_pods(explainer, subject, records) + group_pending_pods(
-        explainer, _waiting_or_failing(explainer, pods)
-    )
+    is_watched = any(record.name == name for record in workloads_owned_by(snapshot, namespace, name, kind))
+    subjects = [subject]
+    if not is_watched:
+        below = known_owners_below(snapshot, owner_of, namespace, name, kind)
+        subjects += [_Subject(namespace, owner.name, owner.kind) for owner in below]
+    pods = list({pod.name: pod for owner in subjects for pod in pods_owned_by(snapshot, *owner)}.values())
+    records = [record for owner in subjects for record in workloads_owned_by(snapshot, *owner)]
+    workloads = _without_pods(explainer, subjects, records)
+    workloads += group_pending_pods(explainer, _waiting_or_failing(explainer, pods))
     if workloads:
         return SubjectAnswer(workloads)
     if pods or records:
         return SubjectAnswer([], _why_nothing_waits(subject, records, pods))
+    if warned_about := _only_in_events(explainer, subject):
+        return SubjectAnswer([warned_about])
     status = snapshot.sync_status(POD)
     if not status.covers(namespace):
         raise UllageError(status.problem)
@@ -88,12 +104,15 @@ def _parse(snapshot: Snapshot, text: str, default_namespace: str) -> _Subject:
     return _Subject(namespace or default_namespace, name, _KUBECTL_KINDS.get(kind, kind))
 
 
-def _without_pods(explainer: Explainer, subject: _Subject, records: Sequence[Workload]) -> list[PendingWorkload]:
-    """Return the rows about the subject's pods that do not exist. `records` are it and the workloads that it owns."""
+def _without_pods(
+    explainer: Explainer, subjects: Sequence[_Subject], records: Sequence[Workload]
+) -> list[PendingWorkload]:
+    """Return the rows about the subjects' pods that do not exist. `records` are the workloads among and below them."""
+    namespace = subjects[0].namespace
     snapshot = explainer.snapshot
-    refused = [failed for failed in explainer.failed_creates if failed.namespace == subject.namespace]
+    refused = [failed for failed in explainer.failed_creates if failed.namespace == namespace]
     rows = [workload_of_failed_create(explainer, failed) for failed in refused]
-    rows += workloads_without_pods(explainer, subject.namespace)
+    rows += workloads_without_pods(explainer, namespace)
     rows += [suspended(record) for record in records if record.kind == "CronJob" and record.suspended_pods]
 
     # A queue may hold the owner of the subject, and a ReplicaSet's row has the name of its Deployment.
@@ -103,12 +122,27 @@ def _without_pods(explainer: Explainer, subject: _Subject, records: Sequence[Wor
             related.update(owner_chain(snapshot, record.namespace, record.owner))
 
     def is_about_subject(row: PendingWorkload) -> bool:
-        reference = WorkloadRef(row.kind, row.subject.removeprefix(f"{subject.namespace}/"))
-        record = owner_record(snapshot, subject.namespace, reference)
-        owners = owner_chain(snapshot, subject.namespace, record.owner if record else None)
-        return reference in related or is_among([reference, *owners], subject.name, subject.kind)
+        reference = WorkloadRef(row.kind, row.subject.removeprefix(f"{namespace}/"))
+        record = owner_record(snapshot, namespace, reference)
+        owners = [reference, *owner_chain(snapshot, namespace, record.owner if record else None)]
+        return reference in related or any(is_among(owners, subject.name, subject.kind) for subject in subjects)
 
     return list(filter(is_about_subject, rows))
+
+
+def _only_in_events(explainer: Explainer, subject: _Subject) -> PendingWorkload | None:
+    """Return the row of an object that owns nothing yet, but about which its operator has recently warned."""
+    namespace, name, kind = subject
+    events = explainer.snapshot.index(EVENT).by_name(namespace)
+    kinds = {event.subject_kind for event in events if event.subject == name} - {"Pod", *OWNER_KINDS}
+    for event_kind in sorted(kinds):
+        current = explainer.events.about(namespace, event_kind, name)
+        if current and kind.lower() in ("", event_kind.lower()):
+            evidence = tuple(map(event_evidence, current))
+            cause = f"it has no pods; {current[0].reason}: {current[0].message}"
+            explanation = not_created(f"{namespace}/{name}", 0, Observation(cause, evidence, "not created"))
+            return PendingWorkload(explanation.subject, event_kind, explanation, (), None)
+    return None
 
 
 def _waiting_or_failing(explainer: Explainer, pods: Sequence[Pod]) -> list[Pod]:

@@ -7,6 +7,8 @@ from ullage.framework.status import Blocker
 from ullage.model.record import Condition, Record, WorkloadRef
 from ullage.model.workload import Event
 
+_QUOTED_LENGTH = 60
+
 
 class Evidence(Record, frozen=True):
     """One event or condition that an answer relies on, word for word."""
@@ -33,6 +35,12 @@ class Observation(Record, frozen=True):
     """Whether all workloads with this `key` have one and the same cause, and so belong in one finding."""
     severity: Severity | None = None
     """How urgent it is. None leaves that to whatever else holds the pod."""
+    since: datetime | None = None
+    """When it began, if that is later than the pod's creation."""
+
+    def quotes(self, evidence: Evidence) -> bool:
+        """Return whether `cause` has the evidence's message, perhaps without its opening words."""
+        return evidence.message[-_QUOTED_LENGTH:] in self.cause
 
 
 class HeldWorkload(Record, frozen=True):

@@ -1,6 +1,6 @@
 """Follows owner references upwards, from a pod or a workload to the objects that own it at any depth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference, WorkloadRef
@@ -10,6 +10,10 @@ from ullage.sources.kinds import CRON_JOB, WORKLOAD_KINDS
 
 OWNER_KINDS = {kind.name: kind for kind in (*WORKLOAD_KINDS, CRON_JOB)}
 """The kinds whose own owners are known, by the name that an owner reference has for them."""
+
+OwnerLookup = Callable[[str, OwnerReference], OwnerReference | None]
+"""Is given a namespace and an object whose kind is not in the snapshot, and returns that object's owner."""
+_MAX_LOOKUPS = 100
 
 
 def owner_record(snapshot: Snapshot, namespace: str, owner: WorkloadRef) -> Workload | None:
@@ -63,3 +67,32 @@ def workloads_owned_by(snapshot: Snapshot, namespace: str, name: str, kind: str 
             owners = [WorkloadRef(workload.kind, workload.name), *owner_chain(snapshot, namespace, workload.owner)]
             if is_among(owners, name, kind):
                 yield workload
+
+
+def known_owners_below(
+    snapshot: Snapshot, owner_of: OwnerLookup, namespace: str, name: str, kind: str = ""
+) -> list[WorkloadRef]:
+    """Return the last known owners of pods and workloads that an object owns through kinds that are not watched.
+
+    A lookup may be a request to the API server, so only so many are made, first for the most similar names.
+    """
+    references = {owner for pod in snapshot.pods.group(namespace).values() for owner in pod.owners}
+    for owner_kind in OWNER_KINDS.values():
+        references.update(
+            workload.owner for workload in snapshot.index(owner_kind).by_name(namespace) if workload.owner
+        )
+    unwatched = [owner for owner in references if owner.full_kind not in OWNER_KINDS]
+    owners: dict[OwnerReference, OwnerReference | None] = {}
+    below = []
+    for start in sorted(unwatched, key=lambda owner: (name not in owner.name, owner.name, owner.kind)):
+        chain = [start]
+        while chain[-1] in owners or len(owners) < _MAX_LOOKUPS:
+            if chain[-1] not in owners:
+                owners[chain[-1]] = owner_of(namespace, chain[-1])
+            owner = owners[chain[-1]]
+            if owner is None or owner in chain:
+                break
+            chain.append(owner)
+        if is_among([WorkloadRef(owner.full_kind, owner.name) for owner in chain], name, kind):
+            below.append(WorkloadRef(start.full_kind, start.name))
+    return below

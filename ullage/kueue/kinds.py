@@ -22,6 +22,8 @@ class KueueWorkload(Object, frozen=True):
     conditions: tuple[Condition, ...]
     checks: tuple[Condition, ...]
     """Its admission checks that are not ready. The `type` is a check's name, and the `reason` its state."""
+    flavors: tuple[str, ...]
+    """The ResourceFlavors that it has been given quota in."""
 
     def condition(self, kind: str, status: str) -> Condition | None:
         """Return the condition of this type, if it has this status."""
@@ -62,7 +64,16 @@ class _AdmissionCheck(WireStruct):
     message: str = ""
 
 
+class _PodSetAssignment(WireStruct):
+    flavors: dict[str, str] = {}
+
+
+class _Admission(WireStruct):
+    pod_set_assignments: tuple[_PodSetAssignment, ...] = ()
+
+
 class _WorkloadStatus(WireStruct):
+    admission: _Admission = field(default_factory=_Admission)
     conditions: tuple[Condition, ...] = ()
     admission_checks: tuple[_AdmissionCheck, ...] = ()
 
@@ -93,6 +104,7 @@ class _WireFlavor(WireStruct):
 
 def _decode_workload(wire: _WireWorkload) -> KueueWorkload:
     unready_checks = [check for check in wire.status.admission_checks if check.state != "Ready"]
+    assignments = wire.status.admission.pod_set_assignments
     return KueueWorkload(
         *object_fields(wire.metadata, namespaced=True),
         owners=wire.metadata.owner_references,
@@ -101,6 +113,7 @@ def _decode_workload(wire: _WireWorkload) -> KueueWorkload:
         active=wire.spec.active,
         conditions=wire.status.conditions,
         checks=tuple(Condition(check.name, "False", check.state, check.message) for check in unready_checks),
+        flavors=tuple(sorted({flavor for assignment in assignments for flavor in assignment.flavors.values()})),
     )
 
 

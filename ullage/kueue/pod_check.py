@@ -74,7 +74,10 @@ class KueueCheck(PodCheck):
         workload = self._queues.workload_of(pod)
         reserved = workload.condition("QuotaReserved", "True") if workload else None
         if workload and reserved:
-            return Observation("", (condition_evidence("Workload", workload.key, reserved),))
+            cause = ""
+            if workload.flavors:
+                cause = f"Kueue admitted it to flavor {', '.join(workload.flavors)}, which decides its nodes"
+            return Observation(cause, (condition_evidence("Workload", workload.key, reserved),))
         return None
 
     def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:

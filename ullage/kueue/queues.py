@@ -24,6 +24,7 @@ class Queues:
     def __init__(self, evaluation: Evaluation) -> None:
         self._snapshot = evaluation.snapshot
         self._local_queues = self._snapshot.index(LOCAL_QUEUE)
+        self._queue_names: dict[str, set[str]] = {}
 
     @cached_property
     def by_owner(self) -> dict[tuple[str, WorkloadRef], KueueWorkload]:
@@ -36,21 +37,6 @@ class Queues:
             for owner in workload.owners
         }
 
-    @cached_property
-    def namespaces_with_default(self) -> set[str]:
-        """The namespaces where a workload without the queue label gets that of the LocalQueue named `default`."""
-        if self._snapshot.sync_status(LOCAL_QUEUE).has_data:
-            return {queue.namespace for queue in self._local_queues if queue.name == DEFAULT_QUEUE}
-        # The queues can't be read, but the Jobs that were sent to one show that it exists.
-        return {job.namespace for job in self._snapshot.index(JOB) if job.labels.get(QUEUE_LABEL) == DEFAULT_QUEUE}
-
-    @cached_property
-    def namespaces_in_use(self) -> set[str]:
-        """The namespaces where a pod may belong to a queue without having a label that says so."""
-        labelled_jobs = [job for job in self._snapshot.index(JOB) if QUEUE_LABEL in job.labels]
-        workloads = self._snapshot.index(KUEUE_WORKLOAD)
-        return {*self._local_queues.groups, *workloads.groups, *(job.namespace for job in labelled_jobs)}
-
     def workload_of(self, pod: Pod) -> KueueWorkload | None:
         """Return the Workload of the pod itself, or else of the nearest of its owners that has one."""
         for owner in (WorkloadRef("Pod", pod.name), *owners_of_pod(self._snapshot, pod)):
@@ -62,7 +48,8 @@ class Queues:
         """Return the name of the LocalQueue that the pod, or a new pod like it, goes to. It is empty if none."""
         if queue := pod.labels.get(QUEUE_LABEL) or pod.labels.get(ADMITTED_QUEUE_LABEL):
             return queue
-        if pod.namespace not in self.namespaces_in_use:
+        queue_names = self._names_in(pod.namespace)
+        if not queue_names:
             return ""
         if workload := self.workload_of(pod):
             return workload.queue
@@ -73,7 +60,7 @@ class Queues:
                 return record.labels[QUEUE_LABEL]
         is_node_bound = any(owner.kind in ("DaemonSet", "Node") for owner in owners)
         is_past_webhook = bool(pod.uid) and ADMISSION_GATE not in pod.spec.gates
-        if pod.namespace in self.namespaces_with_default and not is_node_bound and not is_past_webhook:
+        if DEFAULT_QUEUE in queue_names and not is_node_bound and not is_past_webhook:
             return DEFAULT_QUEUE
         return ""
 
@@ -114,6 +101,17 @@ class Queues:
             is_shared=True,
             severity=severity,
         )
+
+    def _names_in(self, namespace: str) -> set[str]:
+        """Return the names of a namespace's LocalQueues. If those can't be read, its Jobs and Workloads name them."""
+        if namespace not in self._queue_names:
+            names = set(self._local_queues.group(namespace))
+            if not self._snapshot.sync_status(LOCAL_QUEUE).has_data:
+                jobs = self._snapshot.index(JOB).group(namespace).values()
+                names.update(job.labels[QUEUE_LABEL] for job in jobs if QUEUE_LABEL in job.labels)
+                names.update(workload.queue for workload in self._snapshot.index(KUEUE_WORKLOAD).by_name(namespace))
+            self._queue_names[namespace] = names
+        return self._queue_names[namespace]
 
 
 def _reasons_for_waiting(workload: KueueWorkload) -> list[Condition]:

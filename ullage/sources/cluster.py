@@ -14,7 +14,7 @@ from ullage.model.kind import Kind
 from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, GaugeSample, UsageHistory
 from ullage.model.quota import Quota
-from ullage.model.record import Object
+from ullage.model.record import Object, OwnerReference
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.workload import Event
@@ -35,6 +35,7 @@ from ullage.sources.metrics_poller import MetricsPoller
 from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.history import node_history, quota_history
 from ullage.sources.source import NodeSampler, ReclaimPools, Source
+from ullage.sources.unwatched_owners import fetch_owner
 
 
 class Cluster(Source):
@@ -114,13 +115,16 @@ class Cluster(Source):
         return object_exists(self._api, manifest_object)
 
     def events(self, namespace: str, subject: str) -> list[Event]:
-        # Events are fetched on request: watching all of a large cluster's would cost more than watching its pods.
+        # The snapshot has only the events that can be a cause, so the others are fetched on request.
         escaped = re.sub(r"([\\,=])", r"\\\1", subject)
         items = list_items(self._api, EVENT.path(namespace), {"fieldSelector": f"involvedObject.name={escaped}"})
         try:
             return [EVENT.decode(item) for item in items]
         except ValueError as error:
             raise UllageError(f"an event of {subject} can't be read: {error}") from None
+
+    def owner_of(self, namespace: str, owned: OwnerReference) -> OwnerReference | None:
+        return fetch_owner(self._api.get, namespace, owned)
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
         metrics = self.store.snapshot().metrics

@@ -10,7 +10,7 @@ from ullage.model import clock
 from ullage.model.kind import Kind
 from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import METRICS_INPUTS
-from ullage.model.record import Object
+from ullage.model.record import Object, OwnerReference
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.registry import all_kinds
@@ -18,6 +18,7 @@ from ullage.sources.kinds import NODE, POD
 from ullage.sources.objects import KindMatcher, read_objects
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
+from ullage.sources.unwatched_owners import UnwatchedOwners
 
 
 class Files(Source):
@@ -33,6 +34,7 @@ class Files(Source):
         super().__init__(name, ", ".join(names))
         self._at = at or clock.now()
         self._pod_documents: dict[str, dict[str, memoryview]] = defaultdict(dict)
+        self._unwatched_owners = UnwatchedOwners()
         self._other_objects: dict[tuple[str, str], set[str]] = defaultdict(set)
         """The keys of the objects whose kinds Ullage does not read, such as ConfigMaps, by API group and kind."""
         self._read(paths)
@@ -67,6 +69,9 @@ class Files(Source):
         has_namespace = any(key.startswith(f"{manifest_object.namespace}/") for key in keys)
         return False if has_namespace else None
 
+    def owner_of(self, namespace: str, owned: OwnerReference) -> OwnerReference | None:
+        return self._unwatched_owners.owner_of(namespace, owned)
+
     def _read(self, paths: Sequence[str]) -> None:
         matcher = KindMatcher(all_kinds())
         for raw in read_objects(paths):
@@ -74,6 +79,7 @@ class Files(Source):
             if kind is None or kind.search:
                 self._other_objects[raw.group or "", raw.kind].add(f"{raw.namespace or 'default'}/{raw.name}")
             if kind is None:
+                self._unwatched_owners.add(raw.kind, raw.document)
                 continue
             with raw.error_context():
                 record = kind.decode(raw.document)

@@ -12,7 +12,7 @@ from ullage.model.kind import Kind
 from ullage.model.manifest_object import ManifestObject
 from ullage.model.metrics import GaugeSample, UsageHistory
 from ullage.model.quota import Quota
-from ullage.model.record import Object
+from ullage.model.record import Object, OwnerReference
 from ullage.model.resources import CPU, MEMORY
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Event
@@ -88,6 +88,10 @@ class Source(ABC):
     def events(self, namespace: str, subject: str) -> list[Event]:
         """Return the events about objects whose name is `subject`."""
         return [event for event in self.store.snapshot().index(EVENT).by_name(namespace) if event.subject == subject]
+
+    def owner_of(self, namespace: str, owned: OwnerReference) -> OwnerReference | None:
+        """Return the owner of an object whose kind is not in the snapshot, or None if none is known."""
+        return None
 
     def caelus_gauges(self, node: str) -> Sequence[GaugeSample]:
         """Return all the metrics that Caelus exports on a node."""

@@ -61,7 +61,8 @@ def _evidence_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
         is_scheduler_condition = not item.reporter and item.object == f"Pod {explanation.subject}"
         if explanation.node or not is_scheduler_condition:
             source = f"{item.reporter} on {item.object}" if item.reporter else item.object
-            text = ": ".join(filter(None, [source, item.reason, item.message]))
+            is_quoted = observation is not None and observation.quotes(item)
+            text = ": ".join(filter(None, [source, item.reason, "" if is_quoted else item.message]))
             yield ExplanationLine("Evidence", LineMark.NOTE, text)
 
 

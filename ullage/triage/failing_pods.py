@@ -23,7 +23,8 @@ _RECENT = timedelta(hours=1)
 """A kill or an eviction that is older than this is no longer a present problem."""
 _REPEATED = 2
 _OUT_OF_MEMORY = "OOMKilled"
-_NODE_SHUTDOWN_REASONS = ("Terminated", "Shutdown", "NodeShutdown", "DeadlineExceeded")
+_ORDERLY_ENDS = ("Terminated", "Shutdown", "NodeShutdown", "DeadlineExceeded")
+"""The reasons of a pod that ended because its node shut down, or because its own time was up."""
 
 
 class PodFailure(NamedTuple):
@@ -63,15 +64,27 @@ def failing_workloads(snapshot: Snapshot, now: datetime, namespace: str | None =
 
 def failure_findings(snapshot: Snapshot, now: datetime, namespace: str | None = None) -> list[Finding]:
     """Return a finding for each workload and cause. This looks at every pod, so the console does it on a thread."""
-    return [_finding_about(failures) for failures in failing_workloads(snapshot, now, namespace)]
+    separate = []
+    by_node: dict[tuple[str, str], list[PodFailure]] = defaultdict(list)
+    for failures in failing_workloads(snapshot, now, namespace):
+        newest = failures[0]
+        # A node that evicts or rejects the pods of several workloads is one cause.
+        if newest.pod.status_reason and all(failure.pod.node == newest.pod.node for failure in failures):
+            by_node[newest.pod.node, newest.observation.key] += failures
+        else:
+            separate.append(failures)
+    return [_finding_about(failures) for failures in (*separate, *by_node.values())]
 
 
 def _finding_about(failures: Sequence[PodFailure]) -> Finding:
     newest = failures[0]
     severity = newest.observation.severity
+    subject = f"{newest.pod.namespace}/{newest.pod.workload}"
+    if others := len({(failure.pod.namespace, failure.pod.workload_ref) for failure in failures}) - 1:
+        subject += f" +{others}"
     return Finding(
         Severity.WARNING if severity is None else severity,
-        f"{newest.pod.namespace}/{newest.pod.workload}",
+        subject,
         f"{pluralize(len(failures), 'pod')}: {newest.observation.cause}",
         evidence=[failure.pod for failure in failures],
         since=min((failure.since for failure in failures if failure.since), default=None),
@@ -87,7 +100,8 @@ def _is_present(snapshot: Snapshot, failure: PodFailure, now: datetime) -> bool:
         is_recent = failure.since is not None and now - failure.since <= _RECENT
         return is_recent and not _has_ended_job(snapshot, pod)
     node = snapshot.nodes.get(pod.node)
-    if node and node.not_ready:
+    is_new_pod = pod.created is not None and now - pod.created < GRACE_PERIOD
+    if is_new_pod or (node and node.not_ready):
         return False
     is_new = failure.since is not None and now - failure.since < GRACE_PERIOD
     return not (is_new and failure.observation.key == "Deferred")
@@ -102,29 +116,36 @@ def _ended(pod: Pod) -> PodFailure | None:
     """Return the failure of a pod that the kubelet evicted or rejected, or that ran out of memory."""
     times = [condition.last_transition_time for condition in pod.conditions] + [end.time for end in pod.failures]
     ended = max((time for time in times if time), default=pod.started or pod.created)
-    if pod.status_reason and pod.status_reason not in _NODE_SHUTDOWN_REASONS:
+    if pod.status_reason and pod.status_reason not in _ORDERLY_ENDS:
         verb = "evicted from" if pod.status_reason == "Evicted" else f"rejected ({pod.status_reason}) by"
         evidence = Evidence(f"Pod {pod.key}", pod.status_reason, pod.status_message, time=ended)
         cause = f"{verb} {pod.node}: {pod.status_message.strip() or 'the kubelet gives no reason'}"
         return PodFailure(pod, Observation(cause, (evidence,), pod.status_reason), ended, times=1)
-    if killed := next((failure for failure in pod.failures if failure.reason == _OUT_OF_MEMORY), None):
-        observation = Observation(_describe_end(pod, killed), (_end_evidence(pod, killed),), _OUT_OF_MEMORY)
-        return PodFailure(pod, observation, ended, times=1)
+    killed = killed_for_memory(pod)
+    return PodFailure(pod, killed, ended, times=1) if killed else None
+
+
+def killed_for_memory(pod: Pod) -> Observation | None:
+    """Return the observation that a container which is not running now last ended for lack of memory."""
+    waiting = {container.container for container in pod.waiting}
+    for failure in pod.failures:
+        if failure.reason == _OUT_OF_MEMORY and (pod.finished or failure.container in waiting):
+            return Observation(_describe_end(pod, failure), (_end_evidence(pod, failure),), _OUT_OF_MEMORY)
     return None
 
 
 def _restarting(pod: Pod, now: datetime) -> PodFailure | None:
-    """Return the failure of a pod whose container crashes again and again, or was recently killed for memory."""
+    """Return the failure of a pod whose container crashes again and again, or keeps being killed for memory."""
     backing_off = {waiting.container for waiting in pod.waiting if waiting.reason == "CrashLoopBackOff"}
     for failure in sorted(pod.failures, key=lambda failure: failure.reason != _OUT_OF_MEMORY):
         is_recent = failure.time is not None and now - failure.time <= _RECENT
         is_down = failure.container in backing_off or (is_recent and pod.unready)
-        if is_down or (is_recent and failure.reason == _OUT_OF_MEMORY):
+        is_killed_for_memory = is_recent and failure.reason == _OUT_OF_MEMORY
+        if failure.restarts >= _REPEATED and (is_down or is_killed_for_memory):
             cause = f"{_describe_end(pod, failure)}, and has restarted {pluralize(failure.restarts, 'time')}"
             severity = Severity.CRITICAL if is_down else Severity.WARNING
             observation = Observation(cause, (_end_evidence(pod, failure),), failure.reason, severity=severity)
-            if failure.restarts >= _REPEATED or not pod.unready or _is_new_state(pod, now):
-                return PodFailure(pod, observation, failure.time, failure.restarts)
+            return PodFailure(pod, observation, failure.time)
     for waiting in pod.waiting:
         if waiting.reason not in NORMAL_START_REASONS and not _is_new_state(pod, now):
             evidence = Evidence(f"Pod {pod.key}", waiting.reason, waiting.message)

@@ -104,14 +104,16 @@ def _short(explainer: Explainer, workload: Workload, pods: Sequence[Pod]) -> Pen
         return None
     changes = [time for pod in pods for time in (pod.created, pod.deleted) if time]
     if workload.kind == "DaemonSet":
-        changes += [node.created for node in explainer.snapshot.nodes.values() if node.created]
+        # Each missing pod may belong to a node that has only just joined.
+        joined = [node.created for node in explainer.snapshot.nodes.values() if node.created]
+        if len(joined) >= missing:
+            changes.append(sorted(joined)[-missing])
     since = max(filter(None, [workload.created, *changes]))
     since = min(since, explainer.now)
     if refused := _predicted_refusal(explainer, workload, since):
         return refused
-    subject = f"{workload.namespace}/{workload.known_as.name}"
     explanation = _unexplained(explainer, workload, missing)
-    return PendingWorkload(subject, workload.known_as.kind, replace(explanation, subject=subject), (), since)
+    return PendingWorkload(explanation.subject, workload.known_as.kind, explanation, (), since)
 
 
 def _waits_for_own_pod(workload: Workload, pods: Sequence[Pod], now: datetime) -> bool:
@@ -119,6 +121,8 @@ def _waits_for_own_pod(workload: Workload, pods: Sequence[Pod], now: datetime) -
     if workload.kind == "StatefulSet":
         return any(pod.deleted or pod.unready or pod.phase == "Pending" for pod in pods)
     if workload.kind == "Job":
+        if sum(pod.phase == "Succeeded" for pod in pods) > workload.succeeded:  # It has yet to count the last one.
+            return True
         failure_times = [failure.time for pod in pods if pod.finished for failure in pod.failures]
         return any(time and now - time < _JOB_BACKOFF for time in failure_times)
     return False
@@ -158,11 +162,17 @@ def _unexplained(explainer: Explainer, workload: Workload, missing: int) -> Expl
     if missing == workload.wanted and not workload.paused:
         severity = Severity.CRITICAL
     cause = f"{workload.kind} {workload.name} has {workload.wanted - missing:,} of {workload.wanted:,} pods; {why}"
+    subject = f"{namespace}/{workload.known_as.name}"
+    return not_created(subject, missing, Observation(cause, evidence, "not created", severity=severity))
+
+
+def not_created(subject: str, missing: int, observation: Observation) -> Explanation:
+    """Return the "can't tell" of a workload whose controller has not created some pods."""
     return Explanation(
-        workload.key,
+        subject,
         (Status(Code.UNKNOWN, plugin=_TITLE, title=_TITLE),),
         replicas=missing,
         not_evaluated=("what keeps its controller from creating the pods",),
-        observation=Observation(cause, evidence, "not created", severity=severity),
-        evidence=evidence,
+        observation=observation,
+        evidence=observation.evidence,
     )

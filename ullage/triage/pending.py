@@ -47,9 +47,9 @@ def group_pending_pods(explainer: Explainer, pods: Iterable[Pod]) -> list[Pendin
 def _workload_of_pods(explainer: Explainer, pods: list[Pod]) -> PendingWorkload:
     oldest = pods[0]
     kind, name = oldest.workload_ref
-    return PendingWorkload(
-        f"{oldest.namespace}/{name}", kind, explainer.explain_pod(oldest, pods), pods, oldest.created
-    )
+    explanation = explainer.explain_pod(oldest, pods)
+    since = explanation.observation.since if explanation.observation else None
+    return PendingWorkload(f"{oldest.namespace}/{name}", kind, explanation, pods, since or oldest.created)
 
 
 def workload_of_failed_create(explainer: Explainer, failed: FailedCreate) -> PendingWorkload:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from msgspec import structs
+
 from ullage.framework.check import PodCheck
 from ullage.framework.evidence import Evidence, Observation, condition_evidence, event_evidence
 from ullage.framework.finding import Severity
@@ -18,7 +20,7 @@ from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.autoscaler_events import autoscaler_observation, is_from_autoscaler
 from ullage.triage.current_events import CurrentEvents
 from ullage.triage.explanation import Explanation
-from ullage.triage.failing_pods import GRACE_PERIOD, NORMAL_START_REASONS, pod_failure
+from ullage.triage.failing_pods import GRACE_PERIOD, NORMAL_START_REASONS, killed_for_memory, pod_failure
 from ullage.triage.obstacle import Obstacle
 
 _SANDBOX_REASONS = ("FailedCreatePodSandBox", "NetworkNotReady")
@@ -62,7 +64,7 @@ class PodEvidence:
         evidence += self._owner_evidence(pod)
         # What stops the pod first is its cause, whatever else is reported.
         causes = [by_check.get(stopped_by.plugin)] if stopped_by else observations
-        cause = next((observation for observation in causes if observation and observation.cause), None)
+        cause = _combined([observation for observation in causes if observation and observation.cause])
         return replace(explanation, observation=cause, evidence=_without_repeats(evidence))
 
     def _add_to_bound(self, explanation: Explanation, pod: Pod, events: Sequence[Event]) -> Explanation:
@@ -75,14 +77,21 @@ class PodEvidence:
             failure = pod_failure(self._snapshot, pod, self._now)
             if failure is None:
                 return explanation
-            return replace(explanation, observation=failure.observation, evidence=failure.observation.evidence)
+            observation = structs.replace(failure.observation, since=failure.since)
+            return replace(explanation, observation=observation, evidence=observation.evidence)
+        return self._add_to_starting(explanation, pod, warnings)
+
+    def _add_to_starting(self, explanation: Explanation, pod: Pod, warnings: Sequence[Event]) -> Explanation:
         evidence = [
             Evidence(f"Pod {pod.key}", waiting.reason, waiting.message)
             for waiting in pod.waiting
             if waiting.reason not in NORMAL_START_REASONS
         ]
         observation = None
-        if warnings and _is_being_set_up(pod):
+        if killed := killed_for_memory(pod):
+            observation = killed
+            evidence += killed.evidence
+        elif warnings and _is_being_set_up(pod):
             observation = _start_observation(pod, warnings)
             evidence += map(event_evidence, warnings)
         elif not evidence and (why := self._events.why_unknown(pod.namespace)):
@@ -124,6 +133,15 @@ class PodEvidence:
     def _owner_evidence(self, pod: Pod) -> Iterator[Evidence]:
         for owner in owners_of_pod(self._snapshot, pod):
             yield from owner_evidence(self._snapshot, self._events, pod.namespace, owner)
+
+
+def _combined(causes: Sequence[Observation]) -> Observation | None:
+    """Return one observation that says all that these do. It is grouped like the first of them that has a key."""
+    leading = min(causes, key=lambda observation: not observation.key, default=None)
+    if leading is None:
+        return None
+    others = [observation.cause for observation in causes if observation is not leading]
+    return structs.replace(leading, cause="; ".join([leading.cause, *others]))
 
 
 def owner_evidence(snapshot: Snapshot, events: CurrentEvents, namespace: str, owner: WorkloadRef) -> Iterator[Evidence]:

@@ -87,6 +87,7 @@ class _WorkloadStatus(WireStruct):
     ready: int = 0
     succeeded: int = 0
     failed: int = 0
+    failed_indexes: str = ""
     update_revision: str = ""
     conditions: tuple[Condition, ...] = ()
 
@@ -172,10 +173,16 @@ def _count_pods(kind: str, wire: WireWorkload) -> _PodCounts:
     if kind == "DaemonSet":
         return _PodCounts(status.desired_number_scheduled, status.current_number_scheduled, status.number_ready)
     if kind == "Job":
-        wanted = 0 if spec.suspend else spec.active_job_pods(status.succeeded)
+        wanted = 0 if spec.suspend else spec.active_job_pods(status.succeeded + _count_indexes(status.failed_indexes))
         return _PodCounts(wanted, status.active, status.ready)
     wanted = 1 if spec.replicas is None else spec.replicas
     return _PodCounts(wanted, status.replicas, status.ready_replicas)
+
+
+def _count_indexes(text: str) -> int:
+    """Return how many indexes a list such as `1,3-5` has. A Job does not run an index again that has failed."""
+    ranges = [part.partition("-") for part in text.split(",") if part]
+    return sum(int(last or first) - int(first) + 1 for first, _, last in ranges)
 
 
 def _needs_template(kind: str, counts: _PodCounts, has_ended: bool) -> bool:

@@ -78,7 +78,8 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
     explanation = pending.explanation
     if not explanation.blocked:
         return Fixes()
-    if explanation.obstacle is Obstacle.HELD:
+    is_queued = explanation.obstacle is Obstacle.GATE and explanation.observation is not None
+    if is_queued or explanation.obstacle is Obstacle.HELD:
         return Fixes()
     if pending.failed_create and not (explanation.pod and pending.failed_create.is_for_pod_quota):
         return Fixes(notes=["Ullage can't simulate a fix for this refusal. Its message says what to change."])
