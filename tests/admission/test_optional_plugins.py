@@ -1,9 +1,15 @@
 """ExtendedResourceToleration and PodNodeSelector: what they do to new pods, and how Ullage knows that they run."""
 
+import json
+
 import pytest
 
 from tests.manifests import container, decoded, deployment, manifest, node, pod, snapshot_of, taint, workload
-from ullage.admission.node_selector import NODE_SELECTOR_ANNOTATION
+from ullage.admission.annotations import (
+    ALLOWED_TOLERATIONS_ANNOTATION,
+    DEFAULT_TOLERATIONS_ANNOTATION,
+    NODE_SELECTOR_ANNOTATION,
+)
 from ullage.triage.owners import would_replace
 
 GKE = {"cloud.google.com/gke-nodepool": "main"}
@@ -114,7 +120,40 @@ def test_a_drained_pod_comes_back_with_its_namespace_s_selector(ullage, dump):
 def test_no_fix_drops_a_selector_that_the_namespace_would_put_back(ullage, dump, labels, is_offered):
     waiting = owned(pod("a/db-0", cpu="4", nodeSelector={"pool": "small"}), "StatefulSet", "db")
     (answer,) = ullage("why", "--from", dump(*two_pools(labels), waiting), "-o", "json").json["pods"]
-    assert any("drop the node selector" in fix["summary"] for fix in answer["fixes"]) == is_offered
+    fixes = [fix for fix in answer["fixes"] if "drop the node selector" in fix["summary"]]
+    assert bool(fixes) == is_offered
+    assert all("assuming that PodNodeSelector" in " ".join(fix["cautions"]) for fix in fixes)
+
+
+def test_a_selector_from_an_earlier_annotation_is_not_taken_for_a_conflict(ullage, dump):
+    older = owned(pod("a/db-0", "old", nodeSelector={"pool": "old"}), "StatefulSet", "db")
+    cluster = dump(*two_pools(AKS), node("old", labels={"pool": "old"}), older)
+    result = ullage("whatif", "--drain", "old", "--from", cluster, "-o", "json")
+    assert (result.json["fits"], result.json["placed"][0]["node"]) == (None, "small")
+
+
+def test_questions_say_what_they_assume(ullage, dump):
+    cluster = dump(*two_pools(AKS), owned(pod("a/db-0", "big"), "StatefulSet", "db"))
+    for question in (["--survive", "node"], ["--max-copies", dump(pod("a/web"), name="new.json")]):
+        assert "PodNodeSelector is on" in ullage("whatif", *question, "--from", cluster).err
+
+
+@pytest.mark.parametrize(
+    ("labels", "own", "defaults", "status"),
+    [
+        (AKS, [], json.dumps([TOLERATION]), 0),
+        (GKE, [], json.dumps([TOLERATION]), 1),
+        ({}, [], json.dumps([TOLERATION]), 3),
+        (AKS, [{"key": GPU, "value": "present", "effect": "NoSchedule"}], "", 0),
+        (AKS, [{"operator": "Exists"}], "", 1),
+        (GKE, [{"operator": "Exists"}], "", 0),
+        (AKS, [TOLERATION], "not JSON", 3),
+    ],
+)
+def test_a_namespace_gives_and_limits_tolerations(why, labels, own, defaults, status):
+    annotations = {DEFAULT_TOLERATIONS_ANNOTATION: defaults, ALLOWED_TOLERATIONS_ANNOTATION: json.dumps([TOLERATION])}
+    namespace = manifest("Namespace", "a", metadata={"annotations": annotations})
+    assert why(pod("a/web", tolerations=own), [gpu_node(labels), namespace]).status == status
 
 
 def test_an_inherited_selector_is_not_a_change_of_template():
@@ -130,6 +169,7 @@ def test_the_doctor_says_what_is_detected_and_that_is_no_failure(ullage, dump):
     assert details == {
         "ExtendedResourceToleration": "on, because the nodes are EKS's",
         "PodNodeSelector": "off, because the nodes are EKS's",
+        "PodTolerationRestriction": "off, because the nodes are EKS's",
         "PodSecurity": "no namespace enforces a level",
         "default-scheduler": "uses kube-scheduler's default profile",
         "mine": "its profile is not known",

@@ -27,6 +27,11 @@ def test_weights_decide_between_resources(why, configure, resource, best):
     assert why(pod("a/new"), cluster, flag).json["pods"][0]["best"] == [best]
 
 
+def test_a_scheduler_with_other_filters_gives_can_t_tell(why, configure):
+    flag = configure(schedulers={"default-scheduler": {"defaultFilters": False}})
+    assert why(pod("a/new"), HALF_FULL, flag).status == 3
+
+
 def test_one_what_if_packs_some_pods_and_spreads_others(ullage, dump):
     new = dump(
         deployment("a/packed", 3, schedulerName=GKE_PACKING_SCHEDULER), deployment("a/spread", 2), name="new.json"

@@ -9,8 +9,8 @@ import pytest
 
 from tests.live.plane import collection
 from tests.manifests import NOW, container, decoded, manifest, node, pod, snapshot_of, taint
+from ullage.admission.annotations import NODE_SELECTOR_ANNOTATION
 from ullage.admission.extended_resources import ExtendedResourceTolerationCheck
-from ullage.admission.node_selector import NODE_SELECTOR_ANNOTATION
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.pipeline import Pipeline
 from ullage.sources.decode.workloads import decode_pod_document

@@ -1,13 +1,14 @@
 import dataclasses
 import gzip
 import random
+import re
 import shutil
 import stat
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
+from msgspec import Struct
 
 from tests.manifests import NOW
 from tests.recording.cases import SECRET, Scripted, three_frames
@@ -19,7 +20,7 @@ from ullage.recording import format
 from ullage.recording.redaction import redact_snapshot
 from ullage.recording.replay import Recording
 from ullage.registry import all_kinds
-from ullage.sources.kinds import DAEMON_SET, DEPLOYMENT, POD
+from ullage.sources.kinds import POD
 
 HERE = Path(__file__).parent
 
@@ -41,13 +42,18 @@ def contents(snapshot):
     return records, snapshot.by_node, snapshot.sync_statuses, snapshot.skipped, snapshot.metrics
 
 
-def without_security(workloads):
-    """Return the workloads without their templates' security fields, which the file of version 1 does not have."""
-    groups = {}
-    for workload in workloads:
-        template = replace(workload.template, spec=replace(workload.template.spec, security=None))
-        groups.setdefault(workload.namespace, {})[workload.name] = replace(workload, template=template, security=None)
-    return Index(groups)
+def with_fields_only(value, fields):
+    """Return a value in which each record, at any depth, is a dict of those of its fields that are among `fields`."""
+    if isinstance(value, Struct):
+        names = zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True)
+        return {name: with_fields_only(getattr(value, name), fields) for name, key in names if key in fields}
+    if isinstance(value, Index):
+        return with_fields_only(value.groups, fields)
+    if isinstance(value, dict):
+        return {key: with_fields_only(item, fields) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [with_fields_only(item, fields) for item in value]
+    return value
 
 
 def test_every_frame_comes_back_as_it_was_seen_in_any_order(made, path):
@@ -67,9 +73,10 @@ def test_a_file_of_version_1_opens_whole(made):
     later_kinds = [kind for kind in all_kinds() if "not in this recording" in loaded.sync_status(kind).problem]
     seen = redact_snapshot(made.seen[-1])
     objects = {kind: index for kind, index in seen.objects.items() if kind not in later_kinds}
-    objects |= {kind: without_security(seen.index(kind)) for kind in (DAEMON_SET, DEPLOYMENT)}
     statuses = {**seen.sync_statuses, **{kind: loaded.sync_status(kind) for kind in later_kinds}}
-    assert contents(loaded) == contents(dataclasses.replace(seen, objects=objects, sync_statuses=statuses))
+    expected = dataclasses.replace(seen, objects=objects, sync_statuses=statuses)
+    fields = set(re.findall(r'"(\w+)":', (HERE / "version-1.jsonl").read_text()))
+    assert with_fields_only(contents(loaded), fields) == with_fields_only(contents(expected), fields)
     assert recording.caelus_gauges("n") == made.caelus_gauges("n")
 
 

@@ -93,7 +93,7 @@ def _report(result: WhatIfAnswer, source: Source, output: str, *, strict: bool, 
         if stranded.is_replaced  # The others come last.
     ]
     document = answer_as_json(result, fixes, comparison)
-    assumed = [*outcome.assumed, *outcome.plan.explainer.throttles.assumptions]
+    assumed = [*result.assumed, *outcome.plan.explainer.throttles.assumptions]
     notes = [*(f"not evaluated: {missing}" for missing in result.not_evaluated), *outcome.plan.notes, *assumed]
     text = ""
     if output == "markdown":

@@ -40,7 +40,7 @@ def answer_as_json(answer: WhatIfAnswer, fixes: Sequence[Fixes], comparison: Seq
         "compared": [_comparison_row(row) for row in comparison],
         "cautions": answer.cautions,
         "notes": outcome.plan.notes,
-        "assumed": [*outcome.plan.explainer.throttles.assumptions, *outcome.assumed],
+        "assumed": [*outcome.plan.explainer.throttles.assumptions, *answer.assumed],
         "not_evaluated": answer.not_evaluated,
     }
 

@@ -39,7 +39,7 @@ def answer_as_markdown(
         markdown.bullet_list("Not evaluated", answer.not_evaluated),
         markdown.table(["Workload", "Pods placed"], _placed_rows(answer)),
         markdown.table(["Limit", "Before", "After"], _changed_rows(comparison)),
-        markdown.bullet_list("Notes", answer.outcome.plan.notes),
+        markdown.bullet_list("Notes", [*answer.outcome.plan.notes, *answer.assumed]),
     )
 
 

@@ -308,7 +308,7 @@ def _verdict_lines(answer: WhatIfAnswer) -> Iterator[LabeledText]:
         yield "▲", caution, "warn"
     for reason in answer.not_evaluated:
         yield "?", f"Not evaluated: {reason}", "warn"
-    for assumption in answer.outcome.assumed:
+    for assumption in answer.assumed:
         yield "", assumption, "dim"
 
 

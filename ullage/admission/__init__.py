@@ -1,4 +1,5 @@
 """The API server's admission plugins that depend on how a cluster is set up.
 
-They are ExtendedResourceToleration and PodNodeSelector, which managed clusters turn on, and Pod Security.
+They are Pod Security, and three that managed clusters turn on: ExtendedResourceToleration, PodNodeSelector and
+PodTolerationRestriction.
 """

@@ -7,6 +7,7 @@ from ullage.admission.extended_resources import ExtendedResourceTolerationCheck
 from ullage.admission.node_selector import PodNodeSelectorCheck
 from ullage.admission.pod_security.pod_check import PodSecurityCheck
 from ullage.admission.pod_security.policy import enforced_policy
+from ullage.admission.tolerations import PodTolerationRestrictionCheck
 from ullage.framework.evaluation import Evaluation
 from ullage.model.unread import why_unread
 from ullage.model.wording import join_some, pluralize
@@ -16,7 +17,7 @@ from ullage.sources.kinds import NAMESPACE
 
 def admission_doctor_checks(evaluation: Evaluation) -> Iterator[DoctorCheck]:
     """Yield a check for each plugin. An assumption is not a failure, so none of them needs attention."""
-    for plugin in (ExtendedResourceTolerationCheck, PodNodeSelectorCheck):
+    for plugin in (ExtendedResourceTolerationCheck, PodNodeSelectorCheck, PodTolerationRestrictionCheck):
         runs, basis = plugin.detect(evaluation)
         if runs is None:
             cost = f"Where it decides an answer, Ullage can't tell. {setting_hint(plugin.name)}"

@@ -18,8 +18,9 @@ def _pod_checks(evaluation: Evaluation) -> list[PodCheck]:
     from ullage.admission.extended_resources import ExtendedResourceTolerationCheck
     from ullage.admission.node_selector import PodNodeSelectorCheck
     from ullage.admission.pod_security.pod_check import PodSecurityCheck
+    from ullage.admission.tolerations import PodTolerationRestrictionCheck
 
-    checks = (ExtendedResourceTolerationCheck, PodNodeSelectorCheck, PodSecurityCheck)
+    checks = (ExtendedResourceTolerationCheck, PodNodeSelectorCheck, PodTolerationRestrictionCheck, PodSecurityCheck)
     return [check(evaluation) for check in checks if evaluation.memoize(check.is_needed)]
 
 

@@ -4,16 +4,15 @@ import re
 
 from msgspec.structs import replace
 
+from ullage.admission.annotations import NODE_SELECTOR_ANNOTATION, annotated_namespaces, namespace_annotation
 from ullage.admission.detection import AKS, Detection, from_settings, managed_provider, newest
 from ullage.admission.optional_plugin import OptionalPluginCheck, PluginEffect
 from ullage.framework.evaluation import Evaluation
-from ullage.framework.status import Blocker, Code, Status
 from ullage.model.pod import Pod
 from ullage.model.record import Labels
 from ullage.model.snapshot import Snapshot
-from ullage.sources.kinds import NAMESPACE, WORKLOAD_KINDS
+from ullage.sources.kinds import WORKLOAD_KINDS
 
-NODE_SELECTOR_ANNOTATION = "scheduler.alpha.kubernetes.io/node-selector"
 _TERM = re.compile(r"\s*(?P<key>[\w./-]+)\s*=\s*(?P<value>[\w.-]*)\s*", re.ASCII)
 _CONFLICT = "pod node label selector conflicts with its namespace node label selector"
 
@@ -26,7 +25,7 @@ class PodNodeSelectorCheck(OptionalPluginCheck):
     @staticmethod
     def is_needed(evaluation: Evaluation) -> bool:
         """Return whether any namespace has the plugin's annotation."""
-        return bool(_annotated_namespaces(evaluation.snapshot))
+        return bool(annotated_namespaces(evaluation.snapshot, NODE_SELECTOR_ANNOTATION))
 
     @staticmethod
     def detect(evaluation: Evaluation) -> Detection:
@@ -34,7 +33,7 @@ class PodNodeSelectorCheck(OptionalPluginCheck):
         if setting is not None:
             return from_settings(setting)
         snapshot = evaluation.snapshot
-        namespaces = _annotated_namespaces(snapshot)
+        namespaces = annotated_namespaces(snapshot, NODE_SELECTOR_ANNOTATION)
         selectors = {name: selector for name in namespaces if (selector := namespace_node_selector(snapshot, name))}
         pods = [pod for name in selectors for pod in snapshot.pods.group(name).values()]
         selected = [pod for pod in pods if selectors[pod.namespace].items() <= pod.spec.node_selector.items()]
@@ -52,22 +51,31 @@ class PodNodeSelectorCheck(OptionalPluginCheck):
         return Detection(False, "that is Kubernetes' default, and no namespace asks for it")
 
     def effect_on(self, pod: Pod) -> PluginEffect | None:
-        annotation = _annotation(self.evaluation.snapshot, pod.namespace)
+        annotation = namespace_annotation(self.evaluation.snapshot, pod.namespace, NODE_SELECTOR_ANNOTATION)
         if not annotation:
             return None
         selector = _parse_annotation(annotation)
         if selector is None:
             description = f"refuses all pods in {pod.namespace}, whose {NODE_SELECTOR_ANNOTATION} is not valid"
-            return PluginEffect(pod, description, _refusal(pod, _invalid_selector_message(annotation), description))
+            return PluginEffect(pod, description, refusal=_invalid_selector_message(annotation))
         own = pod.spec.node_selector
         if selector.items() <= own.items():
             return None
         wanted = ",".join(f"{key}={value}" for key, value in selector.items())
-        if conflicts := [f"{key}={own[key]}" for key, value in selector.items() if own.get(key, value) != value]:
-            description = f"refuses the node selector {','.join(conflicts)}, as {pod.namespace} requires {wanted}"
-            return PluginEffect(pod, description, _refusal(pod, _CONFLICT, description))
-        changed = replace(pod, spec=replace(pod.spec, node_selector={**selector, **own}))
-        return PluginEffect(changed, f"adds the node selector {wanted} of the namespace {pod.namespace}")
+        changed = replace(pod, spec=replace(pod.spec, node_selector={**own, **selector}))
+        effect = PluginEffect(changed, f"adds the node selector {wanted} of the namespace {pod.namespace}")
+        conflicts = ",".join(f"{key}={own[key]}" for key, value in selector.items() if own.get(key, value) != value)
+        if not conflicts:
+            return effect
+        if not pod.spec.is_template:
+            # The pod that this one replaces may have got its selector from an earlier value of the annotation.
+            unknown = (
+                f"whether the template of {pod.namespace}/{pod.workload} has the node selector {conflicts}. If it "
+                f"does, {self.name} refuses its new pods, because their namespace now requires {wanted}"
+            )
+            return effect._replace(not_evaluated=unknown)
+        description = f"refuses the node selector {conflicts}, as {pod.namespace} requires {wanted}"
+        return PluginEffect(pod, description, refusal=_CONFLICT)
 
     def strict_and_lenient(self, unchanged: Pod, changed: Pod) -> tuple[Pod, Pod]:
         return changed, unchanged
@@ -75,17 +83,7 @@ class PodNodeSelectorCheck(OptionalPluginCheck):
 
 def namespace_node_selector(snapshot: Snapshot, namespace: str) -> Labels:
     """Return the node selector in a namespace's annotation. It is empty if there is none, or if it is not valid."""
-    return _parse_annotation(_annotation(snapshot, namespace)) or {}
-
-
-def _annotation(snapshot: Snapshot, name: str) -> str:
-    namespace = snapshot.namespaces.get(name)
-    return namespace.annotations.get(NODE_SELECTOR_ANNOTATION, "") if namespace else ""
-
-
-def _annotated_namespaces(snapshot: Snapshot) -> list[str]:
-    namespaces = snapshot.namespaces.values()
-    return [namespace.name for namespace in namespaces if namespace.annotations.get(NODE_SELECTOR_ANNOTATION)]
+    return _parse_annotation(namespace_annotation(snapshot, namespace, NODE_SELECTOR_ANNOTATION)) or {}
 
 
 def _parse_annotation(text: str) -> Labels | None:
@@ -103,11 +101,6 @@ def _invalid_selector_message(annotation: str) -> str:
     """Return the API server's message, which shows the first bad term as Go prints a list."""
     term = next(term for term in annotation.split(",") if not _TERM.fullmatch(term))
     return f"invalid selector: [{term.replace('=', ' ')}]"
-
-
-def _refusal(pod: Pod, message: str, description: str) -> Status:
-    cause = f"{PodNodeSelectorCheck.name} {description}"
-    return Status(Code.FORBIDDEN, message, (Blocker(NAMESPACE, f"/{pod.namespace}"),), cause, lines=(message, cause))
 
 
 def _has_more_than_its_template(snapshot: Snapshot, pod: Pod) -> bool:

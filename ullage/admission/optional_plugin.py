@@ -4,13 +4,12 @@ from abc import abstractmethod
 from collections.abc import Collection
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ullage.admission.detection import Detection, setting_hint
 from ullage.framework.check import PodCheck
 from ullage.framework.evaluation import Evaluation
-from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
+from ullage.framework.status import SUCCESS, Blocker, Code, ExtensionPoint, Status
 from ullage.model.pod import Pod
+from ullage.sources.kinds import NAMESPACE
 
 
 class PluginEffect(NamedTuple):
@@ -20,7 +19,10 @@ class PluginEffect(NamedTuple):
     """The pod as the plugin leaves it."""
     description: str
     """A phrase that follows the plugin's name, such as `adds the node selector pool=small`."""
-    refusal: Status | None = None
+    refusal: str = ""
+    """The API server's message, if the plugin refuses the pod."""
+    not_evaluated: str = ""
+    """What is not known about the effect."""
 
 
 class OptionalPluginCheck(PodCheck):
@@ -72,17 +74,23 @@ class OptionalPluginCheck(PodCheck):
             text = f"assuming that {self.name}, which {effect.description}, is off: {detection.basis}"
             return pod, Status(Code.SUCCESS, assumed=(text,))
         assumed = (f"assuming that {self.name} is on, and {effect.description}: {detection.basis}",)
+        summary = f"{self.name} {effect.description}"
         if effect.refusal:
-            return pod, replace(effect.refusal, assumed=assumed)
-        return effect.pod, Status(Code.SUCCESS, f"{self.name} {effect.description}", assumed=assumed)
+            blockers = (Blocker(NAMESPACE, f"/{pod.namespace}"),)
+            lines = (effect.refusal, summary)
+            return pod, Status(Code.FORBIDDEN, effect.refusal, blockers, cause=summary, lines=lines, assumed=assumed)
+        if effect.not_evaluated:
+            return effect.pod, Status(Code.UNKNOWN, not_evaluated=(effect.not_evaluated,), assumed=assumed)
+        return effect.pod, Status(Code.SUCCESS, summary, assumed=assumed)
 
     def _admit_either_way(self, pod: Pod, effect: PluginEffect, detection: Detection) -> tuple[Pod, Status]:
         strict, lenient = self.strict_and_lenient(pod, effect.pod)
         question = f"{self.name}, which {effect.description}"
         advice = f"{detection.basis}. {setting_hint(self.name)}"
-        if not effect.refusal and self.evaluation.scheduler.evaluate(strict, scored=False).fits:
+        may_be_refused = effect.refusal or effect.not_evaluated
+        if not may_be_refused and self.evaluation.scheduler.evaluate(strict, scored=False).fits:
             state = "off" if strict is pod else "on"
             text = f"assuming that {question}, is {state}, to be safe: {advice}"
             return strict, Status(Code.SUCCESS, assumed=(text,))
-        code = Code.UNKNOWN if effect.refusal else Code.SUCCESS
+        code = Code.UNKNOWN if may_be_refused else Code.SUCCESS
         return lenient, Status(code, not_evaluated=(f"whether the API server runs {question}: {advice}",))

@@ -26,6 +26,9 @@ class FilterCoverage:
         self._evaluation = evaluation
         self._snapshot = evaluation.snapshot
         self._known_schedulers = {*evaluation.scoring.strategies, *other_schedulers}
+        described = evaluation.assumptions.control_plane.schedulers
+        self._with_other_filters = {name for name, settings in described.items() if not settings.default_filters}
+        self._known_schedulers -= self._with_other_filters - set(evaluation.assumptions.schedulers)
         self._why_nodes_are_unknown = list(why_nodes_are_unknown(self._snapshot))
 
     @property
@@ -55,7 +58,10 @@ class FilterCoverage:
         yield from self._why_nodes_are_unknown
         if not self._has_known_scheduler(pod):
             name = pod.spec.scheduler
-            yield f"unknown scheduler {name}; if it runs the default profile, pass --scheduler {name}"
+            if name in self._with_other_filters:
+                yield f"the scheduler {name} has filters that Ullage does not model, as the settings say"
+            else:
+                yield f"unknown scheduler {name}; if it runs the default profile, pass --scheduler {name}"
         yield from self._evaluation.scheduler.profile.not_evaluated(self._snapshot, pod)
         if self._snapshot.skipped.get(POD):
             yield from (incomplete.text for incomplete in incomplete_inputs(self._snapshot, [POD]))

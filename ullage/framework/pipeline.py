@@ -52,6 +52,11 @@ class CheckedPod(Record, frozen=True):
         return self.statuses[-1] if self.statuses and self.statuses[-1].stops_pod else None
 
     @property
+    def assumed(self) -> list[str]:
+        """What the checks took to be so about the cluster's settings."""
+        return [text for status in self.statuses for text in status.assumed]
+
+    @property
     def is_forbidden(self) -> bool:
         return bool(self.statuses) and self.statuses[-1].code is Code.FORBIDDEN
 

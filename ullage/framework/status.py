@@ -62,7 +62,10 @@ class Status(Record, frozen=True):
     not_evaluated: tuple[str, ...] = ()
     """What the check could not take into account."""
     assumed: tuple[str, ...] = ()
-    """What the check took to be so, about a setting of the cluster that affects this pod and can't be read."""
+    """What the check took to be so, about a setting of the cluster that affects this pod and can't be read.
+
+    Each text starts with "assuming that".
+    """
     detail: object = None
     """The check's own record of its result, for the screens of its feature."""
 

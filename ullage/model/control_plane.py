@@ -16,6 +16,7 @@ class AdmissionPlugins(Record, frozen=True, rename="pascal"):
 
     extended_resource_toleration: bool | None = None
     pod_node_selector: bool | None = None
+    pod_toleration_restriction: bool | None = None
     pod_security: bool | None = None
 
 
@@ -29,12 +30,14 @@ class PodSecuritySettings(Record, frozen=True):
 
 
 class SchedulerSettings(Record, frozen=True):
-    """The profile of a scheduler that has kube-scheduler's default filters."""
+    """The profile of one scheduler."""
 
     scoring: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
     """LeastAllocated spreads pods over the nodes, and MostAllocated packs them."""
     weights: Mapping[str, Annotated[int, Meta(ge=1, le=100)]] = {}
     """The resources to score, each with its weight. Without any, CPU and memory count the same."""
+    default_filters: bool = True
+    """False for a scheduler with extenders or other filters. Ullage then can't tell where its pods fit."""
 
 
 class ControlPlaneSettings(Record, frozen=True):

@@ -79,6 +79,11 @@ class PodSpec(Record, frozen=True):
     """Only in a simulation: the claims of the pod that this one replaces. It gets a new, empty volume like each."""
 
     @property
+    def is_template(self) -> bool:
+        """Whether the spec is as its author wrote it. That of an existing pod also has what admission added."""
+        return self.security is not None
+
+    @property
     def host_ports(self) -> list[ContainerPort]:
         """The host ports that stay open while the pod runs: those of its main containers and sidecars."""
         sidecars = [container for container in self.init_containers if container.sidecar]

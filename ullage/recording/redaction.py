@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from ullage.admission.node_selector import NODE_SELECTOR_ANNOTATION
+from ullage.admission.annotations import ADMISSION_ANNOTATIONS
 from ullage.errors import without_quoted_output
 from ullage.framework.ownership import OWNER_KINDS
 from ullage.katalyst.flags import FLAGS
@@ -35,7 +35,7 @@ def redact_snapshot(snapshot: Snapshot) -> Snapshot:
     selected_annotations = {
         key for quota in snapshot.quotas if quota.namespaces for key in quota.namespaces.annotations
     }
-    selected_annotations.add(NODE_SELECTOR_ANNOTATION)
+    selected_annotations.update(ADMISSION_ANNOTATIONS)
     objects = dict(snapshot.objects)
     objects[NAMESPACE] = _map_index(snapshot.index(NAMESPACE), partial(_redact_namespace, selected_annotations))
     objects[SCHEDULER_CONFIG] = _map_index(snapshot.index(SCHEDULER_CONFIG), _redact_scheduler_config)
@@ -73,7 +73,7 @@ def _events_about_workloads(snapshot: Snapshot) -> Index[Event]:
 
 
 def _redact_namespace(selected_annotations: set[str], namespace: Namespace) -> Namespace:
-    """Keep only the annotations by which a cluster-wide quota selects namespaces, and the node selector."""
+    """Keep only the annotations by which a cluster-wide quota selects namespaces, and those that admission reads."""
     annotations = {key: value for key, value in namespace.annotations.items() if key in selected_annotations}
     return structs.replace(namespace, annotations=annotations)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ullage.admission.node_selector import namespace_node_selector
+from ullage.admission.tolerations import default_tolerations
 from ullage.framework.defaults import apply_defaults
 from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference, WorkloadRef
@@ -60,9 +61,14 @@ def has_current_template(snapshot: Snapshot, pod: Pod, workload: Workload | None
 def would_replace(snapshot: Snapshot, template: Pod, pod: Pod) -> bool:
     """Return whether a manifest's template differs from a running pod, in any field that Ullage reads."""
     new_pod = apply_defaults(template, snapshot)
-    # What the running pod may have got from its namespace's node selector is no difference.
+    # What the running pod may have got from its namespace's annotations is no difference.
+    tolerations = set(default_tolerations(snapshot, pod.namespace)).intersection(pod.spec.tolerations)
     inherited = namespace_node_selector(snapshot, pod.namespace).items() & pod.spec.node_selector.items()
-    new_spec = replace(new_pod.spec, node_selector={**dict(inherited), **new_pod.spec.node_selector})
+    new_spec = replace(
+        new_pod.spec,
+        node_selector={**dict(inherited), **new_pod.spec.node_selector},
+        tolerations=(*new_pod.spec.tolerations, *tolerations),
+    )
     return _template_fields(replace(new_pod, spec=new_spec), pod.name) != _template_fields(pod, pod.name)
 
 

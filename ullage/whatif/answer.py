@@ -78,6 +78,14 @@ class WhatIfAnswer:
         texts += [text for report in self.failure_reports for text in report.not_evaluated]
         return list(dict.fromkeys(texts))
 
+    @cached_property
+    def assumed(self) -> list[str]:
+        """What the answer takes to be so about the cluster's admission plugins."""
+        texts = self.outcome.run.assumed()
+        texts += [text for copies in self.copies for text in copies.assumed]
+        texts += [text for report in self.failure_reports for text in report.assumed]
+        return list(dict.fromkeys(texts))
+
     @property
     def _all_cautions(self) -> list[Caution]:
         of_failures = [caution for report in self.failure_reports for caution in report.all_cautions]

@@ -36,6 +36,7 @@ class Copies(NamedTuple):
     """True if breaking ties in another way gives another number."""
     rivals: Sequence[str] = ()
     """Waiting pods that might take some of the room first. Ullage can't tell whether they will get a node."""
+    assumed: Sequence[str] = ()
 
     @property
     def has_room(self) -> bool | None:
@@ -100,7 +101,9 @@ def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: Progres
             return Copies(name, None, "", unknowns)
         if stopped := [result for result in results if result.is_stopped]:
             placed_copies += (len(results) - len(stopped)) // pods_per_copy
-            return Copies(name, placed_copies, explain(run.pipeline, stopped[0].checked).cause, unknowns)
+            return Copies(
+                name, placed_copies, explain(run.pipeline, stopped[0].checked).cause, unknowns, assumed=run.assumed()
+            )
         placed_copies += copies
     return Copies(name, placed_copies, f"nothing: Ullage counts no more than {MAX_REPLICAS:,} pods", unknowns)
 

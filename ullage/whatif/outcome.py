@@ -52,12 +52,6 @@ class WhatIfOutcome:
         return [result for result in self.run.results.values() if result.pod.node]
 
     @cached_property
-    def assumed(self) -> list[str]:
-        """What the checks took to be so about the cluster's settings, for the pods that were created."""
-        statuses = (status for result in self.run.results.values() for status in result.checked.statuses)
-        return list(dict.fromkeys(text for status in statuses for text in status.assumed))
-
-    @cached_property
     def still_waiting(self) -> list[PodResult]:
         """The pods that wait with or without the changes."""
         unplaced_keys = {result.queued.key for result in self.unplaced}

@@ -131,6 +131,11 @@ class PlacementRun:
                 namespace = _ANY_NAMESPACE if pod.spec.affinity.pod_affinity.required else pod.namespace
                 self._unschedulable[namespace].append(stopped)
 
+    def assumed(self) -> list[str]:
+        """Return what the checks took to be so about the cluster's settings, for the pods that were created."""
+        checked = (result.checked for result in self.results.values() if result.checked.statuses)
+        return list(dict.fromkeys(text for pod in checked for text in pod.assumed))
+
     def _retry_all(self) -> None:
         """Queue every stopped pod again, since an eviction may have freed room for any of them."""
         for batches in self._unschedulable.values():

@@ -51,6 +51,8 @@ class SafeLosses:
         self._rivals = rivals
         self._explainer = explainer
         self._namespaces_with_waiting_pods = {queued.template.namespace for queued in waiting}
+        self.assumed: list[str] = []
+        """What the proofs took to be so about the cluster's settings."""
         self._choices: dict[Hashable, int] = {}
         self._checks = explainer.new_pipeline().checks
         self._aftermaths: dict[Hashable, _Aftermath] = {}
@@ -133,6 +135,7 @@ class SafeLosses:
         for check in pipeline.checks:
             check.release(pod)
         checked = pipeline.admit(recreated(pod), pod.name)
+        self.assumed += checked.assumed
         statuses = pod_statuses(pipeline, checked)
         if any(status.stops_pod for status in statuses) or any(not_evaluated(pipeline, checked, statuses)):
             return 0

@@ -53,6 +53,7 @@ class FailureReport(NamedTuple):
     """The losses that the cluster would not survive, or might not, the worst first."""
     not_evaluated: Sequence[str]
     all_cautions: Sequence[Caution]
+    assumed: Sequence[str] = ()
 
     @property
     def survives(self) -> bool | None:
@@ -90,6 +91,7 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
     unchanged = fork.empty_plan()
     safe_losses = SafeLosses(fork.explainer, unchanged.queue, rivals=len(fork.rivals(unchanged)))
     losses = []
+    assumed: list[str] = []
     for done, (name, nodes) in enumerate(groups.items()):
         report_progress(done, 0)
         not_replaced = safe_losses.prove(nodes[0]) if domain == "node" else None
@@ -101,14 +103,15 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
         lose_nodes(plan, nodes)
         outcome = fork.play(plan, partial(report_progress, done))
         unknowns += outcome.not_evaluated
+        assumed += outcome.run.assumed()
         if not outcome.fits or outcome.borderline:
             deletion = try_node_deletion(fork, outcome, partial(report_progress, done))
             stranded = len(outcome.unplaced)
             losses.append(FailureResult(name, outcome.fits, stranded, _summary(outcome), outcome.borderline, deletion))
     losses.sort(key=lambda loss: (-loss.stranded, loss.survives is True, loss.name))
-    return FailureReport(
-        domain, len(groups), losses, list(dict.fromkeys(unknowns)), _cautions(fork.snapshot, groups.values())
-    )
+    cautions = _cautions(fork.snapshot, groups.values())
+    assumed = list(dict.fromkeys([*assumed, *safe_losses.assumed]))
+    return FailureReport(domain, len(groups), losses, list(dict.fromkeys(unknowns)), cautions, assumed)
 
 
 def _loss_of_unreplaced_pods(snapshot: Snapshot, node: str, not_replaced: Sequence[Pod]) -> FailureResult:

@@ -41,6 +41,11 @@ class Proof:
         """Yield what could still stop the pods that started in the simulation."""
         return not_evaluated_so_far(self.pipeline)
 
+    def assumed(self) -> Iterator[str]:
+        """Yield what the simulation took to be so about the cluster's settings."""
+        for checked in self.pipeline.scheduled:
+            yield from checked.assumed
+
 
 def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixStep]) -> Proof:
     """Take the steps on a copy of the cluster, and play the workload's controller until nothing moves."""

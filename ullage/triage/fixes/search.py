@@ -98,6 +98,7 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
         cautions = [*fix_cautions(explainer, target, plan, proof)]
         unknowns = list(dict.fromkeys([*explanation.not_evaluated, *proof.not_evaluated()]))
         cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in unknowns]
+        cautions += [f"The fix was simulated {text}." for text in proof.assumed()]
         commands = list(fix_commands(target, plan, kubectl, explainer.now))
         fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)), unknowns)
         ranked.append((_cost(plan) + (0 if restarts == 0 else _COST_OF_RESTARTS), fix))
