@@ -7,6 +7,7 @@ the controllers take most of a minute to do: it marks a silent node as not ready
 import json
 import time
 from collections import Counter
+from functools import partial
 
 from tests.live.plane import eventually
 from tests.live.random_changes import OWNER_LABEL
@@ -122,15 +123,17 @@ class Trial:
                 last_change = time.monotonic()
             if time.monotonic() - last_change > quiet_seconds and self._controllers_have_caught_up(pods):
                 return False
-            time.sleep(_POLL_SECONDS)
+            time.sleep(max(_POLL_SECONDS, (time.monotonic() - last_change) / 4))  # Less often while nothing happens.
 
     def tear_down(self):
         """Delete everything. No namespace controller runs, so the namespace's finalizer is removed here."""
         self.plane.call("DELETE", self._nodes)
         self.plane.delete(self._namespace)
         options = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
-        for path in (*map(self._path, _COLLECTIONS), f"/api/v1/namespaces/{self.cluster.namespace}/events"):
-            self.plane.call("DELETE", path, options)
+        events = f"/api/v1/namespaces/{self.cluster.namespace}/events"
+        for path in (*map(self._path, _COLLECTIONS), events):
+            # On a busy machine, deleting a large collection can outlast one request.
+            eventually(partial(self.plane.call, "DELETE", path, options), 5 * _PATIENCE_SECONDS)
 
         def has_no_pods():
             self.plane.call("DELETE", self._path("Pod"), options)
