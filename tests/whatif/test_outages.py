@@ -125,3 +125,26 @@ def test_a_loss_names_the_pods_that_come_back_late_or_never(whatif, change):
     answer = whatif([*NODES, slow, pod("a/bare", "lost")], change)
     assert answer["fits"] and answer["verdicts"][0].endswith("but some pods would not come back")
     assert "a/bare" in answer["cautions"][0] and "a/web-1 by up to 2h" in answer["cautions"][1]
+
+
+@pytest.mark.parametrize(("ready", "fits"), [("Unknown", False), ("False", True)])
+def test_draining_a_node_does_not_free_a_stateful_set_unless_its_kubelet_answers(whatif, ready, fits):
+    answer = whatif(
+        [zoned_node("lost", ready=ready), zoned_node("n"), on_lost_node(kind="StatefulSet")], "--drain=lost"
+    )
+    assert (answer["fits"], bool(answer["if_nodes_deleted"])) == (fits, not fits)
+
+
+def test_deleting_a_node_that_is_lost_today_brings_back_the_pod_that_was_stuck_on_it(whatif):
+    stuck = on_lost_node("db", kind="StatefulSet"), on_lost_node("web")
+    for document in stuck:
+        document["metadata"]["deletionTimestamp"] = "2026-01-15T11:00:00Z"
+    answer = whatif([zoned_node("lost", ready="Unknown"), zoned_node("n"), *stuck], "--delete-nodes=lost")
+    assert homes(answer) == {"a/db-1": "n"}
+
+
+def test_a_job_that_may_not_retry_is_not_said_to_come_back_once_the_node_is_deleted(whatif):
+    answer = whatif(
+        [*NODES, on_lost_node(kind="Job"), job(backoffLimit=0, podReplacementPolicy="Failed")], "--lose=lost"
+    )
+    assert answer["if_nodes_deleted"] is None and "may not retry" in answer["cautions"][0]

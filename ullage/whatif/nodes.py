@@ -1,7 +1,7 @@
 """The `drain`, `lose` and `delete-nodes` verbs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -17,13 +17,16 @@ from ullage.sources.kinds import NODE
 from ullage.whatif.budgets import budgets_not_evaluated
 from ullage.whatif.disruption import disruption_cautions, mark_cautions, recreated_pods
 from ullage.whatif.outage import (
-    as_left_behind,
+    as_terminating,
     as_unreachable,
+    is_unreachable,
     slow_eviction_cautions,
+    why_controller_waits,
+    why_not_evicted,
     why_not_replaced,
     zones_without_eviction,
 )
-from ullage.whatif.plan import WhatIfPlan
+from ullage.whatif.plan import Caution, WhatIfPlan
 from ullage.whatif.queue import QueueReason, replacements
 
 
@@ -59,7 +62,14 @@ def drain(plan: WhatIfPlan, text: str) -> None:
     plan.evicted += evicted
     plan.not_evaluated += budgets_not_evaluated(plan.snapshot, evicted)
     plan.all_cautions += mark_cautions(evicted)
-    _displace(plan, pods, is_drain=True)
+    unreachable = {node.name for node in nodes if is_unreachable(node)}
+    _displace(plan, [pod for pod in pods if pod.node not in unreachable], is_drain=True)
+    if on_unreachable := [pod for pod in pods if pod.node in unreachable]:
+        plan.lost_nodes |= unreachable
+        _displace(plan, _leave_behind(plan, on_unreachable, lambda _: ""), is_drain=True)
+        names = join_some(sorted(unreachable))
+        text = f"{names} can't be reached, so evicted pods stay Terminating, and kubectl drain waits for them"
+        plan.all_cautions.append(Caution(text, verdict_suffix="the drain would not end while a node is unreachable"))
     if with_data := [pod.key for pod in evicted if pod.spec.has_local_data]:
         plan.add_caution(
             f"{pluralize(len(with_data), 'pod')} with local data, which a drain leaves behind: {join_some(with_data)}"
@@ -81,26 +91,39 @@ def lose_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
     plan.lost_nodes |= names
     plan.store.put(NODE, [as_unreachable(node, plan.now) for node in nodes])
     _forget_new_nodes(plan, names)
+    halted_zones = zones_without_eviction(plan.snapshot.nodes.values())
+    halted_nodes = {node.name for node in nodes if node.zone in halted_zones}
+    displaced = _leave_behind(
+        plan, _pods_on(plan, nodes), lambda pod: why_not_evicted(pod, is_eviction_halted=pod.node in halted_nodes)
+    )
+    _displace(plan, displaced)
+    plan.all_cautions += slow_eviction_cautions(displaced)
+
+
+def _leave_behind(plan: WhatIfPlan, pods: Sequence[Pod], why_it_stays: Callable[[Pod], str]) -> list[Pod]:
+    """Note what remains of the pods of unreachable nodes, and return those that their controllers give up on.
+
+    `why_it_stays` returns why a pod is not evicted, or an empty string if it is.
+    """
     snapshot = plan.snapshot
-    halted_zones = zones_without_eviction(snapshot.nodes.values())
+    plan.delete(pods)
     displaced = []
     not_replaced: dict[str, list[Pod]] = defaultdict(list)
-    for node in nodes:
-        evicts = node.zone not in halted_zones
-        for pod in _pods_on(plan, [node]):
-            plan.deleted[pod.key] = pod
-            if remains := as_left_behind(pod, plan.now, node_evicts=evicts):
-                plan.left_behind[pod.key] = remains
-            if is_node_bound(pod):
-                continue
-            if why := why_not_replaced(snapshot, pod, node_evicts=evicts):
-                not_replaced[why].append(pod)
-            else:
-                displaced.append(pod)
-    _displace(plan, displaced)
-    for why, pods in not_replaced.items():
-        plan.queue += replacements(pods, QueueReason.DISPLACED, not_created_because=why)
-    plan.all_cautions += slow_eviction_cautions(displaced)
+    for pod in pods:
+        if is_node_bound(pod):
+            plan.left_behind[pod.key] = pod
+            continue
+        not_evicted_because = "" if pod.deleted else why_it_stays(pod)
+        remains = pod if not_evicted_because else as_terminating(pod, plan.now)
+        if remains:
+            plan.left_behind[pod.key] = remains
+        if why := why_not_replaced(snapshot, pod, not_evicted_because):
+            not_replaced[why].append(pod)
+        else:
+            displaced.append(pod)
+    for why, replicas in not_replaced.items():
+        plan.queue += replacements(replicas, QueueReason.DISPLACED, not_created_because=why)
+    return displaced
 
 
 def delete(plan: WhatIfPlan, text: str) -> None:
@@ -111,6 +134,7 @@ def delete_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
     """Delete the Node objects, whether or not the nodes are lost. Kubernetes then removes all their pods."""
     names = {node.name for node in nodes}
     pods = _pods_on(plan, nodes)
+    awaited = _awaited_today(plan, nodes)
     for name in names:
         plan.store.remove(NODE, "", name)
     plan.lost_nodes -= names
@@ -120,6 +144,15 @@ def delete_nodes(plan: WhatIfPlan, nodes: Sequence[Node]) -> None:
     plan.delete(filter(is_node_bound, pods), not_created)
     pods += [plan.deleted[queued.key] for queued in not_created]
     _displace(plan, [pod for pod in pods if not is_node_bound(pod)])
+    plan.queue += replacements(awaited, QueueReason.DISPLACED)
+
+
+def _awaited_today(plan: WhatIfPlan, nodes: Sequence[Node]) -> list[Pod]:
+    """Return the pods that are stuck in Terminating on these nodes today, and whose controllers wait for them to go."""
+    today = plan.explainer.snapshot
+    unreachable = [node.name for node in nodes if is_unreachable(today.nodes.get(node.name, node))]
+    pods = [pod for name in unreachable for _, pod in sorted(today.by_node.group(name).items())]
+    return [pod for pod in pods if pod.deleted and why_controller_waits(today, pod)]
 
 
 def _forget_new_nodes(plan: WhatIfPlan, gone: set[str]) -> None:

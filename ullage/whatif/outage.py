@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from ullage.framework.nodes import is_node_bound
 from ullage.model.node import Node
 from ullage.model.placement import HOSTNAME, UNREACHABLE_NO_EXECUTE, UNREACHABLE_NO_SCHEDULE
 from ullage.model.pod import Pod
@@ -59,37 +58,52 @@ def seconds_until_eviction(pod: Pod) -> int | None:
     return 0
 
 
-def as_left_behind(pod: Pod, now: datetime, *, node_evicts: bool = True) -> Pod | None:
-    """Return the object that remains of a lost node's pod, or None if the pod has no grace period and so is removed.
+def is_unreachable(node: Node) -> bool:
+    """Return whether the node's kubelet has stopped reporting. One that reports NotReady can still stop its pods."""
+    condition = node.not_ready
+    return condition is not None and condition.status == "Unknown"
 
-    A terminating pod gets another name, because in a what-if its replacement has its own.
+
+def why_not_evicted(pod: Pod, *, is_eviction_halted: bool = False) -> str:
+    """Return why Kubernetes leaves the pod on a lost node, or an empty string if it evicts the pod."""
+    if is_eviction_halted:
+        return "Kubernetes stops evicting pods when most nodes of a small zone are down"
+    if seconds_until_eviction(pod) is None:
+        return "it tolerates an unreachable node for ever, so it is never evicted"
+    return ""
+
+
+def as_terminating(pod: Pod, now: datetime) -> Pod | None:
+    """Return what remains of a lost node's pod once it is evicted, or None if it has no grace period and so is removed.
+
+    It gets another name, because in a what-if its replacement has its own.
     """
-    if not pod.deleted:
-        if not node_evicts or seconds_until_eviction(pod) is None or is_node_bound(pod):
-            return pod
-        if pod.spec.termination_grace_seconds == 0:
-            return None
+    if pod.spec.termination_grace_seconds == 0 and not pod.deleted:
+        return None
     return replace(pod, name=f"{pod.name}-terminating", deleted=now - _PAST_GRACE_PERIOD, deletion_grace_seconds=0)
 
 
-def why_not_replaced(snapshot: Snapshot, pod: Pod, *, node_evicts: bool = True) -> str:
-    """Return why the controller of a lost node's pod does not replace it while the Node exists, or an empty string."""
+def why_controller_waits(snapshot: Snapshot, pod: Pod) -> str:
+    """Return why the pod's controller does not replace it while it is terminating, or an empty string if it does."""
     controller = pod.controller
-    if controller is None or pod.deleted or is_never_recreated(pod):
-        return ""
-    if not node_evicts:
-        return "not replaced: Kubernetes stops evicting pods when most nodes of a small zone are down"
-    if seconds_until_eviction(pod) is None:
-        return "not replaced: it tolerates an unreachable node for ever, so it is never evicted"
-    if pod.spec.termination_grace_seconds == 0:
+    if controller is None or pod.spec.termination_grace_seconds == 0:
         return ""
     if controller.kind == "StatefulSet":
-        return "not replaced: a StatefulSet waits for the old pod, which stays Terminating"
+        return "a StatefulSet waits for the old pod, which stays Terminating"
     if controller.kind == "Job":
         retries = job_retries(snapshot, pod)
-        if retries and retries.waits_for_termination:
-            return "not replaced: with podReplacementPolicy Failed, its Job waits for the old pod to stop"
+        # A Job that may not retry has nothing to wait for.
+        if retries and retries.waits_for_termination and retries.left != 0:
+            return "with podReplacementPolicy Failed, its Job waits for the old pod to stop"
     return ""
+
+
+def why_not_replaced(snapshot: Snapshot, pod: Pod, not_evicted_because: str) -> str:
+    """Return why a lost node's pod, which could come back, does not while the Node exists. Empty if it is replaced."""
+    why = not_evicted_because or why_controller_waits(snapshot, pod)
+    if not why or pod.deleted or is_never_recreated(pod):
+        return ""
+    return f"not replaced: {why}"
 
 
 def slow_eviction_cautions(pods: Sequence[Pod]) -> Iterator[Caution]:

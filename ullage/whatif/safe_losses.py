@@ -28,6 +28,7 @@ from ullage.whatif.outage import (
     FEWEST_UNREADY_TO_STOP_EVICTION,
     depends_on_terminating_pods,
     has_wide_anti_affinity,
+    why_not_evicted,
     why_not_replaced,
 )
 from ullage.whatif.queue import QueuedPod
@@ -101,7 +102,7 @@ class SafeLosses:
     def _aftermath(self, pod: Pod, key: Hashable) -> _Aftermath:
         aftermath = self._aftermaths.get(key)
         if aftermath is None:
-            is_replaced = not why_not_replaced(self._explainer.snapshot, pod)
+            is_replaced = not why_not_replaced(self._explainer.snapshot, pod, why_not_evicted(pod))
             may_stop_others = depends_on_terminating_pods(pod) or (is_replaced and self._has_exclusive_claim(pod))
             is_still_counted = any(check.counts_terminating(pod) for check in self._checks)
             aftermath = _Aftermath(may_stop_others, is_still_counted, is_replaced)

@@ -18,7 +18,7 @@ from ullage.whatif.disruption import disruption_cautions
 from ullage.whatif.fork import Fork
 from ullage.whatif.node_deletion import NodeDeletion, try_node_deletion
 from ullage.whatif.nodes import lose_nodes
-from ullage.whatif.outage import slow_eviction_cautions, why_not_replaced
+from ullage.whatif.outage import slow_eviction_cautions, why_not_evicted, why_not_replaced
 from ullage.whatif.outcome import WhatIfOutcome, verdict_suffix
 from ullage.whatif.plan import Caution
 from ullage.whatif.progress import ProgressCallback, no_progress
@@ -117,7 +117,7 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
 def _loss_of_unreplaced_pods(snapshot: Snapshot, node: str, not_replaced: Sequence[Pod]) -> FailureResult:
     """Return the result of losing a node whose pods would all find room elsewhere, though these are not replaced."""
     worst = _of_largest_workload(sorted(not_replaced, key=lambda pod: pod.key))
-    summary = _cause_of_workloads(worst, why_not_replaced(snapshot, worst), not_replaced)
+    summary = _cause_of_workloads(worst, why_not_replaced(snapshot, worst, why_not_evicted(worst)), not_replaced)
     deletion = NodeDeletion(fits=True, freed=len(not_replaced), still_waiting=0)
     return FailureResult(node, survives=False, stranded=len(not_replaced), summary=summary, node_deletion=deletion)
 
