@@ -145,7 +145,8 @@ def kubelet(plane, cleanup):
     stop = threading.Event()
 
     def run():
-        ready = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+        conditions = [{"type": kind, "status": "True"} for kind in ("PodScheduled", "Ready")]
+        ready = {"status": {"phase": "Running", "conditions": conditions}}
         while not stop.wait(0.1):
             for pod in plane.call("GET", "/api/v1/pods?fieldSelector=status.phase=Pending,spec.nodeName!=")["items"]:
                 plane.attempt(

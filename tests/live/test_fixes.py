@@ -272,6 +272,34 @@ def test_a_default_that_is_too_large_is_traced_to_its_limit_range_and_overridden
     eventually(lambda: [one.phase for one in pods(plane)] == ["Running"])
 
 
+def test_a_rollout_whose_replica_set_a_quota_refuses(plane, kubelet, fix_for, paste):
+    count = "count/replicasets.apps"
+    plane.create(zoned_node("n"), quota("a/q", {count: "1"}, {count: "0"}), made := deployment("a/web", 2))
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 2)
+    plane.patch(made, {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+    paste(fix := fix_for("raise quota q: replicasets.apps from 1 to 2"))
+    eventually(lambda: [(one.phase, one.labels.get("version")) for one in pods(plane)] == [("Running", "2")] * 2)
+    assert (fix["restarts"], fix["proved"]) == (2, True)
+
+
+def test_a_stateful_set_whose_claims_a_quota_refuses(plane, kubelet, fix_for, paste):
+    disk = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    made = workload("StatefulSet", "a/web", 2)
+    made["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": disk}]
+    # Only the count refuses the first claim. The size would refuse the second.
+    hard = {"persistentvolumeclaims": "0", "requests.storage": "1Gi"}
+    plane.create(zoned_node("n"), quota("a/q", hard, dict.fromkeys(hard, "0")), made)
+    paste(fix_for("raise quota q: persistentvolumeclaims from 0 to 2 and storage from 1Gi to 2Gi"))
+    for number in range(2):  # No volume controller runs here, so the test binds each claim.
+        claim = manifest("PersistentVolumeClaim", f"a/data-web-{number}")
+        eventually(lambda claim=claim: plane.get(claim))
+        volume = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
+        plane.create(manifest("PersistentVolume", f"v{number}", spec=volume))
+        bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+        plane.patch(claim, {"metadata": bound, "spec": {"volumeName": f"v{number}"}})
+    eventually(lambda: [one.phase for one in pods(plane)] == ["Running"] * 2)
+
+
 def test_nothing_is_deleted_that_could_not_be_made_again(plane, fix_for, paste, tmp_path):
     plane.create(zoned_node("n"), made := pod("a/web", nodeSelector={"disk": "ssd"}))
     fix = fix_for("drop the node selector disk=ssd")

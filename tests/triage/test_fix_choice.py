@@ -8,8 +8,10 @@ from msgspec import structs
 from tests.manifests import (
     GI,
     NOW,
+    deployment,
     manifest,
     pod,
+    quota,
     snapshot_of,
     taint,
     workload,
@@ -154,6 +156,32 @@ def test_the_fix_for_an_executor_never_touches_its_driver():
     executor = owned(pod("a/executor", cpu="3500m"), "Pod", "v1")
     fix, *_ = fixes(zoned_node("n"), pod("a/web", "n"), executor).values()
     assert [word for command in fix.commands for word in command if word.startswith("pod/")] == ["pod/executor"]
+
+
+@pytest.mark.parametrize(("used", "expected"), [("3", ["raise quota q: jobs.batch from 3 to 4"]), ("2", [])])
+def test_a_cron_job_whose_job_is_refused_gets_a_fix_that_is_not_called_proved(used, expected):
+    count = "count/jobs.batch"
+    message = (
+        'Error creating job: jobs.batch "nightly-1" is forbidden: '
+        f"exceeded quota: q, requested: {count}=1, used: {count}=3, limited: {count}=3"
+    )
+    subject = {"kind": "CronJob", "namespace": "a", "name": "nightly"}
+    event = manifest("Event", "a/e", involvedObject=subject, type="Warning", reason="FailedCreate", message=message)
+    found = fixes(zoned_node("n"), quota("a/q", {count: "3"}, {count: used}), event)
+    assert [(summary, fix.is_proved) for summary, fix in found.items()] == [(summary, False) for summary in expected]
+
+
+def test_a_fix_for_a_refused_replica_set_also_makes_room_for_its_pods():
+    count = "count/replicasets.apps"
+    message = (
+        'Failed to create new replica set "web-5d": replicasets.apps "web-5d" is forbidden: '
+        f"exceeded quota: q, requested: {count}=1, used: {count}=1, limited: {count}=1"
+    )
+    refused = {"type": "Progressing", "status": "False", "reason": "ReplicaSetCreateError", "message": message}
+    made = deployment("a/web", 2) | {"status": {"conditions": [refused]}}
+    limits = quota("a/q", {count: "1", "pods": "1"}, {count: "1", "pods": "0"})
+    (summary,) = fixes(zoned_node("n"), limits, made)
+    assert summary == "raise quota q: replicasets.apps from 1 to 2 and pods from 1 to 2"
 
 
 class Unlock(ClusterStep, frozen=True):

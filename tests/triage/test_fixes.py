@@ -222,10 +222,22 @@ def test_a_stateful_set_s_outdated_pod_must_be_deleted_and_must_come_back(strate
     assert [summary for summary in found if "add" not in summary] == expected
 
 
-@pytest.mark.parametrize(("kind", "version"), [("Job", "batch.volcano.sh/v1alpha1"), ("Rollout", "argoproj.io/v1")])
+@pytest.mark.parametrize(("kind", "version"), [("Job", "batch.volcano.sh/v1alpha1"), ("CloneSet", "apps.kruise.io/v1")])
 def test_another_project_s_workload_gets_no_command_and_no_count_of_restarts(kind, version):
     pods = (owned(pod(f"a/web-{at}", on, cpu="3"), kind, version) for at, on in enumerate(["n", None]))
     fix = fixes(zoned_node("n"), *pods)["lower the cpu request from 3 to 1"]
+    assert (fix.commands, fix.restarts) == ([], None)
+
+
+def test_a_fix_for_a_rollout_must_fit_beside_its_old_pods():
+    def found(cpu):
+        pods = (
+            owned(pod(f"a/web-{at}", on, cpu="3"), "Rollout", "argoproj.io/v1") for at, on in enumerate(["n", None])
+        )
+        return {summary: fix for summary, fix in fixes(zoned_node("n", cpu=cpu), *pods).items() if "add" not in summary}
+
+    assert not found("4")
+    fix = found("5")["lower the cpu request from 3 to 1"]
     assert (fix.commands, fix.restarts) == ([], None)
 
 

@@ -45,6 +45,9 @@ class UpdateStrategy(Record, frozen=True):
         return min(nodes, max(1, batch_size))
 
 
+REPLICA_SET_REFUSED = "ReplicaSetCreateError"
+"""The reason of the Progressing condition of a Deployment or a Rollout that can't create its new ReplicaSet."""
+
 DEFAULT_STRATEGIES = {
     "Deployment": UpdateStrategy(automatic=True, max_surge="25%", max_unavailable="25%"),
     "Rollout": UpdateStrategy(automatic=True, max_surge="25%", max_unavailable="25%"),
@@ -93,7 +96,7 @@ class Workload(Object, frozen=True):
     succeeded: int = 0
     """For a Job, the number of pods that have succeeded."""
     failure: Condition | None = None
-    """The ReplicaFailure condition, while it is true."""
+    """The ReplicaFailure condition while it is true, or the condition that says that a ReplicaSet was refused."""
     managers: tuple[str, ...] = ()
     """The deployment tools, such as Helm, that would undo a change made by hand."""
     agent: KatalystAgent | None = None
@@ -108,6 +111,8 @@ class Workload(Object, frozen=True):
     """The claims that the `claim_templates` describe, each with its template's name. Empty if they are not known."""
     template_from: WorkloadRef | None = None
     """For a Rollout with a `workloadRef`, the workload whose pod template it uses."""
+    first_ordinal: int = 0
+    """The number in the name of a StatefulSet's first pod."""
     retries: JobRetries | None = None
     """None if this is not a Job, or if it is not known."""
     security: TemplateSecurity | None = None

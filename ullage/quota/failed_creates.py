@@ -1,6 +1,7 @@
 """Finds the workloads whose pods the API server refuses to create, for example because a quota is full.
 
 A refused pod never exists. The only signs are FailedCreate events, and a condition on the pod's ReplicaSet.
+A refusal of something that the pods need first, such as a ReplicaSet or a volume claim, counts too.
 """
 
 import re
@@ -11,9 +12,9 @@ from ullage.model.pod import Pod
 from ullage.model.quota import Quota
 from ullage.model.record import Record
 from ullage.model.snapshot import Snapshot
-from ullage.model.workload import Event, Workload
+from ullage.model.workload import REPLICA_SET_REFUSED, Event, Workload
 from ullage.quota.aaq.setup import managed_quota_name
-from ullage.sources.kinds import EVENT, REPLICA_SET, WORKLOAD_KINDS
+from ullage.sources.kinds import DEPLOYMENT, EVENT, REPLICA_SET, ROLLOUT, WORKLOAD_KINDS
 
 _MAX_EVENT_AGE = timedelta(minutes=20)
 """Controllers retry at least this often, so an older event is about a refusal that has ended."""
@@ -82,6 +83,13 @@ def failed_creates(snapshot: Snapshot, now: datetime) -> list[FailedCreate]:
             failures[key] = FailedCreate(
                 replica_set.namespace, replica_set.known_as.name, message, condition.last_transition_time, replica_set
             )
+    for kind in (DEPLOYMENT, ROLLOUT):
+        for workload in snapshot.index(kind):
+            condition = workload.failure
+            if condition and condition.reason == REPLICA_SET_REFUSED and workload.wanted:
+                failures[kind, workload.namespace, workload.name] = FailedCreate(
+                    workload.namespace, workload.name, condition.message, condition.last_transition_time, workload
+                )
     return sorted(failures.values(), key=lambda failure: failure.key)
 
 

@@ -54,10 +54,10 @@ def raise_quota_steps(snapshot: Snapshot, status: Status, replicas: int) -> Iter
     refusal = status.detail
     if isinstance(refusal, AdmissionRefusal) and refusal.quota and refusal.shortfalls:
         (blocker,) = status.blockers
-        yield RaiseQuota(blocker, limits_for(blocker, replicas), refusal.quota, _original(snapshot, refusal.quota))
+        yield RaiseQuota(blocker, limits_for(blocker, replicas), refusal.quota, original_quota(snapshot, refusal.quota))
 
 
-def _original(snapshot: Snapshot, quota: Quota) -> Quota:
+def original_quota(snapshot: Snapshot, quota: Quota) -> Quota:
     """Return the quota that AAQ copied this one from, or else the quota itself."""
     if quota.kind == AAQ_APPLIED_QUOTA:
         return replace(quota, kind=str(AAQ_CLUSTER_QUOTA), namespace="")

@@ -29,6 +29,7 @@ from ullage.triage import first_release
 from ullage.triage.current_events import CurrentEvents
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.pod_evidence import PodEvidence, owner_evidence
+from ullage.triage.refused_objects import refused_objects
 from ullage.triage.scheduler_message import count_reasons, scheduler_message
 
 _FAILING_WEBHOOK = re.compile(r'failed calling webhook "[^"]*"')
@@ -120,7 +121,11 @@ class Explainer:
         return replace(explanation, observation=observation, evidence=evidence)
 
     def _explain_refusal(self, failed: FailedCreate) -> Explanation:
-        reported = attributed(refusal_status(Code.FORBIDDEN, AdmissionRefusal(failed.message)), ResourceQuotaCheck)
+        refusal = AdmissionRefusal(failed.message)
+        objects = refused_objects(self.snapshot, failed)
+        if objects and objects.refusals:
+            refusal = AdmissionRefusal(failed.message, objects.refusals[0].quota, objects.refusals[0].shortfalls)
+        reported = attributed(refusal_status(Code.FORBIDDEN, refusal), ResourceQuotaCheck)
         refused = Explanation(failed.key, (reported,), replicas=failed.missing or 1)
         if not failed.template:
             return refused

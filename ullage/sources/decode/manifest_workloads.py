@@ -11,13 +11,8 @@ from ullage.sources.decode.workloads import WireWorkloadSpec, decode_pod_documen
 MAX_REPLICAS = 150_000
 
 
-class _Ordinals(WireStruct):
-    start: int = 0
-
-
 class _Spec(WireWorkloadSpec):
     job_template: "_Manifest | None" = None
-    ordinals: _Ordinals = field(default_factory=_Ordinals)
 
 
 class _Metadata(WireStruct):

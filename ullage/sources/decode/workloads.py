@@ -11,7 +11,7 @@ from ullage.model.record import Condition, WorkloadRef
 from ullage.model.selector import Selector
 from ullage.model.storage import PersistentVolumeClaim
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, interned, object_fields
-from ullage.model.workload import UpdateStrategy, Workload
+from ullage.model.workload import REPLICA_SET_REFUSED, UpdateStrategy, Workload
 from ullage.registry import features
 from ullage.sources.decode.deployment_tools import ManagedObjectMeta, deployment_tools
 from ullage.sources.decode.job_retries import WireJobRetries
@@ -29,6 +29,10 @@ class _WorkloadReference(NameReference):
     scale_down: str = "never"
 
 
+class _Ordinals(WireStruct):
+    start: int = 0
+
+
 class WireWorkloadSpec(WireJobRetries):
     """The fields that Ullage reads from the spec of any kind of workload."""
 
@@ -37,6 +41,7 @@ class WireWorkloadSpec(WireJobRetries):
     completions: int | None = None
     suspend: bool = False
     paused: bool = False
+    ordinals: _Ordinals = field(default_factory=_Ordinals)
     selector: Selector | None = None
     strategy: WireStrategy = field(default_factory=WireStrategy)
     update_strategy: WireStrategy = field(default_factory=WireStrategy)
@@ -126,8 +131,9 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
     counts = _count_pods(kind, wire)
     conditions = {condition.type: condition for condition in wire.status.conditions if condition.status == "True"}
     has_ended = not _ENDING_CONDITIONS.isdisjoint(conditions) or metadata.deletion_timestamp is not None
+    refusal = next((condition for condition in wire.status.conditions if condition.reason == REPLICA_SET_REFUSED), None)
     template = None
-    if _needs_template(kind, counts, has_ended) and not spec.workload_ref:
+    if (refusal or _needs_template(kind, counts, has_ended)) and not spec.workload_ref:
         template = decode_pod_document(pod_document_from_template(metadata, spec.template or Raw(b"{}")))
     security = None
     is_revision = kind == "ReplicaSet" and bool(metadata.owner_references)
@@ -146,7 +152,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         paused=spec.paused,
         completions=spec.completions or 0,
         succeeded=wire.status.succeeded,
-        failure=conditions.get("ReplicaFailure"),
+        failure=refusal or conditions.get("ReplicaFailure"),
         managers=deployment_tools(metadata),
         agent=None,
         security=security,
@@ -157,6 +163,7 @@ def _decode_workload(kind: str, wire: WireWorkload) -> Workload:
         ),
         template_claims=spec.template_claims(metadata.namespace),
         template_from=spec.template_from,
+        first_ordinal=spec.ordinals.start,
         retries=spec.retries(wire.status.failed) if kind == "Job" else None,
     )
 

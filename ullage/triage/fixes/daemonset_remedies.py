@@ -26,10 +26,6 @@ from ullage.triage.fixes.target import TargetWorkload
 _MAX_MOVED_PODS = 20
 _NODE_CRITICAL = SetPriorityClass("system-node-critical", 2_000_001_000)
 """Every cluster has this class."""
-_KEEP_IN_PLACE = {
-    "karpenter.sh/do-not-disrupt": "true",
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-}
 
 
 class MovePods(ClusterStep, frozen=True):
@@ -182,7 +178,10 @@ class _MovePlanner:
 def _is_safe_to_move(pod: Pod) -> bool:
     """Return whether a ReplicaSet would replace the pod, and the pod has no data to lose or to carry along."""
     is_replica = pod.controller is not None and pod.controller.full_kind == "ReplicaSet"
-    asks_to_stay = not pod.annotations.items().isdisjoint(_KEEP_IN_PLACE.items())
+    asks_to_stay = (
+        pod.annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"
+        or pod.annotations.get("cluster-autoscaler.kubernetes.io/safe-to-evict") == "false"
+    )
     return is_replica and not (asks_to_stay or pod.deleted or pod.claims or pod.spec.has_local_data)
 
 

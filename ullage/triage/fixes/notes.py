@@ -8,8 +8,10 @@ from ullage.framework.steps import FixStep
 from ullage.model.placement import COMPUTE_TYPE
 from ullage.model.resources import MEMORY, is_device
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import format_amount, join_some
+from ullage.model.wording import format_amount, join_some, pluralize
+from ullage.quota.usage import POD_COUNT_KEY
 from ullage.scheduling.plugins.node_resources_fit import InsufficientResource
+from ullage.sources.kinds import REPLICA_SET
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.lower_request import LowerRequest
 from ullage.triage.fixes.requests import memory_in_use
@@ -30,6 +32,7 @@ def missing_fix_notes(
             usage = "are not measured"
         yield f"Its memory request can't safely be lowered enough: its running pods {usage}."
 
+    yield from _notes_on_object_counts(snapshot, target, explanation)
     advice = list(_advice_about_nodes(target, nodes)) if nodes else []
     yield from advice
 
@@ -46,6 +49,18 @@ def missing_fix_notes(
         yield "It needs room on its own node. Move a pod off that node, or give it a priority class so it preempts."
     elif not plans and not advice:
         yield "Ullage found no safe change that frees all its pods."
+
+
+def _notes_on_object_counts(snapshot: Snapshot, target: TargetWorkload, explanation: Explanation) -> Iterator[str]:
+    """Yield what could be deleted instead of raising a quota. That loses logs or history, so it is not made a fix."""
+    blockers = explanation.stopped_by.blockers if explanation.stopped_by else ()
+    keys = {shortfall.resource for blocker in blockers for shortfall in blocker.shortfalls}
+    if POD_COUNT_KEY in keys:
+        finished = sum(1 for pod in snapshot.pods.group(target.namespace).values() if pod.finished)
+        if finished:
+            yield f"{POD_COUNT_KEY} also counts {pluralize(finished, 'finished pod')}. Deleting those frees room too."
+    if f"count/{REPLICA_SET.resource}" in keys:
+        yield "Each rollout leaves an old ReplicaSet, which counts too. A lower revisionHistoryLimit keeps fewer."
 
 
 def _advice_about_nodes(target: TargetWorkload, nodes: NodeVerdict) -> Iterator[str]:

@@ -67,7 +67,7 @@ def prove(evaluation: Evaluation, target: TargetWorkload, steps: Sequence[FixSte
     old_pods = _pods_to_replace(target, method)
     new_revision = method is not ApplyMethod.UNTOUCHED
     preempted: list[Pod] = []
-    if target.kind == "Deployment" and old_pods:
+    if target.uses_replica_sets and old_pods:
         progress = _rolling_update(pipeline, target, spec, old_pods, new_revision=new_revision)
     else:
         may_preempt = spec.priority_class != target.example_pod.spec.priority_class
@@ -108,7 +108,7 @@ def _pods_to_replace(target: TargetWorkload, method: ApplyMethod) -> list[Pod]:
 def _rolling_update(
     pipeline: Pipeline, target: TargetWorkload, spec: PodSpec, old_pods: Sequence[Pod], *, new_revision: bool
 ) -> Progress:
-    """Play the Deployment controller. A new pod that gets a node is taken to become ready."""
+    """Play the controller of a Deployment or a Rollout. A new pod that gets a node is taken to become ready."""
     template = next_pod(target, spec, new_revision=new_revision)
     max_pods = target.replicas + target.strategy.surge(target.replicas)
     min_available = target.replicas - target.strategy.unavailable(target.replicas)
@@ -126,6 +126,8 @@ def _rolling_update(
         progress += pipeline.create(template, max(0, new_total - new_available - len(new_waiting)))
         new_available += len(progress.started)
         new_waiting = progress.waiting
+        if progress.stopped and target.strategy.needs_whole_surge:
+            return progress
 
         # Scale the old ones down as far as maxUnavailable allows, starting with pods that don't serve.
         removable = max(0, old_total + new_available - min_available)

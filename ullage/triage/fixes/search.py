@@ -26,6 +26,7 @@ from ullage.triage.fixes.remedies import Remedies
 from ullage.triage.fixes.target import Mutability, TargetWorkload, target_of
 from ullage.triage.obstacle import Obstacle
 from ullage.triage.pending_workload import PendingWorkload
+from ullage.triage.refused_objects import refused_objects
 
 FixPlan = tuple[FixStep, ...]
 
@@ -76,32 +77,24 @@ class Fixes:
 def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandLine = ("kubectl",)) -> Fixes:
     """Return fixes that each free every waiting or missing pod of the workload. Commands begin with `kubectl`."""
     explanation = pending.explanation
-    if not explanation.blocked:
-        return Fixes()
     is_queued = explanation.obstacle is Obstacle.GATE and explanation.observation is not None
-    if is_queued or explanation.obstacle is Obstacle.HELD:
+    if not explanation.blocked or is_queued or explanation.obstacle is Obstacle.HELD:
         return Fixes()
-    if pending.failed_create and not (explanation.pod and pending.failed_create.is_for_pod_quota):
+    failed = pending.failed_create
+    objects = refused_objects(explainer.snapshot, failed) if failed else None
+    required = tuple(objects.raise_quota_steps(explainer.snapshot)) if objects else ()
+    if required and not explanation.pod:
+        return Fixes([_fix_for_unknown_pods(required, kubectl)])
+    if failed and not (explanation.pod and (objects or failed.is_for_pod_quota)):
         return Fixes(notes=["Ullage can't simulate a fix for this refusal. Its message says what to change."])
+    unknowns = [*explanation.not_evaluated, *(objects.not_evaluated if objects else ())]
     target = target_of(explainer.snapshot, pending)
-    search = _Search(explainer, target)
+    search = _Search(explainer, target, required)
     plans = search.run()
     ranked = []
     for plan in plans:
-        is_foreign_rollout = (
-            target.mutability is Mutability.FOREIGN
-            and target.running
-            and apply_method(target, plan) not in (ApplyMethod.UNTOUCHED, ApplyMethod.IN_PLACE)
-        )
-        proof = search.prove(plan)
-        restarts = None if is_foreign_rollout else _count_restarts(plan, proof)
-        cautions = [*fix_cautions(explainer, target, plan, proof)]
-        unknowns = list(dict.fromkeys([*explanation.not_evaluated, *proof.not_evaluated()]))
-        cautions += [f"Not evaluated, so the fix is not fully proved: {text}." for text in unknowns]
-        cautions += [f"The fix was simulated {text}." for text in proof.assumed()]
-        commands = list(fix_commands(target, plan, kubectl, explainer.now))
-        fix = Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)), unknowns)
-        ranked.append((_cost(plan) + (0 if restarts == 0 else _COST_OF_RESTARTS), fix))
+        fix = _fix_from_plan(explainer, target, plan, search.prove(plan), unknowns, kubectl)
+        ranked.append((_cost(plan) + (0 if fix.restarts == 0 else _COST_OF_RESTARTS), fix))
     ranked.sort(key=lambda entry: entry[0])
     notes = [*search.remedies.notes, *missing_fix_notes(explainer.snapshot, target, explanation, plans)]
     if not plans and (why := search.remedies.for_nodes.why_no_new_node):
@@ -111,11 +104,46 @@ def find_fixes(explainer: Explainer, pending: PendingWorkload, kubectl: CommandL
     return Fixes([fix for _, fix in ranked], notes)
 
 
+def _fix_from_plan(
+    explainer: Explainer,
+    target: TargetWorkload,
+    plan: FixPlan,
+    proof: Proof,
+    not_evaluated: Sequence[str],
+    kubectl: CommandLine,
+) -> Fix:
+    is_foreign_rollout = (
+        target.mutability is Mutability.FOREIGN
+        and target.running
+        and apply_method(target, plan) not in (ApplyMethod.UNTOUCHED, ApplyMethod.IN_PLACE)
+    )
+    restarts = None if is_foreign_rollout else _count_restarts(plan, proof)
+    unknowns = list(dict.fromkeys([*not_evaluated, *proof.not_evaluated()]))
+    cautions = [*fix_cautions(explainer, target, plan, proof), *map(_not_proved, unknowns)]
+    cautions += [f"The fix was simulated {text}." for text in proof.assumed()]
+    commands = list(fix_commands(target, plan, kubectl, explainer.now))
+    return Fix([step.summary for step in plan], commands, restarts, list(dict.fromkeys(cautions)), unknowns)
+
+
+def _fix_for_unknown_pods(steps: Sequence[ClusterStep], kubectl: CommandLine) -> Fix:
+    """Return a fix that only lets a controller, such as a CronJob, create its objects. Its pods are not simulated."""
+    unknown = "whether its pods would then start"
+    cautions = [caution for step in steps for caution in step.cautions]
+    commands = [(*kubectl, *arguments) for step in steps for arguments in step.commands]
+    return Fix([step.summary for step in steps], commands, 0, [*cautions, _not_proved(unknown)], [unknown])
+
+
+def _not_proved(unknown: str) -> str:
+    return f"Not evaluated, so the fix is not fully proved: {unknown}."
+
+
 class _Search:
     """A best-first search over plans. A plan that fails is extended by the remedies for where it failed."""
 
-    def __init__(self, explainer: Explainer, target: TargetWorkload) -> None:
+    def __init__(self, explainer: Explainer, target: TargetWorkload, required: FixPlan) -> None:
+        """Every plan has the `required` steps, which remove a refusal that the proof does not simulate."""
         self._evaluation = explainer.evaluation
+        self._required = required
         self._target = target
         self.remedies = Remedies(explainer, target)
         self._proofs: list[tuple[FixPlan, Proof]] = []  # A list, since steps hold mappings and can't be hashed.
@@ -123,7 +151,9 @@ class _Search:
     def run(self) -> list[FixPlan]:
         """Return plans that work, each without any step that it can do without."""
         target = self._target
-        start: FixPlan = (RecreateOutdatedPods(),) if target.outdated and not target.why_frozen else ()
+        start = self._required
+        if target.outdated and not target.why_frozen:
+            start += (RecreateOutdatedPods(),)
         tie_breaker = count()
         queue = [(0.0, next(tie_breaker), start)]
         tried: list[FixPlan] = []
@@ -193,6 +223,8 @@ class _Search:
     def _minimized(self, plan: FixPlan) -> FixPlan:
         """Return the plan without the steps that it does not need, and with each other step as mild as will do."""
         for step in sorted(plan, key=lambda step: -step.cost):
+            if step.identity in _identities(self._required):
+                continue
             position = plan.index(step)
             before = plan[:position]
             after = plan[position + 1 :]

@@ -15,6 +15,7 @@ from ullage.triage.pending_workload import PendingWorkload
 
 _PATCHABLE_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
 """The kinds whose template takes a strategic merge patch. The API server refuses those for custom kinds."""
+_REPLICA_SET_OWNERS = ("Deployment", "Rollout")
 _DEFAULT_TOLERATION_KEYS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _DEFAULT_TOLERATION_SECONDS = 300
 
@@ -66,8 +67,13 @@ class TargetWorkload:
         return self.kind == "Pod" and self.example_pod.controller is not None
 
     @property
+    def uses_replica_sets(self) -> bool:
+        """Whether each revision of its template gets a ReplicaSet, which grows while the old ones shrink."""
+        return self.kind in _REPLICA_SET_OWNERS
+
+    @property
     def replicas(self) -> int:
-        if self.workload and self.kind == "Deployment":  # During a rollout it has more pods than it wants.
+        if self.workload and self.uses_replica_sets:  # During a rollout it has more pods than it wants.
             return self.workload.wanted
         return len(self.waiting) + len(self.running) + self.missing
 
@@ -103,6 +109,8 @@ def target_of(snapshot: Snapshot, pending: PendingWorkload) -> TargetWorkload:
     template = next((owner.template for owner in (workload, refused_controller) if owner and owner.template), None)
 
     candidates = (*pending.pods, *waiting, *running)
+    if refused_controller and refused_controller.kind in _REPLICA_SET_OWNERS:
+        candidates = ()  # Its new ReplicaSet was refused, so no pod has the new template.
     owner = refused_controller or workload
     example_pod = next((pod for pod in candidates if has_current_template(snapshot, pod, owner)), None)
     if example_pod is None:
