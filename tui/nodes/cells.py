@@ -17,7 +17,7 @@ from tui.shell.cells import AVAILABILITY_SYMBOLS, NOT_APPLICABLE, UNKNOWN, amoun
 from ullage.headroom.availability import NodeAvailability
 from ullage.headroom.rooms import NodeRoom, Room
 from ullage.model.resources import MEASURED_RESOURCES, share
-from ullage.model.wording import format_amount, percent, pluralize, short_resource_name
+from ullage.model.wording import format_amount, percent, short_resource_name
 from widgets.columns import Cell
 from widgets.gauge import gauge
 from widgets.text import Line
@@ -99,8 +99,8 @@ def left_out_note(rooms: Iterable[NodeRoom]) -> Line:
     )
     if not counts:
         return []
-    nodes = " and ".join(pluralize(number, f"{kind} node") for kind, number in sorted(counts.items()))
-    return [(f"  without {nodes}", "warn")]
+    nodes = ", ".join(f"{number:,} {kind}" for kind, number in sorted(counts.items()))
+    return [(f"  left out: {nodes}", "warn")]
 
 
 def availability_symbol(availability: NodeAvailability) -> Line:
