@@ -21,9 +21,12 @@ settings.load_profile("seeded")
 def isolated_environment(monkeypatch, tmp_path):
     """Hide the developer's cluster, proxy, colours and settings from the test."""
     for name in os.environ:
-        if name.startswith(("ULLAGE_", "KUBERNETES_")) or name.upper().endswith("_PROXY") or name == "NO_COLOR":
+        if name.startswith(("ULLAGE_", "KUBERNETES_", "AWS_")) or name.upper().endswith("_PROXY") or name == "NO_COLOR":
             monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "no-aws"))
     monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

@@ -42,6 +42,7 @@ class SavedPrometheusSettings(Record, frozen=True):
     headers: dict[str, str] = {}
     ca: str = ""
     timeout: float = 15
+    aws_region: str = ""
 
     def to_library_settings(self) -> "PrometheusSettings":
         """Return these settings in the form that the library takes. Raise UllageError if they are not valid."""
@@ -56,6 +57,7 @@ class SavedPrometheusSettings(Record, frozen=True):
             headers=self.headers,
             ca_file=_resolve_path(self.ca),
             timeout=self.timeout,
+            aws_region=self.aws_region,
         )
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.live import programs
 from tests.live.gateway import Gateway
 from tests.live.plane import ControlPlane, collection, definition, eventually
-from tests.live.prometheus import PrometheusServer
+from tests.live.prometheus import PrometheusServer, VictoriaMetricsServer
 from tests.manifests import manifest
 from ullage.model.sync_status import SyncState
 from ullage.registry import kinds_by_key
@@ -171,6 +171,15 @@ def gateway(plane, cleanup, tmp_path, monkeypatch):
 def prometheus(servers, cleanup, tmp_path):
     """Served under a path prefix, as it often is."""
     server = PrometheusServer(tmp_path, "/prom")
+    cleanup.callback(server.processes.kill)
+    return server
+
+
+@pytest.fixture
+def victoria_metrics(servers, cleanup, tmp_path):
+    if not programs.find("victoria-metrics"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("victoria-metrics missing: run `make servers` on Debian")
+    server = VictoriaMetricsServer(tmp_path)
     cleanup.callback(server.processes.kill)
     return server
 

@@ -48,8 +48,11 @@ class Request(BaseHTTPRequestHandler):
         self.end_headers()
         self.tunnel()
 
+    def upstream_port(self):
+        return urlsplit(self.server.upstream).port
+
     def tunnel(self):
-        with socket.create_connection((HOST, urlsplit(self.server.upstream).port)) as upstream:
+        with socket.create_connection((HOST, self.upstream_port())) as upstream:
             ends = {self.connection: upstream, upstream: self.connection}
             with contextlib.suppress(OSError):
                 while data := (ready := select.select(list(ends), [], [])[0][0]).recv(1 << 16):

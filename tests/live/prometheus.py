@@ -1,4 +1,4 @@
-"""A real Prometheus on loopback, given its past through remote write."""
+"""A real Prometheus or VictoriaMetrics on loopback, given its past through remote write."""
 
 import struct
 import time
@@ -18,6 +18,9 @@ class PrometheusServer:
         self.url = self.root + prefix
         self._http = requests.Session()
         self._http.trust_env = False
+        self._start(home)
+
+    def _start(self, home):
         (home / "prometheus.yml").write_text("{}")
         self.processes.start(
             "prometheus",
@@ -43,12 +46,12 @@ class PrometheusServer:
         self.counter("container_cpu_usage_seconds_total", cores, **labels)
         self.gauge("container_memory_working_set_bytes", size, **labels)
 
-    def series(self, metric, value_at, since=1200, **labels):
+    def series(self, metric, value_at, since=1200, every=_STEP_SECONDS, **labels):
         """Until three minutes from now, so that a test's queries all fall inside. None is a scrape without it."""
         start = int(time.time()) - since
         pairs = sorted((labels | {"__name__": metric}).items())
         series = b"".join(field(1, field(1, name.encode()) + field(2, text.encode())) for name, text in pairs)
-        for seconds in range(0, since + 180, _STEP_SECONDS):
+        for seconds in range(0, since + 180, every):
             if value_at(seconds) is None:
                 continue
             sample = b"\x09" + struct.pack("<d", value_at(seconds)) + b"\x10" + varint((start + seconds) * 1000)
@@ -58,3 +61,19 @@ class PrometheusServer:
         body = varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
         headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
         self._http.post(f"{self.url}/api/v1/write", body, headers=headers).raise_for_status()
+
+
+class VictoriaMetricsServer(PrometheusServer):
+    def _start(self, home):
+        self.processes.start(
+            "victoria-metrics",
+            f"-storageDataPath={home}/victoria-metrics",
+            f"-httpListenAddr={self.root.removeprefix('http://')}",
+            "-search.disableCache",
+        )
+        eventually(lambda: self._http.get(f"{self.url}/health").ok)
+
+    def series(self, metric, value_at, *timing, **labels):
+        """Return only when queries can see the series, which takes up to a second unless it is flushed."""
+        super().series(metric, value_at, *timing, **labels)
+        self._http.get(f"{self.url}/internal/force_flush").raise_for_status()

@@ -73,12 +73,12 @@ def test_the_matcher_is_on_every_metric_of_a_fixed_number_of_queries(front, plan
     assert used(nodes(ullage, front.address, "--prometheus-matcher", "cluster=ours"))["cpu"] == 2
     queries = [query for _, query, _ in front.seen]
     selectors = [
-        found for query in queries for found in re.findall(r"(?:container|caelus)_\w+(\{.*?\})?", query["query"])
+        found for query in queries for found in re.findall(r"(?:container_[cm]|caelus_)\w+(\{.*?\})?", query["query"])
     ]
     assert all('cluster="ours"' in selector for selector in selectors)
     assert all(query["timeout"] == "15" for query in queries)
     plane.create(*(node(f"n{number}") for number in range(20)))
-    nodes(ullage, front.address)
+    nodes(ullage, front.address, "--prometheus-matcher", "cluster=ours")
     assert len(front.seen) == 2 * len(queries)
 
 
@@ -242,7 +242,7 @@ def service_proxy(one_pod, gateway, prometheus):
         service, proxied, rest = request.path.partition("/proxy")
         if proxied and service == "/api/v1/namespaces/a/services/prometheus:9090":
             return request.forward(prometheus.url, "/prom" + rest.removeprefix("/prom"))
-        return proxied and request.reply(503, {"message": "no endpoints available"})
+        return proxied and request.reply(503, {"kind": "Status", "message": "no endpoints available"})
 
     gateway.intercept = proxy
     return gateway

@@ -1,6 +1,7 @@
 import pytest
 
 from ullage.errors import UllageError
+from ullage.sources.prometheus.amazon import region_in_url
 from ullage.sources.prometheus.settings import PrometheusSettings, parse_matchers, proxy_path
 
 
@@ -41,3 +42,15 @@ def test_a_password_that_breaks_the_url_is_not_shown(login):
     with pytest.raises(UllageError, match="percent-encode") as failure:
         PrometheusSettings(f"http://{login}@127.0.0.1:1")
     assert "hun" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "region"),
+    [
+        ("https://aps-workspaces.us-gov-west-1.amazonaws.com/workspaces/ws-1", "us-gov-west-1"),
+        ("https://aps-workspaces.eu-west-1.amazonaws.com.example.test/", ""),
+        ("http://aps-workspaces.eu-west-1.amazonaws.com/", ""),
+    ],
+)
+def test_only_amazon_s_own_addresses_are_signed_for_without_being_asked(url, region):
+    assert region_in_url(url) == region

@@ -74,6 +74,8 @@ class CommonOptions(BaseOptions):
     """An HTTP header to send, as 'Name: value'. Repeatable."""
     prometheus_ca: Annotated[str, _PROMETHEUS] = ""
     """A file of CA certificates to trust."""
+    prometheus_aws_region: Annotated[str, _PROMETHEUS] = ""
+    """Sign requests for Amazon's managed Prometheus in this region, if its URL does not name one."""
     prometheus_timeout: Annotated[float | None, _PROMETHEUS] = None
     """How many seconds a query may take. The default is 15."""
 

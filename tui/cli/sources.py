@@ -118,6 +118,7 @@ def _prometheus_settings(options: CommonOptions, saved: PrometheusSettings) -> P
         headers={**saved.headers, **dict(map(_parse_header, options.prometheus_header))},
         ca_file=options.prometheus_ca or saved.ca_file,
         timeout=saved.timeout if options.prometheus_timeout is None else options.prometheus_timeout,
+        aws_region=options.prometheus_aws_region or saved.aws_region,
     )
 
 

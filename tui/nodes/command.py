@@ -14,10 +14,10 @@ from ullage.headroom.groups import NO_ROOM, TOTAL, UNLABELLED, VIRTUAL, AnyRoom,
 from ullage.headroom.rooms import NodeRoom, node_rooms
 from ullage.katalyst.kinds import ROOM_KINDS
 from ullage.model.incomplete import why_no_usage
-from ullage.model.metrics import METRICS_INPUTS
+from ullage.model.metrics import METRICS_INPUTS, RATE_WINDOW
 from ullage.model.selector import parse_selector
 from ullage.model.snapshot import Snapshot
-from ullage.model.wording import join_some
+from ullage.model.wording import format_age, join_some
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.source import Source
 
@@ -86,6 +86,7 @@ def _usage_source_as_json(snapshot: Snapshot) -> Json | None:
         "address": metrics.address,
         "at": metrics.taken.isoformat(),
         "unmatched": metrics.unmatched,
+        "matcher": metrics.matcher,
     }
 
 
@@ -98,6 +99,11 @@ def _notes(snapshot: Snapshot, rooms: Sequence[NodeRoom]) -> list[str]:
         notes.append(f"usage is unknown: {why_no_usage(snapshot)}")
     elif snapshot.metrics.unmatched:
         notes.append(f"usage leaves out {snapshot.metrics.unmatched:,} series that matched no pod or node")
+    if snapshot.metrics and snapshot.metrics.matcher:
+        notes.append(f"usage is from Prometheus's series with {snapshot.metrics.matcher}")
+    if snapshot.metrics and snapshot.metrics.rate_window != RATE_WINDOW:
+        window = format_age(snapshot.metrics.rate_window)
+        notes.append(f"CPU usage is an average over {window}, because Prometheus scrapes rarely")
     if virtual := [room.name for room in rooms if room.is_virtual]:
         notes.append(f"virtual nodes are left out of the total, as their size is not real: {join_some(virtual)}")
     if unknown := [room.name for room in rooms if not room.allocatable]:

@@ -7,7 +7,7 @@ from tui.shell.panels import Listing, ListPanel, TextPanel
 from tui.shell.sync_symbols import SYNC_STATE_SYMBOLS
 from tui.shell.view import View
 from ullage.model.incomplete import incomplete_inputs, why_no_usage
-from ullage.model.metrics import METRICS_INPUTS
+from ullage.model.metrics import METRICS_INPUTS, RATE_WINDOW
 from ullage.model.wording import format_age
 from ullage.registry import all_inputs
 from widgets.canvas import Drawing
@@ -37,6 +37,10 @@ def _describe_metrics(context: ViewContext) -> str:
     if not metrics:
         return f"unknown: {why_no_usage(context.snapshot)}"
     text = f"from {metrics.address or metrics.source}, {format_age(context.now - metrics.taken)} ago"
+    if metrics.matcher:
+        text += f"; only the series with {metrics.matcher}"
+    if metrics.rate_window != RATE_WINDOW:
+        text += f"; CPU is averaged over {format_age(metrics.rate_window)}, because Prometheus scrapes rarely"
     if metrics.unmatched:
         text += f"; {metrics.unmatched:,} series match no pod or node"
     return text

@@ -9,7 +9,7 @@ from tui.cli.report import CommandReport, any_readable, not_evaluated, raise_if_
 from tui.cli.runner import run_report
 from tui.data_column import csv_rows, json_object, table_rows
 from tui.throttles import columns, cpu_columns
-from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, RATE_WINDOW
+from ullage.model.metrics import METRICS_INPUTS, PROMETHEUS, rate_window_of
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState
 from ullage.sources.kinds import NAMESPACE, POD
@@ -74,9 +74,10 @@ def cpu_throttling_report(source: Source, namespace: str | None) -> CommandRepor
     else:
         missing = not_evaluated(snapshot, (POD, PROMETHEUS))
         containers_json = [json_object(cpu_columns.CSV_AND_JSON, container) for container in containers]
+    window = rate_window_of(snapshot.metrics)
     return CommandReport(
-        {"containers": containers_json, "window_seconds": RATE_WINDOW.seconds, "not_evaluated": missing},
-        table=table_rows(cpu_columns.TABLE, containers or ()),
+        {"containers": containers_json, "window_seconds": window.seconds, "not_evaluated": missing},
+        table=table_rows(cpu_columns.table_columns(window), containers or ()),
         csv_rows=csv_rows(cpu_columns.CSV_AND_JSON, containers or ()),
         notes=missing if missing or containers else ["no container was throttled"],
         decided=containers is not None and snapshot.sync_status(POD).has_data,

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from tui.cli.report import in_base_units
 from tui.data_column import DataColumn
 from tui.shell.cells import NOT_APPLICABLE, UNKNOWN, amount_cell
-from ullage.model.metrics import RATE_WINDOW
 from ullage.model.resources import CPU
 from ullage.model.wording import format_age, format_amount, percent
 from ullage.throttle.cfs import HEAVY_THROTTLING, CpuThrottling
@@ -33,8 +33,12 @@ LIMIT = ContainerColumn(
     cell=lambda row: amount_cell(CPU, row.limit, "dim") if row.limit else NOT_APPLICABLE,
 )
 
-TABLE = (POD, CONTAINER, replace(RATIO, title=f"throttled({format_age(RATE_WINDOW)})"), USED, LIMIT)
 CSV_AND_JSON = (POD, CONTAINER, NODE, RATIO, USED, LIMIT)
+
+
+def table_columns(window: timedelta) -> tuple[ContainerColumn, ...]:
+    """Return the columns of the command's table, for throttling that was measured over `window`."""
+    return POD, CONTAINER, replace(RATIO, title=f"throttled({format_age(window)})"), USED, LIMIT
 
 
 def pane_columns(rows: Sequence[CpuThrottling]) -> list[Column[CpuThrottling]]:

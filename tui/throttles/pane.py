@@ -14,7 +14,7 @@ from tui.throttles import cpu_columns
 from tui.throttles.columns import NAME, THRESHOLD, ThrottleRow, throttle_rows
 from tui.throttles.queries import CPU_THROTTLING, THROTTLE_AUDIT, THROTTLE_STATES
 from tui.throttles.throttle_page import ThrottlePage
-from ullage.model.metrics import PROMETHEUS, RATE_WINDOW
+from ullage.model.metrics import PROMETHEUS, rate_window_of
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import format_age
 from ullage.sources.kinds import POD
@@ -146,5 +146,5 @@ def _cpu_listing(context: ViewContext, row_filter: RowFilter) -> Listing[CpuThro
         notice=notice,
         open_row=lambda row: PodPage(row.pod),
         key=lambda row: f"{row.pod.key}/{row.container}",
-        detail=f"share of CFS periods, last {format_age(RATE_WINDOW)}",
+        detail=f"share of CFS periods, last {format_age(rate_window_of(context.snapshot.metrics))}",
     )

@@ -13,7 +13,7 @@ METRICS_INPUTS = (PROMETHEUS, METRICS_SERVER)
 """The sources of metrics. Like each kind, each of them has a sync status in a snapshot."""
 
 RATE_WINDOW = timedelta(minutes=5)
-"""The period over which rates, such as CPU usage, are averaged."""
+"""The period over which rates, such as CPU usage, are averaged, unless Prometheus scrapes too rarely for that."""
 RECENT_WINDOW = timedelta(hours=1)
 """The period over which Katalyst's evictions and Caelus's incidents are counted."""
 
@@ -34,7 +34,7 @@ class CfsSample(Record, frozen=True):
     pod: str
     container: str
     ratio: float
-    """The fraction of CFS periods in which the container was throttled, during the last RATE_WINDOW."""
+    """The fraction of CFS periods in which the container was throttled, during the reading's `rate_window`."""
     cpu: Amount | None
     """The container's CPU usage, if it was measured."""
 
@@ -100,6 +100,15 @@ class Metrics(Record, frozen=True):
     """Katalyst's evictions, latest first. A node whose agent Prometheus does not scrape is left out."""
     earlier: tuple[tuple[datetime, Mapping[str, NodeUsage]], ...] = ()
     """The time and the nodes' usage of earlier readings, oldest first."""
+    matcher: str = ""
+    """The label matchers that selected this cluster's series, whether the user gave them or Ullage chose them."""
+    rate_window: timedelta = RATE_WINDOW
+    """The period over which CPU usage and throttling were averaged."""
+
+
+def rate_window_of(metrics: Metrics | None) -> timedelta:
+    """Return the period over which a reading's rates were averaged, or the usual period if there is no reading."""
+    return metrics.rate_window if metrics else RATE_WINDOW
 
 
 class UsageHistory(Record, frozen=True):

@@ -56,6 +56,7 @@ class Cluster(Source):
         self.namespace = context.namespace
         self.kubectl = access.kubectl(context.name)
         self._intervals = intervals
+        self._is_following = False
         self._prometheus_settings = access.prometheus
         self._api = ApiClient(context, terminal, writable=access.allow_writes)
         self._metrics = MetricsPoller(self._api, self.store, access.prometheus, context.namespace)
@@ -85,6 +86,7 @@ class Cluster(Source):
         return self.store.snapshot()
 
     def follow(self) -> None:
+        self._is_following = True
         first = [kind for kind in first_kinds() if kind in self._reflectors]
         later = [kind for kind in self._reflectors if kind not in first]
         for kind in first:
@@ -100,7 +102,7 @@ class Cluster(Source):
         self._api.close()
 
     def checkup(self) -> Iterator[DoctorCheck]:
-        return probe_cluster(self._api, self.namespace, self._prometheus_settings)
+        return probe_cluster(self._api, self.namespace, self._prometheus_settings, self._load_nodes)
 
     def last_heard(self) -> datetime | None:
         return self._api.last_heard
@@ -164,6 +166,10 @@ class Cluster(Source):
 
     def quota_history(self, quota: Quota) -> UsageHistory | None:
         prometheus = self._metrics.prometheus
+        if prometheus is None and self._prometheus_settings.target not in (None, "none"):
+            # No reading has shown yet which of the series are this cluster's.
+            self._load_nodes()
+            prometheus = self._metrics.find_prometheus()
         return quota_history(prometheus, quota, self.now()) if prometheus else None
 
     def history(self, node: str) -> UsageHistory | None:
@@ -174,6 +180,17 @@ class Cluster(Source):
         if not snapshot.sync_status(POD).is_cluster_wide:
             return None
         return node_history(prometheus, snapshot.by_node.group(node).values(), self.now())
+
+    def _load_nodes(self) -> Snapshot:
+        """Return a snapshot that names the nodes. For a user who may not list them, the visible pods name some."""
+        for kind in (NODE, POD):
+            if self._is_following:
+                self.store.wait_for((kind,))
+            elif self.store.snapshot().sync_status(kind).state is SyncState.LOADING:
+                self.load((kind,))
+            if self.store.snapshot().sync_status(kind).has_data:
+                break
+        return self.store.snapshot()
 
     def _follow_after_delay(self, kind: str, seconds: float) -> None:
         self._api.closed.wait(seconds)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ullage.errors import UllageError, log_exception
 from ullage.model import clock
 from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, Metrics
+from ullage.model.resources import CPU
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import NODE, POD
 from ullage.sources.kube.client import ApiClient, http_status
@@ -16,15 +17,18 @@ from ullage.sources.kube.metrics_server import read_metrics_server
 from ullage.sources.node_usage import usage_by_node
 from ullage.sources.prometheus.caelus import caelus_by_node
 from ullage.sources.prometheus.client import PrometheusClient
+from ullage.sources.prometheus.clusters import UnknownClusterError
 from ullage.sources.prometheus.discovery import discover_prometheus
 from ullage.sources.prometheus.katalyst import evictions_by_node
 from ullage.sources.prometheus.queries import UsageQueryResults, query_usage
 from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.sources.prometheus.survey import survey_prometheus
 from ullage.sources.store import Store
 
 MAX_STALE_AGE = timedelta(minutes=5)
 """After its source fails, a reading is shown as stale until it is this old. Then usage is unknown."""
 _REDISCOVER_SECONDS = 300
+_RESURVEY_SECONDS = 300
 _NOT_INSTALLED = "metrics-server is not installed"
 
 
@@ -37,16 +41,25 @@ class MetricsPoller:
         self._settings = settings
         self._own_namespace = own_namespace
         self._next_discovery = 0.0
+        self._next_survey = 0.0
+        self._server: PrometheusClient | None = None
+        """The Prometheus that was named or found, with the series of any other clusters."""
         self.prometheus: PrometheusClient | None = None
+        """The same Prometheus, once it is known which series are this cluster's."""
         if settings.target == "none":
             self._report(PROMETHEUS, SyncState.ABSENT, "turned off with --prometheus none")
         elif settings.target:
-            self.prometheus = PrometheusClient(settings.target, settings, api)
+            self._server = PrometheusClient(settings.target, settings, api)
 
     def find_prometheus(self) -> PrometheusClient | None:
-        """Return the Prometheus to query. If the user named none, look for one in the cluster."""
-        if self.prometheus is None and self._settings.target is None:
+        """Return a client for this cluster's series. If the user named no Prometheus, look for one in the cluster.
+
+        Raise UllageError if Prometheus fails, or if this cluster's series can't be told from those of others.
+        """
+        if self._server is None and self._settings.target is None:
             self._discover_prometheus()
+        if self._server and (self.prometheus is None or time.monotonic() >= self._next_survey):
+            self._survey(self._server)
         return self.prometheus
 
     def poll(self) -> None:
@@ -62,7 +75,7 @@ class MetricsPoller:
         if time.monotonic() < self._next_discovery:
             return
         try:
-            self.prometheus = discover_prometheus(self._api, self._settings)
+            self._server = discover_prometheus(self._api, self._settings)
         except UllageError as error:
             log_exception("looking for Prometheus", error)
             # If the API server itself is down, look again at the next poll.
@@ -70,21 +83,40 @@ class MetricsPoller:
                 self._next_discovery = time.monotonic() + _REDISCOVER_SECONDS
             self._report(PROMETHEUS, SyncState.ABSENT, f"{error}; give its address with --prometheus")
 
+    def _survey(self, server: PrometheusClient) -> None:
+        """Find out which of the series are this cluster's, and how often they are scraped."""
+        if server.is_proxied and self._settings.target and not self.prometheus:
+            server.ping()
+        self._store.wait_for((NODE,))
+        if not self._store.snapshot().sync_status(NODE).has_data:
+            self._store.wait_for((POD,))  # The pods name some of the nodes.
+        try:
+            survey = survey_prometheus(server, self._store.snapshot())
+        except UnknownClusterError:
+            self.prometheus = None
+            raise
+        self.prometheus = survey.prometheus
+        if survey.is_complete:
+            self._next_survey = time.monotonic() + _RESURVEY_SECONDS
+
     def _poll_prometheus(self) -> Metrics | None:
         """Return a new reading from Prometheus, or a recent one if it fails."""
-        prometheus = self.find_prometheus()
-        if not prometheus:
-            return None
         try:
-            return self._store_reading(query_usage(prometheus), prometheus.address)
+            prometheus = self.find_prometheus()
+            return self._store_reading(query_usage(prometheus), prometheus) if prometheus else None
+        except UnknownClusterError as error:
+            self._report(PROMETHEUS, SyncState.CURRENT, str(error))
+            return None
         except UllageError as error:
             log_exception("querying Prometheus", error)
             last_reading = self._report_failure(PROMETHEUS, str(error))
             if last_reading is None and self._settings.target is None:
-                self.prometheus = None  # It may have moved, so look for it again.
+                # It may have moved, so look for it again.
+                self._server = None
+                self.prometheus = None
             return last_reading
 
-    def _store_reading(self, results: UsageQueryResults, address: str) -> Metrics:
+    def _store_reading(self, results: UsageQueryResults, prometheus: PrometheusClient) -> Metrics:
         """Match Prometheus's series to pods and nodes. Store the reading if it has any pod's usage."""
         self._store.wait_for((NODE, POD))
         snapshot = self._store.snapshot()
@@ -101,7 +133,9 @@ class MetricsPoller:
             cfs=results.cfs,
             caelus=caelus,
             unmatched=unknown_pods + unmatched_series,
-            address=address,
+            address=prometheus.address,
+            matcher=",".join(prometheus.matchers),
+            rate_window=prometheus.rate_window,
             evictions=evictions_by_node(results.katalyst_agents, results.katalyst_evictions, snapshot.nodes),
         )
         if results.pods:
@@ -121,6 +155,8 @@ class MetricsPoller:
                 f"{unknown_pods:,} of the {len(results.pods):,} pods in Prometheus are not in this cluster; "
                 "if it serves several clusters, give --prometheus-matcher"
             )
+        if not any(CPU in usage for usage in results.pods.values()):
+            return "Prometheus has no CPU usage; that needs two recent samples of container_cpu_usage_seconds_total"
         return ""
 
     def _poll_metrics_server(self, from_prometheus: Metrics | None) -> None:
@@ -134,7 +170,11 @@ class MetricsPoller:
             return
         if from_prometheus:
             metrics = replace(
-                metrics, caelus=from_prometheus.caelus, cfs=from_prometheus.cfs, evictions=from_prometheus.evictions
+                metrics,
+                rate_window=from_prometheus.rate_window,
+                caelus=from_prometheus.caelus,
+                cfs=from_prometheus.cfs,
+                evictions=from_prometheus.evictions,
             )
         self._store.set_metrics(metrics)
         self._report(METRICS_SERVER, SyncState.CURRENT)

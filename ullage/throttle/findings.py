@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ullage.framework.finding import Finding, FindingContext, Severity, newest_start
-from ullage.model.metrics import RATE_WINDOW
+from ullage.model.metrics import rate_window_of
 from ullage.model.wording import format_usage, percent, pluralize, short_limit_name
 from ullage.throttle.cfs import CpuThrottling, cpu_throttling
 from ullage.throttle.status import throttle_states
@@ -45,7 +45,7 @@ def _cpu_throttled_workloads(context: FindingContext) -> Iterator[Finding]:
             workload,
             f"{pluralize(len(containers), 'container')} CPU-throttled, up to {percent(worst.ratio)} of periods",
             evidence=[worst.pod],
-            since=context.now - RATE_WINDOW,
+            since=context.now - rate_window_of(context.snapshot.metrics),
             since_at_least=True,
             pods_affected=len(containers),
         )

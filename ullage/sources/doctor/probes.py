@@ -3,7 +3,7 @@
 The reads are really made, because only the server knows what it will allow.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from http import HTTPStatus
 from multiprocessing.pool import ThreadPool
@@ -13,8 +13,10 @@ import msgspec
 
 from ullage.errors import UllageError, log_exception
 from ullage.model.kind import Kind, NamespaceSearch
-from ullage.model.metrics import PROMETHEUS
+from ullage.model.metrics import PROMETHEUS, RATE_WINDOW
 from ullage.model.record import Object
+from ullage.model.snapshot import Snapshot
+from ullage.model.wording import format_age
 from ullage.registry import all_kinds
 from ullage.sources.doctor.checks import CONNECTION, METRICS, OBJECTS, DoctorCheck, check_kind, check_name
 from ullage.sources.kinds import DAEMON_SET, POD
@@ -29,9 +31,11 @@ from ullage.sources.kube.sync_status import (
     status_after_error,
     status_when_synced,
 )
-from ullage.sources.prometheus.client import PrometheusClient, ServiceForbiddenError
+from ullage.sources.prometheus.client import PrometheusClient
 from ullage.sources.prometheus.discovery import NoPrometheusError, discover_prometheus
 from ullage.sources.prometheus.settings import PrometheusSettings
+from ullage.sources.prometheus.survey import survey_prometheus
+from ullage.sources.prometheus.transports import ServiceForbiddenError
 
 MODELLED_VERSION = "1.34"
 """The version of Kubernetes whose scheduler Ullage models."""
@@ -57,8 +61,13 @@ class _KindProbe(NamedTuple):
     """The only namespace in which the user may list the kind, or empty."""
 
 
-def probe_cluster(api: ApiClient, own_namespace: str, settings: PrometheusSettings) -> Iterator[DoctorCheck]:
-    """Yield the checks of the API server, of each kind, of the logs and of the metrics."""
+def probe_cluster(
+    api: ApiClient, own_namespace: str, settings: PrometheusSettings, load_nodes: Callable[[], Snapshot]
+) -> Iterator[DoctorCheck]:
+    """Yield the checks of the API server, of each kind, of the logs and of the metrics.
+
+    `load_nodes` is called only if there is a Prometheus. The nodes show which of its series are this cluster's.
+    """
     server = _probe_server(api)
     yield server
     if server.state == "failed":
@@ -71,7 +80,7 @@ def probe_cluster(api: ApiClient, own_namespace: str, settings: PrometheusSettin
             yield _probe_search(api, kind, kind.search)
     yield from _probe_agent_logs(api, probes[DAEMON_SET].namespace)
 
-    prometheus_checks = list(_probe_prometheus(api, settings))
+    prometheus_checks = list(_probe_prometheus(api, settings, load_nodes))
     yield from prometheus_checks
     if not any(check.name == _MEMORY_METRIC and check.state == "ok" for check in prometheus_checks):
         yield from _probe_metrics_server(api, probes[POD].namespace)
@@ -171,26 +180,44 @@ def _probe_path(api: ApiClient, area: str, name: str, path: str, permission: str
     return check("ok")
 
 
-def _probe_prometheus(api: ApiClient, settings: PrometheusSettings) -> Iterator[DoctorCheck]:
+def _probe_prometheus(
+    api: ApiClient, settings: PrometheusSettings, load_nodes: Callable[[], Snapshot]
+) -> Iterator[DoctorCheck]:
     if settings.target == "none":
         yield DoctorCheck(METRICS, PROMETHEUS, "absent", "turned off", _COST_WITHOUT_PROMETHEUS)
         return
     try:
         if settings.target:
             prometheus = PrometheusClient(settings.target, settings, api)
+            if prometheus.is_proxied:
+                prometheus.ping()
         else:
             prometheus = discover_prometheus(api, settings)
-        present = {name for name in _COST_BY_METRIC if prometheus.query(f"count({prometheus.select(name)})").series}
+        prometheus = survey_prometheus(prometheus, load_nodes()).prometheus
+        present = {name for name in _COST_BY_METRIC if _has_series(prometheus, name)}
     except UllageError as error:
         detail = str(error) if settings.target else f"{error}; try --prometheus URL"
         yield DoctorCheck(METRICS, PROMETHEUS, _prometheus_state(error), detail, _COST_WITHOUT_PROMETHEUS)
         return
-    yield DoctorCheck(METRICS, PROMETHEUS, "ok", prometheus.address)
+    yield DoctorCheck(METRICS, PROMETHEUS, "ok", _describe_prometheus(prometheus))
     for metric, cost in _COST_BY_METRIC.items():
         if metric in present:
             yield DoctorCheck(METRICS, metric, "ok")
         else:
             yield DoctorCheck(METRICS, metric, "absent", "no series", cost)
+
+
+def _has_series(prometheus: PrometheusClient, metric: str) -> bool:
+    return bool(prometheus.query(f"count({prometheus.select_latest(metric)})").series)
+
+
+def _describe_prometheus(prometheus: PrometheusClient) -> str:
+    text = prometheus.address
+    if prometheus.matchers:
+        text += f", the series with {','.join(prometheus.matchers)}"
+    if prometheus.rate_window != RATE_WINDOW:
+        text += f"; it scrapes rarely, so CPU is averaged over {format_age(prometheus.rate_window)}"
+    return text
 
 
 def _prometheus_state(error: UllageError) -> str:

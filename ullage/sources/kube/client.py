@@ -19,7 +19,8 @@ from ullage.model import clock
 from ullage.sources.kube.credentials import Credential, CredentialProvider
 from ullage.sources.kube.kubeconfig import KubeconfigContext, KubeconfigUser
 from ullage.sources.kube.login_programs import TerminalLender
-from ullage.sources.kube.transport import connection_pool, is_loopback
+from ullage.sources.kube.transport import connection_pool
+from ullage.sources.proxies import is_loopback
 from ullage.sources.urls import root_cause
 
 QueryParameters = Mapping[str, str | int]
@@ -35,12 +36,22 @@ _MAX_RETRY_AFTER_SECONDS = 120
 class ApiError(UllageError):
     """The API server answered with an HTTP status other than 200."""
 
-    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0, body: bytes = b"") -> None:
         super().__init__(f"the API server answered {status}: {message}")
         self.status = status
         self.message = message
         self.retry_after = retry_after
         """How many seconds the server asked us to wait."""
+        self.body = body
+
+    @property
+    def is_kubernetes_status(self) -> bool:
+        """Whether the API server wrote the reply itself, and did not pass on a Service's."""
+        return _decode_error_body(self.body).get("kind") == "Status"
+
+
+class ApiTimeoutError(UllageError):
+    """The API server accepted a request, and then sent nothing for too long."""
 
 
 def http_status(error: Exception) -> int | None:
@@ -59,7 +70,7 @@ class ApiClient:
         self.last_heard: datetime | None = None
         """When the server last sent anything."""
         self.closed = threading.Event()
-        self._context = context
+        self.context = context
         self._credentials = CredentialProvider(context, terminal)
         self._lock = threading.Lock()
         self._pool: urllib3.PoolManager | None = None
@@ -91,6 +102,16 @@ class ApiClient:
         """
         return self._open(path, query, timeout, retries=_MAX_RETRIES if obey_retry_after else 0)
 
+    def stream_from_service(
+        self, path: str, query: QueryParameters, headers: Mapping[str, str], timeout: float
+    ) -> contextlib.AbstractContextManager[Iterator[bytes]]:
+        """Like `stream`, for a path of the service proxy. The API server passes the headers on to the Service."""
+        return self._open(path, query, timeout, service_headers=headers)
+
+    def authorization(self) -> str:
+        """Return the value of the Authorization header, which is empty if the user logs in with a certificate."""
+        return self._credentials.current().authorization
+
     def patch(self, path: str, operations: bytes, *, dry_run: bool) -> None:
         """Send a JSON patch."""
         if not self.writable:
@@ -112,11 +133,18 @@ class ApiClient:
 
     @contextlib.contextmanager
     def _open(
-        self, path: str, query: QueryParameters | None, timeout: float, *, retries: int = 0, patch: bytes | None = None
+        self,
+        path: str,
+        query: QueryParameters | None,
+        timeout: float,
+        *,
+        retries: int = 0,
+        patch: bytes | None = None,
+        service_headers: Mapping[str, str] | None = None,
     ) -> Iterator[Iterator[bytes]]:
         url = f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}"
         try:
-            response = self._request(url, timeout, retries, patch)
+            response = self._request(url, timeout, retries, patch, service_headers)
             self._open_responses.add(response)
             try:
                 yield self._read_chunks(response)
@@ -127,30 +155,34 @@ class ApiClient:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             if self._pool:
                 self._pool.clear()  # Its idle connections have probably died too.
-            raise UllageError(f"can't reach the API server: {root_cause(error)} ({self.server})") from None
+            error_class = ApiTimeoutError if isinstance(error, urllib3.exceptions.ReadTimeoutError) else UllageError
+            raise error_class(f"can't reach the API server: {root_cause(error)} ({self.server})") from None
 
     def _read_chunks(self, response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
         while chunk := response.read1(_CHUNK_BYTES, decode_content=True):
             self.last_heard = clock.now()
             yield chunk
 
-    def _request(self, url: str, timeout: float, retries: int, patch: bytes | None) -> urllib3.BaseHTTPResponse:
+    def _request(
+        self, url: str, timeout: float, retries: int, patch: bytes | None, service_headers: Mapping[str, str] | None
+    ) -> urllib3.BaseHTTPResponse:
         """Return a response with status 200. After a 401, the credential is renewed once."""
         may_renew = True
         while not self.closed.is_set():
             credential = self._credentials.current()
             try:
-                response = self._send(url, credential, timeout, patch)
+                response = self._send(url, credential, timeout, patch, service_headers)
             except urllib3.exceptions.ProtocolError:
                 if patch:
                     raise  # The patch may have been applied, so it must not be sent again.
                 # The server may have closed a kept-alive connection just as it was being reused.
-                response = self._send(url, credential, timeout, None)
+                response = self._send(url, credential, timeout, None, service_headers)
             self.last_heard = clock.now()
             if response.status == HTTPStatus.OK:
                 return response
-            error = ApiError(response.status, _read_error_message(response), _retry_after(response))
-            if error.status == HTTPStatus.UNAUTHORIZED and may_renew:
+            error = _read_error(response)
+            is_from_service = service_headers is not None and not error.is_kubernetes_status
+            if error.status == HTTPStatus.UNAUTHORIZED and may_renew and not is_from_service:
                 may_renew = False
                 self._credentials.reject(credential)
             elif error.retry_after and retries:
@@ -160,9 +192,17 @@ class ApiClient:
                 raise error
         raise UllageError("the connection was closed")
 
-    def _send(self, url: str, credential: Credential, timeout: float, patch: bytes | None) -> urllib3.BaseHTTPResponse:
+    def _send(
+        self,
+        url: str,
+        credential: Credential,
+        timeout: float,
+        patch: bytes | None,
+        service_headers: Mapping[str, str] | None,
+    ) -> urllib3.BaseHTTPResponse:
         pool = self._pool_for(credential)
         headers = self._headers(credential)
+        headers.update(service_headers or {})
         if patch:
             headers["Content-Type"] = "application/json-patch+json"
         return pool.request(
@@ -179,18 +219,18 @@ class ApiClient:
         """Return the connection pool. A new client certificate needs new connections, and so a new pool."""
         with self._lock:
             if self._pool is None or self._pool_certificate != credential.certificate:
-                self._pool = connection_pool(self._context.cluster, self.server, credential)
+                self._pool = connection_pool(self.context.cluster, self.server, credential)
                 self._pool_certificate = credential.certificate
             return self._pool
 
     def _headers(self, credential: Credential) -> urllib3.HTTPHeaderDict:
         headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": f"ullage/{__version__}"})
-        if not self._context.cluster.disable_compression:
+        if not self.context.cluster.disable_compression:
             headers["Accept-Encoding"] = "gzip"
         is_private_connection = self.server.startswith("https:") or is_loopback(self.server)
         if credential.authorization and is_private_connection:
             headers["Authorization"] = credential.authorization
-        for name, value in _impersonation_headers(self._context.user):
+        for name, value in _impersonation_headers(self.context.user):
             if not value.isprintable():
                 raise UllageError(f"{value!r} can't be impersonated: it holds a control character")
             # The HTTP library sends headers as Latin-1, and the server reads them as UTF-8.
@@ -215,16 +255,20 @@ def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
     return min(int(seconds), _MAX_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0
 
 
-def _read_error_message(response: urllib3.BaseHTTPResponse) -> str:
-    """Return the reason that the server gives for a failure, and close the response."""
+def _read_error(response: urllib3.BaseHTTPResponse) -> ApiError:
+    """Return the error that a response stands for, with the reason that the server gives, and close the response."""
     body = response.read(_MAX_ERROR_BYTES)
     response.close()
     response.release_conn()
     if response.status == HTTPStatus.UNAUTHORIZED:
-        return "the credentials were not accepted; log in again"
+        message = "the credentials were not accepted; log in again"
+    else:
+        message = str(_decode_error_body(body).get("message") or response.reason)
+    return ApiError(response.status, message, _retry_after(response), body)
+
+
+def _decode_error_body(body: bytes) -> dict[str, object]:
     try:
-        reply = msgspec.json.decode(body, type=dict[str, object])
-    except msgspec.DecodeError:
-        reply = {}
-    # Kubernetes uses `message`. A Prometheus behind the service proxy uses `error`.
-    return str(reply.get("message") or reply.get("error") or response.reason)
+        return msgspec.json.decode(body, type=dict[str, object])
+    except ValueError:
+        return {}

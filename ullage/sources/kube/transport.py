@@ -1,6 +1,5 @@
 """Builds the connection pool for a cluster, with the kubeconfig's TLS and proxy settings."""
 
-import ipaddress
 import os
 import ssl
 from collections.abc import Iterator
@@ -13,6 +12,8 @@ import urllib3
 from ullage.errors import UllageError
 from ullage.sources.kube.credentials import Credential, read_inline_or_file
 from ullage.sources.kube.kubeconfig import KubeconfigCluster
+from ullage.sources.proxies import normalize_proxy, proxy_from_environment
+from ullage.sources.tls import new_tls_context
 
 _MAX_IDLE_CONNECTIONS = 32
 
@@ -28,8 +29,8 @@ def connection_pool(cluster: KubeconfigCluster, server: str, credential: Credent
     configuration.connection_pool_maxsize = _MAX_IDLE_CONNECTIONS
     configuration.verify_ssl = not cluster.insecure_skip_tls_verify
     configuration.tls_server_name = cluster.tls_server_name
-    _configure_proxy(configuration, cluster, server)
     try:
+        _configure_proxy(configuration, cluster, server)
         pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
     except ValueError:
         raise UllageError("the proxy's address must start with http://, https:// or socks5://") from None
@@ -39,38 +40,20 @@ def connection_pool(cluster: KubeconfigCluster, server: str, credential: Credent
     return pool
 
 
-def is_loopback(url: str) -> bool:
-    """Return whether a URL points at this machine."""
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 def _configure_proxy(configuration: Any, cluster: KubeconfigCluster, server: str) -> None:
-    """Choose the proxy as kubectl does. The configuration starts with the one from the environment variables."""
-    if cluster.proxy_url:
-        configuration.proxy = cluster.proxy_url
-        configuration.no_proxy = ""
-    elif is_loopback(server):
-        configuration.proxy = None
+    """Choose the proxy as kubectl does, in place of the one that the library took from the environment."""
+    configuration.no_proxy = ""
+    configuration.proxy = normalize_proxy(cluster.proxy_url) if cluster.proxy_url else proxy_from_environment(server)
     if not configuration.proxy:
         return
-    proxy = urlsplit(configuration.proxy if "://" in configuration.proxy else f"http://{configuration.proxy}")
-    if proxy.scheme == "socks5":
-        # Let the proxy resolve the server's name, which is often known only on its side.
-        proxy = proxy._replace(scheme="socks5h")
-    configuration.proxy = proxy.geturl()
+    proxy = urlsplit(configuration.proxy)
     if proxy.username and proxy.scheme.startswith("http"):
         login = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
         configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
 
 
 def _tls_context(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # As in Go: any certificate in the CA file is trusted, and older CAs need not pass the strict checks.
-    context.verify_flags = (context.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+    context = new_tls_context()
     try:
         if cluster.insecure_skip_tls_verify:
             context.check_hostname = False

@@ -11,7 +11,8 @@ from ullage.model.node import Node
 from ullage.model.quantity import UNIT
 from ullage.model.record import Labels
 from ullage.model.resources import CPU, MEMORY
-from ullage.sources.prometheus.client import PrometheusClient, QueryResult
+from ullage.sources.prometheus.client import PrometheusClient
+from ullage.sources.prometheus.replies import QueryResult
 from ullage.sources.prometheus.settings import promql_string
 from ullage.sources.prometheus.targets import exporter_label, instance_host, nodes_by_name_or_address
 
@@ -50,8 +51,8 @@ _EXPORTER_LABELS = (
 
 def offline_resources_query(prometheus: PrometheusClient) -> str:
     """Return a query for what each node offers to offline pods, what they hold, and whether they may be scheduled."""
-    resources = prometheus.select("caelus_node_resource", 'type=~"offline_capacity|offline_allocated"')
-    disabled = prometheus.select("caelus_node_schedule_disabled")
+    resources = prometheus.select_latest("caelus_node_resource", 'type=~"offline_capacity|offline_allocated"')
+    disabled = prometheus.select_latest("caelus_node_schedule_disabled")
     return f"max by ({_BY_TARGET}, resource, type) ({resources}) or max by ({_BY_TARGET}) ({disabled})"
 
 
@@ -61,6 +62,9 @@ def incidents_query(prometheus: PrometheusClient) -> str:
     A counter does not exist until its first incident, so `increase` misses that one. The query therefore adds the
     counter's first value if the counter is new: it did not exist before the window, and it has fewer samples than
     its daemon has scrapes.
+
+    `increase` is used only for a counter that was reset. Prometheus extrapolates it, and VictoriaMetrics takes every
+    series to have started from zero, while the difference of two samples is the same in both.
     """
     window = RECENT_WINDOW.seconds
     longer_window = window + _LOOKBACK_SECONDS
@@ -76,7 +80,10 @@ def incidents_query(prometheus: PrometheusClient) -> str:
         existed_before = f"{per_counter} (last_over_time({counter}[{_LOOKBACK_SECONDS}s] offset {window}s))"
         zero = f"0 * {first_value}"
         first_value_if_new = f"(({first_value} and ({is_younger}) unless {existed_before}) or {zero})"
-        increase = f"({per_counter} (increase({counter}[{window}s])) or {zero})"
+        recent = f"{counter}[{window}s]"
+        increase_with_resets = f"{per_counter} (increase({recent}) and resets({recent}) > 0)"
+        difference = f"{per_counter} (max_over_time({recent}) - min_over_time({recent}))"
+        increase = f"({increase_with_resets} or {difference})"
         return f'label_replace(round({increase} + {first_value_if_new}) > 0, "counter", "{name}", "", "")'
 
     return " or ".join(growth_query(name) for name in _INCIDENT_COUNTERS)

@@ -4,166 +4,139 @@ It wraps `prometheus-api-client`, and adds what that lacks: a time limit for the
 error messages that name the cause, and a route through the API server's service proxy.
 """
 
-import io
-import math
+import copy
 import time
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
-import msgspec
 import requests
 import urllib3
 from prometheus_api_client import PrometheusConnect
-from requests.adapters import BaseAdapter
 
 from ullage.errors import UllageError
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.model.metrics import RATE_WINDOW
+from ullage.sources.kube.client import ApiClient
+from ullage.sources.kube.credentials import read_inline_or_file
+from ullage.sources.prometheus.login import PrometheusLogin, check_headers
+from ullage.sources.prometheus.replies import QueryResult, decode_reply
 from ullage.sources.prometheus.settings import PrometheusSettings, parse_matchers, proxy_path
+from ullage.sources.prometheus.transports import DirectAdapter, ServiceForbiddenError, ServiceProxyAdapter, read_until
+from ullage.sources.proxies import normalize_proxy, proxy_from_environment
 from ullage.sources.urls import root_cause, without_login
 
 _PROXY_URL = "http://service-proxy.invalid"
-"""This host is never resolved. The session hands requests for it to `_ServiceProxyAdapter`."""
+"""This host is never resolved. The session hands requests for it to `ServiceProxyAdapter`."""
 _CHUNK_BYTES = 1 << 18
-_QUOTED_BODY_BYTES = 200
+_PING_SHARE_OF_TIMEOUT = 1 / 3
 _HINTS_BY_STATUS = {
     200: "with something other than its API; is it a login page?",
     401: "401; it needs a token or a login",
     403: "403; these credentials may not query it",
     404: "404; is the path prefix right?",
 }
-
-
-class ServiceForbiddenError(UllageError):
-    """The user may not list the cluster's Services, or may not use the API server's proxy to reach one."""
-
-
-class PrometheusSeries(msgspec.Struct, gc=False):
-    """One series of a query's result. A sample is a Unix time and a number written as text."""
-
-    metric: dict[str, str] = {}
-    """The labels."""
-    value: tuple[float, str] = (0, "NaN")
-    """The sample of an instant query."""
-    values: list[tuple[float, str]] = []
-    """The samples of a range query."""
-
-
-class QueryResult(msgspec.Struct):
-    """The series that a query returned, and Prometheus's warnings about them."""
-
-    series: list[PrometheusSeries]
-    warnings: list[str]
-
-    def samples(self) -> Iterator[tuple[dict[str, str], float]]:
-        """Yield the labels and value of each series. NaN and infinity mean unknown, so those are left out."""
-        for series in self.series:
-            _, text = series.value
-            value = parse_finite(text)
-            if value is not None:
-                yield series.metric, value
-
-
-class _ReplyData(msgspec.Struct):
-    result: list[msgspec.Raw]
-    """The series are decoded one by one. Decoding a large reply in one call would freeze the console."""
-
-
-class _Reply(msgspec.Struct):
-    status: str
-    data: _ReplyData | None = None
-    error: str = ""
-    warnings: list[str] = []
-
-
-_SERIES_DECODER = msgspec.json.Decoder(PrometheusSeries)
-
-
-def parse_finite(text: str) -> float | None:
-    """Return a sample's value, or None unless it is a finite number."""
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
+_PROXY_CARRIES_NO_LOGIN = "The API server's proxy can't carry a token or a login, so use a URL of its own"
+_HINTS_THROUGH_PROXY = _HINTS_BY_STATUS | {
+    302: f"302; it redirects, perhaps to a login page. {_PROXY_CARRIES_NO_LOGIN}",
+    401: f"401; it needs a login, or a tenant in the header X-Scope-OrgID. {_PROXY_CARRIES_NO_LOGIN}",
+    403: f"403; it needs a login. {_PROXY_CARRIES_NO_LOGIN}",
+}
+_HINTS_FROM_AMAZON = _HINTS_BY_STATUS | {
+    403: "403; check the region, and that the AWS credentials are current and allow aps:QueryMetrics"
+}
 
 
 class PrometheusClient:
     """Runs queries against one Prometheus, directly or through the API server's proxy."""
 
-    def __init__(self, target: str, settings: PrometheusSettings, api: ApiClient | None = None) -> None:
-        """`target` is a URL or `service/NAMESPACE/NAME:PORT`. The second form needs `api`."""
+    def __init__(
+        self,
+        target: str,
+        settings: PrometheusSettings,
+        api: ApiClient | None = None,
+        *,
+        send_cluster_token: bool = False,
+    ) -> None:
+        """`target` is a URL or `service/NAMESPACE/NAME:PORT`. The second form needs `api`.
+
+        With `send_cluster_token`, a URL is reached with the token, certificate authority and HTTP proxy of `api`.
+        """
         self.address = without_login(target)
+        self.matchers = parse_matchers(settings.matcher)
+        """The label matchers that every selector gets."""
+        self.rate_window = RATE_WINDOW
+        self._lookback: timedelta | None = None
         self._settings = settings
-        self._matchers = parse_matchers(settings.matcher)
         path = proxy_path(target)
-        self._is_direct = path is None
-        session = _Session()
-        self._connection = PrometheusConnect(
-            _PROXY_URL if path else self.address, session=session, retry=urllib3.Retry(0), timeout=settings.timeout
-        )
+        self.is_proxied = path is not None
+        self._session = _Session()
+        self._connection = PrometheusConnect(_PROXY_URL if path else self.address, session=self._session)
         if path and api:
-            session.trust_env = False
-            session.mount(_PROXY_URL, _ServiceProxyAdapter(api, path))
-        elif settings.ca_file:
-            session.verify = settings.ca_file
-        self._login = settings.login or _login_in_url(target)
+            self._session.hints_by_status = _HINTS_THROUGH_PROXY
+            self._session.mount(_PROXY_URL, ServiceProxyAdapter(api, path, settings.headers))
+        else:
+            self._connect_directly(target, api if send_cluster_token else None)
+
+    def fitted(self, matchers: Sequence[str], rate_window: timedelta, lookback: timedelta | None) -> "PrometheusClient":
+        """Return a client on the same connection with more matchers, and with ranges that suit the scrape interval."""
+        client = copy.copy(self)
+        client.matchers = [*self.matchers, *matchers]
+        client.rate_window = rate_window
+        client._lookback = lookback
+        return client
 
     def select(self, metric: str, *matchers: str) -> str:
-        """Return a PromQL selector. Build every selector with this, so that each has the user's label matchers."""
-        return f"{metric}{{{','.join([*matchers, *self._matchers])}}}"
+        """Return a PromQL selector. Build every selector with this, so that each selects this cluster's series."""
+        return f"{metric}{{{','.join([*matchers, *self.matchers])}}}"
+
+    def select_latest(self, metric: str, *matchers: str) -> str:
+        """Return PromQL for a gauge's latest values, even if it is scraped too rarely for a plain selector."""
+        selector = self.select(metric, *matchers)
+        return f"last_over_time({selector}[{self._lookback.seconds}s])" if self._lookback else selector
 
     def query(self, promql: str) -> QueryResult:
         """Run an instant query."""
-        return self._run(self._connection.custom_query, promql)
+        return self._run(self._connection.custom_query, promql, seconds=self._settings.timeout)
 
     def query_range(self, promql: str, start: datetime, end: datetime, step: int) -> QueryResult:
         """Run a range query with a sample every `step` seconds."""
-        return self._run(self._connection.custom_query_range, promql, start, end, str(step))
+        run = self._connection.custom_query_range
+        return self._run(run, promql, start, end, str(step), seconds=self._settings.timeout)
 
-    def _run(self, method: Callable[..., QueryResult], *arguments: object) -> QueryResult:
+    def ping(self) -> None:
+        """Raise UllageError unless a query that reads no data is answered soon.
+
+        The API server's proxy stays silent for 30 seconds if it can't connect, which looks like a slow query.
+        """
+        seconds = self._settings.timeout * _PING_SHARE_OF_TIMEOUT
+        self._run(self._connection.custom_query, "vector(1)", seconds=seconds)
+
+    def _connect_directly(self, url: str, cluster_login: ApiClient | None) -> None:
+        login = PrometheusLogin(url, self._settings, cluster_login)
+        self._connection.auth = login
+        if login.is_signed:
+            self._session.hints_by_status = _HINTS_FROM_AMAZON
+        authority = b""
+        if cluster_login:
+            cluster = cluster_login.context.cluster
+            authority = read_inline_or_file(cluster.certificate_authority_data, cluster.certificate_authority)
+            self._session.proxy_url = cluster.proxy_url
+        adapter = DirectAdapter(self._settings.ca_file, authority)
+        # The library has mounted an adapter of its own for the address.
+        self._session.adapters.clear()
+        self._session.mount("http", adapter)
+
+    def _run(self, method: Callable[..., QueryResult], *arguments: object, seconds: float) -> QueryResult:
         try:
-            if self._is_direct:
-                self._connection.auth = self._authorize
-            return method(*arguments, params={"timeout": f"{self._settings.timeout:g}"})
+            check_headers(self._settings.headers)
+            return method(*arguments, params={"timeout": f"{seconds:g}"}, timeout=seconds)
         except (OSError, urllib3.exceptions.HTTPError) as error:
             raise UllageError(f"can't reach Prometheus at {self.address}: {root_cause(error)}") from None
         except ServiceForbiddenError as error:
             raise ServiceForbiddenError(f"Prometheus at {self.address}: {error}") from None
         except UllageError as error:
             raise UllageError(f"Prometheus at {self.address}: {error}") from None
-
-    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        headers = dict(self._settings.headers)
-        if token := self._read_token():
-            headers["Authorization"] = f"Bearer {token.strip()}"
-        elif self._login:
-            headers |= urllib3.make_headers(basic_auth=":".join(self._login))
-        for name, value in headers.items():
-            # This is checked here because the HTTP library's own error would quote the value.
-            if not (value.isascii() and value.isprintable()):
-                raise UllageError(f"the {name} header holds characters that HTTP does not allow")
-        request.headers.update(headers)
-        return request
-
-    def _read_token(self) -> str:
-        path = self._settings.token_file
-        if not path:
-            return self._settings.token
-        try:
-            return Path(path).read_text(errors="replace")
-        except OSError as error:
-            raise UllageError(f"{path}: {error.strerror}") from None
-
-
-def _login_in_url(url: str) -> tuple[str, str] | None:
-    parts = urlsplit(url)
-    if not parts.username:
-        return None
-    return unquote(parts.username), unquote(parts.password or "")
 
 
 class _DecodedResponse(requests.Response):
@@ -179,66 +152,29 @@ class _DecodedResponse(requests.Response):
 
 
 class _Session(requests.Session):
-    """A session that reads and decodes each reply itself."""
+    """A session that chooses its HTTP proxy as kubectl does, and reads and decodes each reply itself."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trust_env = False
+        self.hints_by_status: Mapping[int, str] = _HINTS_BY_STATUS
+        self.proxy_url: str | None = None
+        """An HTTP proxy to use in place of the one from the environment."""
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # The library's timeout applies to each read. A reply that trickles in also needs a limit on the total time.
         deadline = time.monotonic() + options["timeout"]
         # Following a redirect would send the user's headers to another host.
-        options.update(stream=True, allow_redirects=False)
+        options.update(stream=True, allow_redirects=False, proxies=self._proxies_for(request.url or ""))
         with super().send(request, **options) as response:
-            body = _read_until(deadline, iter(lambda: response.raw.read1(_CHUNK_BYTES, decode_content=True), b""))
-        return _DecodedResponse(_decode_result(response, body))
+            body = read_until(deadline, iter(lambda: response.raw.read1(_CHUNK_BYTES, decode_content=True), b""))
+        if response.is_redirect:
+            raise UllageError(f"redirects to {without_login(response.headers['Location'])}; is a login needed?")
+        return _DecodedResponse(decode_reply(response.status_code, body, self.hints_by_status))
 
-
-def _read_until(deadline: float, chunks: Iterator[bytes]) -> bytearray:
-    """Join the chunks. Raise TimeoutError if they are still arriving after the deadline."""
-    body = bytearray()
-    for chunk in chunks:
-        body += chunk
-        if time.monotonic() > deadline:
-            raise TimeoutError
-    return body
-
-
-def _decode_result(response: requests.Response, body: bytearray) -> QueryResult:
-    if response.is_redirect:
-        raise UllageError(f"redirects to {without_login(response.headers['Location'])}; is a login needed?")
-    try:
-        reply = msgspec.json.decode(body, type=_Reply)
-        series = [_SERIES_DECODER.decode(item) for item in reply.data.result] if reply.data else []
-    except msgspec.DecodeError:
-        if hint := _HINTS_BY_STATUS.get(response.status_code):
-            raise UllageError(f"answered {hint}") from None
-        excerpt = " ".join(body[:_QUOTED_BODY_BYTES].decode(errors="replace").split())
-        raise UllageError(f"answered {response.status_code}: {excerpt}") from None
-    if reply.status != "success" or reply.data is None:
-        raise UllageError(f"answered {response.status_code}: {reply.error}")
-    return QueryResult(series, reply.warnings)
-
-
-class _ServiceProxyAdapter(BaseAdapter):
-    """Sends requests through the API server's service proxy, with the cluster's credentials."""
-
-    def __init__(self, api: ApiClient, path: str) -> None:
-        super().__init__()
-        self._api = api
-        self._path = path
-
-    def send(self, request: requests.PreparedRequest, *_: Any, **options: Any) -> requests.Response:
-        url = urlsplit(request.path_url)
-        deadline = time.monotonic() + options["timeout"]
+    def _proxies_for(self, url: str) -> dict[str, str]:
         try:
-            with self._api.stream(self._path + url.path, dict(parse_qsl(url.query)), options["timeout"]) as chunks:
-                body = _read_until(deadline, chunks)
-        except ApiError as error:
-            if error.status == HTTPStatus.FORBIDDEN:
-                raise ServiceForbiddenError("forbidden: needs get on services/proxy") from None
-            raise
-        response = requests.Response()
-        response.status_code = HTTPStatus.OK.value
-        response.raw = urllib3.HTTPResponse(io.BytesIO(body), preload_content=False)
-        return response
-
-    def close(self) -> None:
-        """Do nothing: the API client belongs to the cluster, which closes it."""
+            proxy = normalize_proxy(self.proxy_url) if self.proxy_url else proxy_from_environment(url)
+        except ValueError:
+            raise UllageError("the HTTP proxy's address is malformed") from None
+        return {"all": proxy} if proxy else {}

@@ -10,8 +10,9 @@ from ullage.model.pod import Pod
 from ullage.model.quantity import UNIT
 from ullage.model.quota import Quota
 from ullage.model.resources import CPU, MEMORY
-from ullage.sources.prometheus.client import PrometheusClient, parse_finite
+from ullage.sources.prometheus.client import PrometheusClient
 from ullage.sources.prometheus.queries import container_usage_queries, pod_key, sum_by_pod, to_amount
+from ullage.sources.prometheus.replies import parse_finite
 from ullage.sources.prometheus.settings import promql_string
 from ullage.sources.prometheus.targets import match_any
 

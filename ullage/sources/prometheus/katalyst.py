@@ -13,7 +13,8 @@ from ullage.errors import UllageError
 from ullage.model.metrics import RECENT_WINDOW, KatalystEviction
 from ullage.model.node import Node
 from ullage.model.record import Labels
-from ullage.sources.prometheus.client import PrometheusClient, PrometheusSeries, QueryResult, parse_finite
+from ullage.sources.prometheus.client import PrometheusClient
+from ullage.sources.prometheus.replies import PrometheusSeries, QueryResult, parse_finite
 from ullage.sources.prometheus.targets import NODE_LABELS, instance_host, match_any, nodes_by_name_or_address
 from ullage.sources.source import NodeSampler, ReclaimPools
 
@@ -25,7 +26,7 @@ _MAX_POINTS = 10_000
 def agents_query(prometheus: PrometheusClient) -> str:
     """Return a query for which agents are scraped. The metric's value is already smoothed, so it is not used."""
     reports = prometheus.select("headroom_report_result", 'resourceName="cpu"')
-    return f"group by ({_TARGET_LABELS}) (last_over_time({reports}[5m]))"
+    return f"group by ({_TARGET_LABELS}) (last_over_time({reports}[{prometheus.rate_window.seconds}s]))"
 
 
 def evictions_query(prometheus: PrometheusClient) -> str:

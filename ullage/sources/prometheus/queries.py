@@ -10,16 +10,18 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ullage.errors import UllageError, log_exception
-from ullage.model.metrics import RATE_WINDOW, CfsSample
+from ullage.model.metrics import CfsSample
 from ullage.model.quantity import UNIT
 from ullage.model.resources import CPU, MEMORY, Amounts
 from ullage.sources.prometheus import caelus, katalyst
-from ullage.sources.prometheus.client import PrometheusClient, QueryResult
+from ullage.sources.prometheus.client import PrometheusClient
+from ullage.sources.prometheus.replies import QueryResult
 
 T = TypeVar("T")
 
+MEMORY_METRIC = "container_memory_working_set_bytes"
 # The pod's own cgroup has an empty container label, and the pause container is `POD`. Both would inflate the sum.
-_REAL_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
+REAL_CONTAINERS = ('container!=""', 'container!="POD"', 'pod!=""')
 _PER_CONTAINER = "max by (namespace, pod, container)"
 _EMPTY = QueryResult([], [])
 
@@ -87,14 +89,9 @@ def _query_cpu_throttling(prometheus: PrometheusClient, query: Callable[[str], Q
     return samples
 
 
-def has_container_metrics(prometheus: PrometheusClient) -> bool:
-    """Return whether Prometheus scrapes cAdvisor."""
-    return bool(prometheus.query(f"count({prometheus.select('container_memory_working_set_bytes')})").series)
-
-
 def container_usage_queries(prometheus: PrometheusClient, *matchers: str) -> dict[str, str]:
     """Return the PromQL for each container's usage, by resource."""
-    memory = prometheus.select("container_memory_working_set_bytes", *_REAL_CONTAINERS, *matchers)
+    memory = prometheus.select_latest(MEMORY_METRIC, *REAL_CONTAINERS, *matchers)
     cpu = _rate(prometheus, "container_cpu_usage_seconds_total", *matchers)
     return {CPU: f"{_PER_CONTAINER} ({cpu})", MEMORY: f"{_PER_CONTAINER} ({memory})"}
 
@@ -114,7 +111,7 @@ def to_amount(resource: str, value: float) -> int:
 
 
 def _rate(prometheus: PrometheusClient, metric: str, *matchers: str) -> str:
-    return f"rate({prometheus.select(metric, *_REAL_CONTAINERS, *matchers)}[{RATE_WINDOW.seconds}s])"
+    return f"rate({prometheus.select(metric, *REAL_CONTAINERS, *matchers)}[{prometheus.rate_window.seconds}s])"
 
 
 def _container_key(labels: dict[str, str]) -> tuple[str, str, str]:

@@ -40,12 +40,16 @@ class PrometheusSettings:
     ca_file: str = ""
     timeout: float = 15
     """The time limit of each query, in seconds."""
+    aws_region: str = ""
+    """Sign requests for Amazon's managed Prometheus in this region. Amazon's public addresses don't need it."""
 
     def __post_init__(self) -> None:
         if self.target and self.target != "none" and not _SERVICE_TARGET.fullmatch(self.target):
             _check_url(self.target)
         if not 0 < self.timeout <= _MAX_TIMEOUT_SECONDS:
             raise UllageError(f"Prometheus's time limit must be above 0 and at most {_MAX_TIMEOUT_SECONDS} seconds")
+        if not re.fullmatch(r"[a-z0-9-]*", self.aws_region):
+            raise UllageError("Prometheus's AWS region must be a name such as eu-west-1")
         parse_matchers(self.matcher)
 
     def __repr__(self) -> str:
@@ -86,6 +90,12 @@ def parse_matchers(text: str) -> list[str]:
         matchers.append(f"{match['label']}{match['operator']}{value}")
         position = match.end()
     return matchers
+
+
+def matcher_label(matcher: str) -> str:
+    """Return the label that one of the matchers from `parse_matchers` is about."""
+    label, _ = re.split(r"[=!]", matcher, maxsplit=1)
+    return label
 
 
 def promql_string(text: str) -> str:

@@ -32,5 +32,13 @@ def exporter_label(labels: Mapping[str, str], name: str) -> str:
 
 def match_any(label: str, values: Iterable[str]) -> str:
     """Return a PromQL matcher for a label that has exactly one of the values."""
-    pattern = "|".join(re.sub(r"[^\w-]", r"\\\g<0>", value) for value in values)
-    return f"{label}=~{promql_string(pattern)}"
+    return f"{label}=~{_pattern_of(values)}"
+
+
+def match_none(label: str, values: Iterable[str]) -> str:
+    """Return a PromQL matcher for a label that has none of the values."""
+    return f"{label}!~{_pattern_of(values)}"
+
+
+def _pattern_of(values: Iterable[str]) -> str:
+    return promql_string("|".join(re.sub(r"[^\w-]", r"\\\g<0>", value) for value in values))

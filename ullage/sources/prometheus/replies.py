@@ -1,0 +1,83 @@
+"""Decodes the replies of Prometheus's query API, as Prometheus, Thanos, Mimir and VictoriaMetrics each write them."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from ullage.errors import UllageError
+
+_QUOTED_BODY_BYTES = 200
+_NOTE_PREFIX = "PromQL info:"
+"""Some servers put notes on a query's style among the warnings. A note does not mean that data is missing."""
+_PARTIAL_WARNING = "some of VictoriaMetrics's storage nodes did not answer"
+
+
+class PrometheusSeries(msgspec.Struct, gc=False):
+    """One series of a query's result. A sample is a Unix time and a number written as text."""
+
+    metric: dict[str, str] = {}
+    """The labels."""
+    value: tuple[float, str] = (0, "NaN")
+    """The sample of an instant query."""
+    values: list[tuple[float, str]] = []
+    """The samples of a range query."""
+
+
+class QueryResult(msgspec.Struct):
+    """The series that a query returned, and the server's reasons why some may be missing."""
+
+    series: list[PrometheusSeries]
+    warnings: list[str]
+
+    def samples(self) -> Iterator[tuple[dict[str, str], float]]:
+        """Yield the labels and value of each series. NaN and infinity mean unknown, so those are left out."""
+        for series in self.series:
+            _, text = series.value
+            value = parse_finite(text)
+            if value is not None:
+                yield series.metric, value
+
+
+class _ReplyData(msgspec.Struct):
+    result: list[msgspec.Raw] | None
+    """The series are decoded one by one. Decoding a large reply in one call would freeze the console."""
+
+
+class _Reply(msgspec.Struct, rename="camel"):
+    status: str
+    data: _ReplyData | None = None
+    error: str = ""
+    warnings: list[str] | None = None
+    is_partial: bool = False
+
+
+_SERIES_DECODER = msgspec.json.Decoder(PrometheusSeries)
+
+
+def parse_finite(text: str) -> float | None:
+    """Return a sample's value, or None unless it is a finite number."""
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def decode_reply(status: int, body: bytearray, hints_by_status: Mapping[int, str]) -> QueryResult:
+    """Return the result in a reply, or raise UllageError. The hints describe replies that are not the API's own."""
+    try:
+        reply = msgspec.json.decode(body, type=_Reply)
+        items = reply.data.result if reply.data else None
+        series = [_SERIES_DECODER.decode(item) for item in items or ()]
+    except msgspec.DecodeError:
+        if hint := hints_by_status.get(status):
+            raise UllageError(f"answered {hint}") from None
+        excerpt = " ".join(body[:_QUOTED_BODY_BYTES].decode(errors="replace").split())
+        raise UllageError(f"answered {status}: {excerpt}") from None
+    if reply.status != "success" or reply.data is None:
+        raise UllageError(f"answered {status}: {reply.error}")
+    warnings = [warning for warning in reply.warnings or () if not warning.startswith(_NOTE_PREFIX)]
+    if reply.is_partial:
+        warnings.append(_PARTIAL_WARNING)
+    return QueryResult(series, warnings)
