@@ -44,7 +44,9 @@ def test_such_a_gpu_is_not_over_committed(ullage, dump):
     path = dump(node("m"), RUNNING)
     (row,) = ullage("nodes", "--from", path, "-o", "json").json["nodes"]
     assert (row["requested"][GPU], row["free"].get(GPU)) == (1, None)
-    assert "999%" not in ullage("nodes", "--from", path).out
+    heading, *rows = [line.split() for line in ullage("nodes", "--from", path).out.splitlines()]
+    assert heading[-2] == "GPU-FREE"
+    assert [row[-3:] for row in rows] == [["?", "pods", "0%"]] * 2
 
 
 def test_the_nodes_get_no_tick_for_a_pod_with_a_claim(ullage, dump):

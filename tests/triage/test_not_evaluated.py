@@ -1,8 +1,10 @@
 """What isn't known never gives "fits"."""
 
+import json
+
 import pytest
 
-from tests.manifests import NOW, decoded, node, pod, quota, store_of, unschedulable_pod
+from tests.manifests import NOW, container, decoded, manifest, node, pod, quota, store_of, unschedulable_pod
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.quota.kinds import AAQ_QUOTA
 from ullage.sources.kinds import NODE, PERSISTENT_VOLUME_CLAIM, POD
@@ -53,6 +55,31 @@ def test_a_refused_pod_keeps_what_the_later_checks_can_t_tell():
     explanation = explain(pipeline, pipeline.admit(decoded(pod("a/p")), "p"))
     assert explanation.schedulable is False
     assert "AAQ is forbidden" in explanation.not_evaluated
+
+
+GPU_MEMORY = {"name": "example.com/gpu-memory", "ignoredByScheduler": True}
+
+
+@pytest.mark.parametrize(
+    ("extender", "requests", "schedulable"),
+    [
+        ({"filterVerb": "filter"}, {"cpu": "1"}, None),
+        ({"filterVerb": "filter"}, {"cpu": "9"}, False),
+        ({"prioritizeVerb": "score"}, {"cpu": "1"}, True),
+        ({"filterVerb": "filter", "managedResources": [GPU_MEMORY]}, {"cpu": "1"}, True),
+        ({"filterVerb": "filter", "managedResources": [GPU_MEMORY]}, {GPU_MEMORY["name"]: "1"}, None),
+    ],
+)
+def test_an_extender_in_the_scheduler_s_configuration(extender, requests, schedulable):
+    text = json.dumps({"kind": "KubeSchedulerConfiguration", "extenders": [extender]})
+    config = manifest("ConfigMap", "kube-system/scheduler", data={"config.yaml": text})
+    assert judged(pod("a/p", containers=[container(**requests)]), config).schedulable is schedulable
+
+
+def test_a_manifest_whose_nodes_can_t_be_evaluated_has_no_count_of_passing_pods(ullage, dump):
+    new = dump(pod("a/p", schedulerName="other"), name="new.json")
+    answer = ullage("why", "--manifest", new, "--from", dump(node("n")), "-o", "json")
+    assert (answer.status, answer.json["pods"][0]["passing"]) == (3, None)
 
 
 def test_files_that_leave_out_the_claims(ullage, dump):

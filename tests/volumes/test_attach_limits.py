@@ -87,7 +87,8 @@ def test_a_dump_without_csi_nodes(whatif):
 
 def test_a_drain_past_the_limit_and_the_node_that_mends_it(whatif):
     objects = [*FULL_NODE, node("m"), csi_node("m", 2), member("a/db-0", "m", volumes=claims("z"))]
-    assert left(whatif(objects, "--drain=m")) == ["a/db-0"]
+    (stranded,) = whatif(objects, "--drain=m")["unplaced"]
+    assert stranded["cause"] == f"{DRIVER} volumes: wants 1, 2 of 2 attached (nearest: n)"
     assert homes(whatif(objects, "--drain=m", "--add-nodes=n=1")) == {"a/db-0": "n-new-1"}
 
 

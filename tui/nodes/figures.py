@@ -41,8 +41,14 @@ def has_resource(room: Room, resource: str) -> bool:
 
 
 def is_size_unknown(room: Room, resource: str) -> bool:
-    """Return whether the resource is one that every node has, and the room's nodes don't report how much."""
-    return resource not in room.allocatable and resource in BASIC_RESOURCES
+    """Return whether the room's nodes have the resource, but don't report how much.
+
+    Every node has the basic resources. Pods also get those that a DeviceClass serves, which have no `free` figure.
+    """
+    if resource in room.allocatable:
+        return False
+    is_served_by_class = resource in (room.requested or {}) and room.free is not None and resource not in room.free
+    return resource in BASIC_RESOURCES or is_served_by_class
 
 
 def requested_share(room: Room, resource: str) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from ullage.framework.evaluation import Evaluation
+from ullage.framework.extenders import Extenders
 from ullage.model.incomplete import incomplete_inputs
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
@@ -29,6 +30,7 @@ class FilterCoverage:
         described = evaluation.assumptions.control_plane.schedulers
         self._with_other_filters = {name for name, settings in described.items() if not settings.default_filters}
         self._known_schedulers -= self._with_other_filters - set(evaluation.assumptions.schedulers)
+        self._extenders = evaluation.memoize(Extenders)
         self._why_nodes_are_unknown = list(why_nodes_are_unknown(self._snapshot))
 
     @property
@@ -40,8 +42,9 @@ class FilterCoverage:
 
     def is_trusted(self, pod: Pod) -> bool:
         """Return False if the filters may be wrong either way: a node that fails them might take the pod."""
-        profile = self._evaluation.scheduler.profile
-        return self._has_known_scheduler(pod) and not any(profile.missing_inputs(self._snapshot, pod))
+        if not self._has_known_scheduler(pod) or self._extenders.count_resources_of(pod):
+            return False
+        return not any(self._evaluation.scheduler.profile.missing_inputs(self._snapshot, pod))
 
     def without_unknown_claims(self, pod: Pod) -> Pod:
         """Return the pod without its volume claims if they can't be read, since the filters would reject it."""
@@ -63,6 +66,7 @@ class FilterCoverage:
             else:
                 yield f"unknown scheduler {name}; if it runs the default profile, pass --scheduler {name}"
         yield from self._evaluation.scheduler.profile.not_evaluated(self._snapshot, pod)
+        yield from self._extenders.not_evaluated(pod)
         if self._snapshot.skipped.get(POD):
             yield from (incomplete.text for incomplete in incomplete_inputs(self._snapshot, [POD]))
 

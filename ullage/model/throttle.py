@@ -38,10 +38,25 @@ class SchedulerProfile(Record, frozen=True):
     """The arguments of the kube-throttler plugin, as written."""
 
 
+class SchedulerExtender(Record, frozen=True):
+    """A web service that a scheduler asks about pods. Its address is not kept, because it may hold a password."""
+
+    schedulers: tuple[str, ...]
+    """The `schedulerName` of each profile of the configuration that names it."""
+    filters: bool
+    """Whether it can rule out nodes."""
+    managed_resources: tuple[str, ...]
+    """It is asked only about pods that request one of these. If there are none, it is asked about every pod."""
+    ignored_resources: tuple[str, ...]
+    """The managed resources that the scheduler itself does not compare with a node's allocatable."""
+
+
 class SchedulerConfig(Object, frozen=True):
-    """A ConfigMap, reduced to the scheduler profiles in it that enable kube-throttler."""
+    """A ConfigMap, reduced to the scheduler profiles in it that enable kube-throttler, and to its extenders."""
 
     profiles: tuple[SchedulerProfile, ...]
+    extenders: tuple[SchedulerExtender, ...] | None = None
+    """None if they are not known."""
 
 
 class ThrottleStatus(Record, frozen=True):

@@ -20,6 +20,7 @@ class Distance:
     """
 
     NONE = 0.0
+    FULL_STORAGE = 0.9
     DEFAULT = 1.0
     CONFLICTING_PODS = 1.5
     TAINT = 2.0

@@ -1,10 +1,10 @@
-"""Decodes a scheduler's ConfigMap. Only the profiles that enable kube-throttler are kept, with its arguments."""
+"""Decodes a scheduler's ConfigMap. Only its extenders and the profiles that enable kube-throttler are kept."""
 
 from collections.abc import Iterator
 
 from ullage.errors import UllageError, log_exception
 from ullage.files.documents import split_documents
-from ullage.model.throttle import SchedulerConfig, SchedulerProfile
+from ullage.model.throttle import SchedulerConfig, SchedulerExtender, SchedulerProfile
 from ullage.model.wire import NameReference, ObjectMeta, WireStruct, decode, object_fields
 from ullage.throttle.arguments import PLUGIN_NAME
 
@@ -23,8 +23,18 @@ class _Profile(WireStruct):
     plugin_config: tuple[_PluginConfig, ...] = ()
 
 
+class _ManagedResource(NameReference):
+    ignored_by_scheduler: bool = False
+
+
+class _Extender(WireStruct):
+    filter_verb: str = ""
+    managed_resources: tuple[_ManagedResource, ...] | None = None
+
+
 class _SchedulerConfiguration(WireStruct):
     profiles: tuple[_Profile, ...] = ()
+    extenders: tuple[_Extender, ...] | None = None
 
 
 class WireConfigMap(WireStruct):
@@ -36,24 +46,38 @@ class WireConfigMap(WireStruct):
 
 def decode_scheduler_config(wire: WireConfigMap) -> SchedulerConfig:
     texts = (text for text in wire.data.values() if isinstance(text, str) and "KubeSchedulerConfiguration" in text)
-    profiles = tuple(profile for text in texts for profile in _throttler_profiles(text))
-    return SchedulerConfig(*object_fields(wire.metadata, namespaced=True), profiles)
+    configurations = [configuration for text in texts for configuration in _parse_configurations(text)]
+    profiles = tuple(profile for configuration in configurations for profile in _throttler_profiles(configuration))
+    extenders = tuple(extender for configuration in configurations for extender in _extenders(configuration))
+    return SchedulerConfig(*object_fields(wire.metadata, namespaced=True), profiles, extenders)
 
 
-def _throttler_profiles(text: str) -> Iterator[SchedulerProfile]:
-    """Yield the profiles that enable kube-throttler, from the YAML of a KubeSchedulerConfiguration."""
+def _parse_configurations(text: str) -> list[_SchedulerConfiguration]:
     try:
-        documents = split_documents("", text.encode())
-        configurations = [decode(document, _SchedulerConfiguration) for _, document in documents]
+        return [decode(document, _SchedulerConfiguration) for _, document in split_documents("", text.encode())]
     except (UllageError, ValueError) as error:
         # The text mentions the kind, but may be something else, such as a script.
         log_exception("reading a KubeSchedulerConfiguration from a ConfigMap", error)
-        return
-    for configuration in configurations:
-        for profile in configuration.profiles:
-            if _enables_throttler(profile):
-                arguments = next((entry.args for entry in profile.plugin_config if entry.name == PLUGIN_NAME), {})
-                yield SchedulerProfile(profile.scheduler_name, arguments)
+        return []
+
+
+def _throttler_profiles(configuration: _SchedulerConfiguration) -> Iterator[SchedulerProfile]:
+    for profile in configuration.profiles:
+        if _enables_throttler(profile):
+            arguments = next((entry.args for entry in profile.plugin_config if entry.name == PLUGIN_NAME), {})
+            yield SchedulerProfile(profile.scheduler_name, arguments)
+
+
+def _extenders(configuration: _SchedulerConfiguration) -> Iterator[SchedulerExtender]:
+    schedulers = tuple(profile.scheduler_name for profile in configuration.profiles or [_Profile()])
+    for extender in configuration.extenders or ():
+        managed = extender.managed_resources or ()
+        yield SchedulerExtender(
+            schedulers,
+            filters=bool(extender.filter_verb),
+            managed_resources=tuple(resource.name for resource in managed),
+            ignored_resources=tuple(resource.name for resource in managed if resource.ignored_by_scheduler),
+        )
 
 
 def _enables_throttler(profile: _Profile) -> bool:

@@ -54,7 +54,8 @@ def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Seque
         not_evaluated=tuple(dict.fromkeys(unknowns)),
         cannot_start=next(_volumes_on_several_nodes(snapshot, workload, progress.started), ""),
     )
-    if explanation.admission is None and not explanation.blocked:
+    nodes_are_unknown = progress.nodes_not_evaluated and explanation.nodes is not None
+    if (explanation.admission is None or nodes_are_unknown) and not explanation.blocked:
         return explanation
     return replace(explanation, passing=len(progress.started))
 

@@ -9,7 +9,7 @@ from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState
 from ullage.model.unread import why_unread
 from ullage.scheduling.columns import Column, column, positions
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import SchedulerPlugin
 from ullage.scheduling.pod_counter import ALL_PODS, POD_COUNT
 from ullage.scheduling.state import ClusterState
@@ -49,6 +49,7 @@ class AttachLimitReached(FilterFailure, frozen=True):
 
     reason = "node(s) exceed max volume count"
     report_group = _NAME
+    distance = Distance.FULL_STORAGE
     unresolvable = False
 
     @property

@@ -11,7 +11,7 @@ from ullage.model.storage import PersistentVolumeClaim
 from ullage.model.unread import why_unread
 from ullage.model.wording import format_amount
 from ullage.scheduling.columns import Column, column, mask
-from ullage.scheduling.filter_failure import FilterFailure
+from ullage.scheduling.filter_failure import Distance, FilterFailure
 from ullage.scheduling.plugin import SchedulerPlugin
 from ullage.scheduling.plugins.volume_binding import claims_in_snapshot, claims_to_provision
 from ullage.scheduling.plugins.volume_claims import VOLUME_BINDING, assumed_claims, renewed_claims
@@ -32,6 +32,7 @@ class NotEnoughStorage(FilterFailure, frozen=True):
 
     reason = "node(s) did not have enough free storage"
     report_group = VOLUME_BINDING
+    distance = Distance.FULL_STORAGE
 
     @property
     def label(self) -> str:
