@@ -1,0 +1,4 @@
+resources: [rollout.yaml]
+configMapGenerator:
+  - name: settings
+    literals: [colour=blue]

@@ -1,0 +1,3 @@
+minReplicas: 2
+databaseReplicas: 1
+podAnnotations: {}
