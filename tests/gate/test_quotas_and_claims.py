@@ -25,6 +25,7 @@ def test_each_replica_of_a_stateful_set_is_charged_for_its_claim(gate, key, hard
     result = gate(cluster, stateful_set(3, "10Gi", class_name))
     assert (result.status, result.why["pods"][0]["passing"], len(result.whatif["placed"])) == (1, 2, 2)
     assert result.both_say("claim data-db-2 is refused: quota q")
+    assert all(fix["summary"].startswith("raise quota q") for fix in result.whatif["fixes"])
 
 
 def test_another_class_is_not_charged(gate):
@@ -89,6 +90,11 @@ def test_whether_a_new_claim_gets_a_volume(gate, cluster, status):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     assert gate(cluster, stateful_set(2, "1Gi", "fast")).status == status
     assert gate(cluster, claim("data", "1Gi", "fast"), deployment("a/web", 1, volumes=volumes)).status == status
+
+
+def test_a_claim_without_a_class_needs_a_default_one(gate):
+    result = gate([NODE, storage_class("fast")], stateful_set(1, "1Gi"))
+    assert (result.status, result.both_say("the cluster has no default StorageClass")) == (1, True)
 
 
 def test_replicas_on_several_nodes_cannot_share_a_read_write_once_claim(gate):

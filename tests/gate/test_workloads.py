@@ -70,6 +70,12 @@ def test_a_rollout_needs_room_for_the_surge_of_its_strategy(gate, strategy, stat
     assert gate(cluster, rollout("a/web", 3, strategy, cpu="900m")).status == status
 
 
+def test_a_rollout_may_stall_on_the_way_or_get_room_by_scaling_down(gate):
+    scaled_up = deployment("a/web", 4, {"rollingUpdate": {"maxUnavailable": 1}}, cpu="900m")
+    assert gate([NODE, *running_pods("web", 2, cpu="2")], scaled_up).status == 1
+    assert gate([NODE, *running_pods("web", 4)], deployment("a/web", 2, cpu="900m")).status == 0
+
+
 def test_a_first_blue_green_release_needs_no_surge(gate):
     assert gate([NODE], rollout("a/web", 4, {"blueGreen": {}})).status == 0
 

@@ -218,6 +218,7 @@ _UNWATCHED_PLURALS = {
     "ReplicationController": "replicationcontrollers",
     "Role": "roles",
     "RoleBinding": "rolebindings",
+    "Secret": "secrets",
     "ServiceAccount": "serviceaccounts",
     "SubjectAccessReview": "subjectaccessreviews",
 }

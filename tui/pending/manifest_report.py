@@ -14,16 +14,19 @@ from ullage.framework.pipeline import attributed
 from ullage.framework.status import Code
 from ullage.model.sync_status import SyncState
 from ullage.model.wording import pluralize
+from ullage.model.workload import ManifestWorkload
 from ullage.quota.kinds import RESOURCE_QUOTA
 from ullage.quota.object_admission import RefusedObject, admit_objects
 from ullage.quota.pod_checks import ResourceQuotaCheck, refusal_status
 from ullage.sources.manifests import Manifests
 from ullage.sources.source import Source
 from ullage.triage.apply.manifests import apply_manifests
+from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.search import Fixes
 from ullage.triage.manifest import explain_manifest
 from ullage.triage.pending_workload import PendingWorkload
+from ullage.whatif.manifests import why_rollout_stalls
 from widgets.text import printable
 
 
@@ -34,7 +37,7 @@ def manifest_report(source: Source, manifests: Manifests, output: str) -> Comman
     explainer = new_explainer(source)
     explanations = explain_manifest(explainer, applied.workloads)
     workloads = [
-        PendingWorkload(explanation.subject, workload.kind, explanation, pods=(), since=None)
+        _workload_row(explainer, workload, explanation)
         for workload, explanation in zip(applied.workloads, explanations, strict=True)
     ]
     rows = [*map(_refused_row, objects.refused), *workloads]
@@ -84,6 +87,13 @@ def _verdict(rows: Sequence[PendingWorkload], refused: Sequence[RefusedObject], 
     if not rows:
         return "Fits: the manifest holds nothing that makes pods"
     return f"Fits: {pluralize(sum(row.count for row in rows), 'pod')} of {pluralize(len(rows), 'workload')}"
+
+
+def _workload_row(explainer: Explainer, workload: ManifestWorkload, explanation: Explanation) -> PendingWorkload:
+    """Return a workload's row. If its pods fit in the end, its rollout is played as a what-if would play it."""
+    if not explanation.will_not_run:
+        explanation = replace(explanation, cannot_start=why_rollout_stalls(explainer, workload))
+    return PendingWorkload(explanation.subject, workload.kind, explanation, pods=(), since=None)
 
 
 def _refused_row(refused: RefusedObject) -> PendingWorkload:

@@ -56,7 +56,8 @@ def object_usage(resource: str, record: Object | None) -> Amounts:
 
 def added_usage(new: Amounts, old: Amounts) -> Amounts:
     """Return what replacing one charge with another adds. The API server checks only the keys that grow."""
-    return {key: amount - old.get(key, 0) for key, amount in new.items() if amount > old.get(key, 0)}
+    # Adding the negative keeps the notation of the new amount, such as Gi, for messages.
+    return {key: amount + -old.get(key, 0) for key, amount in new.items() if amount > old.get(key, 0)}
 
 
 def is_claim_key(key: str) -> bool:

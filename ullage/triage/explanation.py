@@ -58,7 +58,7 @@ class Explanation:
     crowded_out: str = ""
     """For a manifest: what would stop this object once the objects before it are created too."""
     cannot_start: str = ""
-    """For a manifest: why some of its pods would not start, although they get a node."""
+    """For a manifest: why some of its pods would not start, although there is room for all of them in the end."""
     cautions: tuple[str, ...] = ()
     not_evaluated: tuple[str, ...] = ()
     observation: Observation | None = None

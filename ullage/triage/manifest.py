@@ -90,8 +90,8 @@ def blocked_surge(explainer: Explainer, workload: ManifestWorkload, replicas: in
     surge = strategy.surge(replicas)
     if not surge:
         return None
+    existing = list(pods_of(explainer.snapshot, workload.pod.namespace, workload.reference))
     if strategy.needs_whole_surge:  # The old version is scaled to the new number of replicas too.
-        existing = list(pods_of(explainer.snapshot, workload.pod.namespace, workload.reference))
         surge += max(0, replicas - len(existing))
     store = Store(explainer.snapshot)
     templates = new_pods(store, workload, [f"{workload.pod.name}-surge-{number}" for number in range(surge)]).templates
@@ -100,7 +100,8 @@ def blocked_surge(explainer: Explainer, workload: ManifestWorkload, replicas: in
     explanation = create_pods(explainer.new_pipeline(), workload, templates)
     if not explanation.blocked:
         return None
-    cannot_begin = not explanation.passing and not strategy.unavailable(replicas)
+    may_stop_old_pod = bool(strategy.unavailable(replicas)) or len(existing) > replicas
+    cannot_begin = not explanation.passing and not may_stop_old_pod
     return BlockedSurge(explanation, stuck=cannot_begin or strategy.needs_whole_surge)
 
 
@@ -118,7 +119,8 @@ def _replacement(store: Store, workload: ManifestWorkload) -> _Update:
     existing.sort(key=lambda pod: (not pod.node, len(pod.name), pod.name))
     pods = new_pods(store, workload, pod_names(workload), replaced=existing)
     unknowns = (*workload.not_evaluated, *pods.not_evaluated)
-    return _Update(structs.replace(workload, not_evaluated=unknowns), existing, pods.templates)
+    workload = structs.replace(workload, not_evaluated=unknowns, cautions=(*workload.cautions, *pods.cautions))
+    return _Update(workload, existing, pods.templates)
 
 
 def _try_alone(explainer: Explainer, update: _Update) -> tuple[Explanation, _Update | None]:

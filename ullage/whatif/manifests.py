@@ -7,12 +7,17 @@ from ullage.model.storage import PlannedClaim
 from ullage.model.workload import ManifestWorkload
 from ullage.quota.object_admission import admit_objects
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
+from ullage.sources.manifests import Manifests
+from ullage.sources.store import Store
 from ullage.triage.apply.manifests import AppliedManifests, apply_manifests
 from ullage.triage.apply.workloads import without_own_claims
 from ullage.triage.explainer import Explainer
 from ullage.triage.manifest import explain_manifest
-from ullage.triage.owners import would_replace
+from ullage.triage.owners import pods_of, would_replace
+from ullage.whatif.placement import PlacementRun
 from ullage.whatif.plan import Caution, WhatIfPlan
+from ullage.whatif.progress import no_progress
+from ullage.whatif.rollouts import rollout_cautions
 from ullage.whatif.workloads import roll_out, set_replicas
 
 
@@ -53,6 +58,18 @@ def _add_workload(plan: WhatIfPlan, manifest: ManifestWorkload) -> None:
         plan.new_daemonsets.append(workload.pod)
     else:
         roll_out(plan, workload, manifest.reference)
+
+
+def why_rollout_stalls(explainer: Explainer, workload: ManifestWorkload) -> str:
+    """Return why the rollout that a manifest's workload starts would not finish, or nothing if it would."""
+    has_pods = any(pods_of(explainer.snapshot, workload.pod.namespace, workload.reference))
+    if not has_pods or workload.template_from or not workload.strategy.automatic:
+        return ""
+    plan = WhatIfPlan(explainer, Store(explainer.snapshot), explainer.now, lambda path: Manifests())
+    _add_workload(plan, workload)
+    planned = Explainer(plan.snapshot, plan.now, explainer.assumptions, explainer)
+    cautions = rollout_cautions(plan, PlacementRun(planned, no_progress))
+    return next((caution.text for caution in cautions if caution.fatal), "")
 
 
 def finish_manifests(plan: WhatIfPlan) -> None:

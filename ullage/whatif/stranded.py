@@ -11,6 +11,7 @@ from ullage import compat
 from ullage.model.record import WorkloadRef
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
 from ullage.quota.failed_creates import FailedCreate
+from ullage.quota.pod_checks import admission_refusal
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.owners import workload_named, workload_ref_of
@@ -82,7 +83,14 @@ def _refused_workload(explainer: Explainer, reference: WorkloadRef, results: Seq
         workload = Workload(template.namespace, name, {}, None, kind, wanted=len(results), strategy=strategy)
     workload = structs.replace(workload, missing=len(results), template=template)
     message = results[0].checked.statuses[-1].message
-    return workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
+    refusal = admission_refusal(results[0].checked.statuses)
+    if not (refusal and refusal.claim):
+        return workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
+    # Fixes tell a refused claim from a refused pod by the API server's whole message.
+    message = f'persistentvolumeclaims "{refusal.claim}" is forbidden: {message}'
+    pending = workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
+    explanation = explain(explainer.new_pipeline(), results[0].checked)
+    return replace(pending, explanation=replace(explanation, subject=pending.subject, replicas=len(results)))
 
 
 # Names from the first release.

@@ -88,6 +88,7 @@ def set_replicas(
     pods = new_pods(plan.store, workload, names, replaced)
     plan.queue += [QueuedPod(name, pod, QueueReason.ADDED) for name, pod in zip(names, pods.templates, strict=True)]
     plan.not_evaluated += pods.not_evaluated
+    plan.notes += [f"{namespace}/{reference.name}: {caution}" for caution in pods.cautions]
     plan.scaled[namespace, reference] = Scale(replicas, without_ephemeral_volumes(workload.pod), workload)
 
 

@@ -204,8 +204,15 @@ def why_claims_are_unknown(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
     # A kind that is absent from dump files may just have been left out. Running pods with claims prove that it was.
     statuses = [snapshot.sync_status(kind) for kind in (PERSISTENT_VOLUME_CLAIM, *cluster_scoped_kinds)]
     absent = next((status for status in statuses if status.state is SyncState.ABSENT), None)
-    if absent and any(other.node and other.claims for other in snapshot.by_node):
+    if absent and any(other.node and _has_real_claims(snapshot, other) for other in snapshot.by_node):
         yield f"{absent.problem}, but running pods use volume claims"
+
+
+def _has_real_claims(snapshot: Snapshot, pod: Pod) -> bool:
+    """Return whether the pod uses a claim that no what-if has made. If the files hold no claims, a what-if made all."""
+    if pod.claims and snapshot.sync_status(PERSISTENT_VOLUME_CLAIM).state is SyncState.ABSENT:
+        return len(_claims_in_snapshot(snapshot, pod)) < len(pod.claims)
+    return bool(pod.claims)
 
 
 def not_evaluated(snapshot: Snapshot, pod: Pod) -> Iterator[str]:

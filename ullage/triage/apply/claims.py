@@ -21,7 +21,8 @@ class NewPods(NamedTuple):
 
     templates: list[Pod]
     """One for each pod. They are all the same object, unless the pods have claims of their own."""
-    not_evaluated: list[str]
+    not_evaluated: Sequence[str] = ()
+    cautions: Sequence[str] = ()
 
 
 def pod_names(workload: ManifestWorkload) -> list[str]:
@@ -38,7 +39,7 @@ def new_pods(store: Store, workload: ManifestWorkload, names: Sequence[str], rep
     `replaced` are the pods that are deleted first. Their ephemeral volumes go with them.
     """
     if not workload.new_claims or not names:
-        return NewPods([workload.pod] * len(names), [])
+        return NewPods([workload.pod] * len(names))
     snapshot = store.snapshot()
     planner = _ClaimPlanner(snapshot, workload)
     old_pods = iter(replaced)
@@ -46,7 +47,8 @@ def new_pods(store: Store, workload: ManifestWorkload, names: Sequence[str], rep
     provisioner = Provisioner(store)
     for claim in planner.planned:
         provisioner.add(claim)
-    return NewPods(templates, list(dict.fromkeys([*planner.not_evaluated(), *provisioner.not_evaluated])))
+    unknowns = dict.fromkeys([*planner.not_evaluated(), *provisioner.not_evaluated])
+    return NewPods(templates, list(unknowns), list(dict.fromkeys(provisioner.cautions)))
 
 
 class _ClaimPlanner:

@@ -116,4 +116,8 @@ def with_bound_claims(store: Store, workload: ManifestWorkload) -> ManifestWorkl
     provisioner = Provisioner(store)
     for claim in new_claims:
         provisioner.add(claim)
-    return replace(workload, not_evaluated=tuple(dict.fromkeys([*workload.not_evaluated, *provisioner.not_evaluated])))
+    return replace(
+        workload,
+        cautions=tuple(dict.fromkeys([*workload.cautions, *provisioner.cautions])),
+        not_evaluated=tuple(dict.fromkeys([*workload.not_evaluated, *provisioner.not_evaluated])),
+    )

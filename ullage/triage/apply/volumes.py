@@ -42,6 +42,8 @@ class Provisioner:
         self._free_volumes.sort(key=lambda volume: (not volume.claim, volume.size))
         self._is_zonal: dict[str, bool] = {}
         self.not_evaluated: list[str] = []
+        self.cautions: list[str] = []
+        """Why claims stay without a volume. The scheduler's own message does not say."""
 
     def add(self, claim: PersistentVolumeClaim) -> None:
         """Create the claim, and bind it if that happens without a pod."""
@@ -69,6 +71,7 @@ class Provisioner:
         if reason := next(self._why_unknown(claim, storage_class), ""):
             self.not_evaluated.append(f"whether the new claims will get volumes: {reason}")
             return _new_volume(claim, None)  # This lets the other filters still speak.
+        self.cautions.append(f"no free volume matches a new claim, and {_why_not_provisioned(claim, storage_class)}")
         return None
 
     def _why_unknown(self, claim: PersistentVolumeClaim, storage_class: StorageClass | None) -> Iterator[str]:
@@ -94,6 +97,16 @@ class Provisioner:
             reach_all_nodes = bool(volumes) and not any(volume.node_affinity for volume in volumes)
             self._is_zonal[storage_class.name] = len(zones) > 1 and not reach_all_nodes
         return self._is_zonal[storage_class.name]
+
+
+def _why_not_provisioned(claim: PersistentVolumeClaim, storage_class: StorageClass | None) -> str:
+    if claim.volume:
+        return f"it asks for the volume {claim.volume}"
+    if storage_class:
+        return f"its StorageClass {storage_class.name} has no provisioner"
+    if claim.storage_class:
+        return f"there is no StorageClass {claim.storage_class}"
+    return "the cluster has no default StorageClass" if claim.omits_class else "it asks for no StorageClass"
 
 
 def _can_provision(storage_class: StorageClass, node: Node) -> bool:
