@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.gate.objects import NO_ATTACH_LIMITS
+
 
 class GateResult(NamedTuple):
     """The exit status of both commands, and the JSON of each."""
@@ -23,7 +25,7 @@ class GateResult(NamedTuple):
 @pytest.fixture
 def gate(ullage, dump):
     def check(cluster, *objects):
-        source = ["--from", dump(*cluster), "-n", "a", "-o", "json"]
+        source = ["--from", dump(*cluster, NO_ATTACH_LIMITS), "-n", "a", "-o", "json"]
         path = dump(*objects, name="release.json")
         why = ullage("why", "--manifest", path, *source)
         whatif = ullage("whatif", "--add", path, *source)

@@ -3,6 +3,8 @@
 from tests.manifests import deployment, manifest, pod, workload
 
 CREATED = {"creationTimestamp": "2026-01-01T00:00:00Z"}
+NO_ATTACH_LIMITS = manifest("CSINode", "n", apiVersion="storage.k8s.io/v1", spec={"drivers": []})
+"""Without any CSINode in a dump, Ullage can't tell whether a node can attach a volume."""
 
 
 def autoscaler(name, minimum, kind="Deployment"):

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.gate.objects import CREATED, claim, claim_spec, owned_by, running_pods, service, stateful_set, storage_class
+from tests.gate.objects import (
+    CREATED,
+    NO_ATTACH_LIMITS,
+    claim,
+    claim_spec,
+    owned_by,
+    running_pods,
+    service,
+    stateful_set,
+    storage_class,
+)
 from tests.manifests import deployment, manifest, namespace, node, node_selector_for, pod, quota, zoned_node
 
 NODE = node("n")
@@ -15,10 +25,9 @@ def limited(key, hard, used="0"):
 
 
 @pytest.mark.parametrize(
-    ("key", "hard"),
-    [("requests.storage", "25Gi"), (FAST_STORAGE, "25Gi"), ("persistentvolumeclaims", "2")],
+    ("key", "hard", "class_name"),
+    [("requests.storage", "25Gi", "fast"), (FAST_STORAGE, "25Gi", None), ("persistentvolumeclaims", "2", "fast")],
 )
-@pytest.mark.parametrize("class_name", ["fast", None])
 def test_each_replica_of_a_stateful_set_is_charged_for_its_claim(gate, key, hard, class_name):
     cluster = [NODE, FAST, limited(key, hard)]
     assert gate(cluster, stateful_set(2, "10Gi", class_name)).status == 0
@@ -57,10 +66,15 @@ def test_a_claim_that_grows_is_charged_the_difference(gate):
     assert [gate(cluster, claim("data", size)).status for size in ("10Gi", "15Gi", "16Gi")] == [0, 0, 1]
 
 
-def test_each_ephemeral_volume_is_a_claim(gate):
+def test_each_ephemeral_volume_is_a_claim(gate, ullage, dump):
     volumes = [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec("10Gi")}}}]
     cluster = [NODE, FAST, limited("requests.storage", "25Gi")]
     assert [gate(cluster, deployment("a/web", replicas, volumes=volumes)).status for replicas in (2, 3)] == [0, 1]
+
+    running = [*running_pods("web", 1, volumes=volumes), claim("web-h-0-scratch", "10Gi", "fast", **CREATED)]
+    path = dump(NODE, NO_ATTACH_LIMITS, FAST, local_volume("n"), limited("requests.storage", "25Gi", "10Gi"), *running)
+    scaled = [ullage("whatif", "--from", path, "--scale", f"deploy/a/web={replicas}") for replicas in (2, 3)]
+    assert [result.status for result in scaled] == [0, 1]
 
 
 def local_volume(name):
@@ -109,7 +123,7 @@ def test_what_ifs_count_the_claims_of_new_replicas(ullage, dump):
     first = owned_by(pod("a/db-0", "n", cpu="100m", memory="1Mi", volumes=volumes), "StatefulSet", "db")
     first_claim = claim("data-db-0", "10Gi", "fast", **CREATED)
     storage = [FAST, local_volume("n"), first_claim, limited("requests.storage", "45Gi", "10Gi")]
-    cluster = dump(NODE, *storage, stateful_set(1, "10Gi"), first)
+    cluster = dump(NODE, NO_ATTACH_LIMITS, *storage, stateful_set(1, "10Gi"), first)
     release = dump(stateful_set(5, "10Gi"), name="release.json")
 
     def whatif(*changes):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.gate.objects import borrowing_rollout, claim, service, stateful_set, storage_class
+from tests.gate.objects import NO_ATTACH_LIMITS, borrowing_rollout, claim, service, stateful_set, storage_class
 from tests.live import programs
 from tests.live.plane import collection, eventually
 from tests.manifests import deployment, manifest, node, quota
@@ -33,7 +33,7 @@ def statuses(ullage, path, *options):
 @pytest.mark.parametrize(("value", "status"), [("minReplicas=3", 0), ("minReplicas=4", 1), ("databaseReplicas=3", 1)])
 def test_a_helm_chart(ullage, dump, render, value, status):
     limits = quota("a/q", {"requests.storage": "25Gi", "services": "1"}, {"requests.storage": "0", "services": "0"})
-    cluster = dump(node("n"), storage_class("fast", default=True), limits)
+    cluster = dump(node("n"), NO_ATTACH_LIMITS, storage_class("fast", default=True), limits)
     path = render("helm", "template", "shop", CHARTS / "shop", "--set", value)
     assert statuses(ullage, path, "--from", cluster) == {status}
 
@@ -90,7 +90,7 @@ def test_objects_are_refused_as_by_the_api_server(plane, ullage, dump, cleanup):
     replies = {
         document["metadata"]["name"]: plane.attempt("POST", collection(document), document) for document in created
     }
-    refused = {name: reply.json()["message"] for name, reply in replies.items() if reply.status != 201}
+    refused = {name: reply.json()["message"] for name, reply in replies.items() if not reply.ok}
     assert predicted == {name: message.partition(" is forbidden: ")[2] for name, message in refused.items()}
     assert len(predicted) == 8
 

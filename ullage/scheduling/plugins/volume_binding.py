@@ -211,7 +211,7 @@ def why_claims_are_unknown(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
 def _has_real_claims(snapshot: Snapshot, pod: Pod) -> bool:
     """Return whether the pod uses a claim that no what-if has made. If the files hold no claims, a what-if made all."""
     if pod.claims and snapshot.sync_status(PERSISTENT_VOLUME_CLAIM).state is SyncState.ABSENT:
-        return len(_claims_in_snapshot(snapshot, pod)) < len(pod.claims)
+        return len(claims_in_snapshot(snapshot, pod)) < len(pod.claims)
     return bool(pod.claims)
 
 

@@ -85,7 +85,10 @@ class _ClaimPlanner:
                 self._plan(self._stateful[volume], claim_name, None)
             else:
                 self._lacks_template = True
-        spec = structs.replace(pod.spec, volume_claims=(*pod.spec.volume_claims, *own_claims), ephemeral_volumes=())
+        claims = (*pod.spec.volume_claims, *own_claims)
+        spec = structs.replace(pod.spec, volume_claims=claims, ephemeral_volumes=())
+        if self._ephemeral:
+            spec = structs.replace(spec, renewed_claims=())  # They are among its own claims now.
         return structs.replace(pod, spec=spec)
 
     def _plan(self, template: PersistentVolumeClaim, name: str, replaces: PersistentVolumeClaim | None) -> None:
@@ -96,7 +99,7 @@ class _ClaimPlanner:
     def not_evaluated(self) -> Iterator[str]:
         pod = self._workload.pod
         if self._lacks_template:
-            yield f"the new claims of {pod.name}: its volumeClaimTemplates are not known"
+            yield f"the new claims of {pod.name}: the templates that describe them are not known"
         for quota in self._snapshot.index(RESOURCE_QUOTA).by_name(pod.namespace):
             if self.planned and is_for_attributes_class(quota):
                 yield f"whether quota {quota.name} counts the new claims of {pod.name}: it is for an attributes class"

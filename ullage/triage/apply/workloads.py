@@ -8,10 +8,11 @@ from ullage.framework.templates import recreated, without_ephemeral_volumes
 from ullage.model.pod import Pod
 from ullage.model.record import WorkloadRef
 from ullage.model.snapshot import Snapshot
+from ullage.model.storage import PersistentVolumeClaim
 from ullage.model.unread import why_unread
 from ullage.model.wording import pluralize
 from ullage.model.workload import DEFAULT_STRATEGIES, ManifestWorkload, PodAutoscaler, UpdateStrategy
-from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, ROLLOUT
+from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, PERSISTENT_VOLUME_CLAIM, ROLLOUT
 from ullage.triage.owners import has_current_template, pods_of, workload_named
 
 _SCALABLE_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Rollout")
@@ -138,6 +139,9 @@ def as_manifest_workload(snapshot: Snapshot, reference: WorkloadRef, template: P
     known = workload_named(snapshot, template.namespace, *reference)
     strategy = known.strategy if known else DEFAULT_STRATEGIES.get(reference.kind, UpdateStrategy())
     workload = ManifestWorkload(reference.kind, template, replicas=None, suspended=False, strategy=strategy)
+    ephemeral_claims = tuple(_ephemeral_claims(snapshot, template))
+    ephemeral_volumes = (*template.spec.ephemeral_volumes, *(claim.name for claim in ephemeral_claims))
+    workload = replace(workload, new_claims=ephemeral_volumes, ephemeral_claims=ephemeral_claims)
     if not reference.kind.startswith("StatefulSet"):
         return workload
     prefixes = known.claim_templates if known else ()
@@ -145,7 +149,20 @@ def as_manifest_workload(snapshot: Snapshot, reference: WorkloadRef, template: P
         pods = pods_of(snapshot, template.namespace, reference)
         prefixes = next((own_claim_prefixes(pod) for pod in pods), ())
     template_claims = known.template_claims if known else ()
-    return replace(workload, pod=without_own_claims(template), new_claims=prefixes, template_claims=template_claims)
+    return replace(
+        workload,
+        pod=without_own_claims(template),
+        new_claims=(*prefixes, *ephemeral_volumes),
+        template_claims=template_claims,
+    )
+
+
+def _ephemeral_claims(snapshot: Snapshot, template: Pod) -> Iterator[PersistentVolumeClaim]:
+    """Yield the claim templates of a recreated pod's ephemeral volumes, as the claims of its original show them."""
+    for name in template.spec.renewed_claims:
+        if claim := snapshot.index(PERSISTENT_VOLUME_CLAIM).get(template.namespace, name):
+            volume_name = name.removeprefix(f"{template.name}-")
+            yield replace(claim, name=volume_name, created=None, volume="", bound=False, selected_node="")
 
 
 def borrowing_rollouts(snapshot: Snapshot, workloads: Sequence[ManifestWorkload]) -> Iterator[ManifestWorkload]:
