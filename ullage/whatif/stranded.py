@@ -12,7 +12,6 @@ from ullage.model.record import WorkloadRef
 from ullage.model.workload import DEFAULT_STRATEGIES, UpdateStrategy, Workload
 from ullage.quota.failed_creates import FailedCreate
 from ullage.quota.pod_checks import admission_refusal
-from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.owners import workload_named, workload_ref_of
 from ullage.triage.pending import group_pending_pods, workload_of_failed_create
@@ -64,7 +63,7 @@ def stranded_workloads(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
             stranded.append(StrandedWorkload(replace(workload, since=None), [pod.key for pod in workload.pods]))
     for (_, reference), results in refused.items():
         keys = [result.queued.key for result in results]
-        stranded.append(StrandedWorkload(_refused_workload(outcome.explainer, reference, results), keys))
+        stranded.append(StrandedWorkload(_refused_workload(outcome, reference, results), keys))
     for (namespace, reference, _), results in not_replaced.items():
         subject = f"{namespace}/{reference.name}"
         explanation = Explanation(subject, results[0].checked.statuses, replicas=len(results))
@@ -73,8 +72,9 @@ def stranded_workloads(outcome: WhatIfOutcome) -> list[StrandedWorkload]:
     return sorted(stranded, key=lambda entry: (not entry.is_replaced, -len(entry.keys), entry.workload.subject))
 
 
-def _refused_workload(explainer: Explainer, reference: WorkloadRef, results: Sequence[PodResult]) -> PendingWorkload:
+def _refused_workload(outcome: WhatIfOutcome, reference: WorkloadRef, results: Sequence[PodResult]) -> PendingWorkload:
     """Return the workload as it would look once its controller had reported the refusal."""
+    explainer = outcome.explainer
     template = results[0].queued.template
     kind, name = reference
     workload = workload_named(explainer.snapshot, template.namespace, kind, name)
@@ -86,6 +86,8 @@ def _refused_workload(explainer: Explainer, reference: WorkloadRef, results: Seq
     refusal = admission_refusal(results[0].checked.statuses)
     if not (refusal and refusal.claim):
         return workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
+    if scale := outcome.plan.scaled.get((template.namespace, reference)):
+        workload = structs.replace(workload, wanted=scale.replicas, template_claims=scale.workload.template_claims)
     # Fixes tell a refused claim from a refused pod by the API server's whole message.
     message = f'persistentvolumeclaims "{refusal.claim}" is forbidden: {message}'
     pending = workload_of_failed_create(explainer, FailedCreate(template.namespace, name, message, None, workload))
