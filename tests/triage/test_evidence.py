@@ -55,6 +55,11 @@ def test_a_stale_event_is_not_the_cause(why, stuck, stale, cause):
     assert stale["reason"] not in [evidence["reason"] for evidence in row["evidence"]]
 
 
+def test_the_refusal_of_an_earlier_workload_of_the_same_name_is_no_finding():
+    refusal = event("StatefulSet/a/db", "FailedCreate", "denied", "statefulset-controller", minutes=5)
+    assert triage(node("n"), created(workload("StatefulSet", "a/db", 1), minutes=1), refusal) == []
+
+
 def test_a_network_that_fails_many_workloads_is_one_finding():
     pods = starting_pod("a/web"), starting_pod("a/db")
     (finding,) = triage(node("n"), *pods, no_address("web"), no_address("db"))

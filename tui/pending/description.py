@@ -38,7 +38,11 @@ def _facts(workload: PendingWorkload, now: datetime) -> Iterator[LabeledText]:
     from ullage.triage.describe import LineMark, explanation_lines  # Imported late: it is slow to load.
 
     tones = {LineMark.PASSES: "ok", LineMark.STOPS: "bad", LineMark.UNKNOWN: "warn", LineMark.NOTE: "dim"}
-    state = "refused" if workload.failed_create else "waiting"
+    state = "waiting"
+    if workload.failed_create:
+        state = "refused"
+    elif workload.explanation.pod is None:
+        state = "not created"
     duration = f" for {format_age(now - workload.since)}" if workload.since else ""
     yield workload.kind, f"{pluralize(workload.count, 'pod')} {state}{duration}", "strong"
     for has_text, lines in groupby(explanation_lines(workload.explanation), key=lambda line: bool(line.text)):

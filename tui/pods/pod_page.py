@@ -15,6 +15,7 @@ from ullage.model.pod import Pod
 from ullage.model.resources import MEASURED_RESOURCES, PODS, Amounts, in_reading_order
 from ullage.model.wording import format_age, format_amount, percent, pluralize
 from ullage.sources.kinds import POD
+from ullage.triage.failing_pods import pod_failure
 from widgets.canvas import Drawing
 from widgets.columns import Column
 from widgets.text import Line
@@ -77,6 +78,8 @@ def _describe(pod: Pod, context: ViewContext) -> Iterator[LabeledText]:
     status = pod_status(pod)
     age = f", created {format_age(context.now - pod.created)} ago" if pod.created else ""
     yield "State", status + age, "" if status == "Running" else "warn"
+    if failure := pod_failure(context.snapshot, pod, context.now):
+        yield "Problem", failure.observation.cause, "bad"
     for condition in pod.conditions:
         yield condition.type, condition.message, "warn"
     for waiting in pod.waiting:

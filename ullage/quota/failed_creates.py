@@ -101,6 +101,8 @@ def _failures_from_events(snapshot: Snapshot, now: datetime) -> dict[tuple[str, 
         if event.last_seen and now - event.last_seen > _MAX_EVENT_AGE:
             continue
         workload = _subject_workload(snapshot, event)
+        if workload and workload.created and event.last_seen and event.last_seen < workload.created:
+            continue  # It is about an earlier workload of the same name.
         # An event outlives its cause. Ignore it if its workload now has all its pods, or has been deleted.
         still_failing = bool(workload.missing) if workload else not _can_read_subject(snapshot, event)
         if still_failing:
