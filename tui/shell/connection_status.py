@@ -14,7 +14,9 @@ from widgets.text import Line
 
 def api_status(context: ViewContext) -> Line:
     """Return the indicator for the watched objects, such as `api ● live 2s`. The worst state of any kind decides."""
-    from ullage.recording.replay import Recording  # Imported here, so that the first frame does not wait for it.
+    # Imported here, so that the first frame does not wait for them.
+    from ullage.recording.replay import Recording
+    from ullage.sources.files import Files
 
     source = context.source
     now = source.now()
@@ -26,6 +28,8 @@ def api_status(context: ViewContext) -> Line:
     if SyncState.STALE in states:
         stale_for = now - _stale_since(context.snapshot, statuses, now)
         return _indicator("api", SyncState.STALE, f"stale {format_age(stale_for)}")
+    if isinstance(source, Files) and any(not status.covers("") for status in statuses):
+        return _indicator("files", SyncState.STALE, f"partial, at {now:%Y-%m-%d %H:%M %Z}")
     if SyncState.FAILED in states:
         return _indicator("api", SyncState.FAILED, "partial" if SyncState.CURRENT in states else "failed")
     if context.is_loading:

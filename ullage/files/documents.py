@@ -12,6 +12,7 @@ import msgspec
 import yaml
 
 from ullage.errors import UllageError
+from ullage.files.yaml_objects import separate_objects
 
 MAX_BYTES = 2 * 1024**3
 MAX_TABLE_BYTES = 256 * 1024**2
@@ -70,7 +71,7 @@ def _too_large(name: str, limit: int) -> UllageError:
 def decode_text(name: str, content: bytes) -> str:
     """Return a file's content as text, detecting its Unicode encoding. `name` is used in error messages."""
     if content.startswith(GZIP_MAGIC):
-        raise UllageError(f"{name}: is compressed; unpack it, or if it is a recording, give its path alone to --from")
+        raise UllageError(f"{name}: is compressed; unpack it first")
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeError as error:
@@ -82,15 +83,18 @@ def read_settings_documents(path: str) -> list[bytes]:
     return [document for _, document in split_documents(path, read_file(path, MAX_SETTINGS_BYTES))]
 
 
-def split_documents(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
-    """Yield the location and the JSON of each non-empty document in YAML or JSON content."""
+def split_documents(name: str, content: bytes, *, of_objects: bool = False) -> Iterator[tuple[str, bytes]]:
+    """Yield the location and the JSON of each non-empty document in YAML or JSON content.
+
+    With `of_objects`, the content is Kubernetes objects, which may have been appended to each other or cut short.
+    """
     text = decode_text(name, content)
     # JSON is also valid YAML, but a large dump is read a hundred times faster as JSON.
     try:
         documents = [(name, bytes(msgspec.json.decode(text, type=msgspec.Raw)))]
     except (msgspec.DecodeError, RecursionError):
         documents = _split_json_documents(name, text)
-    yield from documents or _split_yaml_documents(name, text)
+    yield from documents or _split_yaml_documents(name, text, of_objects)
 
 
 def _split_json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
@@ -106,6 +110,8 @@ def _split_json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
         try:
             _, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
+            if _is_unfinished_json(text[start:]):
+                raise UllageError(f"{name}, {_describe_end(text)}: the JSON is cut short; save it again") from None
             return []
         line += text.count("\n", position, start)
         documents.append((f"{name}, line {line}", text[start:end].encode()))
@@ -114,19 +120,38 @@ def _split_json_documents(name: str, text: str) -> list[tuple[str, bytes]]:
     return documents
 
 
-def _split_yaml_documents(name: str, text: str) -> Iterator[tuple[str, bytes]]:
+def _describe_end(text: str) -> str:
+    """Return the line and the column at which the text ends."""
+    line = text.count("\n") + 1
+    column = len(text) - text.rfind("\n")
+    return f"line {line}, column {column}"
+
+
+def _is_unfinished_json(text: str) -> bool:
+    """Return whether the text is valid as the start of a JSON object or array, but ends before that does."""
+    if not text.startswith(("{", "[")):
+        return False
+    try:
+        msgspec.json.decode(text.rstrip(), type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
+def _split_yaml_documents(name: str, text: str, of_objects: bool) -> Iterator[tuple[str, bytes]]:
     try:
         _check_yaml_limits(text)
         loader = _Loader(text)
         while loader.check_node():
-            node: Any = loader.get_node()
-            location = f"{name}, line {node.start_mark.line + 1}"
-            try:
-                value = loader.construct_document(node)
-                if value is not None:
-                    yield location, msgspec.json.encode(value)
-            except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                raise UllageError(f"{location}: not a Kubernetes object ({error})") from None
+            document: Any = loader.get_node()
+            for node in separate_objects(name, document) if of_objects else [document]:
+                location = f"{name}, line {node.start_mark.line + 1}"
+                try:
+                    value = loader.construct_document(node)
+                    if value is not None:
+                        yield location, msgspec.json.encode(value)
+                except (TypeError, ValueError, OverflowError, RecursionError) as error:
+                    raise UllageError(f"{location}: not a Kubernetes object ({error})") from None
     except yaml.MarkedYAMLError as error:
         raise UllageError(_describe_yaml_error(name, text, error)) from None
     except yaml.YAMLError as error:
@@ -139,6 +164,8 @@ def _describe_yaml_error(name: str, text: str, error: yaml.MarkedYAMLError) -> s
     if not mark:
         return f"{name}: {error.problem}"
     message = f"{name}, line {mark.line + 1}, column {mark.column + 1}: {error.problem}"
+    if mark.index >= len(text.rstrip()):
+        return f"{message} (the file ends here, so it may be cut short)"
     nearby_text = "".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1])
     for characters, description in _COMMON_MISTAKES.items():
         if characters in nearby_text:

@@ -32,9 +32,13 @@ class FilterCoverage:
         self._known_schedulers -= self._with_other_filters - set(evaluation.assumptions.schedulers)
         self._extenders = evaluation.memoize(Extenders)
         self._why_nodes_are_unknown = list(why_nodes_are_unknown(self._snapshot))
+        self._lacks_some_pods = self._snapshot.sync_status(POD).dumped_namespaces is not None
 
     @property
     def knows_nodes(self) -> bool:
+        """Whether the filters can run. They can on a dump that lacks some pods, since those only take more room."""
+        if self._lacks_some_pods:
+            return bool(self._snapshot.nodes)
         return not self._why_nodes_are_unknown
 
     def knows_scheduler(self, name: str) -> bool:
@@ -42,6 +46,8 @@ class FilterCoverage:
 
     def is_trusted(self, pod: Pod) -> bool:
         """Return False if the filters may be wrong either way: a node that fails them might take the pod."""
+        if self._lacks_some_pods and (pod.spec.affinity.pod_affinity.required or pod.spec.spread):
+            return False  # One of the missing pods may be what satisfies the rule.
         if not self._has_known_scheduler(pod) or self._extenders.count_resources_of(pod):
             return False
         return not any(self._evaluation.scheduler.profile.missing_inputs(self._snapshot, pod))

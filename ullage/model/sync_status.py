@@ -31,6 +31,8 @@ class SyncStatus(Record, frozen=True):
     """The only namespace that could be read, if the others are forbidden."""
     expected: int | None = None
     """The total number of objects, while they are still loading."""
+    dumped_namespaces: tuple[str, ...] | None = None
+    """If a dump left out some namespaces, those that it holds."""
 
     @property
     def has_data(self) -> bool:
@@ -38,12 +40,14 @@ class SyncStatus(Record, frozen=True):
 
     def covers(self, namespace: str) -> bool:
         """Return whether every object in the namespace is known. Pass the empty string to ask about the cluster."""
+        if self.dumped_namespaces is not None:
+            return namespace in self.dumped_namespaces
         return self.state is SyncState.ABSENT or (self.has_data and self.namespace in ("", namespace))
 
     @property
     def is_cluster_wide(self) -> bool:
         """Whether the objects of all namespaces have been read."""
-        return self.has_data and not self.namespace
+        return self.has_data and not self.namespace and self.dumped_namespaces is None
 
 
 # Names from the first release.

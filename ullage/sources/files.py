@@ -1,4 +1,4 @@
-"""The source that reads objects from files, folders or standard input instead of a cluster."""
+"""The source that reads objects from files, folders, archives or standard input instead of a cluster."""
 
 import threading
 from collections import defaultdict
@@ -14,15 +14,16 @@ from ullage.model.record import Object, OwnerReference
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.registry import all_kinds
+from ullage.sources.dumps.reader import DumpReader
 from ullage.sources.kinds import NODE, POD
-from ullage.sources.objects import KindMatcher, read_objects
+from ullage.sources.objects import KindMatcher, RawObject
 from ullage.sources.source import Source
 from ullage.sources.statuses import write_statuses
 from ullage.sources.unwatched_owners import UnwatchedOwners
 
 
 class Files(Source):
-    """A cluster as described by YAML or JSON files, such as the output of `kubectl get -o yaml`.
+    """A cluster as described by YAML or JSON files, such as the output of `kubectl get -o yaml` or a support bundle.
 
     The constructor reads everything. If an object is given twice, the later one is used.
     """
@@ -37,10 +38,12 @@ class Files(Source):
         self._unwatched_owners = UnwatchedOwners()
         self._other_objects: dict[tuple[str, str], set[str]] = defaultdict(set)
         """The keys of the objects whose kinds Ullage does not read, such as ConfigMaps, by API group and kind."""
-        self._read(paths)
+        reader = DumpReader(all_kinds())
+        self._read(reader, paths)
+        self.caution = reader.describe()
         snapshot = self.store.snapshot()
         for kind in all_kinds():
-            self.store.set_sync_status(kind, _sync_status(kind, snapshot))
+            self.store.set_sync_status(kind, _sync_status(kind, snapshot, reader))
         for source in METRICS_INPUTS:
             self.store.set_sync_status(source, SyncStatus(SyncState.ABSENT, problem="files hold no metrics"))
 
@@ -72,23 +75,35 @@ class Files(Source):
     def owner_of(self, namespace: str, owned: OwnerReference) -> OwnerReference | None:
         return self._unwatched_owners.owner_of(namespace, owned)
 
-    def _read(self, paths: Sequence[str]) -> None:
+    def _read(self, reader: DumpReader, paths: Sequence[str]) -> None:
         matcher = KindMatcher(all_kinds())
-        for raw in read_objects(paths):
+        for raw in reader.read_objects(paths):
             kind = matcher.match(raw)
             if kind is None or kind.search:
                 self._other_objects[raw.group or "", raw.kind].add(f"{raw.namespace or 'default'}/{raw.name}")
             if kind is None:
                 self._unwatched_owners.add(raw.kind, raw.document)
                 continue
-            with raw.error_context():
+            try:
                 record = kind.decode(raw.document)
+            except (ValueError, RecursionError) as error:
+                self._skip_or_refuse(kind, raw, error, is_in_dump=reader.is_in_dump)
+                continue
             self.store.put(kind, [record])
             if kind == POD:
                 self._pod_documents[record.namespace][record.name] = memoryview(raw.document)
 
+    def _skip_or_refuse(self, kind: Kind[Object], raw: RawObject, error: Exception, *, is_in_dump: bool) -> None:
+        """Deal with an unreadable object. Users can correct their own files, but not what a tool has redacted."""
+        if not is_in_dump:
+            with raw.error_context():
+                raise error
+        self.store.skip(kind, str(raw.namespace or ""), str(raw.name), str(error))
 
-def _sync_status(kind: Kind[Object], snapshot: Snapshot) -> SyncStatus:
+
+def _sync_status(kind: Kind[Object], snapshot: Snapshot, reader: DumpReader) -> SyncStatus:
+    if status := reader.status(kind):
+        return status
     if kind == POD:
         return SyncStatus(SyncState.CURRENT, problem=_why_pods_may_be_missing(snapshot))
     if kind == NODE or snapshot.index(kind):

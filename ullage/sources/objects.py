@@ -1,21 +1,19 @@
-"""Finds the Kubernetes objects in files, folders or standard input, and notes where each is for error messages."""
+"""Finds the Kubernetes objects in files, folders, archives or standard input, and notes where each one is."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 
 from ullage.errors import UllageError
-from ullage.files.documents import expand_home, read_file, read_stream, split_documents
+from ullage.files.archives import list_files
+from ullage.files.documents import split_documents
 from ullage.model.kind import Kind
 from ullage.model.record import Object
 from ullage.model.wire import WireStruct
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+OBJECT_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class _Metadata(WireStruct):
@@ -70,14 +68,17 @@ class KindMatcher:
 
 
 @dataclass
-class _ListPages:
+class ListPages:
     """Tracks the pages of saved lists, to notice a list whose last page is missing."""
 
     continued: dict[str, str] = field(default_factory=dict)
     """For each kind of list, the location of a page that says that more follow."""
     finished: set[str] = field(default_factory=set)
+    kinds: list[str] = field(default_factory=list)
+    """The kind of every list so far, such as `PodList`, in order."""
 
     def add(self, kind: str, location: str, *, has_more: bool) -> None:
+        self.kinds.append(kind)
         if has_more:
             self.continued[kind] = location
         else:
@@ -89,18 +90,20 @@ class _ListPages:
                 raise UllageError(f"{location}: only one page of a longer list; save it without a limit")
 
 
-def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> Iterator[RawObject]:
+def read_objects(paths: Sequence[str], suffixes: Sequence[str] = OBJECT_SUFFIXES) -> Iterator[RawObject]:
     """Yield every object in the given files and folders, including the items of lists.
 
-    The path `-` is standard input. In a folder, only the files with one of the suffixes are read.
+    The path `-` is standard input. In a folder or an archive, only the files with one of the suffixes are read.
     """
-    pages = _ListPages()
+    pages = ListPages()
     is_empty = True
     for path in paths:
-        for name, content in _read_files(path, suffixes):
-            for location, document in split_documents(name, content):
+        for file in list_files(path, suffixes):
+            if file.read is None:
+                continue
+            for location, document in split_documents(file.name, file.read(), of_objects=True):
                 is_empty = False
-                yield from _flatten(location, msgspec.Raw(document), pages)
+                yield from flatten_document(location, msgspec.Raw(document), pages)
     if is_empty:
         raise UllageError(f"{', '.join(paths)}: holds no Kubernetes objects")
     pages.require_complete()
@@ -108,12 +111,12 @@ def read_objects(paths: Sequence[str], suffixes: Sequence[str] = _SUFFIXES) -> I
 
 def parse_objects(name: str, content: bytes) -> Iterator[RawObject]:
     """Yield every object in YAML or JSON that is already read. `name` is used in error messages."""
-    for location, document in split_documents(name, content):
-        yield from _flatten(location, msgspec.Raw(document), _ListPages())
+    for location, document in split_documents(name, content, of_objects=True):
+        yield from flatten_document(location, msgspec.Raw(document), ListPages())
 
 
-def _flatten(
-    location: str, document: msgspec.Raw, pages: _ListPages, item_kind: str = "", item_version: str = ""
+def flatten_document(
+    location: str, document: msgspec.Raw, pages: ListPages, item_kind: str = "", item_version: str = ""
 ) -> Iterator[RawObject]:
     """Yield the document if it is an object, or its items if it is a list.
 
@@ -124,7 +127,7 @@ def _flatten(
     except (msgspec.DecodeError, RecursionError) as error:
         raise UllageError(f"{location}: not a Kubernetes object ({error})") from None
     if isinstance(header, list):
-        header = _ObjectOrList(kind="List", items=header)
+        header = _ObjectOrList(items=header)
     kind = header.kind
     api_version = header.api_version
     if not kind:
@@ -135,32 +138,12 @@ def _flatten(
     if header.items is not None or kind.endswith("List"):
         pages.add(kind, location, has_more=bool(metadata.continue_token))
         for number, item in enumerate(header.items or (), start=1):
-            yield from _flatten(f"{location}, item {number}", item, pages, kind.removesuffix("List"), api_version)
+            yield from flatten_document(
+                f"{location}, item {number}", item, pages, kind.removesuffix("List"), api_version
+            )
     elif kind.isascii() and kind.isalnum():
         group, _, _ = api_version.rpartition("/")
         yield RawObject(location, kind, group if api_version else None, metadata.name, document, metadata.namespace)
     else:
         reason = f"its kind is {kind!r}" if kind else "it has no `kind`"
         raise UllageError(f"{location}: not a Kubernetes object ({reason})")
-
-
-def _read_files(path: str, suffixes: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each file at a path."""
-    if path == "-":
-        yield "standard input", read_stream("standard input", sys.stdin.buffer)
-        return
-    root = expand_home(path)
-    is_folder = os.path.isdir(root)  # noqa: PTH112  # Unlike Path.is_dir, this never raises.
-    for file in _files_in_folder(root, suffixes) if is_folder else [root]:
-        yield str(file), read_file(file)
-
-
-def _files_in_folder(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """Return the files at any depth that have one of the suffixes and are not hidden."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in suffixes
-        and os.path.isfile(file)  # noqa: PTH113
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    )
