@@ -48,6 +48,13 @@ def test_a_fix_that_is_not_proved_says_so(ullage, dump, more, proved):
     assert ("Fix 1: " if proved else "Fix 1 (can't tell if it is enough): ") in ullage("why", "a/p", "--from", path).out
 
 
+@pytest.mark.parametrize("output", ["table", "markdown"])
+def test_a_what_if_s_fix_that_is_not_proved_says_so(ullage, dump, output):
+    new = dump(pod("a/p", resourceClaims=DEVICES), name="new.json")
+    answer = ullage("whatif", "--add", new, "--from", dump(node("n", unschedulable=True)), "-o", output)
+    assert "uncordon n (can't tell if it is enough)" in answer.out.replace("\\", "")
+
+
 def test_a_refused_pod_keeps_what_the_later_checks_can_t_tell():
     store = store_of(node("n"), quota("a/q", {"pods": "0"}, {"pods": "0"}))
     store.set_sync_status(AAQ_QUOTA, SyncStatus(SyncState.FORBIDDEN, problem="AAQ is forbidden"))

@@ -52,7 +52,7 @@ def _stranded_rows(answer: WhatIfAnswer) -> list[list[str]]:
 
 def _fix_summaries(answer: WhatIfAnswer, fixes: Sequence[Fixes]) -> list[str]:
     return [
-        f"{stranded.workload.subject}: {fix.summary}"
+        f"{stranded.workload.subject}: {fix.qualified_summary}"
         for stranded, workload_fixes in zip(answer.stranded, fixes, strict=False)
         for fix in workload_fixes.found
     ]

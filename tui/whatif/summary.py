@@ -67,7 +67,7 @@ def _sections(answer: WhatIfAnswer, fixes: Sequence[Fixes]) -> Iterator[_Section
     victims = answer.outcome.run.victims
     yield _Section("Preempted", [f"{pod.key} on {pod.node}, for {preemptor}" for pod, preemptor in victims])
     best_fixes = [
-        f"{stranded.workload.subject}: {workload_fixes.found[0].summary}"
+        f"{stranded.workload.subject}: {workload_fixes.found[0].qualified_summary}"
         for stranded, workload_fixes in zip(answer.stranded, fixes, strict=False)
         if workload_fixes.found
     ]

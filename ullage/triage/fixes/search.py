@@ -58,6 +58,11 @@ class Fix:
         return ", and ".join(self.steps)
 
     @property
+    def qualified_summary(self) -> str:
+        """The summary for a place that shows no cautions. It says so if the fix is not proved."""
+        return self.summary if self.is_proved else f"{self.summary} (can't tell if it is enough)"
+
+    @property
     def script(self) -> str:
         """The commands as text to paste into a shell."""
         return shell_script(self.commands)
