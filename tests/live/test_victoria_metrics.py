@@ -25,9 +25,9 @@ def test_usage_and_counts(plane, ullage, request, program):
     for name, value_at in COUNTERS.items():
         server.series("caelus_slo_not_met_counter", value_at, SPAN, app=name, **DAEMON)
 
-    answer = ullage("nodes", "--prometheus", server.url, "-o", "json")
-    assert answer.rows("nodes")["n"]["used"] == {"cpu": 0.5, "memory": GI}
-    assert answer.json["not_evaluated"] == []
     figures = ullage("colocation", "n", "--prometheus", server.url, "-o", "json").json["figures"]
     counts = {row["name"].rpartition(": ")[2]: row["value"] for row in figures if row["name"].startswith("missed")}
     assert counts == {"new": 1, "growing": 5, "old and growing": 200, "reset": 2}
+    answer = ullage("nodes", "--prometheus", server.url, "-o", "json")
+    assert answer.rows("nodes")["n"]["used"] == {"cpu": 0.5, "memory": GI}
+    assert answer.json["not_evaluated"] == []

@@ -36,7 +36,7 @@ _HINTS_BY_STATUS = {
     403: "403; these credentials may not query it",
     404: "404; is the path prefix right?",
 }
-_PROXY_CARRIES_NO_LOGIN = "The API server's proxy can't carry a token or a login, so use a URL of its own"
+_PROXY_CARRIES_NO_LOGIN = "The API server's proxy can't carry a token or a login; those need a URL"
 _HINTS_THROUGH_PROXY = _HINTS_BY_STATUS | {
     302: f"302; it redirects, perhaps to a login page. {_PROXY_CARRIES_NO_LOGIN}",
     401: f"401; it needs a login, or a tenant in the header X-Scope-OrgID. {_PROXY_CARRIES_NO_LOGIN}",
