@@ -38,6 +38,9 @@ class ExtendedResourceTolerationCheck(OptionalPluginCheck):
             return Detection(None, "existing pods have such tolerations, but their authors may have written them")
         return Detection(False, "that is Kubernetes' default, and no node is marked by GKE, EKS or AKS")
 
+    def concerns(self, pod: Pod) -> bool:
+        return any(taint.key in pod.requests for taint in self.evaluation.memoize(_resource_taints))
+
     def effect_on(self, pod: Pod) -> PluginEffect | None:
         spec = pod.spec
         added = tuple(toleration for toleration in _plugin_tolerations(spec) if toleration not in spec.tolerations)

@@ -50,6 +50,9 @@ class PodNodeSelectorCheck(OptionalPluginCheck):
             return Detection(None, "a namespace asks for it, but no pod or node shows whether it runs")
         return Detection(False, "that is Kubernetes' default, and no namespace asks for it")
 
+    def concerns(self, pod: Pod) -> bool:
+        return bool(namespace_annotation(self.evaluation.snapshot, pod.namespace, NODE_SELECTOR_ANNOTATION))
+
     def effect_on(self, pod: Pod) -> PluginEffect | None:
         annotation = namespace_annotation(self.evaluation.snapshot, pod.namespace, NODE_SELECTOR_ANNOTATION)
         if not annotation:

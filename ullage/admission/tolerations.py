@@ -19,6 +19,7 @@ from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.model.wire import decode
 
+_ANNOTATIONS = (DEFAULT_TOLERATIONS_ANNOTATION, ALLOWED_TOLERATIONS_ANNOTATION)
 _CONFLICT = "pod tolerations (possibly merged with namespace default tolerations) conflict with its namespace whitelist"
 _AUTOMATIC_PREFIX = "node.kubernetes.io/"
 """Kubernetes itself adds tolerations with such keys. A list without them would allow no pod, so they aren't checked."""
@@ -32,8 +33,7 @@ class PodTolerationRestrictionCheck(OptionalPluginCheck):
     @staticmethod
     def is_needed(evaluation: Evaluation) -> bool:
         """Return whether any namespace has one of the plugin's annotations."""
-        keys = (DEFAULT_TOLERATIONS_ANNOTATION, ALLOWED_TOLERATIONS_ANNOTATION)
-        return any(annotated_namespaces(evaluation.snapshot, key) for key in keys)
+        return any(annotated_namespaces(evaluation.snapshot, key) for key in _ANNOTATIONS)
 
     @staticmethod
     def detect(evaluation: Evaluation) -> Detection:
@@ -52,6 +52,9 @@ class PodTolerationRestrictionCheck(OptionalPluginCheck):
         if PodTolerationRestrictionCheck.is_needed(evaluation):
             return Detection(None, "a namespace asks for it, but no pod or node shows whether it runs")
         return Detection(False, "that is Kubernetes' default, and no namespace asks for it")
+
+    def concerns(self, pod: Pod) -> bool:
+        return any(namespace_annotation(self.evaluation.snapshot, pod.namespace, key) for key in _ANNOTATIONS)
 
     def effect_on(self, pod: Pod) -> PluginEffect | None:
         snapshot = self.evaluation.snapshot
