@@ -34,7 +34,8 @@ def test_each_replica_of_a_stateful_set_is_charged_for_its_claim(gate, key, hard
     result = gate(cluster, stateful_set(3, "10Gi", class_name))
     assert (result.status, result.why["pods"][0]["passing"], len(result.whatif["placed"])) == (1, 2, 2)
     assert result.both_say("claim data-db-2 is refused: quota q")
-    assert all(fix["summary"].startswith("raise quota q") for fix in result.whatif["fixes"])
+    (fix,) = result.whatif["fixes"]
+    assert fix["summary"].startswith("raise quota q")
 
 
 def test_another_class_is_not_charged(gate):

@@ -61,7 +61,7 @@ def test_a_kind_says_whether_it_is_applied_with_manifests(cacti, dump):
     path = dump(pod("a/p"), cactus(DESERT_CACTUS, "applied", 1), cactus(HOUSE_CACTUS, "ignored", 1))
     manifests = read_manifests([str(path)], "a")
     assert [(kind, record.name) for kind, record in manifests.policies] == [(DESERT_CACTUS, "applied")]
-    assert manifests.unknown == ["Cactus ignored"]
+    assert manifests.assumed_without_pods == ["Cactus ignored"]
 
 
 def test_a_message_does_not_guess_a_plural():

@@ -9,6 +9,7 @@ from ullage.framework.steps import limits_for
 from ullage.model.quantity import parse_quantity
 from ullage.model.resources import Amounts, total
 from ullage.model.snapshot import Snapshot
+from ullage.model.storage import PlannedClaim
 from ullage.model.unread import why_unread
 from ullage.model.workload import Workload
 from ullage.quota.checks import AdmissionRefusal, check_limits
@@ -69,7 +70,8 @@ def _usage_of_missing_claims(snapshot: Snapshot, failed: FailedCreate) -> Amount
     workload = failed.reported_by
     if not isinstance(workload, Workload) or any(why_unread(snapshot, [PERSISTENT_VOLUME_CLAIM], failed.namespace)):
         return {}
-    existing = snapshot.index(PERSISTENT_VOLUME_CLAIM).group(failed.namespace)
+    claims = snapshot.index(PERSISTENT_VOLUME_CLAIM).group(failed.namespace)
+    existing = {name for name, claim in claims.items() if not isinstance(claim, PlannedClaim)}
     return total(
         claim_usage(with_default_class(snapshot, template))
         for ordinal in range(workload.first_ordinal, workload.first_ordinal + workload.wanted)
