@@ -7,18 +7,20 @@ the controllers take most of a minute to do: it marks a silent node as not ready
 import json
 import time
 from collections import Counter
+from datetime import timedelta
 from functools import partial
+from itertools import count
 
 from tests.live.plane import eventually
 from tests.live.random_changes import OWNER_LABEL
-from tests.manifests import decoded, manifest
+from tests.manifests import NOW, decoded, manifest
 from ullage.model.quantity import parse_quantity
 from ullage.triage.scheduler_message import scheduler_message
 
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.2
 _SETUP_QUIET_SECONDS = 1
-_READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+_READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 _NOT_READY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
 _UNREACHABLE = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
 _COLLECTIONS = {
@@ -47,6 +49,7 @@ class Trial:
         self._nodes = f"/api/v1/nodes?labelSelector={OWNER_LABEL}={cluster.namespace}"
         self._lost = set()
         self._new_cpu = {}
+        self._starts = count()
 
     def set_up(self):
         """Create the cluster. Workloads are scaled down until all their pods run, so that none waits beforehand."""
@@ -153,7 +156,9 @@ class Trial:
             if pod.deleted:
                 self._remove(pod)
             elif pod.phase == "Pending":
-                self._write_status(pod, _READY)
+                # Preemption chooses its victims by their start times, which count whole seconds.
+                started = NOW + timedelta(seconds=next(self._starts))
+                self._write_status(pod, {"status": _READY | {"startTime": started.isoformat()}})
             elif pod.uid in self.undrained:
                 eviction = manifest("Eviction", pod.key, apiVersion="policy/v1")
                 self.plane.attempt("POST", f"{self._path('Pod')}/{pod.name}/eviction", eviction)

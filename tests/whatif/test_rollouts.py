@@ -1,6 +1,6 @@
 """Rollouts whose end state fits, played step by step."""
 
-from tests.manifests import deployment, zoned_node
+from tests.manifests import deployment, pod, zoned_node
 from tests.whatif.conftest import member
 
 ONE_AT_A_TIME = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
@@ -18,3 +18,19 @@ def test_a_surge_pod_may_preempt(whatif):
     web = deployment("a/web", 1, ONE_AT_A_TIME), member("a/web-1", "n", priority=9, nodeSelector={"fast": "yes"})
     nodes = zoned_node("n", labels={"fast": "yes"}), zoned_node("other")
     assert whatif([*nodes, *web, member("a/low-1", "n", cpu="2")], "--requests=deploy/a/web:cpu=2")["fits"]
+
+
+def test_a_surge_pod_may_strand_a_pod_that_the_end_state_has_room_for(whatif):
+    # Beside the old pod, the new one fits only by preempting. Its victim can't use the node that is then freed.
+    web = deployment("a/web", 1, ONE_AT_A_TIME), member("a/web-1", "m", priority=9)
+    nodes = zoned_node("m", cpu="2"), zoned_node("n", cpu="2", labels={"fast": "yes"})
+    low = member("a/low-1", "n", nodeSelector={"fast": "yes"})
+    answer = whatif([*nodes, *web, low], "--requests=deploy/a/web:cpu=2")
+    assert answer["verdicts"][0].startswith("Does not fit: the rollout of a/web would preempt a/low-1")
+
+
+def test_it_is_borderline_where_the_order_of_equal_victims_decides(whatif):
+    victims = member("a/large-1", "m", cpu="2"), member("a/small-1", "m")
+    urgent = pod("a/urgent", priority=9, nodeSelector={"fast": "yes"})
+    nodes = zoned_node("m", cpu="3", labels={"fast": "yes"}), zoned_node("n", cpu="1")
+    assert whatif([*nodes, *victims], add=[urgent])["tight"]

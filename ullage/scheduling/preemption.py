@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import islice
+from random import Random
 
 from ullage.model.pod import Pod
 from ullage.model.record import Record
@@ -48,8 +49,13 @@ class PreemptionResult(Record, frozen=True):
     """Victims of an earlier preemption that are still terminating. The scheduler evicts no more until they are gone."""
 
 
-def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> PreemptionResult:
-    """Return what preemption would do for the pod after its scheduling cycle `failed`. The state does not change."""
+def simulate_preemption(
+    state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult, chance: Random | None = None
+) -> PreemptionResult:
+    """Return what preemption would do for the pod after its scheduling cycle `failed`. The state does not change.
+
+    The scheduler takes pods of the same priority and start time in no fixed order. Pass `chance` to vary that order.
+    """
     if pod.spec.preemption_policy == "Never":
         return PreemptionResult(why_not="its preemptionPolicy is Never")
     potential_nodes = _nodes_where_preemption_might_help(failed)
@@ -58,7 +64,7 @@ def simulate_preemption(state: ClusterState, pod: Pod, profile: Profile, failed:
     if terminating := _terminating_victims(state, pod, potential_nodes):
         return PreemptionResult(under_way=terminating)
 
-    search = _VictimSearch(state, pod, profile, failed)
+    search = _VictimSearch(state, pod, profile, failed, chance)
     sample_size = max(_MIN_CANDIDATE_NODES, int(potential_nodes.sum()) * _MIN_CANDIDATE_NODES_PERCENTAGE // 100)
     all_candidates = filter(None, map(search.candidate_on, positions(potential_nodes)))
     candidates = list(islice(all_candidates, sample_size + 1))  # One more shows whether the scheduler would sample.
@@ -116,11 +122,14 @@ class _VictimSearch:
     such as one that holds a host port.
     """
 
-    def __init__(self, state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult) -> None:
+    def __init__(
+        self, state: ClusterState, pod: Pod, profile: Profile, failed: ScheduleResult, chance: Random | None
+    ) -> None:
         self._state = state
         self._pod = pod
         self._profile = profile
         self._failed = failed
+        self._chance = chance
         self.saw_lower_priority = False
         """Whether any node searched so far had a pod of lower priority."""
         probe = state.fork()
@@ -140,6 +149,8 @@ class _VictimSearch:
         if _any_negative(surplus):
             return None
 
+        if self._chance:
+            self._chance.shuffle(evictable)
         evictable.sort(key=_most_important_first)
         counted = {other.key: other for other in evictable if self._is_counted_by_other_plugins(other)}
 

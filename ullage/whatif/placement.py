@@ -234,7 +234,8 @@ class PlacementRun:
         failed = scheduler.evaluate(pod)
         if failed.pre_filter_message:
             return None
-        preemption = simulate_preemption(scheduler.state, pod, scheduler.profile, failed)
+        chance = self._random if self.seed else None
+        preemption = simulate_preemption(scheduler.state, pod, scheduler.profile, failed, chance)
         if preemption.under_way:
             self._evict(preemption.under_way, pod)
             best = scheduler.evaluate(pod).best

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ullage.model.pod import Pod
-from ullage.model.wording import pluralize
+from ullage.model.wording import join_some, pluralize
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import explain
 from ullage.triage.manifest import blocked_surge
 from ullage.triage.owners import pods_of
-from ullage.whatif.placement import PlacementRun
+from ullage.whatif.placement import PlacementRun, PodResult
 from ullage.whatif.plan import Caution, WhatIfPlan, WorkloadKey
 from ullage.whatif.progress import no_progress
 from ullage.whatif.queue import QueuedPod, QueueReason
@@ -20,12 +22,13 @@ _MAX_STEPS = 500
 """A rollout that needs more steps is played only this far."""
 
 
-class _Stall(NamedTuple):
-    """Where a rollout stops: no new pod fits, and no more old pods may be deleted."""
+class _Failure(NamedTuple):
+    """How a rollout goes wrong."""
 
-    running: int
-    """How many of the new pods run by then."""
-    cause: str
+    text: str
+    """What follows the words "the rollout of NAME"."""
+    is_stall: bool
+    """True if no new pod fits, and no more old pods may be deleted."""
 
 
 def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
@@ -39,23 +42,22 @@ def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
             if surge:
                 yield Caution(f"{name}: {surge}", fatal=surge.stuck)
             continue
-        stall = _play(plan, key, run.explainer, run.seed)
-        if surge and surge.stuck == bool(stall):
+        failure = _play(plan, key, run.explainer, run.seed)
+        stalls = failure is not None and failure.is_stall
+        if surge and surge.stuck == stalls:
             yield Caution(f"{name}: {surge}", fatal=surge.stuck)
-        elif stall:
-            text = (
-                f"the rollout of {name} would stall with {stall.running:,} of {pluralize(replicas, 'new pod')} running"
-            )
-            yield Caution(f"{text}: {stall.cause}", fatal=True)
+        if failure and not (stalls and surge and surge.stuck):
+            yield Caution(f"the rollout of {name} {failure.text}", fatal=True)
 
 
-def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -> _Stall | None:
-    """Create new pods and delete old ones as the strategy allows. Return None if the rollout does not stall."""
+def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -> _Failure | None:
+    """Create new pods and delete old ones as the strategy allows. Return None if the rollout ends well."""
     strategy = plan.rollouts[key].strategy
     replicas = plan.scaled[key].replicas
     most_pods = replicas + strategy.surge(replicas)
     fewest_running = replicas - strategy.unavailable(replicas)
-    if fewest_running <= 0:
+    # If all old pods may stop at once, it is a race whether any surge pod meets them. Only the other seeds try that.
+    if fewest_running <= 0 and (not seed or most_pods == replicas):
         return None
     _, queued = plan.members(*key)
     to_create = [pod for pod in reversed(queued) if pod.reason is QueueReason.ADDED]
@@ -72,22 +74,44 @@ def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -
         stopped = [result for result in results if result.is_stopped]
         running += [result.pod for result in results if not result.is_stopped]
         to_create = [result.queued for result in stopped if result.checked.is_forbidden] + to_create[room:]
-        waiting = [
-            QueuedPod(result.queued.name, result.queued.template, QueueReason.ADDED, existing_pod=result.pod)
-            for result in stopped
-            if not result.checked.is_forbidden
-        ]
-        if not (waiting or to_create):
-            return None
+        waiting = [_retry(result) for result in stopped if not result.checked.is_forbidden]
         preempted = {victim.pod.key for victim in run.victims}
         old = [pod for pod in old if pod.key not in preempted]
+        if not (waiting or to_create):
+            return _stranded_victim(run, old, key)
         deletable = min(len(old), len(old) + len(running) - fewest_running)
         if deletable <= 0 and stopped:
-            return _Stall(len(running), explain(run.pipeline, stopped[0].checked).cause)
+            progress = f"{len(running):,} of {pluralize(replicas, 'new pod')} running"
+            cause = explain(run.pipeline, stopped[0].checked).cause
+            return _Failure(f"would stall with {progress}: {cause}", is_stall=True)
         old = _in_deletion_order(old, running, chance if seed else None)
         for pod in old[: max(0, deletable)]:
             run.pipeline.delete(pod)
         del old[: max(0, deletable)]
+    return None
+
+
+def _retry(result: PodResult) -> QueuedPod:
+    """Return a stopped pod as it is queued again. A pod that was refused has to be created again."""
+    if result.checked.is_forbidden:
+        return result.queued
+    return replace(result.queued, existing_pod=result.pod)
+
+
+def _stranded_victim(run: PlacementRun, old: Sequence[Pod], key: WorkloadKey) -> _Failure | None:
+    """Delete the last old pods. Return a failure if a pod that the new ones preempted finds no node even then."""
+    victims = [
+        _retry(result)
+        for result in run.results.values()
+        if result.is_stopped and (result.pod.namespace, result.pod.workload_ref) != key
+    ]
+    if not victims:
+        return None
+    for pod in old:
+        run.pipeline.delete(pod)
+    run.run(victims)
+    if stranded := [victim.key for victim in victims if run.results[victim.key].is_stopped]:
+        return _Failure(f"would preempt {join_some(stranded)}, which would find no other node", is_stall=False)
     return None
 
 
