@@ -9,10 +9,14 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from msgspec.structs import replace
 
+from tui.cli.formats import render
 from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions, OutputFormat
+from tui.cli.output import print_note
 from tui.cli.report import CommandReport, Json
 from tui.cli.runner import print_report
 from tui.simon.sweep_command import sweep
+from ullage.files.documents import expand_home
+from ullage.files.saving import reporting_write_errors
 from ullage.model import clock
 from ullage.model.wording import pluralize
 from ullage.simon.capacity import run_until_it_fits
@@ -48,6 +52,7 @@ def apply(
         ),
     ] = "",
     output: OutputFormat = "table",
+    output_file: Annotated[str, Parameter(help="Write the report to this file instead of standard output.")] = "",
     repack: Annotated[bool, Parameter(help="Also schedule again the pods that already have a node.")] = False,
     log: Annotated[bool, Parameter(help="Write Simon's log lines, such as [Report] and [Alloc], to stderr.")] = False,
     interactive: Annotated[bool, Parameter(alias="-i", help="Ask for each app whether to schedule it.")] = False,
@@ -60,7 +65,14 @@ def apply(
     The last line of the output is Success! or Failed!. As in Simon, the exit status is 0 for both.
     """
     report = apply_report(config, scheduler_config, repack=repack, interactive=interactive, log=log)
-    return print_report(report, output, options.settings)
+    if not output_file:
+        return print_report(report, output, options.settings)
+    for note in report.notes:
+        print_note(note)
+    path = expand_home(output_file)
+    with reporting_write_errors(path):
+        path.write_text(render(report, output), encoding="utf-8")
+    return report.exit_status
 
 
 def apply_report(config: str, scheduler_config: str, *, repack: bool, interactive: bool, log: bool) -> CommandReport:
@@ -109,7 +121,13 @@ def _confirm_app(name: str) -> bool:
 def _write_simon_log(result: ExperimentResult) -> None:
     """Write the run's log to standard error, in the format of Simon's logger."""
     prefix = f'time="{clock.now():%Y-%m-%dT%H:%M:%SZ}" level=info'
-    sys.stderr.writelines(f"{prefix} msg={json.dumps(message)}\n" for message in log_messages(result))
+    for message in log_messages(result):
+        sys.stderr.write(f"{prefix} msg={_quote_as_logrus(message)}\n" if message else f"{prefix}\n")
+
+
+def _quote_as_logrus(message: str) -> str:
+    """Return a message as Simon's logger writes it: in quotes, unless it is only a line of dashes."""
+    return json.dumps(message) if message.strip("-") else message
 
 
 def _pods_json(result: ExperimentResult) -> Iterator[Json]:

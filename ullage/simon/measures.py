@@ -1,6 +1,6 @@
 """Measuring a simulation's GPU allocation and fragmentation: after each event of a phase, and for the cluster now."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -127,6 +127,14 @@ def phase_series(phase: SimulationPhase) -> PhaseSeries:
     arrived = np.cumsum([0 if event.leaves else event.task.request.total for event in events], dtype=np.float64)
     capacity = MILLI_PER_GPU * sum(len(state.free) for state in phase.start)
     return PhaseSeries(capacity, arrived, used, fragments, q124, used_nodes, used_gpus)
+
+
+def state_series(states: Sequence[GpuNodeState], fragmentation: Fragmentation) -> PhaseSeries:
+    """Return the totals of nodes in these states, as a series of one value with no GPU arrived."""
+    figures = np.array([_node_figures(state, fragmentation) for state in states], dtype=np.float64)
+    totals = figures.reshape(-1, len(_NodeFigures._fields)).sum(axis=0, keepdims=True)
+    capacity = MILLI_PER_GPU * sum(len(state.free) for state in states)
+    return PhaseSeries(capacity, np.zeros(1), *totals.T)
 
 
 def _node_figures(state: GpuNodeState, fragmentation: Fragmentation) -> _NodeFigures:

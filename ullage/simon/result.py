@@ -32,6 +32,10 @@ class ExperimentResult:
     """Messages for the user about settings that had no effect, and similar things."""
     analyses: list[ClusterAnalysis] = field(default_factory=list)
     layouts: list[PhaseSnapshot] = field(default_factory=list)
+    original_pods: int = 0
+    """How many pods the cluster's files describe, before tuning and without those of DaemonSets."""
+    new_workload_pods: int | None = None
+    """How many pods the new workload has, if the config names one."""
 
     @property
     def unscheduled(self) -> list[SimulationEvent]:

@@ -85,7 +85,14 @@ def run(experiment: Experiment, watcher: SimulationCallback | None = None, added
     nodes = _in_tie_break_order([*scenario.nodes, *new_nodes], rng)
     typical = _typical_pods(workload, settings)
     simulation = SimonSimulation(nodes, scenario.other_objects, experiment.policy, typical, rng, watcher)
-    result = ExperimentResult(simulation, experiment.ceilings, len(new_nodes), notes)
+    result = ExperimentResult(
+        simulation,
+        experiment.ceilings,
+        len(new_nodes),
+        notes,
+        original_pods=len(scenario.cluster.tasks),
+        new_workload_pods=None if scenario.new_workload is None else len(scenario.new_workload),
+    )
 
     queue += daemon_tasks(scenario.cluster.daemons, new_nodes)
     _record_phase(result, simulation.run_phase(INIT_SCHEDULE, queue_entries(queue)))
