@@ -2,10 +2,11 @@
 
 import json
 import secrets
+import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import requests
 import trustme
@@ -46,6 +47,15 @@ class Processes:
         with (self.home / f"{program}.log").open("a") as log:
             command = [programs.find(program), *flags]
             self._running[program] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    @contextmanager
+    def frozen(self, name):
+        """Stop a program for a while. Its sockets stay open, and it answers nothing."""
+        self._running[name].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._running[name].send_signal(signal.SIGCONT)
 
     def kill(self, *names):
         for name in names or list(self._running):

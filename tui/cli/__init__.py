@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 
+from tui.signals import TERMINATION_SIGNALS
+
 _OBJECTS_PER_COLLECTION = 200_000
 _KILLED_BY_SIGNAL = 128
 """By convention, a process that a signal ends exits with this plus the signal's number."""
@@ -18,16 +20,17 @@ def main() -> None:
     from tui.cli.commands import report_thread_error, run
 
     threading.excepthook = report_thread_error
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack some letters of an object's name.
+    _prepare_standard_output()
     _exit_cleanly_on_signals()
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         # `ullage nodes | head` should end as other tools do: quietly.
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGPIPE)
+        if hasattr(signal, "SIGPIPE"):
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGPIPE)
+        os._exit(0)
     except OSError:
         # Standard output is full. Python would try to flush it again on exit, and print a traceback.
         from tui.cli.exit_status import ExitStatus
@@ -46,8 +49,20 @@ def _tune_for_fast_start() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "240")
 
 
+def _prepare_standard_output() -> None:
+    """Make sure that an answer which is not written whole ends in an error."""
+    if sys.stdout is None:  # It is closed, so Python would drop all output in silence. Writing to this one fails.
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(io.FileIO(os.open(os.devnull, os.O_RDONLY), "w")))
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        # With PYTHONUNBUFFERED, Python ignores a write that the disk took only part of. A buffer retries it.
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(sys.stdout.buffer), sys.stdout.encoding, line_buffering=True)
+    sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack some letters of an object's name.
+
+
 def _exit_cleanly_on_signals() -> None:
     """Turn SIGTERM and SIGHUP into SystemExit, so that login programs and workers are stopped on the way out."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in TERMINATION_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda received, _frame: sys.exit(_KILLED_BY_SIGNAL + received))

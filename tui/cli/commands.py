@@ -1,5 +1,6 @@
 """Finds the command that the user asked for, runs it, and turns any error into one line and an exit status."""
 
+import errno
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -12,12 +13,13 @@ from tui.cli.console import console
 from tui.cli.exit_status import ExitStatus
 from tui.cli.log_file import logging_to, requested_log_path
 from tui.cli.options import DEFAULT_BASE_OPTIONS, BaseOptions
-from tui.cli.output import print_note
+from tui.cli.output import print_note, print_text
 from tui.features import command_entries
 from tui.settings import read_settings
 from ullage import __version__
 from ullage.errors import LOGGER, UllageError, bug_location, log_exception
 
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HELP = (
     "Show how much room a Kubernetes cluster has left, and why pods wait. Without a command, open the console.\n\n"
     "Exit status: 0 answered, 1 the answer is no, 2 error, 3 can't tell."
@@ -57,7 +59,10 @@ def _run_and_report_errors(words: list[str], log_path: Path | None) -> int:
     except Exception as error:
         # Left alone, Python would exit 1, which a script reads as "the answer is no".
         log_exception("running the command", error)
-        print_note(_bug_message(error, log_path))
+        if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:  # Such as while cyclopts prints the help.
+            print_note(f"can't write the output: {error.strerror}")
+        else:
+            print_note(_bug_message(error, log_path))
     return ExitStatus.ERROR
 
 
@@ -106,7 +111,7 @@ def _build_app(words: Collection[str] = ()) -> App:
 
 def completion(shell: Literal["bash", "zsh", "fish"], /, *, options: BaseOptions = DEFAULT_BASE_OPTIONS) -> int:
     """Print a script that makes your shell complete Ullage's commands and options."""
-    print(_build_app().generate_completion(shell=shell))
+    print_text(f"{_build_app().generate_completion(shell=shell)}\n")
     return ExitStatus.OK
 
 

@@ -70,7 +70,7 @@ def _open_private_file(path: Path) -> FileIO:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, _OWNER_ONLY)
         file = FileIO(descriptor, "a")
-        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+        if hasattr(os, "fchmod") and stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.fchmod(descriptor, _OWNER_ONLY)
     except OSError as error:
         raise _unwritable(path, error) from None

@@ -33,10 +33,13 @@ _WEIGHT = re.compile(r"\s*(?P<resource>[\w./-]+)(?:\s*=\s*(?P<weight>100|[1-9][0
 def open_source(options: CommonOptions) -> Source:
     """Return the source for a command, after printing any caution about it."""
     if options.is_live:
+        from tui.cli.slow_server import note_when_slow
         from ullage.sources.cluster import Cluster
 
         terminal = use_own_terminal if sys.stdin.isatty() else None
-        source: Source = Cluster(cluster_access(options), terminal)
+        cluster = Cluster(cluster_access(options), terminal)
+        note_when_slow(cluster)
+        source: Source = cluster
     else:
         source = open_offline_source(options)
     if source.caution:

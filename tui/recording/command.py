@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from tui.cli.exit_status import ExitStatus
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, parse_duration_option
-from tui.cli.output import print_note
+from tui.cli.output import print_note, print_text
 from tui.cli.report import not_evaluated, raise_if_failed
 from tui.cli.sources import apply_assumptions, open_source
 from ullage.errors import UllageError
@@ -64,7 +64,7 @@ def record(
         return ExitStatus.INTERRUPTED
     path = str(recorder.path)
     print_note(f"recorded {pluralize(recorder.frames, 'frame')}; replay with ullage --from {shlex.quote(path)}")
-    print(printable(path))
+    print_text(f"{printable(path)}\n")
     return ExitStatus.OK
 
 

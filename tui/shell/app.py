@@ -145,8 +145,16 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
         if source.caution:
             self.notify_user(source.caution, "warn")
 
-    async def action_reconnect(self, context_name: str = "") -> None:
-        """Connect again, to the named context or else to the current one."""
+    async def action_reconnect(self) -> None:
+        """Connect again. If it is still the same cluster, the figures stay on screen and a recording goes on."""
+        session = self.sessions.get(self.target.context)
+        if session and session.source.reconnect():
+            self.notify_user("Reconnecting", "ok")
+        else:
+            await self._switch_context()
+
+    async def _switch_context(self, context_name: str = "") -> None:
+        """Start afresh, on the named context or else on the current one."""
         if self.target.switch:
             self.target = self.target.switch(context_name, self.presenter.namespace)
             self.workers.cancel_group(self, "connect")
@@ -157,7 +165,7 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
             self._connect()
 
     def action_context(self) -> PickerRequest:
-        return choices.context_picker(self.target, self.action_reconnect)
+        return choices.context_picker(self.target, self._switch_context)
 
     def action_namespace(self) -> PickerRequest:
         return choices.namespace_picker(self.presenter.context, self._show_namespace)
@@ -166,12 +174,14 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
         self.presenter.namespace = namespace
         context = self.presenter.context
         if context and not context.pods_status.covers(namespace or ""):
-            await self.action_reconnect()  # The user may have rights in that namespace, though not in all.
+            await self._switch_context()  # The user may have rights in that namespace, though not in all.
 
     # Keys and actions
 
     async def on_key(self, event: events.Key) -> None:
         event.prevent_default()
+        if not self._views.is_attached:
+            return  # The console is quitting, and this key was typed after the one that quit it.
         self._message = []
         if event.key == "ctrl+c":
             self.exit()

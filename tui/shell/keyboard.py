@@ -118,6 +118,8 @@ class KeyRouter:
             log_exception("running an action", error)
             self._notify_user(str(error), "bad")
             return
+        if not self._views.is_attached:  # The user quit while the handler ran.
+            return
         if isinstance(outcome, PickerRequest):
             self.picker = Picker(outcome)
             await self._views.screen.mount(self.picker)

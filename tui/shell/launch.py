@@ -11,9 +11,8 @@ import sys
 import threading
 from functools import partial
 
-from textual.drivers import linux_driver
-
 from tui.shell.app import ConsoleApp
+from tui.signals import TERMINATION_SIGNALS
 from ullage.errors import UllageError
 from widgets.text import printable
 
@@ -29,11 +28,12 @@ def launch(console: ConsoleApp) -> int:
     _tune_interpreter_for_quick_keys()
     # Without a handler, Python would write the HTTP libraries' warnings over the screen.
     logging.root.handlers = [logging.NullHandler()]
-    # Textual would crash on a key that is not UTF-8, such as an accented one on a Latin-1 terminal.
-    vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "ignore")
-    for signal_number in (signal.SIGTERM, signal.SIGHUP):
+    for signal_number in TERMINATION_SIGNALS:
         signal.signal(signal_number, lambda *_: _quit_on_signal(console))
-    threading.Thread(target=_exit_on_hangup, args=(console,), daemon=True).start()
+    if sys.platform != "win32":
+        _ignore_keys_that_are_not_utf8()
+    if hasattr(select, "poll") and hasattr(signal, "SIGHUP"):
+        threading.Thread(target=_exit_on_hangup, args=(console,), daemon=True).start()
     console.run(mouse=console.settings.mouse)
     for line in console.finish_controls():
         print(f"ullage: {printable(line)}", file=sys.stderr)  # noqa: T201
@@ -52,8 +52,17 @@ def _tune_interpreter_for_quick_keys() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
+def _ignore_keys_that_are_not_utf8() -> None:
+    """Textual would crash on such a key, for example an accented one on a Latin-1 terminal."""
+    from textual.drivers import linux_driver  # It can't be imported on Windows.
+
+    vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "ignore")
+
+
 def _read_keys_from_terminal() -> None:
     """Connect standard input to the terminal again, after `--from -` has read objects from a pipe."""
+    if not hasattr(os, "ttyname"):
+        raise UllageError("on this system the console can't read both objects and keys; save the objects to a file")
     try:
         os.dup2(os.open(os.ttyname(sys.stdout.fileno()), os.O_RDONLY), sys.stdin.fileno())
     except OSError as error:

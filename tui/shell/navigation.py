@@ -47,7 +47,7 @@ class ViewStack(Widget):
         if self.current is self._placeholder:
             await self.show_pane(self.current_entry)
         for entry in self.entries:
-            if entry not in self._panes:
+            if entry not in self._panes and self.is_attached:  # It is detached once the user has quit.
                 pane = self.pane(entry)
                 pane.display = False
                 await self.mount(pane)
@@ -80,6 +80,8 @@ class ViewStack(Widget):
         await self._show_current(previous, closed)
 
     async def _show_current(self, previous: View, closed: Sequence[View] = ()) -> None:
+        if not self.is_attached:  # The user has quit.
+            return
         self._before_change()
         with self.app.batch_update():
             previous.display = False

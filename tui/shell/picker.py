@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
 from widgets.canvas import Canvas
 from widgets.columns import Column
 from widgets.table import Table, TableContent
+from widgets.text import printable
 
 _MIN_LABEL_WIDTH = 12
 _MAX_LABEL_WIDTH = 70
@@ -45,7 +47,7 @@ class Picker(Widget):
 
     def __init__(self, request: PickerRequest) -> None:
         super().__init__()
-        self.border_title = request.title
+        self.border_title = Text(printable(request.title))  # Textual would read a plain string as markup.
         self.table: Table[PickerChoice] = Table()
         self.table.header = False
         self.text = ""

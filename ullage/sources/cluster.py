@@ -31,6 +31,7 @@ from ullage.sources.kube.login_programs import TerminalLender
 from ullage.sources.kube.namespace_search import SearchPoller
 from ullage.sources.kube.reflector import Reflector
 from ullage.sources.kube.scope import with_served_version
+from ullage.sources.kube.storage_probe import follow_storage
 from ullage.sources.metrics_poller import MetricsPoller
 from ullage.sources.prometheus import caelus, katalyst
 from ullage.sources.prometheus.history import node_history, quota_history
@@ -55,6 +56,7 @@ class Cluster(Source):
         self.is_live = True
         self.namespace = context.namespace
         self.kubectl = access.kubectl(context.name)
+        self._access = access
         self._intervals = intervals
         self._is_following = False
         self._prometheus_settings = access.prometheus
@@ -97,9 +99,26 @@ class Cluster(Source):
         self._start_thread(PROMETHEUS, self._follow_metrics)
         for key, search in self._searches.items():
             self._start_thread(key, search.follow, after=first)
+        probe = partial(follow_storage, self._api, self.namespace, self._intervals)
+        threading.Thread(target=probe, name="storage probe", daemon=True).start()
 
     def stop(self) -> None:
         self._api.close()
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._api.closed.is_set()
+
+    def reconnect(self) -> bool:
+        context = self._access.resolve()
+        if (context.name, context.cluster.address, context.namespace) != (self.name, self.address, self.namespace):
+            return False
+        self._api.reconnect(context)
+        return True
+
+    def seconds_unanswered(self) -> float:
+        """Return how long the oldest request to the API server has been without an answer."""
+        return self._api.seconds_unanswered()
 
     def checkup(self) -> Iterator[DoctorCheck]:
         return probe_cluster(self._api, self.namespace, self._prometheus_settings, self._load_nodes)
@@ -199,7 +218,7 @@ class Cluster(Source):
     def _follow_metrics(self) -> None:
         while not self._api.closed.is_set():
             self._metrics.poll()
-            self._api.closed.wait(self._intervals.metrics_interval(len(self.store.snapshot().pods)))
+            self._api.pause(self._intervals.metrics_interval(len(self.store.snapshot().pods)))
 
     def _start_thread(self, key: str, read: Callable[[], None], after: Collection[str] = ()) -> threading.Thread:
         """Start a thread that reads one kind or the metrics, once the kinds in `after` have loaded."""

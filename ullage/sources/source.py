@@ -61,6 +61,10 @@ class Source(ABC):
     def stop(self) -> None:
         """Stop following. Returns at once."""
 
+    def reconnect(self) -> bool:
+        """Read the credentials again and go on, keeping the store. Return False if a new source is needed instead."""
+        return False
+
     def checkup(self) -> Iterator[DoctorCheck]:
         """Return the checks of `ullage doctor`: what this source can and cannot provide."""
         return check_snapshot(self.load())

@@ -5,6 +5,7 @@ Every request is a GET except `patch`, which the client refuses unless it was cr
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
@@ -126,6 +127,35 @@ class ApiClient:
         """Interrupt all requests and login programs, and refuse new requests."""
         self.closed.set()
         self._credentials.close()
+        self.interrupt()
+
+    def reconnect(self, context: KubeconfigContext) -> None:
+        """Go on with this context's credentials and new connections. It must be for the same server."""
+        with self._lock:
+            old_credentials = self._credentials
+            self._context = context
+            self._credentials = CredentialProvider(context, self._terminal)
+            self._pool = None
+            self.reconnections += 1
+        old_credentials.close()
+        self.interrupt()
+
+    def pause(self, seconds: float) -> None:
+        """Wait that long, or until the client is interrupted, reconnected or closed."""
+        with self._wake_up:
+            if not self.closed.is_set():
+                self._wake_up.wait(seconds)
+
+    def seconds_unanswered(self) -> float:
+        """Return how long the oldest request has been waiting for its answer to begin. It is 0 if none waits."""
+        now = time.monotonic()
+        return now - min(list(self._unanswered_since.values()), default=now)
+
+    def interrupt(self) -> None:
+        """End every reply that is being read, and every `pause`."""
+        with self._wake_up:
+            self.interruptions += 1
+            self._wake_up.notify_all()
         for response in list(self._open_responses):
             # Another thread may have just finished with the response. Then there is nothing to interrupt.
             with contextlib.suppress(ValueError, RuntimeError, OSError):
@@ -205,15 +235,20 @@ class ApiClient:
         headers.update(service_headers or {})
         if patch:
             headers["Content-Type"] = "application/json-patch+json"
-        return pool.request(
-            "PATCH" if patch else "GET",
-            url,
-            body=patch,
-            headers=headers,
-            timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
-            retries=False,
-            preload_content=False,
-        )
+        thread = threading.get_ident()
+        self._unanswered_since[thread] = time.monotonic()
+        try:
+            return pool.request(
+                "PATCH" if patch else "GET",
+                url,
+                body=patch,
+                headers=headers,
+                timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
+                retries=False,
+                preload_content=False,
+            )
+        finally:
+            del self._unanswered_since[thread]
 
     def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
         """Return the connection pool. A new client certificate needs new connections, and so a new pool."""

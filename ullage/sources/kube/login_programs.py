@@ -95,9 +95,10 @@ class LoginProgramRunner:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    # A program that runs on the terminal has no process group of its own.
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+    if hasattr(os, "killpg"):  # Windows has no process groups.
+        # A program that runs on the terminal has no process group of its own.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.kill()
 
 

@@ -47,7 +47,7 @@ class SearchPoller:
             # The short pause is for retrying a failure, and for noticing that the search has become needed.
             if self.poll() and self._is_needed(self._store.snapshot()):
                 pause *= _INTERVALS_BETWEEN_SEARCHES
-            self._api.closed.wait(pause)
+            self._api.pause(pause)
 
     def poll(self) -> bool:
         """Search once. Return False if the server failed; the records from the last search are then kept."""

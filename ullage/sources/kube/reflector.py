@@ -71,6 +71,10 @@ class Reflector:
         """When the store was last known to be current. It is None while the store holds no complete list."""
         self._empty_watches = 0
         """How many watches in a row have ended at once, without an event."""
+        self._has_watched = False
+        self._reconnections = api.reconnections
+        self._forbidden_since: float | None = None
+        """When the server began to answer 403, by the monotonic clock."""
 
     def load(self) -> None:
         """List the kind once."""
@@ -91,17 +95,34 @@ class Reflector:
             started = time.monotonic()
             min_pause = 0.0
             try:
+                self._check_connection()
                 if not self._resource_version or self._must_list_again(interrupted):
                     self._list()
                 self._watch()
+                self._check_connection()
                 interrupted = False
             except UllageError as error:
                 interrupted = True
                 min_pause = self._handle_error(error)
             if interrupted or self._ended_early(started):
-                self._api.closed.wait(max(min_pause, next(backoff)))
+                self._api.pause(max(min_pause, next(backoff)))
             else:
                 backoff = self._intervals.backoff()
+
+    def _check_connection(self) -> None:
+        """Raise an error if the records can't be current, whatever the last watch seemed to say."""
+        if self._reconnections != self._api.reconnections:
+            self._reconnections = self._api.reconnections
+            self._resource_version = ""  # The new credentials may see other objects.
+            self._forbidden_since = None
+            if self._last_synced:
+                self._report_stale("reconnecting")
+        if self._api.outage and self._last_synced:
+            raise UllageError(self._api.outage)
+
+    def _report_stale(self, problem: str) -> None:
+        status = SyncStatus(SyncState.STALE, self._last_synced, problem, self._scope.namespace)
+        self._store.set_sync_status(self._kind, status)
 
     def _ended_early(self, started: float) -> bool:
         return time.monotonic() - started < self._intervals.watch / 4
@@ -168,6 +189,7 @@ class Reflector:
 
     def _watch(self) -> None:
         started = time.monotonic()
+        interruptions = self._api.interruptions
         seconds = max(1, round(self._intervals.watch * random.uniform(0.75, 1.25)))
         query: dict[str, str | int] = {
             **self._kind.query,
@@ -177,13 +199,16 @@ class Reflector:
             "timeoutSeconds": seconds,
         }
         with self._api.stream(self._scope.path(self._kind), query, seconds + self._intervals.grace) as chunks:
+            self._has_watched = True
             if not self._empty_watches:
                 self._report_current()
             self._empty_watches += 1  # The first event resets this.
             for line in _split_lines(chunks):
                 self._apply_event(line)
                 self._confirm_synced()
-        if not self._ended_early(started):
+        if self._api.interruptions != interruptions:
+            self._empty_watches = 0  # Ullage itself ended it, which says nothing about the server.
+        elif not self._ended_early(started):
             self._confirm_synced()
         elif self._empty_watches > 1:
             raise _WatchEndsAtOnceError("every watch ends at once; is a proxy in the way?")
@@ -211,13 +236,20 @@ class Reflector:
         self._resource_version = envelope.metadata.resource_version or self._resource_version
 
     def _report_current(self) -> None:
+        self._forbidden_since = None
         self._store.set_sync_status(self._kind, status_when_synced(self._kind, self._scope.namespace))
 
     def _handle_error(self, error: UllageError) -> float:
         """Report a failed list or watch, and return the least number of seconds to wait before trying again."""
-        if self._api.closed.is_set():
-            return 0  # Closing the client caused the error.
+        if self._api.closed.is_set() or self._reconnections != self._api.reconnections:
+            return 0  # That is what caused the error.
+        if self._api.outage and self._last_synced:
+            error = UllageError(self._api.outage)
         kind = self._kind
+        may_be_restarting = http_status(error) == HTTPStatus.FORBIDDEN and self._is_newly_forbidden()
+        if may_be_restarting and self._last_synced and self._has_watched:
+            self._report_stale("the API server refuses what it allowed before, as it does while restarting; retrying")
+            return 0
         listed = bool(self._resource_version)
         status = status_after_error(error, kind, self._last_synced, self._scope.namespace, listed=listed)
         self._log_if_new(error, status)
@@ -229,9 +261,17 @@ class Reflector:
         if not status.has_data:
             self._store.retain(kind, ())
             self._last_synced = None
+        if may_be_restarting and status.state is SyncState.FORBIDDEN:
+            return self._intervals.recheck * random.uniform(0.2, 0.3)
         if http_status(error) == HTTPStatus.FORBIDDEN or status.state is SyncState.ABSENT:
             return self._intervals.recheck * random.uniform(0.8, 1.2)
         return error.retry_after if isinstance(error, ApiError) else 0
+
+    def _is_newly_forbidden(self) -> bool:
+        """Note a 403, and return whether those began lately. A starting server refuses all until it has its roles."""
+        if self._forbidden_since is None:
+            self._forbidden_since = time.monotonic()
+        return time.monotonic() - self._forbidden_since < self._intervals.recheck
 
     def _log_if_new(self, error: UllageError, status: SyncStatus) -> None:
         """Log a failure once, and not again at every retry."""

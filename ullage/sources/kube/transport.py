@@ -15,7 +15,7 @@ from ullage.sources.kube.kubeconfig import KubeconfigCluster
 from ullage.sources.proxies import normalize_proxy, proxy_from_environment
 from ullage.sources.tls import new_tls_context
 
-_MAX_IDLE_CONNECTIONS = 32
+_MAX_IDLE_CONNECTIONS = 64
 
 
 def connection_pool(cluster: KubeconfigCluster, server: str, credential: Credential) -> urllib3.PoolManager:
@@ -73,6 +73,8 @@ def _tls_context(cluster: KubeconfigCluster, credential: Credential) -> ssl.SSLC
 @contextmanager
 def _pipe_path(content: bytes) -> Iterator[str]:
     """Give the path of a pipe that holds the content. OpenSSL needs a path, and a key must never be written to disk."""
+    if not os.path.isdir("/dev/fd"):  # noqa: PTH112
+        raise UllageError("client certificates need /dev/fd, which this system lacks; use a token, or use WSL")
     reader, writer = os.pipe()
     try:
         os.set_blocking(writer, False)
