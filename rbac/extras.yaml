@@ -55,6 +55,10 @@ rules:
     verbs: [get, patch]
     resources: [daemonsets]
     resourceNames: [katalyst-agent]
+  # `reporter apply --node`, for dynamic settings.
+  - apiGroups: [config.katalyst.kubewharf.io]
+    verbs: [get, create]
+    resources: [adminqosconfigurations]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

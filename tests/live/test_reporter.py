@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ullage.katalyst.kinds import ADMIN_QOS_CONFIGURATION, CUSTOM_NODE_RESOURCE,
 from ullage.model.resources import KATALYST_CPU, KATALYST_MEMORY
 from ullage.reporter import undo
 from ullage.sources.access import Access
+from ullage.sources.cluster import Cluster
 from ullage.sources.prometheus.settings import PrometheusSettings
 
 ORIGINAL_ARGS = [
@@ -232,3 +234,86 @@ def test_an_undo_file_of_the_first_release_restores_the_arguments(plane, daemon_
     (tmp_path / "undo.json").write_text(json.dumps(stored | {"uid": plane.get(daemon_set)["metadata"]["uid"]}))
     assert write("undo", tmp_path / "undo.json").status == 0
     assert agent_args(plane, daemon_set) == ORIGINAL_ARGS
+
+
+def press_ctrl_c():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture
+def interrupt_write(monkeypatch):
+    """Makes Ctrl+C arrive during the next real write, either before or after the server has it."""
+    patch = Cluster.patch
+
+    def interrupt(*, after):
+        def interrupted(self, *arguments, dry_run):
+            if dry_run or after:
+                patch(self, *arguments, dry_run=dry_run)
+            if not dry_run:
+                monkeypatch.setattr(Cluster, "patch", patch)
+                press_ctrl_c()
+
+        monkeypatch.setattr(Cluster, "patch", interrupted)
+
+    return interrupt
+
+
+def test_ctrl_c_says_whether_the_cluster_changed_and_undo_still_works(plane, daemon_set, write, interrupt_write):
+    def interrupted(*words, after):
+        interrupt_write(after=after)
+        answer = write(*words)
+        assert answer.status == 130
+        return answer.err
+
+    assert "Nothing was written" in write("apply", *CHANGES, meanwhile=press_ctrl_c).err
+    assert "Patched DaemonSet" in interrupted("apply", *CHANGES, after=True)
+    assert write("apply", f"--set={WINDOW}-time=5m").status == 0
+    assert "may have been restored" in interrupted("undo", after=False)
+    assert "Restored DaemonSet" in interrupted("undo", after=True)
+    assert "may have been patched" in interrupted("apply", f"--set={WINDOW}-time=7m", after=False)
+    assert agent_args(plane, daemon_set) == CHANGED_ARGS
+    assert "this undoes the one before it" in write("undo").out
+    assert agent_args(plane, daemon_set) == ORIGINAL_ARGS
+    assert "nothing to undo" in write("undo").err
+
+
+def test_dynamic_settings_are_tried_on_a_few_nodes(plane, daemon_set, write, install, ullage):
+    for kind in (ADMIN_QOS_CONFIGURATION, KATALYST_CUSTOM_CONFIG):
+        install(kind)
+    eventually(lambda: ullage("reporter", "show", "--node=n5").status == 0)
+    trial = "apply", "--set=min-reclaimed-resource-for-report=cpu=1", "--node=n0", "--node=n1", "--for=30m"
+    assert "exactly one KatalystCustomConfig" in write(*trial).err
+    plane.create(target(), qos("all", minReclaimedResourceForReport={"cpu": "2", "memory": "1Gi"}, enableReclaim=True))
+    assert "did you mean n0" in write(*trial, "--node=n0x").err
+    assert "not a dynamic setting" in write(*trial, f"--set={PERIOD}=1m").err
+    assert "nothing was written" in write(*trial, typed="no").err
+    answer = write(*trial)
+    assert answer.status == 0 and "overrides --min" not in answer.out
+    _, created = plane.call("GET", ADMIN_QOS_CONFIGURATION.path())["items"]
+    floor = {"cpu": "1", "memory": "1Gi"}
+    assert created["spec"]["ephemeralSelector"] == {"nodeNames": ["n0", "n1"], "lastDuration": "30m"}
+    assert created["spec"]["config"]["reclaimedResourceConfig"] == {
+        "minReclaimedResourceForReport": floor,
+        "enableReclaim": True,
+    }
+    assert ["ullage-trial" in ullage("reporter", "show", "--node", name).out for name in ("n1", "n2")] == [True, False]
+    assert "already names n0" in write(*trial).err
+    run_printed_command(answer.out)
+    assert len(plane.call("GET", ADMIN_QOS_CONFIGURATION.path())["items"]) == 1
+    assert plane.get(daemon_set)["metadata"]["generation"] == 1
+
+
+def run_printed_command(text):
+    words = shlex.split(text.rpartition(": kubectl ")[2])
+    subprocess.run([programs.find("kubectl"), *words, *["--wait=false"] * ("delete" in words)], check=True)
+
+
+def test_flags_are_tried_on_a_few_nodes_only_if_the_daemon_set_waits(plane, daemon_set, write):
+    refused = write("apply", *CHANGES, "--node=n2")
+    assert refused.status == 2 and agent_args(plane, daemon_set) == ORIGINAL_ARGS
+    run_printed_command(refused.err)
+    answer = write("apply", *CHANGES, "--node=n2")
+    assert "None of the 6 agents will restart" in answer.out and agent_args(plane, daemon_set) == CHANGED_ARGS
+    run_printed_command(answer.out)
+    pods = plane.call("GET", "/api/v1/namespaces/a/pods")["items"]
+    assert [pod["spec"]["nodeName"] for pod in pods if "deletionTimestamp" in pod["metadata"]] == ["n2"]

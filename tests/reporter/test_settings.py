@@ -198,3 +198,29 @@ def test_an_export_matches_the_chart_and_uses_the_last_change(ullage, dump):
     assert ullage("reporter", "export", "values", "--from", plain, f"--set={PERIOD}=1m").out.startswith("customArgs")
     twice = "--set=enable-reclaim=false", "--set=enable-reclaim=true"
     assert '"enableReclaim": true' in ullage("reporter", "export", "qos-patch", "--defaults", *twice).out
+
+
+@pytest.mark.parametrize("name", ["prod-katalyst-agent", "katalyst-agent", "colocation-katalyst-agent"])
+def test_values_exported_from_a_daemon_set_suit_the_agent_s_chart_and_those_that_include_it(ullage, dump, name):
+    exported = ullage("reporter", "export", "values", "--from", dump(agent(key=f"a/{name}")), f"--set={PERIOD}=1m")
+    custom = {"customArgs": {PERIOD: "1m"}}
+    assert yaml.safe_load(exported.out) == custom | {"katalyst-agent": custom}
+
+
+OLD, NEW = ({"image": {"tag": tag}} for tag in ("v0.5.0", "v0.5.47"))
+
+
+@pytest.mark.parametrize(
+    ("values", "is_too_old"),
+    [
+        ({"global": OLD} | NEW, True),
+        ({"global": NEW} | OLD, False),
+        ({"global": OLD, "katalyst-agent": NEW}, True),
+        ({"global": {"image": {}}, "katalyst-agent": OLD}, True),
+        ({"global": OLD, "katalyst-agent": None, "katalyst-controller": {"customArgs": {"v": 2}}}, True),
+    ],
+)
+def test_the_global_image_tag_wins_as_in_the_chart(ullage, tmp_path, values, is_too_old):
+    (file := tmp_path / "values.yaml").write_text(yaml.dump(values))
+    answer = ullage("reporter", "lint", "--values", file, "--set=min-ignored-reclaimed-resource-for-report=cpu=1")
+    assert ("v0.5.0 lacks" in answer.out) == is_too_old

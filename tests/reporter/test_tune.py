@@ -22,7 +22,7 @@ SETUP = AgentSetup(
 
 
 def random_walk(seed, ticks=600, step=30):
-    """Return series node's samples, with a few failed ticks and series restart."""
+    """Return a node's samples, with a few failed ticks and a restart."""
     rng = np.random.default_rng(seed)
     cores = np.clip(20 + rng.normal(0, 2, ticks).cumsum() % 30 - 15, 0, None).round()
     cores[rng.random(ticks) < 0.02 * (np.arange(ticks) > 99)] = np.nan
@@ -46,14 +46,14 @@ def test_the_scores_of_the_search_equal_those_of_an_exact_replay():
             )
 
 
-def test_the_later_part_of_the_history_does_not_affect_the_choice():
+def test_the_later_part_of_the_history_does_not_rank_the_settings():
     original = random_walk(1)
     calm = {
         name: SampleSeries(series.times, np.where(np.arange(600) < 401, series.values, 9000), series.restarts)
         for name, series in original.items()
     }
-    first, second = (tune(HeadroomHistory("", {"n": series}), SETUP, 0.03) for series in (original, calm))
-    assert first.best == second.best and first.best.worst_over <= 0.03 and first.test_scores != second.test_scores
+    first, second = (tune(HeadroomHistory("", {"n": series}), SETUP, 1) for series in (original, calm))
+    assert first.best == second.best is not None and first.test_scores != second.test_scores
 
 
 def test_no_period_is_shorter_than_the_recorded_one_and_reserve_and_floor_are_not_changed():
@@ -93,3 +93,18 @@ def test_the_verdict_says_why_nothing_is_recommended(ullage, tmp_path, cores, op
     (tmp_path / "n.csv").write_text(table(cpu=cores))
     answer = ullage("reporter", "tune", "--samples", tmp_path / "n.csv", *options)
     assert answer.status == status and expected in answer.out + answer.err and "--set" not in answer.out
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_best_never_breaks_the_limit_on_the_later_part(seed):
+    rng = np.random.default_rng(seed)
+    cores = 20 + np.concatenate([rng.normal(0, 0.7, 400), rng.normal(0, 1.2, 200)])
+    history = HeadroomHistory("", {"n": {"cpu": SampleSeries(np.arange(600) * 30 * SECOND, cores * 1000)}})
+    outcomes = set()
+    for limit in (0.0005, 0.002, 0.006):
+        result = tune(history, SETUP, limit)
+        _, tested = result.test_scores["cpu"]
+        assert (result.best is not None) == result.is_within_limit
+        assert not result.best or tested.share_of_raw(tested.over) <= limit
+        outcomes.add("above the limit on the later part" in result.verdict)
+    assert True in outcomes

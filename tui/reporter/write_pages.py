@@ -1,10 +1,12 @@
 """The pages that export the user's changes to the Katalyst agent's settings, or write them to its DaemonSet."""
 
+import atexit
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from textual import events
 
+from tui.cli.output import print_note
 from tui.shell.cells import LabeledText, draw_labeled_texts
 from tui.shell.context import ViewContext
 from tui.shell.line_editing import apply_key
@@ -104,6 +106,14 @@ class WritePage(View):
     def action_open(self) -> None:
         """Open the prompt for the context's name."""
         self._typed_text = ""
+
+    def on_unmount(self) -> None:
+        if self._confirmation is not None and not self._outcome.has_finished:
+            atexit.register(self._print_outcome)  # The user left, or quit, before the page could show it.
+
+    def _print_outcome(self) -> None:
+        unknown = f"DaemonSet {self._daemon_set.key} may have been changed: check with `ullage reporter show`"
+        print_note(self._outcome.result or self._outcome.error or unknown)
 
     def _make_plan(self, source: Source) -> PatchPlan:
         if self._changes is None:

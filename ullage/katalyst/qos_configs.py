@@ -25,11 +25,16 @@ class QosConfigResolver:
         self._snapshot = snapshot
         self._now = now
         self.all = sorted(snapshot.index(ADMIN_QOS_CONFIGURATION), key=lambda config: config.key)
-        registrations = self._registrations()
+        registrations = self.registrations()
         reasons = {config.key: self._why_inactive(config, registrations) for config in self.all}
         self.inactive_reasons = {key: reason for key, reason in reasons.items() if reason}
         """For each configuration that applies to no node, the reason."""
         self.active = [config for config in self.all if config.key not in self.inactive_reasons]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every configuration that may apply to a node could be read."""
+        return self._snapshot.sync_status(ADMIN_QOS_CONFIGURATION).covers("") and not self.missing_config_keys()
 
     def config_for_node(self, node: str) -> AdminQoSConfiguration | None:
         """Return the configuration that applies to the node, if any.
@@ -63,7 +68,7 @@ class QosConfigResolver:
                 by_precedence[_NO_SELECTOR, 0].append(config)
         return by_precedence[max(by_precedence)] if by_precedence else []
 
-    def _registrations(self) -> list[KatalystCustomConfig] | None:
+    def registrations(self) -> list[KatalystCustomConfig] | None:
         """Return the KatalystCustomConfigs that turn AdminQoSConfigurations on, or None if they couldn't be listed."""
         if not self._snapshot.sync_status(KATALYST_CUSTOM_CONFIG).is_cluster_wide:
             return None

@@ -1,9 +1,9 @@
-"""Changes the Katalyst agent's arguments in its DaemonSet, and undoes such a change. This is Ullage's only write.
+"""Changes the Katalyst agent's arguments in its DaemonSet, and undoes such a change.
 
 `plan_apply` and `plan_undo` run every check and a server-side dry run. Only `execute_plan` writes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
@@ -28,9 +28,12 @@ from ullage.reporter.argument_edits import (
 )
 from ullage.reporter.lint import lint
 from ullage.reporter.lint_message import LintLevel
+from ullage.reporter.writing import NothingWrittenError, lint_cautions, refusal, reporting_outcome, require_confirmation
 from ullage.sources.kinds import DAEMON_SET
 from ullage.sources.kube.client import ApiError
 from ullage.sources.source import Source
+
+_HOW_TO_CHECK = "check with `ullage reporter show`"
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class PatchPlan:
     cautions: Sequence[str]
     document: Json = field(repr=False)
     """The DaemonSet as the server returned it when the plan was made."""
-    undo_file: Path | None = None
-    """The file that the plan restores, if it is an undo."""
+    undo_files: Sequence[Path] = ()
+    """For an undo, the file that it restores, after any newer files that have nothing to restore."""
 
     @property
     def diff(self) -> list[str]:
@@ -71,10 +74,6 @@ class PatchPlan:
         return f"{pluralize(agents, 'agent')} will restart, {strategy.daemon_set_batch_size(agents):,} at once"
 
 
-class _NothingWrittenError(UllageError):
-    """The server refused the patch, so the DaemonSet is certainly unchanged."""
-
-
 def plan_apply(source: Source, target: Workload, changes: Sequence[AgentArgument]) -> PatchPlan:
     """Return a plan that makes these changes to the DaemonSet. Raise UllageError if any check refuses them."""
     document, daemon_set, agent = _fetch_daemon_set(source, target)
@@ -95,12 +94,21 @@ def plan_undo(source: Source, target: Workload, path: Path | None = None) -> Pat
     """Return a plan that restores an undo file; by default, the DaemonSet's latest one that has not been used."""
     document, daemon_set, agent = _fetch_daemon_set(source, target)
     uid = document["metadata"]["uid"]
-    path = path or next(undo.undo_files_for(uid), None)
-    if not path:
-        raise UllageError(f"there is nothing to undo: {undo.undo_folder()} has no file for DaemonSet {daemon_set.key}")
-    record = _read_checked_undo(path, uid)
+    # A write or an undo that was interrupted leaves a file that would restore what is already there.
+    passed_over: list[Path] = []
+    for candidate in [path] if path else undo.undo_files_for(uid):
+        record = _read_checked_undo(candidate, uid)
+        if not _has_arguments(agent, record.flags, record.before):
+            path = candidate
+            break
+        passed_over.append(candidate)
+    else:
+        reason = f"{undo.undo_folder()} has no file for DaemonSet {daemon_set.key}"
+        if passed_over:
+            reason = f"DaemonSet {daemon_set.key} already has the arguments that {passed_over[0]} would restore"
+        raise UllageError(f"there is nothing to undo: {reason}")
     old = arguments_for_flags(agent, record.flags)
-    if sorted(argument.words for argument in old) != sorted(argument.words for argument in record.after):
+    if not _has_arguments(agent, record.flags, record.after):
         raise UllageError(
             f"the arguments of DaemonSet {daemon_set.key} have changed since {path} was saved; "
             "set the values that you want with `ullage reporter apply`"
@@ -111,8 +119,10 @@ def plan_undo(source: Source, target: Workload, path: Path | None = None) -> Pat
     setup = deployed_setup(restored_daemon_set, source.store.snapshot(), source.now())
     # An undo may be urgent, so it is refused only if the agent would not run.
     cautions = _lint_and_list_cautions(source, setup, daemon_set, refuse_at=LintLevel.FATAL)
+    if passed_over:
+        cautions.insert(0, "the latest apply is already undone, or never happened; this undoes the one before it")
     new = position_arguments(agent, old, record.before)
-    plan = PatchPlan(daemon_set, agent, old, new, cautions, document, undo_file=path)
+    plan = PatchPlan(daemon_set, agent, old, new, cautions, document, (*passed_over, path))
     _send_patch(source, plan, document, dry_run=True)
     return plan
 
@@ -122,42 +132,54 @@ def execute_plan(source: Source, plan: PatchPlan, confirmation: str) -> str:
 
     `confirmation` is what the user typed. It must be the name of the context.
     """
-    if confirmation.strip() != source.name:
-        raise UllageError(f"what you typed is not the context's name, {source.name}, so nothing was written")
+    require_confirmation(source, confirmation)
     document, _, _ = _fetch_daemon_set(source, plan.daemon_set)
     if _without_status(document) != _without_status(plan.document):
         raise UllageError(_conflict_message(plan.daemon_set))
-    if plan.undo_file:
-        _send_patch(source, plan, document, dry_run=False)
-        _mark_as_used(plan.undo_file)
-        return f"Restored DaemonSet {plan.daemon_set.key}"
-    path = _save_undo_and_patch(source, plan, document)
-    return f"Patched DaemonSet {plan.daemon_set.key}. To restore it from {path}, run `ullage reporter undo`"
+    key = plan.daemon_set.key
+    if plan.undo_files:
+        done = f"Restored DaemonSet {key}"
+        _write(source, plan, document, done, f"DaemonSet {key} may have been restored: {_HOW_TO_CHECK}")
+        for path in plan.undo_files:
+            _mark_as_used(path)
+        return done
+    path = _save_undo(source, plan)  # It is saved first, so that no write is ever without one.
+    done = f"Patched DaemonSet {key}. To restore it from {path}, run `ullage reporter undo`"
+    unknown = f"DaemonSet {key} may have been patched: {_HOW_TO_CHECK}. The undo file is {path}"
+    try:
+        _write(source, plan, document, done, unknown)
+    except NothingWrittenError:
+        path.unlink()
+        raise
+    return done
 
 
-def _save_undo_and_patch(source: Source, plan: PatchPlan, document: Json) -> Path:
-    """Save the undo file first, so that no write is ever without one. Return its path."""
+def _save_undo(source: Source, plan: PatchPlan) -> Path:
     record = undo.UndoRecord(
         version=undo.VERSION,
         saved=source.now(),
         context=source.name,
         daemon_set=plan.daemon_set.key,
-        uid=document["metadata"]["uid"],
+        uid=plan.document["metadata"]["uid"],
         before=tuple(plan.old),
         after=tuple(plan.new),
     )
-    path = undo.save_undo(record)
-    try:
+    return undo.save_undo(record)
+
+
+def _write(source: Source, plan: PatchPlan, document: Json, if_written: str, if_unknown: str) -> None:
+    def is_written() -> bool:
+        _, _, agent = _fetch_daemon_set(source, plan.daemon_set)
+        return _has_arguments(agent, {argument.flag for argument in (*plan.old, *plan.new)}, plan.new)
+
+    with reporting_outcome(is_written, if_written, if_unknown):
         _send_patch(source, plan, document, dry_run=False)
-    except _NothingWrittenError:
-        path.unlink()
-        raise
-    except UllageError as error:
-        raise UllageError(
-            f"{error}. The DaemonSet may have been patched anyway: check with `ullage reporter show`. "
-            f"The undo file is {path}"
-        ) from None
-    return path
+
+
+def _has_arguments(agent: KatalystAgent, flags: Collection[str], arguments: Sequence[AgentArgument]) -> bool:
+    """Return whether the container sets these flags by exactly these arguments."""
+    present = arguments_for_flags(agent, flags)
+    return sorted(argument.words for argument in present) == sorted(argument.words for argument in arguments)
 
 
 def _mark_as_used(undo_file: Path) -> None:
@@ -220,18 +242,15 @@ def _refuse_dynamic_settings(setup: AgentSetup) -> None:
     reason = next((text for text in descriptions if f"--{name}" in text), f"--{name} is a dynamic setting")
     raise UllageError(
         f"refused: {reason}. Dynamic settings belong in an AdminQoSConfiguration, so they are only exported: "
-        "use `ullage reporter export qos-patch`"
+        "use `ullage reporter export qos-patch`, or try them on a few nodes with `ullage reporter apply --node`"
     )
 
 
 def _lint_and_list_cautions(source: Source, setup: AgentSetup, daemon_set: Workload, refuse_at: LintLevel) -> list[str]:
     """Return the cautions for a write. Raise UllageError if lint finds anything as bad as `refuse_at`."""
     messages = lint(setup, agent_pods_by_node(daemon_set, source.store.snapshot()))
-    for message in messages:
-        if message.level <= refuse_at:
-            raise UllageError(f"refused: {message.flag_prefix}{message}")
-    lint_cautions = [f"{message.description}: {message.consequence}" for message in messages]
-    return [*_rollout_cautions(setup, daemon_set), *lint_cautions]
+    from_lint = lint_cautions(messages, refuse_at)
+    return [*_rollout_cautions(setup, daemon_set), *from_lint]
 
 
 def _rollout_cautions(setup: AgentSetup, daemon_set: Workload) -> Iterator[str]:
@@ -257,11 +276,9 @@ def _send_patch(source: Source, plan: PatchPlan, document: Json, *, dry_run: boo
     try:
         source.patch(DAEMON_SET, plan.daemon_set.namespace, plan.daemon_set.name, body, dry_run=dry_run)
     except ApiError as error:
-        if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR and not dry_run:
-            raise  # The server may have stored the patch before it failed.
         if error.status == HTTPStatus.CONFLICT:
-            raise _NothingWrittenError(_conflict_message(plan.daemon_set)) from None
-        raise _NothingWrittenError(f"nothing was written: {error}") from None
+            raise NothingWrittenError(_conflict_message(plan.daemon_set)) from None
+        raise refusal(error, dry_run=dry_run) from None
 
 
 def _conflict_message(daemon_set: Workload) -> str:

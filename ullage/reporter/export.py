@@ -10,6 +10,7 @@ from ullage.files.saving import format_yaml
 from ullage.katalyst import flag_values, flags
 from ullage.katalyst.flags import FLAGS
 from ullage.katalyst.setup import AgentSetup
+from ullage.model.encoding import Json
 from ullage.reporter.argument_edits import (
     arguments_for_flags,
     as_arguments,
@@ -17,7 +18,9 @@ from ullage.reporter.argument_edits import (
     patch_operations,
     position_arguments,
 )
-from ullage.reporter.settings_sources import AGENT_SUBCHART, COLOCATION_CHART_ORIGIN
+from ullage.reporter.settings_sources import AGENT_CHART_ORIGIN, AGENT_SUBCHART, COLOCATION_CHART_ORIGIN
+
+_SUBCHART_COMMENT = "# The same, for a chart that includes the agent's. Each chart ignores the other key.\n"
 
 
 class ExportFormat(NamedTuple):
@@ -34,11 +37,15 @@ def as_flags(setup: AgentSetup) -> str:
 
 
 def as_values(setup: AgentSetup) -> str:
-    """Return Helm values for the chart that the settings seem to have come from."""
-    installed_by_colocation_chart = setup.daemon_set and "colocation" in setup.daemon_set.name
-    if installed_by_colocation_chart or any(layer.origin == COLOCATION_CHART_ORIGIN for layer in setup.layers):
+    """Return Helm values for the chart that the settings came from. If that is not known, they suit every chart."""
+    origins = {layer.origin for layer in setup.layers}
+    if COLOCATION_CHART_ORIGIN in origins:
         return as_colocation_values(setup)
-    return format_yaml([{"customArgs": _values_to_export(setup)}])
+    for_agent_chart = format_yaml([{"customArgs": _values_to_export(setup)}])
+    if AGENT_CHART_ORIGIN in origins:
+        return for_agent_chart
+    # A DaemonSet looks the same whether the agent's chart was installed alone or as a subchart.
+    return f"{for_agent_chart}{_SUBCHART_COMMENT}{as_colocation_values(setup)}"
 
 
 def as_colocation_values(setup: AgentSetup) -> str:
@@ -63,6 +70,11 @@ def as_patch(setup: AgentSetup) -> str:
 
 def as_qos_patch(setup: AgentSetup) -> str:
     """Return a patch for `kubectl patch adminqosconfiguration --type=merge`, with only the keys that were changed."""
+    return json.dumps({"spec": {"config": qos_config(setup)}}, indent=2) + "\n"
+
+
+def qos_config(setup: AgentSetup) -> Json:
+    """Return the user's changes as the `spec.config` of an AdminQoSConfiguration."""
     names = list(_values_to_export(setup))
     static_names = [name for name in names if not FLAGS[name].qos_field]
     if static_names == names:
@@ -76,7 +88,7 @@ def as_qos_patch(setup: AgentSetup) -> str:
     if flags.THRESHOLD in names:
         eviction_fields = {FLAGS[flags.THRESHOLD].qos_field: _qos_field_value(setup, flags.THRESHOLD)}
         config["evictionConfig"] = {"reclaimedResourcesEvictionConfig": eviction_fields}
-    return json.dumps({"spec": {"config": config}}, indent=2) + "\n"
+    return config
 
 
 def _qos_field_value(setup: AgentSetup, name: str) -> object:

@@ -93,10 +93,14 @@ def _lint_override(setup: AgentSetup, config: AdminQoSConfiguration, override: A
         yield LintMessage(
             LintLevel.WARNING,
             name,
-            f"AdminQoSConfiguration {config.key} overrides --{name}",
+            describe_override(config, name),
             "the flag has no effect on the nodes that it selects",
             f"change {flag.qos_field} there instead",
         )
+
+
+def describe_override(config: AdminQoSConfiguration, flag: str) -> str:
+    return f"AdminQoSConfiguration {config.key} overrides --{flag}"
 
 
 def _overrides(override: AgentArgument, argument: AgentArgument) -> bool:

@@ -22,10 +22,12 @@ from ullage.sources.kinds import DAEMON_SET
 
 AGENT_SUBCHART = "katalyst-agent"
 """The key under which Katalyst's colocation charts keep the agent's values."""
+AGENT_CHART_ORIGIN = "the chart"
 COLOCATION_CHART_ORIGIN = "the colocation chart"
 RECLAIM_ENABLED_LAYER = ArgumentLayer("assumed", [AgentArgument(flags.ENABLED, "true")])
 """Turns reclaim on. By default it is off, and the agent then reports 0 whatever its other settings are."""
 
+_OTHER_SUBCHARTS = ("katalyst-controller", "katalyst-metric", "katalyst-scheduler", "katalyst-webhook")
 _LOOKS_LIKE_FLAGS = re.compile("custom.?args|-reporter", re.IGNORECASE)
 
 
@@ -47,17 +49,29 @@ def setup_from_snapshot(snapshot: Snapshot, now: datetime, name: str = "") -> Ag
 def layers_from_helm_values(path: str) -> tuple[list[ArgumentLayer], str]:
     """Return the arguments that a file of Helm values gives the agent, and its image as `:tag` ("" if it has none)."""
     document = _read_values_document(path)
-    agent_values = document.get(AGENT_SUBCHART, document)
+    agent_values = document.get(AGENT_SUBCHART, document) or {}
     custom_args = _custom_args(path, document, agent_values)
     words = [f"--{flag}={format_flag_value(value)}" for flag, value in sorted(custom_args.items()) if value is not None]
-    chart = COLOCATION_CHART_ORIGIN if AGENT_SUBCHART in document else "the chart"
     layers = [
-        ArgumentLayer(chart, RECLAIM_ENABLED_LAYER.arguments),  # The charts turn reclaim on.
+        ArgumentLayer(_chart_of(document), RECLAIM_ENABLED_LAYER.arguments),  # The charts turn reclaim on.
         ArgumentLayer(path, list(flags.parse_arguments(words))),
     ]
-    image = agent_values.get("image")
-    tag = image.get("tag") if isinstance(image, dict) else None
-    return layers, f":{tag}" if tag else ""
+    # The agent's chart prefers the global tag to its own, and Helm prefers a parent chart's globals.
+    tags = (_image_tag(values) for values in (document.get("global"), agent_values.get("global"), agent_values))
+    return layers, next((f":{tag}" for tag in tags if tag), "")
+
+
+def _chart_of(document: dict[str, Any]) -> str:
+    """Return which chart the values are for, going by where the agent's values are."""
+    is_for_agent_chart = "customArgs" in document
+    if is_for_agent_chart == (AGENT_SUBCHART in document):
+        return "any chart"
+    return AGENT_CHART_ORIGIN if is_for_agent_chart else COLOCATION_CHART_ORIGIN
+
+
+def _image_tag(values: object) -> object:
+    image = values.get("image") if isinstance(values, dict) else None
+    return image.get("tag") if isinstance(image, dict) else None
 
 
 def _read_values_document(path: str) -> dict[str, Any]:
@@ -76,7 +90,8 @@ def _custom_args(path: str, document: dict[str, Any], agent_values: object) -> d
     custom_args = agent_values.get("customArgs") or {}
     if not isinstance(custom_args, dict):
         raise wrong_type
-    if "customArgs" not in agent_values and _LOOKS_LIKE_FLAGS.search(str(document)):
+    about_the_agent = {key: value for key, value in document.items() if key not in _OTHER_SUBCHARTS}
+    if "customArgs" not in agent_values and _LOOKS_LIKE_FLAGS.search(str(about_the_agent)):
         raise UllageError(f"{path}: the agent's flags must be under customArgs, or {AGENT_SUBCHART}.customArgs")
     for name, flag in FLAGS.items():
         if isinstance(custom_args.get(name), dict | list):

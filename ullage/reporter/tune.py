@@ -5,6 +5,7 @@ the earlier part of the history and then tested on the later part, so that a luc
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ullage.errors import UllageError
@@ -28,6 +29,8 @@ _TEST_TOLERANCE = _MIN_GAIN / 10
 _SIGNIFICANT_DECIMALS = 9
 """Shares that agree to this many decimals differ only by floating-point error."""
 
+_SOME_WERE_REJECTED = "Settings that offered more on the earlier part went above the limit on the later part."
+
 
 class TuningResult(NamedTuple):
     """The outcome of a search for settings."""
@@ -42,7 +45,7 @@ class TuningResult(NamedTuple):
     frontier: Sequence[TuningPoint]
     """The best trade-offs, from the least over-promise to the least waste. `best` is among them if it is a change."""
     best: TuningPoint | None
-    """The settings that offer the most within the limit, or None if none stay within it."""
+    """The settings that offer the most while staying within the limit on both parts, or None if none do."""
     test_scores: Mapping[str, Sequence[ReplayScore]]
     """Each resource's two scores on the later part: of the current settings, and of the best (or else the safest)."""
     recommended: bool
@@ -87,14 +90,39 @@ def tune(
     points = list(score_grid(history, setup, windows, fitted, list(current.over), progress))
     limits = _limits(current, limit)
     acceptable = [point for point in (current, *points) if _is_within(point, limits)]
-    best = max(acceptable, key=lambda point: round(point.mean_offered, _SIGNIFICANT_DECIMALS), default=None)
+    candidates = _candidates(acceptable)
+    safest = min(points, key=lambda point: point.worst_over)
 
-    chosen = best or min(points, key=lambda point: point.worst_over)
-    chosen_setup = setup.with_changes([*setup.changes, *chosen.changes])
-    test_scores = _total_scores(history, [setup, chosen_setup], tested, "later")
-    tested_current, tested_chosen = _as_points(test_scores)
-    advice = _advise(current, best, tested_current, tested_chosen, limit)
+    # The later part can only reject a candidate. It never reorders them, so it stays a fair test.
+    to_test = [setup.with_changes([*setup.changes, *point.changes]) for point in (*candidates, safest, current)]
+    later_scores = _total_scores(history, to_test, tested, "later")
+    *tested_candidates, tested_safest, tested_current = _as_points(later_scores)
+    rejected = len(list(takewhile(lambda point: not _passes_test(point, tested_current, limit), tested_candidates)))
+    # The first candidate that passed, or else the safest point, which comes after the candidates.
+    test_scores = {resource: [scores[-1], scores[rejected]] for resource, scores in later_scores.items()}
+
+    best = candidates[rejected] if rejected < len(candidates) else None
+    if best:
+        advice = _advise(current, best, tested_current, tested_candidates[rejected], limit)
+        if rejected:
+            advice = advice._replace(verdict=f"{advice.verdict} {_SOME_WERE_REJECTED}")
+    else:
+        advice = _Advice(False, False, _nothing_passes_verdict(limit, bool(candidates), tested_safest))
     return TuningResult(len(points), fitted, tested, current, _frontier(points, best), best, test_scores, *advice)
+
+
+def _candidates(acceptable: Sequence[TuningPoint]) -> list[TuningPoint]:
+    """Return the points to test, in order: the one that offers the most, and then the safer ones on the frontier."""
+    by_offer = sorted(acceptable, key=lambda point: -round(point.mean_offered, _SIGNIFICANT_DECIMALS))
+    frontier = _frontier(acceptable, None)
+    return by_offer[:1] + [point for point in by_offer[1:] if point in frontier or not point.changes]
+
+
+def _passes_test(tested: TuningPoint, tested_current: TuningPoint, limit: float | None) -> bool:
+    """Return whether settings stay within the limit on the later part of the history."""
+    if limit is None:
+        return _is_within(tested, tested_current.over, _TEST_TOLERANCE)
+    return _is_within(tested, _limits(tested_current, limit))
 
 
 def _tunable_history(history: HeadroomHistory, setup: AgentSetup) -> HeadroomHistory:
@@ -162,39 +190,30 @@ def _frontier(points: Sequence[TuningPoint], best: TuningPoint | None) -> list[T
     return sorted(frontier, key=lambda point: point.worst_over)
 
 
+def _nothing_passes_verdict(limit: float | None, had_candidates: bool, tested_safest: TuningPoint) -> str:
+    over = tested_safest.worst_over
+    if had_candidates:
+        return (
+            f"No settings are advised. Those that stay within the limit of {limit:.2%} on the earlier part of the "
+            f"history go above the limit on the later part, where the safest over-promise {over:.2%}."
+        )
+    return f"No settings stay within the limit of {limit:.2%}. The smallest over-promise is {over:.2%}."
+
+
 def _advise(
-    current: TuningPoint,
-    best: TuningPoint | None,
-    tested_current: TuningPoint,
-    tested_chosen: TuningPoint,
-    limit: float | None,
+    current: TuningPoint, best: TuningPoint, tested_current: TuningPoint, tested_best: TuningPoint, limit: float | None
 ) -> _Advice:
     """Decide whether to recommend `best`. The `tested_` points are scores on the later part of the history."""
     old_over = tested_current.worst_over
-    new_over = tested_chosen.worst_over
-    if best is None:
-        verdict = f"No settings stay within the limit of {limit:.2%}. The smallest over-promise is {new_over:.2%}."
-        return _Advice(recommended=False, is_within_limit=False, verdict=verdict)
-
-    limits = _limits(tested_current, limit)
-    current_is_within = _is_within(tested_current, limits, _TEST_TOLERANCE)
-    best_is_within = _is_within(tested_chosen, limits, _TEST_TOLERANCE)
-    gain = tested_chosen.mean_offered - tested_current.mean_offered
-    is_safer = old_over - new_over > _MIN_GAIN
-    is_better = gain >= _MIN_GAIN or (is_safer and gain > -_MIN_GAIN)
-    must_change = limit is not None and not _is_within(current, limits)
-
-    if best.changes and (is_safer or best_is_within) and (is_better or must_change):
-        direction = "more" if gain >= 0 else "less"
+    new_over = tested_best.worst_over
+    gain = tested_best.mean_offered - tested_current.mean_offered
+    is_better = gain >= _MIN_GAIN or (old_over - new_over > _MIN_GAIN and gain > -_MIN_GAIN)
+    may_stay = _is_within(current, _limits(current, limit)) and _passes_test(tested_current, tested_current, limit)
+    if best.changes and (is_better or not may_stay):
         verdict = (
-            f"On the later part of the history, the best settings offer {abs(gain):.2%} {direction} of the raw "
-            f"headroom, and over-promise {new_over:.2%} instead of {old_over:.2%}."
+            f"On the later part of the history, the best settings offer {abs(gain):.2%} "
+            f"{'more' if gain >= 0 else 'less'} of the raw headroom, and over-promise {new_over:.2%} instead of "
+            f"{old_over:.2%}."
         )
-        if not best_is_within:
-            verdict += " That is above the limit."
-        return _Advice(recommended=True, is_within_limit=best_is_within, verdict=verdict)
-
-    verdict = "The current settings are as good as any that were tried."
-    if not current_is_within:
-        verdict += f" But on the later part of the history they over-promise {old_over:.2%}, which is above the limit."
-    return _Advice(recommended=False, is_within_limit=current_is_within, verdict=verdict)
+        return _Advice(recommended=True, is_within_limit=True, verdict=verdict)
+    return _Advice(False, True, "The current settings are as good as any that were tried.")

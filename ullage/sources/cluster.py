@@ -183,6 +183,9 @@ class Cluster(Source):
 
         with_served_version(kind, send)
 
+    def create(self, kind: Kind[Object], namespace: str, document: bytes, *, dry_run: bool) -> None:
+        self._api.create(kind.path(namespace), document, dry_run=dry_run)
+
     def quota_history(self, quota: Quota) -> UsageHistory | None:
         prometheus = self._metrics.prometheus
         if prometheus is None and self._prometheus_settings.target not in (None, "none"):

@@ -121,6 +121,10 @@ class Source(ABC):
         """Apply a JSON patch to an object."""
         self.require_writes()
 
+    def create(self, kind: Kind[Object], namespace: str, document: bytes, *, dry_run: bool) -> None:
+        """Create an object from its JSON."""
+        self.require_writes()
+
     def quota_history(self, quota: Quota) -> UsageHistory | None:
         """Return a quota's recent usage, or None if it is not known."""
         return None

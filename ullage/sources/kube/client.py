@@ -1,6 +1,6 @@
 """The HTTP client for the API server.
 
-Every request is a GET except `patch`, which the client refuses unless it was created as writable.
+Every request is a GET except `patch` and `create`, which the client refuses unless it was created as writable.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from http import HTTPStatus
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -55,6 +56,12 @@ class ApiTimeoutError(UllageError):
     """The API server accepted a request, and then sent nothing for too long."""
 
 
+class _Write(NamedTuple):
+    method: str
+    content_type: str
+    body: bytes
+
+
 def http_status(error: Exception) -> int | None:
     """Return the API server's HTTP status, or None if the error is not an answer from it."""
     return error.status if isinstance(error, ApiError) else None
@@ -72,6 +79,15 @@ class ApiClient:
         """When the server last sent anything."""
         self.closed = threading.Event()
         self.context = context
+        self.outage = ""
+        """Why changes may be missed although watches still work, if that is so."""
+        self.interruptions = 0
+        self.reconnections = 0
+        """How often `interrupt` and `reconnect` have been called. Readers compare these to notice a call."""
+        self._terminal = terminal
+        self._wake_up = threading.Condition()
+        self._unanswered_since: dict[int, float] = {}
+        """When each thread sent the request whose answer it waits for."""
         self._credentials = CredentialProvider(context, terminal)
         self._lock = threading.Lock()
         self._pool: urllib3.PoolManager | None = None
@@ -115,12 +131,19 @@ class ApiClient:
 
     def patch(self, path: str, operations: bytes, *, dry_run: bool) -> None:
         """Send a JSON patch."""
+        self._write(path, _Write("PATCH", "application/json-patch+json", operations), dry_run=dry_run)
+
+    def create(self, path: str, document: bytes, *, dry_run: bool) -> None:
+        """Add an object to the collection at this path."""
+        self._write(path, _Write("POST", "application/json", document), dry_run=dry_run)
+
+    def _write(self, path: str, write: _Write, *, dry_run: bool) -> None:
         if not self.writable:
             raise UllageError("this connection is read-only")
         query = {"fieldManager": "ullage"}
         if dry_run:
             query["dryRun"] = "All"
-        with self._open(path, query, _READ_SECONDS, patch=operations) as chunks:
+        with self._open(path, query, _READ_SECONDS, write=write) as chunks:
             b"".join(chunks)
 
     def close(self) -> None:
@@ -133,7 +156,7 @@ class ApiClient:
         """Go on with this context's credentials and new connections. It must be for the same server."""
         with self._lock:
             old_credentials = self._credentials
-            self._context = context
+            self.context = context
             self._credentials = CredentialProvider(context, self._terminal)
             self._pool = None
             self.reconnections += 1
@@ -169,12 +192,12 @@ class ApiClient:
         timeout: float,
         *,
         retries: int = 0,
-        patch: bytes | None = None,
+        write: _Write | None = None,
         service_headers: Mapping[str, str] | None = None,
     ) -> Iterator[Iterator[bytes]]:
         url = f"{self.server}{path}?{urlencode(query)}" if query else f"{self.server}{path}"
         try:
-            response = self._request(url, timeout, retries, patch, service_headers)
+            response = self._request(url, timeout, retries, write, service_headers)
             self._open_responses.add(response)
             try:
                 yield self._read_chunks(response)
@@ -194,21 +217,21 @@ class ApiClient:
             yield chunk
 
     def _request(
-        self, url: str, timeout: float, retries: int, patch: bytes | None, service_headers: Mapping[str, str] | None
+        self, url: str, timeout: float, retries: int, write: _Write | None, service_headers: Mapping[str, str] | None
     ) -> urllib3.BaseHTTPResponse:
-        """Return a response with status 200. After a 401, the credential is renewed once."""
+        """Return a successful response. After a 401, the credential is renewed once."""
         may_renew = True
         while not self.closed.is_set():
             credential = self._credentials.current()
             try:
-                response = self._send(url, credential, timeout, patch, service_headers)
+                response = self._send(url, credential, timeout, write, service_headers)
             except urllib3.exceptions.ProtocolError:
-                if patch:
-                    raise  # The patch may have been applied, so it must not be sent again.
+                if write:
+                    raise  # The write may have been applied, so it must not be sent again.
                 # The server may have closed a kept-alive connection just as it was being reused.
                 response = self._send(url, credential, timeout, None, service_headers)
             self.last_heard = clock.now()
-            if response.status == HTTPStatus.OK:
+            if response.status in (HTTPStatus.OK, HTTPStatus.CREATED):
                 return response
             error = _read_error(response)
             is_from_service = service_headers is not None and not error.is_kubernetes_status
@@ -227,21 +250,21 @@ class ApiClient:
         url: str,
         credential: Credential,
         timeout: float,
-        patch: bytes | None,
+        write: _Write | None,
         service_headers: Mapping[str, str] | None,
     ) -> urllib3.BaseHTTPResponse:
         pool = self._pool_for(credential)
         headers = self._headers(credential)
         headers.update(service_headers or {})
-        if patch:
-            headers["Content-Type"] = "application/json-patch+json"
+        if write:
+            headers["Content-Type"] = write.content_type
         thread = threading.get_ident()
         self._unanswered_since[thread] = time.monotonic()
         try:
             return pool.request(
-                "PATCH" if patch else "GET",
+                write.method if write else "GET",
                 url,
-                body=patch,
+                body=write.body if write else None,
                 headers=headers,
                 timeout=urllib3.Timeout(connect=min(_CONNECT_SECONDS, timeout), read=timeout),
                 retries=False,
