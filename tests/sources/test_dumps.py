@@ -15,6 +15,7 @@ from ullage.files import archives
 from ullage.headroom.rooms import node_rooms
 from ullage.model.sync_status import SyncState
 from ullage.sources.files import Files
+from ullage.whatif.scenario import read_scenario
 
 NODE = node("n")
 POD_A = pod("a/p", "n", cpu="1")
@@ -137,6 +138,12 @@ def test_a_repeated_key_that_would_lose_objects_is_refused(save, text, message):
         load(save(text))
 
 
+def test_a_scenario_that_repeats_its_list_of_changes_is_refused(save):
+    path = save("version: 1\nchanges: [{drain: m}]\nchanges: [{drain: n}]\n")
+    with pytest.raises(UllageError, match="line 3: the key `changes` is repeated"):
+        read_scenario(str(path))
+
+
 def test_hand_written_lists_and_rendered_charts_are_still_read(save):
     listed = "kind: List\n" + yaml.safe_dump({"items": [NODE, POD_A]})
     rendered = yaml.safe_dump(POD_B).replace("labels: {}", "labels:\n    app: old\n    app: new")
@@ -195,6 +202,13 @@ def test_a_dump_of_some_namespaces_can_say_no_but_not_yes(ullage, save):
     nodes = ullage("nodes", "--from", path)
     assert nodes.status == 3
     assert "holds only some namespaces (a); make it with --all-namespaces" in nodes.err
+
+
+def test_triage_does_not_say_that_all_is_well_in_namespaces_that_a_dump_lacks(ullage, save):
+    path = save(stream(namespace_section(POD_A)))
+    whole_cluster = ullage("triage", "--from", path)
+    assert (whole_cluster.status, "can't tell what needs attention" in whole_cluster.err) == (3, True)
+    assert ullage("triage", "-n", "a", "--from", path).status == 0
 
 
 def test_a_kind_that_the_tool_leaves_out_is_unknown_until_a_file_gives_it(save, dump):

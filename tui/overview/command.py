@@ -56,7 +56,9 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
     if throttled_containers is None:
         missing.append(f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}")
 
-    if_empty = "nothing needs attention" if snapshot.sync_status(POD).has_data else "can't tell what needs attention"
+    pods = snapshot.sync_status(POD)
+    dump_lacks_pods = pods.dumped_namespaces is not None and not pods.covers(namespace or "")
+    if_empty = "nothing needs attention" if pods.has_data and not dump_lacks_pods else "can't tell what needs attention"
     notes = [f"not evaluated: {text}" for text in missing]
     if not rows:
         notes.append(if_empty)
@@ -66,7 +68,7 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
         table=table,
         csv_rows=csv_rows(table_and_csv_columns(now), rows),
         notes=notes,
-        decided=any_readable(snapshot, [POD]),
+        decided=any_readable(snapshot, [POD]) and not dump_lacks_pods,
         text_by_format={"markdown": "\n".join(_markdown_lines(source, table, missing, if_empty)) + "\n"},
     )
 

@@ -53,7 +53,7 @@ def _require_distinct_keys(name: str, mapping: yaml.MappingNode) -> None:
         if first_value is not value and first_value.value != value.value:
             raise UllageError(
                 f"{name}, line {key.start_mark.line + 1}: the key `{key.value}` is repeated, so its first value "
-                "would be lost; remove one, or put a line of --- between the objects"
+                "would be lost; remove one, or if a new object starts here, put a line of --- before it"
             )
 
 

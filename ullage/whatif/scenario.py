@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ullage.errors import UllageError
-from ullage.files.documents import expand_home, read_settings_documents
+from ullage.files.documents import MAX_SETTINGS_BYTES, expand_home, read_file, split_documents
 from ullage.files.saving import format_yaml, save_atomically
 from ullage.model.record import Record
 from ullage.model.wording import did_you_mean, join_some
@@ -42,7 +42,9 @@ class _ScenarioFile(Record, frozen=True):
 
 def read_scenario(path: str) -> list[Change]:
     """Return the changes of a scenario file. Paths in the file are relative to its own folder."""
-    documents = read_settings_documents(path)
+    # Checked as objects are, because a second `changes` key would silently replace the first.
+    content = read_file(path, MAX_SETTINGS_BYTES)
+    documents = [document for _, document in split_documents(path, content, of_objects=True)]
     if len(documents) != 1:
         raise UllageError(f"{path}: a scenario is one YAML document, and this file has {len(documents)}")
     try:
