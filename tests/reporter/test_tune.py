@@ -49,7 +49,9 @@ def test_the_scores_of_the_search_equal_those_of_an_exact_replay():
 def test_the_later_part_of_the_history_does_not_rank_the_settings():
     original = random_walk(1)
     calm = {
-        name: SampleSeries(series.times, np.where(np.arange(600) < 401, series.values, 9000), series.restarts)
+        name: SampleSeries(
+            series.times, np.where(np.arange(600) < 401, series.values, np.nanmax(series.values)), series.restarts
+        )
         for name, series in original.items()
     }
     first, second = (tune(HeadroomHistory("", {"n": series}), SETUP, 1) for series in (original, calm))
