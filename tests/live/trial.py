@@ -20,6 +20,7 @@ from ullage.triage.scheduler_message import scheduler_message
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.2
 _SETUP_QUIET_SECONDS = 1
+_BACK_OFF_SECONDS = 5
 _READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 _NOT_READY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
 _UNREACHABLE = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
@@ -126,6 +127,8 @@ class Trial:
                 last_change = time.monotonic()
             if time.monotonic() - last_change > quiet_seconds and self._controllers_have_caught_up(pods):
                 return False
+            if time.monotonic() - last_change > _BACK_OFF_SECONDS:
+                self._end_back_offs()
             time.sleep(max(_POLL_SECONDS, (time.monotonic() - last_change) / 4))  # Less often while nothing happens.
 
     def tear_down(self):
@@ -171,6 +174,14 @@ class Trial:
                 if item["status"].get("observedGeneration") != item["metadata"]["generation"]:
                     return False
         return {pod.uid for pod in self._step()} == {pod.uid for pod in pods}
+
+    def _end_back_offs(self):
+        """Make the controllers try again now. After a quota has refused many pods, they would wait for minutes."""
+        touch = {"metadata": {"annotations": {"touched": str(time.monotonic())}}}
+        for kind in ("ReplicaSet", "StatefulSet"):
+            for item in self.plane.call("GET", self._path(kind))["items"]:
+                if item["status"]["replicas"] < item["spec"]["replicas"]:
+                    self.plane.attempt("PATCH", f"{self._path(kind)}/{item['metadata']['name']}", touch)
 
     def _running(self, pods):
         """Count each workload's pods that run on a live node, with the workload's present template."""

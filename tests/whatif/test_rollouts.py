@@ -1,6 +1,6 @@
 """Rollouts whose end state fits, played step by step."""
 
-from tests.manifests import deployment, pod, zoned_node
+from tests.manifests import deployment, pod, quota, zoned_node
 from tests.whatif.conftest import member
 
 ONE_AT_A_TIME = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
@@ -34,3 +34,10 @@ def test_it_is_borderline_where_the_order_of_equal_victims_decides(whatif):
     urgent = pod("a/urgent", priority=9, nodeSelector={"fast": "yes"})
     nodes = zoned_node("m", cpu="3", labels={"fast": "yes"}), zoned_node("n", cpu="1")
     assert whatif([*nodes, *victims], add=[urgent])["tight"]
+
+
+def test_a_full_quota_slows_a_rollout_down(whatif):
+    strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}
+    web = deployment("a/web", 2, strategy), member("a/web-1", "n"), member("a/web-2", "n")
+    answer = whatif([zoned_node("n"), *web, quota("a/q", {"pods": "2"})], "--requests=deploy/a/web:cpu=500m")
+    assert answer["verdicts"] == ["Fits: 2 pods placed, but a quota would slow the rollout down"]

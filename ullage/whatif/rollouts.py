@@ -11,7 +11,8 @@ from ullage.model.pod import Pod
 from ullage.model.wording import join_some, pluralize
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import explain
-from ullage.triage.manifest import blocked_surge
+from ullage.triage.manifest import BlockedSurge, blocked_surge
+from ullage.triage.obstacle import Obstacle
 from ullage.triage.owners import pods_of
 from ullage.whatif.placement import PlacementRun, PodResult
 from ullage.whatif.plan import Caution, WhatIfPlan, WorkloadKey
@@ -40,14 +41,22 @@ def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
         surge = blocked_surge(run.explainer, workload, replicas)
         if workload.strategy.needs_whole_surge:  # Its first step is its largest, so there is nothing more to play.
             if surge:
-                yield Caution(f"{name}: {surge}", fatal=surge.stuck)
+                yield _surge_caution(name, surge)
             continue
         failure = _play(plan, key, run.explainer, run.seed)
         stalls = failure is not None and failure.is_stall
         if surge and surge.stuck == stalls:
-            yield Caution(f"{name}: {surge}", fatal=surge.stuck)
+            yield _surge_caution(name, surge)
         if failure and not (stalls and surge and surge.stuck):
             yield Caution(f"the rollout of {name} {failure.text}", fatal=True)
+
+
+def _surge_caution(name: str, surge: BlockedSurge) -> Caution:
+    if surge.stuck or surge.explanation.obstacle is not Obstacle.ADMISSION:
+        return Caution(f"{name}: {surge}", fatal=surge.stuck)
+    # The controller's back-off doubles with each refused pod, up to 1,000 seconds, and freed quota does not end it.
+    text = f"{name}: {surge}. After each refusal its controller waits longer, up to 17 minutes"
+    return Caution(text, verdict_suffix="a quota would slow the rollout down")
 
 
 def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -> _Failure | None:
