@@ -94,3 +94,35 @@ def test_an_admitted_job_can_move_but_not_grow(ullage, dump):
     source = "--from", dump(node("n"), node("m"), queue(), *admitted, worker), *AT_NOW
     assert ullage("whatif", "--drain", "n", *source).status == 0
     assert ullage("whatif", "--scale", "job/a/train=2", *source).status == 3
+
+
+@pytest.mark.parametrize("command", [("why", "--manifest"), ("whatif", "--add")], ids=["why", "whatif"])
+@pytest.mark.parametrize(
+    ("sign", "expected"),
+    [
+        (manifest(RESOURCE_FLAVOR, "plain"), 3),
+        (deployment("kueue-system/kueue-controller-manager", 0), 3),
+        (deployment("a/web", 0), 0),
+    ],
+    ids=["a flavor", "its controller", "no Kueue"],
+)
+def test_there_may_be_a_default_queue_if_local_queues_are_not_known(ullage, dump, command, sign, expected):
+    result = ullage(*command, dump(job("a/new"), name="new.json"), "--from", dump(node("n"), sign))
+    assert (result.status, "LocalQueue a/default" in result.out + result.err) == (expected, expected == 3)
+
+
+@pytest.mark.parametrize("is_admitted", [True, False])
+def test_no_fix_drops_the_node_selector_of_a_flavor(ullage, dump, is_admitted):
+    selector = {"pool": "spot"}
+    objects = [
+        node("n"),
+        created(job("a/train", 1, status={"active": 1}, nodeSelector=selector)),
+        created(pod("a/train-x", nodeSelector=selector), owner="Job/train"),
+    ]
+    if is_admitted:
+        admitted = workload_for("Job/train", ADMITTED)
+        admitted["status"]["admission"] = {"podSetAssignments": [{"flavors": {"cpu": "spot"}}]}
+        objects += [queue(), admitted]
+    text = ullage("why", "a/train", "--from", dump(*objects), *AT_NOW).out
+    assert ("drop the node selector" in text) != is_admitted
+    assert ("Dropping its node selector is not offered" in text) == is_admitted

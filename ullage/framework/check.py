@@ -97,6 +97,10 @@ class PodCheck(ABC):
         """
         return ()
 
+    def why_selector_must_stay(self, pod: Pod) -> str:
+        """Return why no fix may drop the node selector of a pod that this check `concerns`. Empty if one may."""
+        return ""
+
     def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:
         """Return whether pods of these namespaces might use up a limit that this pod needs. True if unsure."""
         return True

@@ -142,7 +142,7 @@ LOCAL_QUEUE = Kind(
     plural="localqueues",
     decode=_decode_local_queue,
     applied_with_manifests=True,
-    if_missing="A workload that goes to Kueue's default queue may be said to fit",
+    if_missing="Whether a new workload goes to Kueue's default queue is not known",
 )
 RESOURCE_FLAVOR = Kind(
     f"resourceflavors.{_GROUP}",

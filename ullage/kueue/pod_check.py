@@ -10,8 +10,8 @@ from ullage.framework.evaluation import Evaluation
 from ullage.framework.evidence import HeldWorkload, Observation, condition_evidence
 from ullage.framework.ownership import owner_chain
 from ullage.framework.status import SUCCESS, Code, ExtensionPoint, Status
-from ullage.kueue.kinds import RESOURCE_FLAVOR
-from ullage.kueue.labels import ADMISSION_GATE, QUEUE_LABEL, TOPOLOGY_GATE
+from ullage.kueue.kinds import LOCAL_QUEUE, RESOURCE_FLAVOR
+from ullage.kueue.labels import ADMISSION_GATE, ADMITTED_QUEUE_LABEL, DEFAULT_QUEUE, QUEUE_LABEL, TOPOLOGY_GATE
 from ullage.kueue.queues import Queues
 from ullage.model.pod import Pod
 from ullage.model.record import WorkloadRef
@@ -35,7 +35,7 @@ class KueueCheck(PodCheck):
         """For each admitted Job, its deleted pods less its new ones. A replacement needs no new admission."""
 
     def concerns(self, pod: Pod) -> bool:
-        return self._has_gate(pod) or bool(self._queues.queue_of(pod))
+        return self._has_gate(pod) or bool(self._queues.queue_of(pod)) or self._queues.may_have_unseen_default(pod)
 
     def check(self, pod: Pod) -> Status:
         if not self._has_gate(pod):
@@ -60,6 +60,11 @@ class KueueCheck(PodCheck):
             self._vacancies[job] += 1
 
     def not_evaluated(self, pod: Pod, *, is_new: bool) -> Iterator[str]:
+        if not self._has_gate(pod) and not self._queues.queue_of(pod):
+            if is_new:
+                problem = self._snapshot.sync_status(LOCAL_QUEUE).problem or "LocalQueues have not loaded"
+                yield f"whether Kueue sends it to a LocalQueue {pod.namespace}/{DEFAULT_QUEUE}: {problem}"
+            return
         job = self._admitted_job(pod)
         is_replacement = job in self._vacancies and self._vacancies[job] >= 0
         if is_new and not is_replacement:
@@ -79,6 +84,11 @@ class KueueCheck(PodCheck):
                 cause = f"Kueue admitted it to flavor {', '.join(workload.flavors)}, which decides its nodes"
             return Observation(cause, (condition_evidence("Workload", workload.key, reserved),))
         return None
+
+    def why_selector_must_stay(self, pod: Pod) -> str:
+        workload = self._queues.workload_of(pod)
+        is_admitted = bool(workload.flavors) if workload else ADMITTED_QUEUE_LABEL in pod.labels
+        return "Kueue writes it from the flavor whose quota the pods hold" if is_admitted else ""
 
     def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:
         return False

@@ -7,14 +7,15 @@ from ullage.framework.evidence import Observation, condition_evidence
 from ullage.framework.finding import Severity
 from ullage.framework.ownership import owner_record, owners_of_pod
 from ullage.framework.status import Blocker
-from ullage.kueue.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, KueueWorkload
+from ullage.kueue.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, RESOURCE_FLAVOR, KueueWorkload
 from ullage.kueue.labels import ADMISSION_GATE, ADMITTED_QUEUE_LABEL, DEFAULT_QUEUE, QUEUE_LABEL
 from ullage.model.pod import Pod
 from ullage.model.record import Condition, WorkloadRef
-from ullage.sources.kinds import JOB
+from ullage.sources.kinds import DEPLOYMENT, JOB
 
 _NEEDS_A_PERSON = ("Inadmissible", "Misconfigured", "NoMatchingFlavor", "ExceedsMaxQuota")
 """The reasons for which a Workload is not admitted however long it waits."""
+_CONTROLLER = "kueue-controller-manager"
 _LARGER_THAN_QUEUE = "> maximum capacity"
 
 
@@ -53,16 +54,31 @@ class Queues:
             return ""
         if workload := self.workload_of(pod):
             return workload.queue
-        owners = owners_of_pod(self._snapshot, pod)
-        for owner in owners:
+        for owner in owners_of_pod(self._snapshot, pod):
             record = owner_record(self._snapshot, pod.namespace, owner)
             if record and QUEUE_LABEL in record.labels:
                 return record.labels[QUEUE_LABEL]
-        is_node_bound = any(owner.kind in ("DaemonSet", "Node") for owner in owners)
-        is_past_webhook = bool(pod.uid) and ADMISSION_GATE not in pod.spec.gates
-        if DEFAULT_QUEUE in queue_names and not is_node_bound and not is_past_webhook:
-            return DEFAULT_QUEUE
-        return ""
+        return DEFAULT_QUEUE if DEFAULT_QUEUE in queue_names and self._takes_default(pod) else ""
+
+    def may_have_unseen_default(self, pod: Pod) -> bool:
+        """Return whether a new pod would go to a default LocalQueue, of which it is not known if there is one."""
+        status = self._snapshot.sync_status(LOCAL_QUEUE)
+        if status.has_data and status.covers(pod.namespace):
+            return False
+        return self._is_installed and self._takes_default(pod)
+
+    def _takes_default(self, pod: Pod) -> bool:
+        if pod.uid and ADMISSION_GATE not in pod.spec.gates:  # It is past Kueue's webhook.
+            return False
+        return not any(owner.kind in ("DaemonSet", "Node") for owner in owners_of_pod(self._snapshot, pod))
+
+    @cached_property
+    def _is_installed(self) -> bool:
+        """Whether the cluster shows a sign of Kueue: one of its kinds, or its controller."""
+        snapshot = self._snapshot
+        if any(snapshot.sync_status(kind).has_data for kind in (KUEUE_WORKLOAD, LOCAL_QUEUE, RESOURCE_FLAVOR)):
+            return True
+        return any(deployment.name.endswith(_CONTROLLER) for deployment in snapshot.index(DEPLOYMENT))
 
     def describe(self, namespace: str, queue: str) -> str:
         """Return words such as `LocalQueue ml/team (ClusterQueue shared)`."""

@@ -13,7 +13,7 @@ from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.apply_method import ApplyMethod, apply_method
 from ullage.triage.fixes.daemonset_remedies import daemonset_remedies
 from ullage.triage.fixes.node_remedies import NodeRemedies
-from ullage.triage.fixes.pod_steps import RecreateOutdatedPods
+from ullage.triage.fixes.pod_steps import DropSelector, RecreateOutdatedPods
 from ullage.triage.fixes.proof import Proof
 from ullage.triage.fixes.requests import deepest_cut
 from ullage.triage.fixes.resource_steps import set_required_resources
@@ -46,7 +46,7 @@ class Remedies:
             if self._target.kind == "DaemonSet" and not taken:
                 remedies = chain(remedies, daemonset_remedies(self._evaluation, self._target))
         for remedy in chain(remedies, self._for_rollout(proof, taken)):
-            if remedy and self._is_possible([*taken, *remedy]):
+            if remedy and self._is_possible([*taken, *remedy]) and not self._drops_needed_selector(proof, remedy):
                 yield remedy
 
     def _for_check(self, proof: Proof, status: Status, replicas: int, taken: Sequence[FixStep]) -> Iterator[Remedy]:
@@ -90,6 +90,18 @@ class Remedies:
             return False
         # What a webhook added is not in the template, so it can't be changed there.
         return all(edit.edited(target.template) != target.template for edit in edits)
+
+    def _drops_needed_selector(self, proof: Proof, remedy: Remedy) -> bool:
+        if not any(isinstance(step, DropSelector) for step in remedy):
+            return False
+        pod = self._target.example_pod
+        for check in proof.pipeline.checks:
+            if check.concerns(pod) and (why := check.why_selector_must_stay(pod)):
+                note = f"Dropping its node selector is not offered, because {why}."
+                if note not in self.notes:
+                    self.notes.append(note)
+                return True
+        return False
 
     def _work_lost(self, steps: Sequence[FixStep]) -> str:
         job = self._target.workload
