@@ -5,6 +5,7 @@ import pytest
 from tests.manifests import manifest, node, pod, snapshot_of, unschedulable_pod, workload
 from tests.triage.reports import AT_NOW, ago, created, event, starting_pod, triage
 from ullage.recording.redaction import redact_snapshot
+from ullage.volumes.kinds import CSI_NODE
 
 NO_ADDRESS = 'failed to setup network for sandbox "{}": plugin type="bridge" failed (add): no IP addresses left'
 
@@ -136,3 +137,35 @@ def test_a_recording_keeps_only_the_events_about_pods_and_their_owners():
     other = event("ExternalSecret/a/key", "UpdateFailed", "token hunter2 was refused")
     snapshot = redact_snapshot(snapshot_of(no_address("web"), other))
     assert [kept.subject for kept in snapshot.index("Event")] == ["web"]
+
+
+def claim_that_fails_to_provision():
+    """Return a claim with its class and its event, and a pod that waits for it."""
+    return [
+        manifest("StorageClass", "fast", provisioner="disks.example", volumeBindingMode="WaitForFirstConsumer"),
+        manifest(CSI_NODE, "n", spec={"drivers": [{"name": "disks.example"}]}),
+        manifest("PersistentVolumeClaim", "a/data", spec={"storageClassName": "fast"}),
+        event("PersistentVolumeClaim/a/data", "ProvisioningFailed", "disk quota exceeded", "disks.example"),
+        pod("a/db", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+    ]
+
+
+def test_a_fix_is_not_proved_while_a_volume_fails_to_provision(ullage, dump):
+    cluster = dump(node("n", unschedulable=True), *claim_that_fails_to_provision())
+    text = " ".join(ullage("why", "a/db", "--from", cluster, *AT_NOW).out.split())
+    assert "not fully proved: whether claim a/data will get a volume" in text
+
+
+def test_a_what_if_does_not_count_on_a_volume_that_fails_to_provision(ullage, dump):
+    *objects, user = claim_that_fails_to_provision()
+    result = ullage("whatif", "--add", dump(user, name="new.json"), "--from", dump(node("n"), *objects), *AT_NOW)
+    assert result.status == 3
+    assert "disk quota exceeded" in " ".join((result.out + result.err).split())
+
+
+def test_a_fix_that_adds_a_node_mentions_the_limit_of_the_autoscaler(ullage, dump):
+    message = "pod didn't trigger scale-up: 1 max node group size reached"
+    at_limit = event("Pod/a/web", "NotTriggerScaleUp", message, "cluster-autoscaler", event_type="Normal")
+    cluster = dump(node("n"), pod("a/big", "n", cpu="4"), pod("a/web"), at_limit)
+    text = " ".join(ullage("why", "a/web", "--from", cluster, *AT_NOW).out.split())
+    assert "Before you add a node, note that the cluster autoscaler adds no node: 1 max node group size" in text

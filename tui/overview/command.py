@@ -16,13 +16,13 @@ from tui.cli.report import (
 from tui.cli.runner import run_report
 from tui.data_column import csv_rows, json_object, table_rows
 from tui.overview.columns import json_columns, table_and_csv_columns
+from ullage.framework.current_events import no_events_note
 from ullage.model.incomplete import why_no_usage
 from ullage.model.metrics import METRICS_INPUTS
 from ullage.registry import first_kinds
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.source import Source
 from ullage.throttle.cfs import cpu_throttling
-from ullage.triage.current_events import no_events_note
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads

@@ -16,10 +16,10 @@ from tui.pending.manifest_report import manifest_report
 from tui.pending.report import DOCUMENT_FORMATS, new_explainer, workloads_report
 from tui.pending.text_output import events_as_text, join_sections, workload_as_text
 from ullage.errors import UllageError
+from ullage.framework.current_events import no_events_note
 from ullage.sources.kinds import EVENT, POD, REPLICA_SET
 from ullage.sources.manifests import read_manifests
 from ullage.sources.source import Source
-from ullage.triage.current_events import no_events_note
 from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.search import find_fixes
 from ullage.triage.pending import pending_workloads

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ullage.framework.evaluation import Evaluation
+from ullage.model.node import Node
 from ullage.model.pod import Pod
 
 GKE = "GKE"
@@ -34,13 +35,17 @@ def setting_hint(plugin: str) -> str:
 
 def managed_provider(evaluation: Evaluation) -> str:
     """Return GKE, EKS or AKS if the nodes have that provider's marks, and otherwise the empty string."""
-    for node in evaluation.snapshot.nodes.values():
-        for provider, prefix in _LABEL_PREFIXES.items():
-            if any(label.startswith(prefix) for label in node.labels):
-                return provider
-        for provider, mark in _VERSION_MARKS.items():
-            if mark in node.kubelet_version:
-                return provider
+    return next(filter(None, map(provider_of, evaluation.snapshot.nodes.values())), "")
+
+
+def provider_of(node: Node) -> str:
+    """Return GKE, EKS or AKS if the node has that provider's marks, and otherwise the empty string."""
+    for provider, prefix in _LABEL_PREFIXES.items():
+        if any(label.startswith(prefix) for label in node.labels):
+            return provider
+    for provider, mark in _VERSION_MARKS.items():
+        if mark in node.kubelet_version:
+            return provider
     return ""
 
 

@@ -15,12 +15,19 @@ if TYPE_CHECKING:
 
 def _pod_checks(evaluation: Evaluation) -> list[PodCheck]:
     """Return the checks of the plugins that have something to act on in this cluster."""
+    from ullage.admission.critical_pods import CriticalPodsCheck
     from ullage.admission.extended_resources import ExtendedResourceTolerationCheck
     from ullage.admission.node_selector import PodNodeSelectorCheck
     from ullage.admission.pod_security.pod_check import PodSecurityCheck
     from ullage.admission.tolerations import PodTolerationRestrictionCheck
 
-    checks = (ExtendedResourceTolerationCheck, PodNodeSelectorCheck, PodTolerationRestrictionCheck, PodSecurityCheck)
+    checks = (
+        ExtendedResourceTolerationCheck,
+        PodNodeSelectorCheck,
+        PodTolerationRestrictionCheck,
+        PodSecurityCheck,
+        CriticalPodsCheck,
+    )
     return [check(evaluation) for check in checks if evaluation.memoize(check.is_needed)]
 
 

@@ -64,6 +64,9 @@ def why_no_copy(node: Node) -> str:
         return "is a virtual node, and not a machine"
     if node.not_ready or any(taint.key in _NOT_READY_TAINTS for taint in node.taints):
         return "is not ready, and a node like it may fail in the same way"
+    for taint in node.taints:
+        if taint.blocks_scheduling and taint.awaited_component:
+            return f"still waits for {taint.awaited_component}, and a new node would wait in the same way"
     if not node.allocatable:
         return "reports no allocatable resources"
     return ""

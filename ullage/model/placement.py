@@ -25,6 +25,16 @@ COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 _CONDITION_TAINTS = re.compile(
     r"(node(\.alpha|\.cloudprovider)?\.kubernetes|readiness\.k8s)\.io/.*|.*(not-ready|unregistered|uninitialized|reboot)"
 )
+_SETUP_TAINTS = {
+    r"node\.cloudprovider\.kubernetes\.io/uninitialized": "the cloud controller manager",
+    r"node\.kubernetes\.io/network-unavailable": "the network plugin or the cloud's route controller",
+    r"node\.cluster\.x-k8s\.io/uninitialized": "Cluster API",
+    r"karpenter\.sh/unregistered": "Karpenter",
+    r"node\.cilium\.io/agent-not-ready": "Cilium's agent",
+    r".*\.csi\..*/agent-not-ready": "the CSI driver's node plugin",
+    r".*/agent-not-ready|.*/uninitialized|readiness\.k8s\.io/.*": "the agent that owns this taint",
+}
+"""The keys of the taints that a node starts with, each with what removes it once it has set the node up."""
 _PLATFORM_TAINTS = re.compile(r"(beta\.)?(kubernetes\.io/)?(os|arch)|.*/compute-type|virtual-kubelet\.io/.*")
 _REMOVAL_TAINTS = re.compile(
     r"(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler|karpenter\.sh/disrupt.*|aws-node-termination-handler/.*"
@@ -53,6 +63,11 @@ class Taint(Record, frozen=True):
     def is_transient(self) -> bool:
         """Whether the taint describes the node's present state, and not what the node is for."""
         return self.marks_removal or bool(_CONDITION_TAINTS.fullmatch(self.key))
+
+    @property
+    def awaited_component(self) -> str:
+        """What has yet to set the node up and then remove this taint. Empty for any other sort of taint."""
+        return next((component for key, component in _SETUP_TAINTS.items() if re.fullmatch(key, self.key)), "")
 
     @property
     def marks_platform(self) -> bool:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from ullage.framework.current_events import CurrentEvents
 from ullage.framework.evidence import Observation, event_evidence
+from ullage.model.pod import Pod
 from ullage.model.workload import Event
 
 _NODE_IS_COMING = ("Nominated", "TriggeredScaleUp")
@@ -19,8 +21,12 @@ def is_from_autoscaler(event: Event) -> bool:
     )
 
 
-def autoscaler_observation(latest_events: Iterable[Event]) -> Observation | None:
-    """Return the autoscaler's verdict, given its last event about each replica. A refusal outweighs a promise."""
+def autoscaler_observation(events: CurrentEvents, replicas: Iterable[Pod]) -> Observation | None:
+    """Return the autoscaler's verdict, from its last event about each replica. A refusal outweighs a promise."""
+    latest_events = []
+    for pod in replicas:
+        about_pod = events.about(pod.namespace, "Pod", pod.name, pod)
+        latest_events += [event for event in about_pod if is_from_autoscaler(event)][:1]
     event = min(latest_events, key=lambda event: event.reason in _NODE_IS_COMING, default=None)
     if event is None:
         return None

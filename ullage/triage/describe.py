@@ -56,7 +56,7 @@ def _evidence_lines(explanation: Explanation) -> Iterator[ExplanationLine]:
     """Yield the cause that the cluster reports and the evidence, without what another line says already."""
     observation = explanation.observation
     if observation and not explanation.node and not explanation.stopped_by:
-        yield ExplanationLine("Reported", LineMark.NOTE, observation.cause)
+        yield ExplanationLine("Reported" if observation.evidence else "Note", LineMark.NOTE, observation.cause)
     for item in explanation.evidence:
         is_scheduler_condition = not item.reporter and item.object == f"Pod {explanation.subject}"
         if explanation.node or not is_scheduler_condition:

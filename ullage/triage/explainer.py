@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from ullage import compat
+from ullage.framework.current_events import CurrentEvents
 from ullage.framework.evaluation import Evaluation
 from ullage.framework.evidence import Observation, event_evidence
 from ullage.framework.explain import models_reason
@@ -26,13 +27,14 @@ from ullage.scheduling.scheduler import Scheduler
 from ullage.throttle.audit import ThrottleAudit
 from ullage.throttle.pod_check import throttle_audit
 from ullage.triage import first_release
-from ullage.triage.current_events import CurrentEvents
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.pod_evidence import PodEvidence, owner_evidence
 from ullage.triage.refused_objects import refused_objects
 from ullage.triage.scheduler_message import count_reasons, scheduler_message
 
 _FAILING_WEBHOOK = re.compile(r'failed calling webhook "[^"]*"')
+_NEEDS_A_QUOTA = re.compile(r"insufficient quota to (?:match these scopes|consume): \[?(.*?)\]?$")
+"""The refusal of an API server that is set up with `limitedResources`. It sounds as if a quota were full."""
 
 
 class Explainer:
@@ -118,6 +120,12 @@ class Explainer:
         observation = None
         if webhook := _FAILING_WEBHOOK.search(failed.message):
             observation = Observation(failed.message, key=webhook[0], is_shared=True)
+        elif uncovered := _NEEDS_A_QUOTA.search(failed.message):
+            cause = (
+                f"a quota is missing: this cluster admits such pods only where a ResourceQuota covers {uncovered[1]}; "
+                f"create one in namespace {failed.namespace}, or change the pods so that they don't match"
+            )
+            observation = Observation(cause, key="needs a quota")
         return replace(explanation, observation=observation, evidence=evidence)
 
     def _explain_refusal(self, failed: FailedCreate) -> Explanation:

@@ -1,7 +1,7 @@
 """Finds the pods that have a node and still do not run as they should: killed, evicted, unready or not resized."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from ullage.model.record import WorkloadRef
 from ullage.model.resources import MEMORY
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import format_age, format_amount, format_amounts, pluralize
+from ullage.model.workload import Workload
+from ullage.triage.memory_limits import why_memory_limit_is_unusable
 
 GRACE_PERIOD = timedelta(minutes=2)
 """What happens in the ordinary course of a rollout is not a finding until it has lasted this long."""
@@ -40,7 +42,7 @@ class PodFailure(NamedTuple):
 def pod_failure(snapshot: Snapshot, pod: Pod, now: datetime) -> PodFailure | None:
     """Return what is wrong with a pod that is past Pending, or None."""
     if pod.phase == "Failed":
-        return _ended(pod)
+        return _ended(snapshot, pod)
     if pod.phase != "Running":
         return None
     if pod.deleted:
@@ -112,17 +114,45 @@ def _has_ended_job(snapshot: Snapshot, pod: Pod) -> bool:
     return job is not None and any(condition.type in ("Complete", "Failed") for condition in job.conditions)
 
 
-def _ended(pod: Pod) -> PodFailure | None:
+def _ended(snapshot: Snapshot, pod: Pod) -> PodFailure | None:
     """Return the failure of a pod that the kubelet evicted or rejected, or that ran out of memory."""
     times = [condition.last_transition_time for condition in pod.conditions] + [end.time for end in pod.failures]
     ended = max((time for time in times if time), default=pod.started or pod.created)
     if pod.status_reason and pod.status_reason not in _ORDERLY_ENDS:
-        verb = "evicted from" if pod.status_reason == "Evicted" else f"rejected ({pod.status_reason}) by"
+        verb = f"rejected ({pod.status_reason}) by" if was_rejected(pod) else "evicted from"
         evidence = Evidence(f"Pod {pod.key}", pod.status_reason, pod.status_message, time=ended)
         cause = f"{verb} {pod.node}: {pod.status_message.strip() or 'the kubelet gives no reason'}"
-        return PodFailure(pod, Observation(cause, (evidence,), pod.status_reason), ended, times=1)
+        severity = None
+        if was_rejected(pod):
+            cause = "; ".join([cause, *_reasons_for_rejection(snapshot, pod)])
+            owner = _controller_record(snapshot, pod)
+            severity = Severity.CRITICAL if owner and owner.missing else None
+        observation = Observation(cause, (evidence,), pod.status_reason, severity=severity)
+        return PodFailure(pod, observation, ended, times=1)
     killed = killed_for_memory(pod)
     return PodFailure(pod, killed, ended, times=1) if killed else None
+
+
+def was_rejected(pod: Pod) -> bool:
+    """Return whether the pod got a node, but that node's kubelet refused to run it."""
+    return pod.phase == "Failed" and pod.status_reason not in ("", "Evicted", *_ORDERLY_ENDS)
+
+
+def _reasons_for_rejection(snapshot: Snapshot, pod: Pod) -> Iterator[str]:
+    """Yield what the kubelet's message leaves out."""
+    node = snapshot.nodes.get(pod.node)
+    if node and pod.status_reason in ("NodeAffinity", "MatchNodeSelector"):
+        for key, value in pod.spec.node_selector.items():
+            if node.labels.get(key) != value:
+                yield f"its node selector needs {key}={value}, which {node.name} lacks"
+    owner = _controller_record(snapshot, pod)
+    if owner and owner.template and owner.template.node:
+        yield "its template sets nodeName, so each new pod skips the scheduler and goes there too: remove nodeName"
+
+
+def _controller_record(snapshot: Snapshot, pod: Pod) -> Workload | None:
+    owner = pod.controller
+    return owner_record(snapshot, pod.namespace, WorkloadRef(owner.full_kind, owner.name)) if owner else None
 
 
 def killed_for_memory(pod: Pod) -> Observation | None:
@@ -156,6 +186,8 @@ def _restarting(pod: Pod, now: datetime) -> PodFailure | None:
 
 
 def _describe_end(pod: Pod, failure: ContainerFailure) -> str:
+    if why := why_memory_limit_is_unusable(pod):
+        return f"container {failure.container} failed ({why})"
     if failure.reason != _OUT_OF_MEMORY:
         return f"container {failure.container} crashed with exit code {failure.exit_code}"
     containers = (*pod.spec.containers, *pod.spec.init_containers)

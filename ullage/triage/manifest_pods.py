@@ -13,6 +13,7 @@ from ullage.model.workload import ManifestWorkload
 from ullage.scheduling.daemonsets import daemonset_pods
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.explanation import Explanation, explain
+from ullage.triage.memory_limits import why_memory_limit_is_unusable
 
 
 def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Sequence[Pod]) -> Explanation:
@@ -46,13 +47,14 @@ def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Seque
     if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
         explanation = replace(explanation, nodes=None)
         unknowns.append("whether a node has room: there are no nodes")
+    shared_volume = next(_volumes_on_several_nodes(snapshot, workload, progress.started), "")
     explanation = replace(
         explanation,
         subject=workload.pod.key,
         pod=explanation.pod and structs.replace(explanation.pod, name=workload.pod.name),
         replicas=len(templates),
         not_evaluated=tuple(dict.fromkeys(unknowns)),
-        cannot_start=next(_volumes_on_several_nodes(snapshot, workload, progress.started), ""),
+        cannot_start=why_memory_limit_is_unusable(workload.pod) or shared_volume,
     )
     nodes_are_unknown = progress.nodes_not_evaluated and explanation.nodes is not None
     if (explanation.admission is None or nodes_are_unknown) and not explanation.blocked:

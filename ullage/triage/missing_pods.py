@@ -17,6 +17,7 @@ from ullage.registry import features
 from ullage.sources.kinds import REPLICA_SET, WORKLOAD_KINDS
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
+from ullage.triage.failing_pods import GRACE_PERIOD, was_rejected
 from ullage.triage.pending_workload import PendingWorkload
 from ullage.triage.pod_evidence import owner_evidence
 
@@ -118,6 +119,9 @@ def _short(explainer: Explainer, workload: Workload, pods: Sequence[Pod]) -> Pen
 
 def _waits_for_own_pod(workload: Workload, pods: Sequence[Pod], now: datetime) -> bool:
     """Return whether the controller holds back because of another of its pods, which has its own explanation."""
+    just_rejected = [pod for pod in pods if was_rejected(pod) and pod.created and now - pod.created < GRACE_PERIOD]
+    if len(just_rejected) > 1:  # It does create pods, as fast as a kubelet rejects them.
+        return True
     if workload.kind == "StatefulSet":
         return any(pod.deleted or pod.unready or pod.phase == "Pending" for pod in pods)
     if workload.kind == "Job":

@@ -58,6 +58,25 @@ def has_current_template(snapshot: Snapshot, pod: Pod, workload: Workload | None
     return revision_of(snapshot, pod) in (None, workload.revision)
 
 
+def is_left_on_old_template(snapshot: Snapshot, pod: Pod) -> bool:
+    """Return whether a StatefulSet's pod has an earlier template, and would come back with the present one.
+
+    It is False while a pod of the present template is not ready either, since that template may be the broken one.
+    """
+    reference = pod.workload_ref
+    if reference.kind != "StatefulSet" or pod.deleted:
+        return False
+    stateful_set = workload_named(snapshot, pod.namespace, reference.kind, reference.name)
+    if stateful_set is None or has_current_template(snapshot, pod, stateful_set):
+        return False
+    if stateful_set.strategy.partition or stateful_set.strategy.keeps_revisions:
+        return False
+    return not any(
+        (other.unready or other.phase == "Pending") and has_current_template(snapshot, other, stateful_set)
+        for other in pods_of(snapshot, pod.namespace, reference)
+    )
+
+
 def would_replace(snapshot: Snapshot, template: Pod, pod: Pod) -> bool:
     """Return whether a manifest's template differs from a running pod, in any field that Ullage reads."""
     new_pod = apply_defaults(template, snapshot)

@@ -8,6 +8,7 @@ from datetime import datetime
 from msgspec import structs
 
 from ullage.framework.check import PodCheck
+from ullage.framework.current_events import CurrentEvents
 from ullage.framework.evidence import Evidence, Observation, condition_evidence, event_evidence
 from ullage.framework.finding import Severity
 from ullage.framework.ownership import owner_record, owners_of_pod
@@ -18,16 +19,21 @@ from ullage.model.snapshot import Snapshot
 from ullage.model.workload import Event
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.autoscaler_events import autoscaler_observation, is_from_autoscaler
-from ullage.triage.current_events import CurrentEvents
+from ullage.triage.claim_causes import VolumeHolders, why_unbound
 from ullage.triage.explanation import Explanation
 from ullage.triage.failing_pods import GRACE_PERIOD, NORMAL_START_REASONS, killed_for_memory, pod_failure
+from ullage.triage.memory_limits import why_memory_limit_is_unusable
 from ullage.triage.obstacle import Obstacle
+from ullage.triage.owners import is_left_on_old_template
 
 _SANDBOX_REASONS = ("FailedCreatePodSandBox", "NetworkNotReady")
 _START_REASONS = (*_SANDBOX_REASONS, "FailedAttachVolume", "FailedMapVolume", "FailedPrepareDynamicResources")
 """The events that best say why a pod does not start. A FailedMount beside them is only their consequence."""
 _SCHEDULING_REASONS = ("FailedScheduling", "FailedBinding")
 _SANDBOX_PREAMBLE = re.compile(r'^.*failed to set ?up network for sandbox "[^"]*": ', re.DOTALL)
+_DELETE_OUTDATED_POD = (
+    "{name} has an earlier template, and a StatefulSet does not replace a pod that is not ready: delete the pod"
+)
 _WORD_WITH_DIGIT = re.compile(r"\S*\d\S*")
 
 
@@ -39,12 +45,22 @@ class PodEvidence:
         self._now = now
         self._events = events
         self._checks = checks
+        self._volume_holders = VolumeHolders(snapshot, now)
 
     def add_to(self, explanation: Explanation, pod: Pod, replicas: Sequence[Pod] = ()) -> Explanation:
         """Return the explanation with its evidence. An autoscaler's word about any of the `replicas` counts too."""
         events = self._events.about(pod.namespace, "Pod", pod.name, pod)
         if pod.node or pod.finished:
-            return self._add_to_bound(explanation, pod, events)
+            explanation = self._add_to_bound(explanation, pod, events)
+        else:
+            explanation = self._add_to_unbound(explanation, pod, events, replicas)
+        if _is_stuck(explanation, pod) and is_left_on_old_template(self._snapshot, pod):
+            return _with_advice(explanation, _DELETE_OUTDATED_POD.format(name=pod.name))
+        return explanation
+
+    def _add_to_unbound(
+        self, explanation: Explanation, pod: Pod, events: Sequence[Event], replicas: Sequence[Pod]
+    ) -> Explanation:
         stopped_by = explanation.stopped_by
         by_check = {check.name: check.observe(pod) for check in self._checks if check.concerns(pod)}
         observations = list(by_check.values())
@@ -52,8 +68,10 @@ class PodEvidence:
             observations.append(claim)
             if claim.cause and explanation.obstacle in (Obstacle.NONE, Obstacle.UNKNOWN):
                 explanation = replace(explanation, statuses=(*explanation.statuses, _held_by_claim(claim)))
+        if explanation.obstacle is Obstacle.NODES and not (claim and claim.cause):
+            observations.append(self._unbound_claim_observation(pod))
         if not stopped_by:
-            observations.append(self._autoscaler_observation(replicas or [pod]))
+            observations.append(autoscaler_observation(self._events, replicas or [pod]))
             observations.append(self._untried_observation(explanation, pod))
         present = [observation for observation in observations if observation]
 
@@ -91,6 +109,9 @@ class PodEvidence:
         if killed := killed_for_memory(pod):
             observation = killed
             evidence += killed.evidence
+        elif computed := self._computed_start_observation(pod, warnings):
+            observation = computed
+            evidence += map(event_evidence, warnings)
         elif warnings and _is_being_set_up(pod):
             observation = _start_observation(pod, warnings)
             evidence += map(event_evidence, warnings)
@@ -99,6 +120,20 @@ class PodEvidence:
             explanation = replace(explanation, cautions=(*explanation.cautions, caution))
         evidence += self._owner_evidence(pod)
         return replace(explanation, observation=observation, evidence=_without_repeats(evidence))
+
+    def _computed_start_observation(self, pod: Pod, warnings: Sequence[Event]) -> Observation | None:
+        """Return a cause that the objects show, and that the events would only hint at."""
+        if cause := why_memory_limit_is_unusable(pod):
+            return Observation(cause, key="memory limit", severity=Severity.CRITICAL)
+        has_its_volumes = not _is_being_set_up(pod) or any(event.reason in _SANDBOX_REASONS for event in warnings)
+        return None if has_its_volumes else self._volume_holders.conflict_of(pod)
+
+    def _unbound_claim_observation(self, pod: Pod) -> Observation | None:
+        for name in pod.claims:
+            claim = self._snapshot.index(PERSISTENT_VOLUME_CLAIM).get(pod.namespace, name)
+            if claim and (why := why_unbound(self._snapshot, claim)):
+                return Observation(f"claim {name} {why}", key=f"claim {why}", is_shared=True)
+        return None
 
     def _claim_observation(self, pod: Pod) -> Observation | None:
         """Return what is reported about the pod's claims that have no volume. Only a warning makes it a cause."""
@@ -114,13 +149,6 @@ class PodEvidence:
         cause = f"claim {warning.subject} gets no volume: {warning.message}"
         return Observation(cause, evidence, _cause_key(warning), is_shared=True, severity=Severity.CRITICAL)
 
-    def _autoscaler_observation(self, replicas: Sequence[Pod]) -> Observation | None:
-        latest = []
-        for pod in replicas:
-            events = self._events.about(pod.namespace, "Pod", pod.name, pod)
-            latest += [event for event in events if is_from_autoscaler(event)][:1]
-        return autoscaler_observation(latest)
-
     def _untried_observation(self, explanation: Explanation, pod: Pod) -> Observation | None:
         """Return the observation that no scheduler has tried a pod for which Ullage sees no other cause."""
         has_waited = pod.created is not None and self._now - pod.created >= GRACE_PERIOD
@@ -133,6 +161,24 @@ class PodEvidence:
     def _owner_evidence(self, pod: Pod) -> Iterator[Evidence]:
         for owner in owners_of_pod(self._snapshot, pod):
             yield from owner_evidence(self._snapshot, self._events, pod.namespace, owner)
+
+
+def _is_stuck(explanation: Explanation, pod: Pod) -> bool:
+    if explanation.obstacle is Obstacle.START:
+        has_failed = any(waiting.reason not in NORMAL_START_REASONS for waiting in pod.waiting)
+        return has_failed or explanation.observation is not None
+    return explanation.obstacle in (Obstacle.NODES, Obstacle.FAILING) and (not pod.node or pod.unready)
+
+
+def _with_advice(explanation: Explanation, advice: str) -> Explanation:
+    """Return the explanation with the advice at the end of its cause."""
+    if observation := explanation.observation:
+        observation = structs.replace(observation, cause=f"{observation.cause}; {advice}")
+    elif explanation.node:  # The observation is the whole cause of a pod that has a node.
+        observation = Observation(f"{explanation.cause}; {advice}")
+    else:
+        observation = Observation(advice)
+    return replace(explanation, observation=observation)
 
 
 def _combined(causes: Sequence[Observation]) -> Observation | None:

@@ -1,11 +1,27 @@
-"""Registers attach limits and storage capacity."""
+"""Registers attach limits, storage capacity and failed provisioning."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from ullage.registry import Feature
 from ullage.volumes import attach_limits, storage_capacity
 from ullage.volumes.kinds import CSI_NODE, CSI_STORAGE_CAPACITY, VOLUME_ATTACHMENT
 
+if TYPE_CHECKING:
+    from ullage.framework.check import PodCheck
+    from ullage.framework.evaluation import Evaluation
+
+
+def _pod_checks(evaluation: Evaluation) -> list[PodCheck]:
+    from ullage.volumes.provisioning import ProvisioningCheck, failing_claims  # The first screen does not need these.
+
+    return [ProvisioningCheck(evaluation)] if evaluation.memoize(failing_claims) else []
+
+
 VOLUMES = Feature(
     "Volumes",
     kinds=[CSI_NODE, VOLUME_ATTACHMENT, CSI_STORAGE_CAPACITY],
+    pod_checks=_pod_checks,
     scheduler_plugins=[attach_limits.PLUGIN, storage_capacity.PLUGIN],
 )

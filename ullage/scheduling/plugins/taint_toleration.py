@@ -23,6 +23,8 @@ class UntoleratedTaint(FilterFailure, frozen=True):
     def label(self) -> str:
         if self.taint.marks_removal:
             return "leaving"
+        if self.taint.awaited_component:
+            return "not set up"
         if self.taint.is_transient:
             return "unhealthy"
         if self.taint.marks_control_plane:
@@ -32,6 +34,8 @@ class UntoleratedTaint(FilterFailure, frozen=True):
     def describe(self, node: int) -> str:
         if self.taint.marks_fargate:
             return "Fargate makes one node for each pod that matches a Fargate profile"
+        if component := self.taint.awaited_component:
+            return f"taint {self.taint} stays until {component} has set the node up; if that lasts, read its log"
         return f"taint {self.taint} is not tolerated"
 
     @property

@@ -12,8 +12,11 @@ from ullage.model.storage import PersistentVolumeClaim
 from ullage.model.unread import why_unread
 from ullage.model.wording import pluralize
 from ullage.model.workload import DEFAULT_STRATEGIES, ManifestWorkload, PodAutoscaler, UpdateStrategy
-from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, PERSISTENT_VOLUME_CLAIM, ROLLOUT
-from ullage.triage.owners import has_current_template, pods_of, workload_named
+from ullage.scheduling.plugins.node_affinity import unmet_requirements
+from ullage.sources.kinds import HORIZONTAL_POD_AUTOSCALER, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, ROLLOUT
+from ullage.triage.claim_causes import attaches_to_one_node
+from ullage.triage.memory_limits import why_memory_limit_is_unusable
+from ullage.triage.owners import has_current_template, pods_of, workload_named, would_replace
 
 _SCALABLE_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Rollout")
 
@@ -30,7 +33,7 @@ def complete_workloads(snapshot: Snapshot, workloads: Sequence[ManifestWorkload]
         if reference := workload.template_from:
             lender = by_name.get((namespace, reference)) or cluster_workload(snapshot, namespace, reference)
             workload = _with_template_of(lender, workload) if lender else workload
-        completed.append(_with_limitations(_with_replicas(snapshot, workload)))
+        completed.append(_with_limitations(snapshot, _with_replicas(snapshot, workload)))
     return completed
 
 
@@ -50,7 +53,7 @@ def cluster_workload(snapshot: Snapshot, namespace: str, reference: WorkloadRef)
     return as_manifest_workload(snapshot, reference, template) if template else None
 
 
-def _with_limitations(workload: ManifestWorkload) -> ManifestWorkload:
+def _with_limitations(snapshot: Snapshot, workload: ManifestWorkload) -> ManifestWorkload:
     """Return the workload with what can't be evaluated about its template."""
     pod = workload.pod
     unknowns = list(workload.not_evaluated)
@@ -59,10 +62,47 @@ def _with_limitations(workload: ManifestWorkload) -> ManifestWorkload:
             f"the pods of Rollout {pod.name}: it uses the template of {lender.kind} {lender.name}, "
             "which is not in the manifest, and was not found in the cluster"
         )
+    if why := why_memory_limit_is_unusable(pod):
+        unknowns.append(f"the start of {workload.kind} {pod.name}: {why}")
+    unknowns += _volumes_held_by_old_pods(snapshot, workload)
     if workload.kind == "DaemonSet" and workload.new_claims:
         unknowns.append(f"the claims for the ephemeral volumes of DaemonSet {pod.name}")
         workload = replace(workload, pod=without_ephemeral_volumes(pod), new_claims=())
     return replace(workload, not_evaluated=tuple(dict.fromkeys(unknowns)))
+
+
+def _volumes_held_by_old_pods(snapshot: Snapshot, workload: ManifestWorkload) -> Iterator[str]:
+    """Yield each claim that stops the rollout for good if the scheduler puts the new pod on another node."""
+    template = workload.pod
+    if workload.kind not in ("Deployment", "Rollout") or not workload.replicas:
+        return
+    if workload.strategy.unavailable(workload.replicas):
+        return
+    claims = [name for name in template.spec.volume_claims if attaches_to_one_node(snapshot, template.namespace, name)]
+    if not claims:
+        return
+    for old_pod in pods_of(snapshot, template.namespace, workload.reference):
+        held = [name for name in claims if name in old_pod.spec.volume_claims]
+        if not (held and old_pod.node and would_replace(snapshot, template, old_pod)):
+            continue
+        if _could_run_elsewhere(snapshot, template, held[0], old_pod.node):
+            yield (
+                f"whether the rollout of {workload.kind} {template.name} ends: claim {held[0]} is ReadWriteOnce, so a "
+                f"new pod starts only if it lands on {old_pod.node}, beside the old one; use the strategy Recreate"
+            )
+
+
+def _could_run_elsewhere(snapshot: Snapshot, template: Pod, claim_name: str, old_node: str) -> bool:
+    """Return whether the node affinities of the pod and of its volume allow any other node."""
+    claim = snapshot.index(PERSISTENT_VOLUME_CLAIM).group(template.namespace)[claim_name]
+    volume = snapshot.index(PERSISTENT_VOLUME).group("")[claim.volume]
+    affinities = [terms for terms in (volume.node_affinity, template.spec.affinity.node_affinity.required) if terms]
+    return any(
+        node.name != old_node
+        and template.spec.node_selector.items() <= node.labels.items()
+        and not any(unmet_requirements(terms, node) for terms in affinities)
+        for node in snapshot.nodes.values()
+    )
 
 
 def _with_replicas(snapshot: Snapshot, workload: ManifestWorkload) -> ManifestWorkload:

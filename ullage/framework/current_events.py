@@ -15,6 +15,8 @@ _MAX_AGE = timedelta(minutes=20)
 """Controllers and autoscalers repeat an event at least this often while its cause lasts."""
 _MAX_AGE_FROM_KUBELET = timedelta(minutes=8)
 """The kubelet retries all the time, and its rate limit still lets one event through every five minutes."""
+_REPORTED_ONCE = "Multi-Attach error"
+"""The attach controller says this once, however long the volume stays on the other node."""
 _HOW_TO_DUMP = "add `events` to the kinds that you dump"
 
 
@@ -54,7 +56,8 @@ class CurrentEvents:
 
     def _is_current(self, event: Event) -> bool:
         max_age = _MAX_AGE_FROM_KUBELET if event.reporter == "kubelet" else _MAX_AGE
-        return may_be_evidence(event) and self._now - (event.last_seen or self._now) <= max_age
+        is_recent = self._now - (event.last_seen or self._now) <= max_age
+        return may_be_evidence(event) and (is_recent or event.message.startswith(_REPORTED_ONCE))
 
 
 def _is_about_predecessor(event: Event, record: Object) -> bool:
