@@ -127,6 +127,8 @@ TEMPLATE = deployment("a/web", 1)["spec"]["template"]
         custom("postgresql.cnpg.io/v1", "Cluster", instances=3),
         custom("monitoring.coreos.com/v1", "Prometheus"),
         custom("helm.toolkit.fluxcd.io/v2", "HelmRelease"),
+        custom("kubevirt.io/v1", "VirtualMachine", template={"spec": {"domain": {"memory": {"guest": "9000Gi"}}}}),
+        custom("tekton.dev/v1", "PipelineRun", pipelineRef={"name": "build"}),
     ],
     ids=lambda document: document["kind"],
 )

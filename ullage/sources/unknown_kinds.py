@@ -42,9 +42,12 @@ _KINDS_WITH_PODS = {
     "argoproj.io": {"Application", "ApplicationSet", "Workflow", "CronWorkflow", "EventBus", "EventSource", "Sensor"},
     "helm.cattle.io": {"HelmChart"},
     "helm.toolkit.fluxcd.io": {"HelmRelease"},
+    "kubevirt.io": {"VirtualMachine", "VirtualMachineInstance", "VirtualMachineInstanceReplicaSet"},
     "kustomize.toolkit.fluxcd.io": {"Kustomization"},
     "monitoring.coreos.com": {"Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"},
     "operators.coreos.com": {"Subscription"},
+    "pool.kubevirt.io": {"VirtualMachinePool"},
+    "tekton.dev": {"PipelineRun", "TaskRun"},
 }
 """Kinds that make pods even when nothing in them describes one."""
 _FIELDS_ABOUT_PODS = {
