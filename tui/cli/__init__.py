@@ -12,6 +12,7 @@ from tui.signals import TERMINATION_SIGNALS
 _OBJECTS_PER_COLLECTION = 200_000
 _KILLED_BY_SIGNAL = 128
 """By convention, a process that a signal ends exits with this plus the signal's number."""
+_SIGPIPE_ON_UNIX = 13
 
 
 def main() -> None:
@@ -30,7 +31,7 @@ def main() -> None:
         if hasattr(signal, "SIGPIPE"):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             signal.raise_signal(signal.SIGPIPE)
-        os._exit(0)
+        os._exit(_KILLED_BY_SIGNAL + _SIGPIPE_ON_UNIX)  # Not 0, because the answer may have been "no".
     except OSError:
         # Standard output is full. Python would try to flush it again on exit, and print a traceback.
         from tui.cli.exit_status import ExitStatus

@@ -1,6 +1,8 @@
 """Ullage without the parts of Python that only Unix has. It imitates Windows, and proves no more."""
 
 import ast
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,6 +23,15 @@ def test_the_console_runs_without_signals_and_calls_that_windows_lacks(tmp_path)
         terminal.wait_for("62 nodes")
         terminal.type("q")
         assert terminal.exit_status() == 0
+
+
+def test_a_closed_pipe_is_quiet_and_no_success_without_sigpipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-c", WITHOUT_UNIX, "completion", "bash"]
+    finished = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (finished.returncode, finished.stderr) == (141, "")
 
 
 def test_no_module_imports_a_unix_only_module_as_it_loads():
