@@ -61,10 +61,13 @@ def connect_to_querier(api: ApiClient, settings: PrometheusSettings) -> Promethe
 
 
 def _host_in_cluster_domain(server: str) -> str:
-    """Return the querier's default host in the cluster whose API server is `https://api.DOMAIN`, else nothing."""
+    """Return the querier's default host in the cluster whose API server is `https://api.DOMAIN`, else nothing.
+
+    An address with a path belongs to a gateway, whose domain and token may be shared by many clusters.
+    """
     parts = urlsplit(server)
     first_name, _, domain = (parts.hostname or "").partition(".")
-    if parts.scheme != "https" or first_name != "api":
+    if parts.scheme != "https" or first_name != "api" or parts.path.strip("/"):
         return ""
     return f"{QUERIER}-{NAMESPACE}.apps.{domain}"
 
