@@ -70,4 +70,11 @@ def test_the_command_says_since_when_and_keeps_text_out_of_markdown(ullage, dump
     source = "--from", dump(sick), "--at", NOW.isoformat()
     (row,) = ullage("triage", *source, "-o", "json").json["findings"]
     assert (row["severity"], row["since"], row["evidence"]) == ("critical", "2026-01-15T11:50:00+00:00", ["Node n"])
-    assert r"| critical | n | 10m | not ready: a\|b \[x\](y) \<i\> |" in ullage("triage", *source, "-o", "markdown").out
+    markdown = ullage("triage", *source, "-o", "markdown").out
+    assert r"| critical | n | 10m | not ready: `a\|b` `[x](y)` `<i>` |" in markdown
+
+
+def test_markdown_has_every_finding_and_mentions_nobody(ullage, dump):
+    gated = [pod(f"a/p{number}", schedulingGates=[{"name": f"@team{number}"}]) for number in range(40)]
+    markdown = ullage("triage", "--from", dump(node("n"), *gated), "-o", "markdown").out
+    assert all(f"`@team{number}`" in markdown for number in range(40))

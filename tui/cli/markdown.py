@@ -1,4 +1,4 @@
-"""Builds the GitHub-flavoured Markdown of a comment on a pull request. All text that is passed in stays plain text."""
+"""Builds the GitHub-flavoured Markdown for a pull request or a ticket. All text that is passed in stays plain text."""
 
 import re
 from collections.abc import Sequence
@@ -19,8 +19,6 @@ def escape(text: str) -> str:
     A word with any unusual character becomes a code span. A backslash would not be enough: it does not stop a
     mention of `@someone`, a reference to `#1` or a link.
     """
-    if len(text) > _MAX_TEXT_LENGTH:
-        text = text[:_MAX_TEXT_LENGTH] + " …"
     return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code_span(word) for word in printable(text).split())
 
 
@@ -30,16 +28,26 @@ def _code_span(word: str) -> str:
     return f"{fence} {word} {fence}" if longest_run else f"{fence}{word}{fence}"
 
 
+def _shorten(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + " …"
+
+
 def verdict_heading(fits: bool | None, verdict: str) -> str:
-    return f"### {_VERDICT_MARKS[fits]} {escape(verdict)}\n"
+    return f"### {_VERDICT_MARKS[fits]} {escape(_shorten(verdict))}\n"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Return a table of the first rows, or nothing if there are none."""
     if not rows:
         return ""
-    lines = [_table_row(header), "|" + "---|" * len(header), *map(_table_row, rows[:_MAX_ITEMS])]
-    return "\n".join(lines) + "\n" + _left_out(len(rows))
+    first_rows = [[_shorten(cell) for cell in row] for row in rows[:_MAX_ITEMS]]
+    return whole_table(header, first_rows) + _left_out(len(rows))
+
+
+def whole_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return a table of all the rows, however long that makes it."""
+    lines = [_table_row(header), "|" + "---|" * len(header), *map(_table_row, rows)]
+    return "\n".join(lines) + "\n"
 
 
 def _table_row(cells: Sequence[str]) -> str:
@@ -51,7 +59,7 @@ def bullet_list(title: str, items: Sequence[str]) -> str:
     """Return a titled list of the first items, or nothing if there are none."""
     if not items:
         return ""
-    bullets = "".join(f"- {escape(item)}\n" for item in items[:_MAX_ITEMS])
+    bullets = "".join(f"- {escape(_shorten(item))}\n" for item in items[:_MAX_ITEMS])
     return f"**{title}**\n\n{bullets}{_left_out(len(items))}"
 
 

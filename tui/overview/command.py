@@ -1,11 +1,11 @@
 """`ullage triage`: what needs attention in the cluster, worst first."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from tui.cli import markdown
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions
 from tui.cli.report import (
     CommandReport,
@@ -26,10 +26,6 @@ from ullage.throttle.cfs import cpu_throttling
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
-from widgets.text import printable
-
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~#@$]|:(?=//)")
-"""The characters that would format text, mention a user or start a link in a ticket."""
 
 
 def triage(
@@ -69,29 +65,18 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
         csv_rows=csv_rows(table_and_csv_columns(now), rows),
         notes=notes,
         decided=any_readable(snapshot, [POD]) and not dump_lacks_pods,
-        text_by_format={"markdown": "\n".join(_markdown_lines(source, table, missing, if_empty)) + "\n"},
+        text_by_format={"markdown": _as_markdown(source, table, missing, if_empty)},
     )
 
 
-def _markdown_lines(
-    source: Source, table: Sequence[Sequence[str]], missing: Sequence[str], if_empty: str
-) -> Iterator[str]:
-    yield f"## Triage of {_escape_markdown(source.name)}, {source.now():%Y-%m-%d %H:%M %Z}\n"
+def _as_markdown(source: Source, table: Sequence[Sequence[str]], missing: Sequence[str], if_empty: str) -> str:
+    sections = [f"## Triage of {markdown.escape(source.name)}, {source.now():%Y-%m-%d %H:%M %Z}\n"]
     header, *rows = table
     if rows:
-        yield _markdown_row([title.title() for title in header])
-        yield _markdown_row(["---"] * len(header))
-        yield from map(_markdown_row, rows)
+        sections.append(markdown.whole_table([title.title() for title in header], rows))
     else:
-        yield f"{if_empty.capitalize()}."
+        sections.append(f"{if_empty.capitalize()}.\n")
     if missing:
-        yield "\nNot evaluated:\n"
-        yield from (f"- {_escape_markdown(text)}" for text in missing)
-
-
-def _markdown_row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_escape_markdown, cells))} |"
-
-
-def _escape_markdown(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+        sections.append("Not evaluated:\n")
+        sections.append("".join(f"- {markdown.escape(text)}\n" for text in missing))
+    return "\n".join(sections)
