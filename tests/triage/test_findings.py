@@ -1,4 +1,8 @@
 from tests.manifests import NOW, node, pod, quota, snapshot_of, throttle
+from tui.overview.command import triage_report
+from ullage.model.sync_status import SyncState, SyncStatus
+from ullage.sources.files import Files
+from ullage.sources.kinds import DAEMON_SET
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
 from ullage.triage.pending import pending_workloads
@@ -78,3 +82,10 @@ def test_markdown_has_every_finding_and_mentions_nobody(ullage, dump):
     gated = [pod(f"a/p{number}", schedulingGates=[{"name": f"@team{number}"}]) for number in range(40)]
     markdown = ullage("triage", "--from", dump(node("n"), *gated), "-o", "markdown").out
     assert all(f"`@team{number}`" in markdown for number in range(40))
+
+
+def test_workloads_that_can_t_be_read_are_not_evaluated(dump):
+    source = Files([str(dump(node("n"), pod("a/p", "n")))])
+    problem = "forbidden: needs list and watch on daemonsets"
+    source.store.set_sync_status(DAEMON_SET, SyncStatus(SyncState.FORBIDDEN, problem=problem))
+    assert problem in triage_report(source, None).document["not_evaluated"]

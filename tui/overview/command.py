@@ -25,6 +25,7 @@ from ullage.sources.source import Source
 from ullage.throttle.cfs import cpu_throttling
 from ullage.triage.explainer import Explainer
 from ullage.triage.findings import findings
+from ullage.triage.missing_pods import why_workloads_are_unread
 from ullage.triage.pending import pending_workloads
 
 
@@ -48,6 +49,7 @@ def triage_report(source: Source, namespace: str | None) -> CommandReport:
     pending = pending_workloads(Explainer(snapshot, now, source.assumptions), namespace)
     rows = findings(snapshot, now, pending, namespace, precomputed={cpu_throttling: throttled_containers})
     missing = not_evaluated(snapshot, (*first_kinds(), EVENT, REPLICA_SET, *METRICS_INPUTS))
+    missing = list(dict.fromkeys([*missing, *why_workloads_are_unread(snapshot, namespace)]))
     missing += no_events_note(snapshot)
     if throttled_containers is None:
         missing.append(f"CPU throttling: {why_no_usage(snapshot) or 'it needs Prometheus'}")

@@ -22,6 +22,7 @@ from ullage.sources.manifests import read_manifests
 from ullage.sources.source import Source
 from ullage.triage.explainer import Explainer
 from ullage.triage.fixes.search import find_fixes
+from ullage.triage.missing_pods import why_workloads_are_unread
 from ullage.triage.pending import pending_workloads
 from ullage.triage.pending_workload import PendingWorkload
 
@@ -74,6 +75,7 @@ def _all_pending_report(source: Source, namespace: str | None, output: str) -> C
     explainer = new_explainer(source)
     workloads = pending_workloads(explainer, namespace)
     missing = not_evaluated(explainer.snapshot, (POD, EVENT, REPLICA_SET))
+    missing = list(dict.fromkeys([*missing, *why_workloads_are_unread(explainer.snapshot, namespace)]))
     missing += no_events_note(explainer.snapshot)
     pods = _existing_pods_as_json(source, explainer, workloads) if output in DOCUMENT_FORMATS else []
     report = workloads_report(explainer, workloads, missing, pods)

@@ -11,10 +11,12 @@ from ullage.framework.ownership import owner_chain, owners_of_pod
 from ullage.framework.status import Code, Status
 from ullage.model.pod import Pod
 from ullage.model.record import WorkloadRef
+from ullage.model.snapshot import Snapshot
+from ullage.model.unread import why_unread
 from ullage.model.workload import Workload
 from ullage.quota.failed_creates import FailedCreate
 from ullage.registry import features
-from ullage.sources.kinds import REPLICA_SET, WORKLOAD_KINDS
+from ullage.sources.kinds import POD, REPLICA_SET, WORKLOAD_KINDS
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import Explanation
 from ullage.triage.failing_pods import GRACE_PERIOD, was_rejected
@@ -55,6 +57,11 @@ def workloads_without_pods(explainer: Explainer, namespace: str | None = None) -
             if row:
                 explained.add((workload.namespace, workload.known_as))
                 yield row
+
+
+def why_workloads_are_unread(snapshot: Snapshot, namespace: str | None = None) -> list[str]:
+    """Return why some workloads can't be seen where their pods can. Such a workload may lack pods unnoticed."""
+    return list(why_unread(snapshot, WORKLOAD_KINDS, namespace or snapshot.sync_status(POD).namespace))
 
 
 def suspended(workload: Workload) -> PendingWorkload:
