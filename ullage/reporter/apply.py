@@ -30,7 +30,7 @@ from ullage.reporter.lint import lint
 from ullage.reporter.lint_message import LintLevel
 from ullage.reporter.writing import NothingWrittenError, lint_cautions, refusal, reporting_outcome, require_confirmation
 from ullage.sources.kinds import DAEMON_SET
-from ullage.sources.kube.client import ApiError
+from ullage.sources.kube.api_errors import ApiError
 from ullage.sources.source import Source
 
 _HOW_TO_CHECK = "check with `ullage reporter show`"

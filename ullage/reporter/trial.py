@@ -26,7 +26,7 @@ from ullage.reporter.lint import lint
 from ullage.reporter.lint_configs import describe_override
 from ullage.reporter.lint_message import LintLevel
 from ullage.reporter.writing import lint_cautions, refusal, reporting_outcome, require_confirmation
-from ullage.sources.kube.client import ApiError
+from ullage.sources.kube.api_errors import ApiError
 from ullage.sources.source import Source
 
 _API_VERSION = "config.katalyst.kubewharf.io/v1alpha1"

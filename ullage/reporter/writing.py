@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from ullage.errors import UllageError
 from ullage.reporter.lint_message import LintLevel, LintMessage
-from ullage.sources.kube.client import ApiError
+from ullage.sources.kube.api_errors import ApiError
 from ullage.sources.source import Source
 
 

@@ -24,7 +24,8 @@ from ullage.sources.doctor.checks import DoctorCheck
 from ullage.sources.doctor.probes import probe_cluster
 from ullage.sources.intervals import DEFAULT_INTERVALS, Intervals
 from ullage.sources.kinds import EVENT, NODE, POD
-from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.api_errors import http_status
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.existence import object_exists
 from ullage.sources.kube.listing import list_items
 from ullage.sources.kube.login_programs import TerminalLender

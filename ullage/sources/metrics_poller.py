@@ -12,7 +12,8 @@ from ullage.model.metrics import METRICS_SERVER, PROMETHEUS, Metrics
 from ullage.model.resources import CPU
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.kinds import NODE, POD
-from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.api_errors import http_status
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.metrics_server import read_metrics_server
 from ullage.sources.node_usage import usage_by_node
 from ullage.sources.prometheus.caelus import caelus_by_node

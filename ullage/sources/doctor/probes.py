@@ -20,7 +20,8 @@ from ullage.model.wording import format_age
 from ullage.registry import all_kinds
 from ullage.sources.doctor.checks import CONNECTION, METRICS, OBJECTS, DoctorCheck, check_kind, check_name
 from ullage.sources.kinds import DAEMON_SET, POD
-from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.api_errors import http_status
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.listing import latest_resource_version, list_items
 from ullage.sources.kube.metrics_server import METRICS_API_PATH
 from ullage.sources.kube.namespace_search import search_namespaces

@@ -12,12 +12,12 @@ from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-import msgspec
 import urllib3
 
 from ullage import __version__
 from ullage.errors import UllageError
 from ullage.model import clock
+from ullage.sources.kube.api_errors import ApiTimeoutError, read_error
 from ullage.sources.kube.credentials import Credential, CredentialProvider
 from ullage.sources.kube.kubeconfig import KubeconfigContext, KubeconfigUser
 from ullage.sources.kube.login_programs import TerminalLender
@@ -30,41 +30,13 @@ QueryParameters = Mapping[str, str | int]
 _CONNECT_SECONDS = 10
 _READ_SECONDS = 30.0
 _CHUNK_BYTES = 1 << 18
-_MAX_ERROR_BYTES = 1 << 16
 _MAX_RETRIES = 4
-_MAX_RETRY_AFTER_SECONDS = 120
-
-
-class ApiError(UllageError):
-    """The API server answered with an HTTP status other than 200."""
-
-    def __init__(self, status: int, message: str, retry_after: float = 0, body: bytes = b"") -> None:
-        super().__init__(f"the API server answered {status}: {message}")
-        self.status = status
-        self.message = message
-        self.retry_after = retry_after
-        """How many seconds the server asked us to wait."""
-        self.body = body
-
-    @property
-    def is_kubernetes_status(self) -> bool:
-        """Whether the API server wrote the reply itself, and did not pass on a Service's."""
-        return _decode_error_body(self.body).get("kind") == "Status"
-
-
-class ApiTimeoutError(UllageError):
-    """The API server accepted a request, and then sent nothing for too long."""
 
 
 class _Write(NamedTuple):
     method: str
     content_type: str
     body: bytes
-
-
-def http_status(error: Exception) -> int | None:
-    """Return the API server's HTTP status, or None if the error is not an answer from it."""
-    return error.status if isinstance(error, ApiError) else None
 
 
 class ApiClient:
@@ -206,8 +178,8 @@ class ApiClient:
                 response.close()
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            if self._pool:
-                self._pool.clear()  # Its idle connections have probably died too.
+            if pool := self._pool:  # Read it once, because `reconnect` may drop it on another thread.
+                pool.clear()  # Its idle connections have probably died too.
             error_class = ApiTimeoutError if isinstance(error, urllib3.exceptions.ReadTimeoutError) else UllageError
             raise error_class(f"can't reach the API server: {root_cause(error)} ({self.server})") from None
 
@@ -233,7 +205,7 @@ class ApiClient:
             self.last_heard = clock.now()
             if response.status in (HTTPStatus.OK, HTTPStatus.CREATED):
                 return response
-            error = _read_error(response)
+            error = read_error(response)
             is_from_service = service_headers is not None and not error.is_kubernetes_status
             if error.status == HTTPStatus.UNAUTHORIZED and may_renew and not is_from_service:
                 may_renew = False
@@ -306,27 +278,3 @@ def _impersonation_headers(user: KubeconfigUser) -> Iterator[tuple[str, str]]:
     for key, values in user.as_user_extra.items():
         for value in values:
             yield f"Impersonate-Extra-{quote(key, safe='')}", value
-
-
-def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
-    seconds = response.headers.get("Retry-After", "")
-    return min(int(seconds), _MAX_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 0
-
-
-def _read_error(response: urllib3.BaseHTTPResponse) -> ApiError:
-    """Return the error that a response stands for, with the reason that the server gives, and close the response."""
-    body = response.read(_MAX_ERROR_BYTES)
-    response.close()
-    response.release_conn()
-    if response.status == HTTPStatus.UNAUTHORIZED:
-        message = "the credentials were not accepted; log in again"
-    else:
-        message = str(_decode_error_body(body).get("message") or response.reason)
-    return ApiError(response.status, message, _retry_after(response), body)
-
-
-def _decode_error_body(body: bytes) -> dict[str, object]:
-    try:
-        return msgspec.json.decode(body, type=dict[str, object])
-    except ValueError:
-        return {}

@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from ullage.errors import UllageError, log_exception
 from ullage.model.manifest_object import ManifestObject
-from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.api_errors import http_status
+from ullage.sources.kube.client import ApiClient
 
 
 def object_exists(api: ApiClient, wanted: ManifestObject) -> bool | None:

@@ -10,7 +10,8 @@ from ullage.model import clock
 from ullage.model.metrics import METRICS_SERVER, Metrics, NodeUsage
 from ullage.model.resources import Amounts, total
 from ullage.model.wire import Quantities, WireStruct, parse_amounts
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.api_errors import ApiError
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.listing import list_items
 
 METRICS_API_PATH = "/apis/metrics.k8s.io/v1beta1"

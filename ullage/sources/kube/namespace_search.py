@@ -11,7 +11,8 @@ from ullage.model.record import Object
 from ullage.model.snapshot import Snapshot
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.sources.intervals import Intervals
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.api_errors import ApiError
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.listing import list_items
 from ullage.sources.kube.scope import with_served_version
 from ullage.sources.store import Store

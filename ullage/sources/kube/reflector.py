@@ -16,7 +16,8 @@ from ullage.model.record import Object
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.model.wire import WireStruct
 from ullage.sources.intervals import Intervals
-from ullage.sources.kube.client import ApiClient, ApiError, http_status
+from ullage.sources.kube.api_errors import ApiError, http_status
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.kube.listing import WatchCachePolicy, latest_resource_version, list_batches
 from ullage.sources.kube.scope import ListScope, read_in_widest_scope
 from ullage.sources.kube.sync_status import status_after_error, status_when_synced

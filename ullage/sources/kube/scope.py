@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeVar
 from ullage.errors import UllageError
 from ullage.model.kind import Kind
 from ullage.model.record import Object
-from ullage.sources.kube.client import ApiClient, ApiError
+from ullage.sources.kube.api_errors import ApiError
+from ullage.sources.kube.client import ApiClient
 
 T = TypeVar("T")
 

@@ -8,7 +8,8 @@ from http import HTTPStatus
 from ullage.errors import LOGGER, UllageError
 from ullage.sources.intervals import Intervals
 from ullage.sources.kinds import POD
-from ullage.sources.kube.client import ApiClient, ApiTimeoutError, http_status
+from ullage.sources.kube.api_errors import ApiTimeoutError, http_status
+from ullage.sources.kube.client import ApiClient
 
 OUTAGE = "the API server is up, but reads from its storage time out, so changes may be missed; check etcd"
 

@@ -8,7 +8,7 @@ from ullage.model import clock
 from ullage.model.kind import Kind
 from ullage.model.record import Object
 from ullage.model.sync_status import SyncState, SyncStatus
-from ullage.sources.kube.client import http_status
+from ullage.sources.kube.api_errors import http_status
 
 
 def status_when_synced(kind: Kind[Object], namespace: str) -> SyncStatus:

@@ -9,7 +9,8 @@ import msgspec
 from ullage.errors import UllageError, log_exception
 from ullage.model.wire import ObjectMeta, WireStruct, decode
 from ullage.sources.kinds import SERVICE
-from ullage.sources.kube.client import ApiClient, http_status
+from ullage.sources.kube.api_errors import http_status
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.prometheus import openshift
 from ullage.sources.prometheus.client import PrometheusClient
 from ullage.sources.prometheus.settings import PrometheusSettings, proxy_path

@@ -15,7 +15,8 @@ import urllib3
 from requests.adapters import BaseAdapter, HTTPAdapter
 
 from ullage.errors import UllageError
-from ullage.sources.kube.client import ApiClient, ApiError, ApiTimeoutError
+from ullage.sources.kube.api_errors import ApiError, ApiTimeoutError
+from ullage.sources.kube.client import ApiClient
 from ullage.sources.tls import new_tls_context
 
 _HEADERS_FOR_THE_API_SERVER = ("authorization", "host", "proxy-authorization", "impersonate-", "x-remote-")
