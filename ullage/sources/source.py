@@ -29,8 +29,8 @@ ReclaimPools = tuple[Mapping[str, Mapping[float, float]], int]
 class Source(ABC):
     """Where snapshots come from. A source fills its store, and panes and commands treat all sources alike.
 
-    Some data is too large to keep in a snapshot, so it is fetched on request: events, logs, histories and whole
-    objects. Those methods may wait for the network. Don't call them on the console's own thread.
+    Some data is too large to keep in a snapshot, so it is fetched on request: routine events, logs, histories and
+    whole objects. Those methods may wait for the network. Don't call them on the console's own thread.
     """
 
     def __init__(self, name: str, address: str) -> None:
