@@ -20,6 +20,7 @@ from tests.manifests import (
     zoned_node,
 )
 from tests.reporter.agents import WINDOW, agent, log_line, qos, target
+from ullage.devices.kinds import DEVICE_CLASS
 from ullage.gangs.kinds import COSCHEDULING_POD_GROUP, VOLCANO_POD_GROUP
 from ullage.kueue.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, RESOURCE_FLAVOR
 from ullage.model.metrics import (
@@ -36,8 +37,9 @@ from ullage.model.metrics import (
 from ullage.model.quantity import parse_quantity
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.recording.recorder import Recorder
-from ullage.sources.kinds import POD
+from ullage.sources.kinds import POD, ROLLOUT
 from ullage.sources.source import Source
+from ullage.volumes.kinds import CSI_NODE, CSI_STORAGE_CAPACITY, VOLUME_ATTACHMENT
 
 SECRET = "hunter2"
 _NOTES = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": SECRET, "key": SECRET, "team": "red"}}
@@ -82,6 +84,11 @@ def objects():
         *(manifest(kind, "a/x") for kind in (KUEUE_WORKLOAD, LOCAL_QUEUE, VOLCANO_POD_GROUP, COSCHEDULING_POD_GROUP)),
         manifest(RESOURCE_FLAVOR, "x"),
         manifest("cronjobs.batch", "a/nightly"),
+        deployment("a/canary", 0, containers=[_TELLING]) | {"apiVersion": ROLLOUT.api_version, "kind": ROLLOUT.name},
+        manifest(CSI_NODE, "n", spec={"drivers": [{"name": "disks", "allocatable": {"count": 2}}]}),
+        manifest(VOLUME_ATTACHMENT, "x", status={"attachmentMetadata": {"key": SECRET}}),
+        manifest(CSI_STORAGE_CAPACITY, "a/x", capacity="1Gi", nodeTopology={"matchLabels": {"zone": "a"}}),
+        manifest(DEVICE_CLASS, "x", spec={"config": [{"opaque": {"parameters": {"key": SECRET}}}]}),
         manifest("PersistentVolumeClaim", "a/c", spec={"resources": _SIZE}),
         manifest("PersistentVolume", "v", spec={"capacity": _SIZE["requests"], "csi": {"key": SECRET}}),
         manifest("StorageClass", "s", parameters={"key": SECRET}),
