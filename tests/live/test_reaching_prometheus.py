@@ -206,8 +206,16 @@ def test_authorities_are_trusted_as_the_cluster_s_client_trusts_them(nodes, prom
     assert has_usage(nodes(*address))
 
 
+def test_a_query_is_sent_again_if_its_connection_closes_without_an_answer(nodes, front):
+    front.intercept = lambda request: len(front.seen) == 1  # The first request is dropped.
+    assert has_usage(nodes("--prometheus", f"{front.url}/prom"))
+
+
 def test_the_proxy_variables_apply_to_prometheus_as_to_the_cluster(nodes, front, monkeypatch):
-    front.intercept = lambda request: request.forward(front.upstream, request.path.removeprefix("http://prom.test"))
+    def remove_host(request):
+        request.path = request.path.removeprefix("http://prom.test")
+
+    front.intercept = remove_host
     monkeypatch.setenv("HTTP_PROXY", front.url)
     monkeypatch.setenv("NO_PROXY", "rom.test,.prom.test,prom.test:81")
     assert has_usage(nodes("--prometheus", "http://prom.test/prom"))

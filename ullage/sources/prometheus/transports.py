@@ -47,6 +47,16 @@ class DirectAdapter(HTTPAdapter):
         self._cluster_authority = cluster_authority
         self._context: ssl.SSLContext | None = None
 
+    def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:
+        try:
+            return super().send(request, *arguments, **options)
+        except requests.ConnectionError as error:
+            if not any(isinstance(cause, urllib3.exceptions.ProtocolError) for cause in error.args):
+                raise
+        # The server may have closed a kept-alive connection just as it was being reused. Its others may be dead too.
+        self.close()
+        return super().send(request, *arguments, **options)
+
     def build_connection_pool_key_attributes(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> Any:
         host, pool_options = super().build_connection_pool_key_attributes(request, verify=True)
         if host["scheme"] == "https":
