@@ -30,9 +30,9 @@ from ullage.triage import first_release
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.pod_evidence import PodEvidence, owner_evidence
 from ullage.triage.refused_objects import refused_objects
+from ullage.triage.reported_failures import FAILING_WEBHOOK
 from ullage.triage.scheduler_message import count_reasons, scheduler_message
 
-_FAILING_WEBHOOK = re.compile(r'failed calling webhook "[^"]*"')
 _NEEDS_A_QUOTA = re.compile(r"insufficient quota to (?:match these scopes|consume): \[?(.*?)\]?$")
 """The refusal of an API server that is set up with `limitedResources`. It sounds as if a quota were full."""
 
@@ -118,7 +118,7 @@ class Explainer:
         else:
             evidence = (event_evidence(reporter),)
         observation = None
-        if webhook := _FAILING_WEBHOOK.search(failed.message):
+        if webhook := FAILING_WEBHOOK.search(failed.message):
             observation = Observation(failed.message, key=webhook[0], is_shared=True)
         elif uncovered := _NEEDS_A_QUOTA.search(failed.message):
             cause = (

@@ -7,6 +7,7 @@ from itertools import groupby
 from msgspec import structs
 
 from ullage.framework.pipeline import Pipeline, Progress
+from ullage.framework.templates import with_owner
 from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.model.workload import ManifestWorkload
@@ -14,6 +15,7 @@ from ullage.scheduling.daemonsets import daemonset_pods
 from ullage.sources.kinds import PERSISTENT_VOLUME_CLAIM
 from ullage.triage.explanation import Explanation, explain
 from ullage.triage.memory_limits import why_memory_limit_is_unusable
+from ullage.triage.reported_failures import ReportedFailures
 
 
 def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Sequence[Pod]) -> Explanation:
@@ -44,6 +46,8 @@ def create_pods(pipeline: Pipeline, workload: ManifestWorkload, templates: Seque
     unknowns = list(explanation.not_evaluated)
     if workload.new_claims:  # The first pod's claims may exist while the last one's are new.
         unknowns += pipeline.coverage.not_evaluated(templates[-1])
+    failures = pipeline.evaluation.memoize(ReportedFailures)
+    unknowns += failures.not_evaluated(with_owner(pod, workload.reference) for pod in progress.started)
     if explanation.nodes and not snapshot.nodes:  # It is reasonable to check a manifest against a dump of quotas alone.
         explanation = replace(explanation, nodes=None)
         unknowns.append("whether a node has room: there are no nodes")

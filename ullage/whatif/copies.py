@@ -11,6 +11,7 @@ from ullage.sources.store import Store
 from ullage.triage.apply.claims import new_pods
 from ullage.triage.explainer import Explainer
 from ullage.triage.explanation import explain
+from ullage.triage.reported_failures import ReportedFailures
 from ullage.whatif.placement import PlacementRun
 from ullage.whatif.plan import CopyPart
 from ullage.whatif.progress import ProgressCallback, no_progress
@@ -89,6 +90,8 @@ def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: Progres
     pods_per_copy = sum(part.pods for part in parts)
     placed_copies = 0
     unknowns: list[str] = []
+    failures = explainer.evaluation.memoize(ReportedFailures)
+    reported: dict[str, None] = {}
     while placed_copies * pods_per_copy < MAX_REPLICAS:
         on_progress(0)
         # If all pods are alike their order does not matter, so many copies can go in one round.
@@ -96,7 +99,8 @@ def _count(explainer: Explainer, parts: Sequence[CopyPart], on_progress: Progres
         queue = _queue_of_copies(parts, placed_copies, copies)
         run.run(queue, count_only=pods_per_copy == 1)
         results = [run.results[queued.key] for queued in queue]
-        unknowns = list(dict.fromkeys(text for texts in run.not_evaluated.values() for text in texts))
+        reported.update(dict.fromkeys(failures.not_evaluated(result.pod for result in results)))
+        unknowns = list(dict.fromkeys(text for texts in (*run.not_evaluated.values(), reported) for text in texts))
         if any(result.nodes_not_evaluated for result in results):
             return Copies(name, None, "", unknowns)
         if stopped := [result for result in results if result.is_stopped]:

@@ -16,6 +16,7 @@ from ullage.sources.kinds import NODE
 from ullage.sources.manifests import Manifests, read_manifests
 from ullage.sources.store import Store
 from ullage.triage.explainer import Explainer
+from ullage.triage.reported_failures import ReportedFailures
 from ullage.whatif.cautions import find_cautions
 from ullage.whatif.daemonsets import daemonset_queue
 from ullage.whatif.manifests import finish_manifests
@@ -175,6 +176,11 @@ class Fork:
             if waiting and waiting.conditions and result.pod.node and self._counts_in_answer(plan, result.queued):
                 yield from self.explainer.not_checked_in_message(waiting)
         yield from why_room_is_unsure(run, self.rivals(plan))
+        if failures := self.explainer.evaluation.memoize(ReportedFailures):
+            placed = [result for result in run.results.values() if result.pod.node]
+            yield from failures.not_evaluated(
+                result.pod for result in placed if result.queued.reason is not QueueReason.WAITING
+            )
 
     def _count_auto_nodes(self, plan: WhatIfPlan, simulate: _Simulate) -> int:
         def unplaced_with(nodes: int) -> int:

@@ -14,6 +14,7 @@ from ullage.model.pod import Pod
 from ullage.model.snapshot import Snapshot
 from ullage.model.wording import pluralize
 from ullage.triage.explanation import explain
+from ullage.triage.reported_failures import ReportedFailures
 from ullage.whatif.disruption import disruption_cautions
 from ullage.whatif.fork import Fork
 from ullage.whatif.node_deletion import NodeDeletion, try_node_deletion
@@ -84,6 +85,10 @@ def simulate_failures(fork: Fork, domain: str, on_progress: ProgressCallback = n
         unknowns.append(f"{len(without_zone):,} of the nodes have no zone")
     if not groups and not unknowns:
         unknowns.append("there are no nodes")
+    if failures := fork.explainer.evaluation.memoize(ReportedFailures):
+        by_node = fork.snapshot.by_node
+        running = (pod for nodes in groups.values() for node in nodes for pod in by_node.group(node.name).values())
+        unknowns += dict.fromkeys(failures.not_evaluated(running))
 
     def report_progress(done: int, share_of_next: float) -> None:
         on_progress((done + share_of_next) / len(groups))
