@@ -15,7 +15,7 @@ from tests.live import programs
 from tests.live.plane import ControlPlane
 from tests.terminal import Terminal
 from ullage.sources.access import Access
-from ullage.sources.kube.transport import is_loopback
+from ullage.sources.proxies import is_loopback
 
 FULLY_LOADED = r"[\d,]+ nodes +[\d,]+ pods"
 """What the Overview shows once all nodes and pods have loaded."""
