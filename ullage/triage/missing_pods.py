@@ -10,7 +10,7 @@ from ullage.framework.finding import Severity
 from ullage.framework.ownership import owner_chain, owners_of_pod
 from ullage.framework.status import Code, Status
 from ullage.model.pod import Pod
-from ullage.model.record import WorkloadRef
+from ullage.model.record import OwnerReference, WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.unread import why_unread
 from ullage.model.workload import Workload
@@ -88,9 +88,12 @@ class _PodsByOwner:
     def of(self, workload: Workload) -> Sequence[Pod]:
         if workload.namespace not in self._namespaces:
             self._namespaces.add(workload.namespace)
+            siblings: dict[tuple[OwnerReference, ...], list[Pod]] = defaultdict(list)
             for pod in self._snapshot.pods.group(workload.namespace).values():
-                for owner in owners_of_pod(self._snapshot, pod):
-                    self._pods[pod.namespace, owner].append(pod)
+                siblings[pod.owners].append(pod)
+            for pods in siblings.values():
+                for owner in owners_of_pod(self._snapshot, pods[0]):
+                    self._pods[workload.namespace, owner] += pods
         return self._pods[workload.namespace, WorkloadRef(workload.kind, workload.name)]
 
 
