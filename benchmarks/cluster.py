@@ -79,9 +79,10 @@ def _records(nodes, pods):
             {"manager": manager, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": _managed_fields(part)}
             for manager, part in (("kube-controller-manager", {"spec": spec}), ("kubelet", {"status": status}))
         ]
-        pod = _object(
-            "Pod", name, spec, status, namespace=namespace, labels={"app": f"app-{app}"}, managedFields=managed
-        )
+        # Without an owner, nothing would replace the pod, and a what-if would have nothing to place.
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"app-{app}", "uid": f"app-{app}"}
+        metadata = {"labels": {"app": f"app-{app}"}, "ownerReferences": [owner | {"controller": True}]}
+        pod = _object("Pod", name, spec, status, namespace=namespace, managedFields=managed, **metadata)
         yield f"pods/{namespace}/{name}", pod
 
 

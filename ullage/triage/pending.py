@@ -16,12 +16,17 @@ from ullage.triage.pending_workload import PendingWorkload
 @compat.accepts_old_keywords(judge="explainer")
 def pending_workloads(explainer: Explainer, namespace: str | None = None) -> list[PendingWorkload]:
     """Return the workloads whose pods wait or are missing. Blocked ones come first, and of those the largest."""
+    workloads = [*waiting_or_refused(explainer, namespace), *workloads_without_pods(explainer, namespace)]
+    return sorted(workloads, key=_urgency)
+
+
+def waiting_or_refused(explainer: Explainer, namespace: str | None = None) -> list[PendingWorkload]:
+    """Return the workloads whose pods wait, or whose controller reports that they were refused."""
     workloads = group_pending_pods(explainer, waiting_pods(explainer.snapshot, namespace))
     for failed in explainer.failed_creates:
         if namespace in (None, failed.namespace):
             workloads.append(workload_of_failed_create(explainer, failed))
-    workloads += workloads_without_pods(explainer, namespace)
-    return sorted(workloads, key=_urgency)
+    return workloads
 
 
 def waiting_pods(snapshot: Snapshot, namespace: str | None = None) -> list[Pod]:

@@ -22,7 +22,7 @@ from ullage.triage.fixes.pod_steps import DropSelector, RelaxNodeAffinity, edite
 from ullage.triage.fixes.proof import Proof
 from ullage.triage.fixes.rollout_steps import RolloutStep
 from ullage.triage.fixes.target import Mutability, TargetWorkload
-from ullage.triage.pending import pending_workloads
+from ullage.triage.pending import waiting_or_refused
 
 _QOS_BY_EVICTION_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 _AUTOSCALER_EFFECTS = {
@@ -126,7 +126,7 @@ def _about_other_waiting_pods(explainer: Explainer, target: TargetWorkload, step
     if not adding_room:
         return
     target_subjects = {f"{target.namespace}/{name}" for name in (target.name, target.example_pod.workload)}
-    all_pending = explainer.scheduler.state.memoize(explainer, lambda: pending_workloads(explainer))
+    all_pending = explainer.scheduler.state.memoize(explainer, lambda: waiting_or_refused(explainer))
     rivals = sum(
         other.count
         for other in all_pending
