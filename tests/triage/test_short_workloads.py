@@ -16,8 +16,8 @@ def running(name, owner="StatefulSet/db", **status):
     return created(pod(f"a/{name}", "n", containers=limited, status=status), 300, owner)
 
 
-def restarted(times, minutes, reason="OOMKilled", state=None):
-    last_state = {"terminated": {"reason": reason, "exitCode": 137, "finishedAt": ago(minutes)}}
+def restarted(times, minutes, reason="OOMKilled", state=None, exit_code=137):
+    last_state = {"terminated": {"reason": reason, "exitCode": exit_code, "finishedAt": ago(minutes)}}
     statuses = [{"name": "app", "restartCount": times, "lastState": last_state, "state": state or {}}]
     return running("db-0", containerStatuses=statuses)
 
@@ -81,6 +81,8 @@ ORDINARY = {
     "a new pod": [starting_pod("a/web", minutes=1)],
     "one kill": [restarted(1, minutes=5)],
     "old kills": [restarted(9, minutes=200)],
+    "restarts long ago": [restarted(9, 30, "Completed", exit_code=0)],
+    "a pod that has only just got its node": [created(pod("a/web", "n", status={"phase": "Pending"}), minutes=5)],
     "one eviction": [evicted("db-0", 5)],
     "old evictions": [evicted("db-0", 200), evicted("db-1", 200)],
     "a resize just deferred": [running("db-0", conditions=[condition("PodResizePending", "True", "Deferred", "", 1)])],
@@ -99,6 +101,12 @@ FAILING = {
     "critical a/db: 1 pod: container app crashed with exit code 137, and has restarted 6 times": [
         restarted(6, 1, "Error", {"waiting": {"reason": "CrashLoopBackOff"}})
     ],
+    "warning a/db: 1 pod: container app crashed with exit code 137, and has restarted 80 times": [
+        restarted(80, 1, "Error")
+    ],
+    "critical a/db: 1 pod: container app stopped with exit code 0 (its command ended, or a probe stopped it), and has restarted 3 times": [  # noqa: E501
+        restarted(3, 1, "Completed", {"waiting": {"reason": "CrashLoopBackOff"}}, exit_code=0)
+    ],
     "warning a/db: 2 pods: evicted from n: low on memory": [evicted("db-0", 5), evicted("db-1", 9)],
     "warning a/db: 1 pod: its resize is infeasible on n: too big": [
         running("db-0", conditions=[condition("PodResizePending", "True", "Infeasible", "too big")])
@@ -116,6 +124,35 @@ def test_triage_and_why_agree_on_pods_that_fail(why, finding, pods):
     _, rows = why("a/db", node("n"), *pods)
     assert len(rows) == len(pods)
     assert all(row["state"] == "failing" and finding.endswith(row["cause"]) and row["evidence"] for row in rows)
+
+
+def test_a_pod_that_its_kubelet_ignores_is_a_finding(why):
+    ignored = running("db-0", phase="Pending")
+    cause = "it is on n, whose kubelet has not started it"
+    assert triage(node("n"), ignored) == [f"warning a/db: 1 pod: {cause}"]
+    _, (row,) = why("a/db", node("n"), ignored)
+    assert row["cause"] == cause
+
+
+def test_a_pod_that_waits_for_its_init_containers_says_so():
+    (finding,) = triage(node("n"), starting_pod("a/web", "PodInitializing"))
+    assert finding.endswith("not started: its init containers have not finished (PodInitializing)")
+
+
+def test_a_terminating_pod_that_holds_up_its_replacement_is_named(ullage, dump):
+    old = running("logs-1", "DaemonSet/logs")
+    old["metadata"]["deletionTimestamp"] = ago(20)
+    headline, *_ = ullage("why", "a/logs", "--from", dump(node("n"), daemon_set(), old), *AT_NOW).out.splitlines()
+    assert headline == (
+        "DaemonSet a/logs: 2 pods, for 20m: DaemonSet logs has 0 of 2 pods;"
+        " its controller may be waiting for logs-1 to finish terminating"
+    )
+
+
+def test_the_headline_tells_a_waiting_pod_from_the_pod_that_owns_it(ullage, dump):
+    executor = created(pod("a/executor", cpu="9"), owner="Pod/driver")
+    printed = ullage("why", "a/executor", "--from", dump(node("n"), pod("a/driver", "n"), executor), *AT_NOW)
+    assert printed.out.startswith("Pod a/driver: 1 pod that it owns (executor), for 30m: cpu")
 
 
 def test_a_node_that_evicts_several_workloads_is_one_finding():

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from ullage.errors import UllageError, log_exception
 from ullage.framework.node_verdict import NodeVerdict
-from ullage.model.wording import format_age, format_restarts, pluralize
+from ullage.model.wording import format_age, format_restarts, join_some, pluralize
 from ullage.sources.source import Source
 from ullage.triage.describe import explanation_lines
 from ullage.triage.events import recent_events
@@ -38,10 +38,14 @@ def _headline(workload: PendingWorkload, now: datetime) -> str:
     name = f"{workload.kind} {workload.subject}"
     if explanation.cannot_start:
         return printable(f"{name}: not all of its {pods} would start: {explanation.cannot_start}") + "\n"
-    if explanation.schedulable is None and not workload.pods and not workload.failed_create:
+    is_hypothetical = not (workload.pods or workload.failed_create or explanation.observation)
+    if explanation.schedulable is None and is_hypothetical:
         return printable(f"{name}: can't tell if its {pods} would run. Not evaluated: {explanation.cause}") + "\n"
     if explanation.passing is not None:
         pods = f"{explanation.passing:,} of {pods} pass"
+    elif workload.kind == "Pod" and workload.pods and workload.pods[0].controller:
+        # A pod such as a Spark driver owns other pods, and is not itself the one that waits.
+        pods += f" that it owns ({join_some((pod.name for pod in workload.pods), 2)})"
     if workload.since:
         pods += f", for {format_age(now - workload.since)}"
     return printable(f"{name}: {pods}: {explanation.cause}") + "\n"

@@ -108,7 +108,7 @@ class ContainerWaiting(Record, frozen=True):
 
 
 class ContainerFailure(Record, frozen=True):
-    """The last time that a container ended with an error."""
+    """The last time that a container ended with an error, or ended and had to be restarted."""
 
     container: str
     reason: str

@@ -236,6 +236,8 @@ def _why_not_started(pod: Pod) -> str:
     waiting = min(pod.waiting, key=lambda waiting: waiting.reason == "PodInitializing", default=None)
     if waiting is None:
         return f"it is on {pod.node}, whose kubelet has not started it"
+    if waiting.reason == "PodInitializing" and not waiting.message:
+        return "its init containers have not finished (PodInitializing)"
     return ": ".join(filter(None, [waiting.container, waiting.reason, waiting.message]))
 
 

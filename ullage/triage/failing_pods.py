@@ -24,6 +24,8 @@ _SLOW_PERIOD = timedelta(minutes=10)
 _RECENT = timedelta(hours=1)
 """A kill or an eviction that is older than this is no longer a present problem."""
 _REPEATED = 2
+_MANY_RESTARTS = 5
+"""A container with this many restarts is a finding for a while after each one, even though it is up again."""
 _OUT_OF_MEMORY = "OOMKilled"
 _ORDERLY_ENDS = ("Terminated", "Shutdown", "NodeShutdown", "DeadlineExceeded")
 """The reasons of a pod that ended because its node shut down, or because its own time was up."""
@@ -40,9 +42,11 @@ class PodFailure(NamedTuple):
 
 
 def pod_failure(snapshot: Snapshot, pod: Pod, now: datetime) -> PodFailure | None:
-    """Return what is wrong with a pod that is past Pending, or None."""
+    """Return what is wrong with a pod that has, or had, a node. Return None if nothing is."""
     if pod.phase == "Failed":
         return _ended(snapshot, pod)
+    if pod.phase == "Pending":
+        return _not_picked_up(pod, now)
     if pod.phase != "Running":
         return None
     if pod.deleted:
@@ -55,7 +59,8 @@ def failing_workloads(snapshot: Snapshot, now: datetime, namespace: str | None =
     groups: dict[tuple[str, WorkloadRef, str], list[PodFailure]] = defaultdict(list)
     pods = snapshot.pods.group(namespace).values() if namespace else snapshot.pods
     for pod in pods:
-        if not (pod.conditions or pod.failures or pod.status_reason or pod.deleted or pod.waiting):
+        has_sign = pod.conditions or pod.failures or pod.status_reason or pod.deleted or pod.waiting
+        if not has_sign and pod.phase != "Pending":
             continue
         failure = pod_failure(snapshot, pod, now)
         if failure and _is_present(snapshot, failure, now):
@@ -171,7 +176,9 @@ def _restarting(pod: Pod, now: datetime) -> PodFailure | None:
         is_recent = failure.time is not None and now - failure.time <= _RECENT
         is_down = failure.container in backing_off or (is_recent and pod.unready)
         is_killed_for_memory = is_recent and failure.reason == _OUT_OF_MEMORY
-        if failure.restarts >= _REPEATED and (is_down or is_killed_for_memory):
+        has_just_ended = failure.time is not None and now - failure.time <= _SLOW_PERIOD
+        keeps_restarting = has_just_ended and failure.restarts >= _MANY_RESTARTS
+        if failure.restarts >= _REPEATED and (is_down or is_killed_for_memory or keeps_restarting):
             cause = f"{_describe_end(pod, failure)}, and has restarted {pluralize(failure.restarts, 'time')}"
             severity = Severity.CRITICAL if is_down else Severity.WARNING
             observation = Observation(cause, (_end_evidence(pod, failure),), failure.reason, severity=severity)
@@ -188,6 +195,8 @@ def _restarting(pod: Pod, now: datetime) -> PodFailure | None:
 def _describe_end(pod: Pod, failure: ContainerFailure) -> str:
     if why := why_memory_limit_is_unusable(pod):
         return f"container {failure.container} failed ({why})"
+    if failure.reason != _OUT_OF_MEMORY and not failure.exit_code:
+        return f"container {failure.container} stopped with exit code 0 (its command ended, or a probe stopped it)"
     if failure.reason != _OUT_OF_MEMORY:
         return f"container {failure.container} crashed with exit code {failure.exit_code}"
     containers = (*pod.spec.containers, *pod.spec.init_containers)
@@ -231,8 +240,19 @@ def _unready(snapshot: Snapshot, pod: Pod, now: datetime) -> PodFailure | None:
     return PodFailure(pod, Observation(cause, (condition_evidence("Pod", pod.key, ready),), "unready"), since)
 
 
+def _not_picked_up(pod: Pod, now: datetime) -> PodFailure | None:
+    """Return the failure of a pod that has a node, but of which that node's kubelet has reported nothing."""
+    # A pod without a UID was written by hand, and no kubelet has seen it.
+    if not (pod.node and pod.uid and pod.created) or pod.started or pod.waiting or pod.deleted:
+        return None
+    if now - pod.created < _SLOW_PERIOD:
+        return None
+    cause = f"it is on {pod.node}, whose kubelet has not started it"
+    return PodFailure(pod, Observation(cause, key="not picked up"), pod.created)
+
+
 def _stuck_terminating(pod: Pod, now: datetime) -> PodFailure | None:
-    """Return the failure of a StatefulSet's pod that does not go. No other controller waits to replace a pod."""
+    """Return the failure of a StatefulSet's pod that does not go. It keeps its name, so nothing replaces it."""
     if pod.deleted is None or now - pod.deleted < _SLOW_PERIOD or pod.workload_ref.kind != "StatefulSet":
         return None
     cause = f"still terminating {format_age(now - pod.deleted)} after its grace period, so it is not replaced"

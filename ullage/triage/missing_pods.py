@@ -13,6 +13,7 @@ from ullage.model.pod import Pod
 from ullage.model.record import OwnerReference, WorkloadRef
 from ullage.model.snapshot import Snapshot
 from ullage.model.unread import why_unread
+from ullage.model.wording import join_some
 from ullage.model.workload import Workload
 from ullage.quota.failed_creates import FailedCreate
 from ullage.registry import features
@@ -123,7 +124,7 @@ def _short(explainer: Explainer, workload: Workload, pods: Sequence[Pod]) -> Pen
     since = min(since, explainer.now)
     if refused := _predicted_refusal(explainer, workload, since):
         return refused
-    explanation = _unexplained(explainer, workload, missing)
+    explanation = _unexplained(explainer, workload, missing, pods)
     return PendingWorkload(explanation.subject, workload.known_as.kind, explanation, (), since)
 
 
@@ -157,18 +158,21 @@ def _predicted_refusal(explainer: Explainer, workload: Workload, since: datetime
     return PendingWorkload(failed.key, failed.kind, explanation, (), since, failed)
 
 
-def _unexplained(explainer: Explainer, workload: Workload, missing: int) -> Explanation:
+def _unexplained(explainer: Explainer, workload: Workload, missing: int, pods: Sequence[Pod]) -> Explanation:
     """Return the explanation of a workload that lacks pods for a reason that Ullage can at most quote."""
     snapshot = explainer.snapshot
     namespace = workload.namespace
     owners = [WorkloadRef(workload.kind, workload.name), *owner_chain(snapshot, namespace, workload.owner)]
     evidence = tuple(item for owner in owners for item in owner_evidence(snapshot, explainer.events, namespace, owner))
+    terminating = [pod.name for pod in pods if pod.deleted and not pod.finished]
     severity = Severity.WARNING
     if evidence:
         why = f"{evidence[0].reason}: {evidence[0].message}"
         severity = Severity.CRITICAL
     elif workload.paused:
         why = "its rollout is paused"
+    elif terminating:
+        why = f"its controller may be waiting for {join_some(terminating, 2)} to finish terminating"
     elif unknown := explainer.events.why_unknown(namespace):
         why = f"an event may say why, but {unknown}"
     else:

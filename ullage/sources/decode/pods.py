@@ -284,7 +284,9 @@ def _container_failures(phase: str, statuses: tuple[_ContainerStatus, ...]) -> t
             continue
         state = status.state if status.state and status.state.terminated else status.last_state
         ended = state.terminated if state else None
-        if ended and (ended.exit_code or ended.reason == "OOMKilled"):
+        # A container that is restarted after it exits with 0 fails too, as when a liveness probe stops it.
+        was_restarted = state is status.last_state and phase != "Failed"
+        if ended and (ended.exit_code or ended.reason == "OOMKilled" or was_restarted):
             failure = ContainerFailure(
                 status.name, ended.reason, ended.exit_code, ended.finished_at, status.restart_count
             )
