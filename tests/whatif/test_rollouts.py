@@ -1,5 +1,7 @@
 """Rollouts whose end state fits, played step by step."""
 
+import json
+
 from tests.manifests import deployment, pod, quota, zoned_node
 from tests.whatif.conftest import member
 
@@ -41,3 +43,18 @@ def test_a_full_quota_slows_a_rollout_down(whatif):
     web = deployment("a/web", 2, strategy), member("a/web-1", "n"), member("a/web-2", "n")
     answer = whatif([zoned_node("n"), *web, quota("a/q", {"pods": "2"})], "--requests=deploy/a/web:cpu=500m")
     assert answer["verdicts"] == ["Fits: 2 pods placed, but a quota would slow the rollout down"]
+
+
+def test_a_rollout_with_too_many_steps_to_play_is_not_called_a_fit(whatif, monkeypatch):
+    monkeypatch.setattr("ullage.whatif.rollouts._MAX_STEPS", 1)
+    web = deployment("a/web", 2, ONE_AT_A_TIME), member("a/web-1", "n"), member("a/web-2", "n")
+    answer = whatif([zoned_node("n", cpu="4"), *web], "--requests=deploy/a/web:cpu=2")
+    assert answer["verdicts"][0].startswith("Can't tell") and "could still stall" in answer["not_evaluated"][0]
+
+
+def test_nor_does_its_manifest_pass_the_gate(ullage, dump, tmp_path, monkeypatch):
+    monkeypatch.setattr("ullage.whatif.rollouts._MAX_STEPS", 1)
+    (manifest := tmp_path / "web.json").write_text(json.dumps(deployment("a/web", 2, ONE_AT_A_TIME, cpu="2")))
+    web = deployment("a/web", 2, ONE_AT_A_TIME), member("a/web-1", "n"), member("a/web-2", "n")
+    answer = ullage("why", "--manifest", manifest, "--from", dump(zoned_node("n", cpu="4"), *web))
+    assert answer.status == 3 and "could still stall" in answer.out

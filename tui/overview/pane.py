@@ -27,6 +27,7 @@ from ullage.model.quota import Quota
 from ullage.model.record import Labels, Object
 from ullage.model.throttle import Throttle
 from ullage.registry import first_kinds
+from ullage.sources.kinds import WORKLOAD_KINDS
 from ullage.triage.pending_workload import PendingWorkload
 from widgets.text import plain_text
 
@@ -86,7 +87,7 @@ def _findings_listing(context: ViewContext, row_filter: RowFilter) -> Listing[Fi
         pane_columns(context.now, rows),
         rows,
         name=lambda finding: finding.subject,
-        notice=no_diagnosis or context.empty_notice(first_kinds(), "Nothing needs attention"),
+        notice=no_diagnosis or context.empty_notice([*first_kinds(), *WORKLOAD_KINDS], "Nothing needs attention"),
         open_row=_page_for_evidence,
         # Without its numbers, a finding keeps the cursor when they change.
         key=lambda finding: finding.subject + finding.summary.translate(_WITHOUT_NUMBERS),

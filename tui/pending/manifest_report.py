@@ -26,7 +26,7 @@ from ullage.triage.explanation import Explanation
 from ullage.triage.fixes.search import Fixes
 from ullage.triage.manifest import explain_manifest
 from ullage.triage.pending_workload import PendingWorkload
-from ullage.whatif.manifests import why_rollout_stalls
+from ullage.whatif.manifests import play_rollout
 from widgets.text import printable
 
 
@@ -92,7 +92,10 @@ def _verdict(rows: Sequence[PendingWorkload], refused: Sequence[RefusedObject], 
 def _workload_row(explainer: Explainer, workload: ManifestWorkload, explanation: Explanation) -> PendingWorkload:
     """Return a workload's row. If its pods fit in the end, its rollout is played as a what-if would play it."""
     if not explanation.will_not_run:
-        explanation = replace(explanation, cannot_start=why_rollout_stalls(explainer, workload))
+        cautions = play_rollout(explainer, workload)
+        stall = next((caution.text for caution in cautions if caution.fatal), "")
+        unknowns = (*explanation.not_evaluated, *(caution.text for caution in cautions if caution.is_unknown))
+        explanation = replace(explanation, cannot_start=stall, not_evaluated=unknowns)
     return PendingWorkload(explanation.subject, workload.kind, explanation, pods=(), since=None)
 
 

@@ -11,7 +11,7 @@ from tui.shell.keys import HelpTerm
 from tui.shell.panels import Listing, ListPanel
 from tui.shell.view import View
 from ullage.model.wording import pluralize
-from ullage.sources.kinds import EVENT, NODE, POD, REPLICA_SET
+from ullage.sources.kinds import EVENT, NODE, POD, REPLICA_SET, WORKLOAD_KINDS
 from ullage.triage.pending_workload import PendingWorkload
 
 
@@ -47,7 +47,7 @@ class PendingPane(View):
             pane_columns(context.now, rows),
             rows,
             name=lambda workload: workload.subject,
-            notice=no_diagnosis_notice(context) or context.empty_notice((POD,), "No pending pods"),
+            notice=no_diagnosis_notice(context) or context.empty_notice((POD, *WORKLOAD_KINDS), "No pending pods"),
             open_row=lambda workload: PendingWorkloadPage(workload.subject, workload.key),
             key=lambda workload: workload.key,
             detail=pluralize(sum(workload.count for workload in rows), "pod") if rows else "",

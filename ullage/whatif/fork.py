@@ -100,13 +100,15 @@ class Fork:
         auto_nodes = self._count_auto_nodes(plan, simulate) if plan.node_templates else 0
         run = simulate(auto_nodes, 0)
         unplaced = self._unplaced(plan, run)
+        cautions = list(dict.fromkeys(find_cautions(plan, run, unplaced)))
+        unknowns = [*self._not_evaluated(plan, run), *(caution.text for caution in cautions if caution.is_unknown)]
         return WhatIfOutcome(
             plan,
             run,
             unplaced,
             nodes_added=len(plan.new_nodes) + auto_nodes,
-            all_cautions=list(dict.fromkeys(find_cautions(plan, run, unplaced))),
-            not_evaluated=list(dict.fromkeys(self._not_evaluated(plan, run))),
+            all_cautions=[caution for caution in cautions if not caution.is_unknown],
+            not_evaluated=list(dict.fromkeys(unknowns)),
             borderline=self._is_borderline(plan, simulate, auto_nodes),
         )
 

@@ -60,16 +60,15 @@ def _add_workload(plan: WhatIfPlan, manifest: ManifestWorkload) -> None:
         roll_out(plan, workload, manifest.reference)
 
 
-def why_rollout_stalls(explainer: Explainer, workload: ManifestWorkload) -> str:
-    """Return why the rollout that a manifest's workload starts would not finish, or nothing if it would."""
+def play_rollout(explainer: Explainer, workload: ManifestWorkload) -> list[Caution]:
+    """Return the cautions about the rollout that a manifest's workload starts."""
     has_pods = any(pods_of(explainer.snapshot, workload.pod.namespace, workload.reference))
     if not has_pods or workload.template_from or not workload.strategy.automatic:
-        return ""
+        return []
     plan = WhatIfPlan(explainer, Store(explainer.snapshot), explainer.now, lambda path: Manifests())
     _add_workload(plan, workload)
     planned = Explainer(plan.snapshot, plan.now, explainer.assumptions, explainer)
-    cautions = rollout_cautions(plan, PlacementRun(planned, no_progress))
-    return next((caution.text for caution in cautions if caution.fatal), "")
+    return list(rollout_cautions(plan, PlacementRun(planned, no_progress)))
 
 
 def finish_manifests(plan: WhatIfPlan) -> None:

@@ -40,6 +40,8 @@ class Caution(NamedTuple):
     """A few words to add to the verdict, where "fits" alone would mislead."""
     blocks_drain: bool = False
     """True if the API server would refuse to evict a pod, which makes the answer "blocked"."""
+    is_unknown: bool = False
+    """True if the text names something that was not evaluated, which turns "fits" into "can't tell"."""
 
 
 class Scale(NamedTuple):

@@ -19,7 +19,7 @@ from ullage.whatif.plan import Caution, WhatIfPlan, WorkloadKey
 from ullage.whatif.progress import no_progress
 from ullage.whatif.queue import QueuedPod, QueueReason
 
-_MAX_STEPS = 500
+_MAX_STEPS = 2000
 """A rollout that needs more steps is played only this far."""
 
 
@@ -30,6 +30,9 @@ class _Failure(NamedTuple):
     """What follows the words "the rollout of NAME"."""
     is_stall: bool
     """True if no new pod fits, and no more old pods may be deleted."""
+
+
+_TOO_LONG = _Failure(f"after its first {_MAX_STEPS:,} steps, where it could still stall", is_stall=False)
 
 
 def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
@@ -44,6 +47,9 @@ def rollout_cautions(plan: WhatIfPlan, run: PlacementRun) -> Iterator[Caution]:
                 yield _surge_caution(name, surge)
             continue
         failure = _play(plan, key, run.explainer, run.seed)
+        if failure is _TOO_LONG:
+            yield Caution(f"the rollout of {name} {failure.text}", is_unknown=True)
+            failure = None
         stalls = failure is not None and failure.is_stall
         if surge and surge.stuck == stalls:
             yield _surge_caution(name, surge)
@@ -97,7 +103,7 @@ def _play(plan: WhatIfPlan, key: WorkloadKey, explainer: Explainer, seed: int) -
         for pod in old[: max(0, deletable)]:
             run.pipeline.delete(pod)
         del old[: max(0, deletable)]
-    return None
+    return _TOO_LONG
 
 
 def _retry(result: PodResult) -> QueuedPod:

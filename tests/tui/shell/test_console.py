@@ -19,7 +19,7 @@ from ullage.model.assumptions import Assumptions
 from ullage.model.sync_status import SyncState, SyncStatus
 from ullage.quota.kinds import AAQ_QUOTA
 from ullage.sources.files import Files
-from ullage.sources.kinds import NODE, POD
+from ullage.sources.kinds import DAEMON_SET, NODE, POD
 from ullage.throttle.kinds import CLUSTER_THROTTLE, THROTTLE
 
 
@@ -236,3 +236,13 @@ async def test_random_keys_resizes_and_cluster_changes_do_not_crash_it(seed, mon
         await operator.pilot.resize_terminal(*SMALL)
         await operator.press("escape", "escape", "2", "escape")
         assert "62 nodes" in operator.screen
+
+
+async def test_all_is_not_called_well_while_workloads_are_unreadable(files):
+    source = files(node("n"), pod("a/p", "n"))
+    async with console(fixed_target(source)) as operator:
+        await operator.sees("Nothing needs attention")
+        source.store.set_sync_status(DAEMON_SET, SyncStatus(SyncState.FORBIDDEN, problem="forbidden: needs list"))
+        await operator.sees(r"\? Unknown: forbidden: needs list")
+        await operator.press("5")
+        await operator.sees(r"\? Unknown: forbidden: needs list")

@@ -201,6 +201,8 @@ class Reflector:
         }
         with self._api.stream(self._scope.path(self._kind), query, seconds + self._intervals.grace) as chunks:
             self._has_watched = True
+            if self._api.outage:  # It began while this watch was being opened.
+                raise UllageError(self._api.outage)
             if not self._empty_watches:
                 self._report_current()
             self._empty_watches += 1  # The first event resets this.
