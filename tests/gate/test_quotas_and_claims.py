@@ -119,6 +119,15 @@ def test_replicas_on_several_nodes_cannot_share_a_read_write_once_claim(gate):
     assert (result.status, result.both_say("is ReadWriteOnce, and its pods land on 2 nodes")) == (1, True)
 
 
+@pytest.mark.parametrize(("phase", "status"), [("Running", 1), ("Succeeded", 0)])
+def test_a_read_write_once_claim_is_not_free_while_another_workload_runs_with_it(gate, phase, status):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    holder = pod("a/holder", "m", cpu="3", volumes=volumes, status={"phase": phase})
+    cluster = [zoned_node("m"), zoned_node("n"), storage_class("fast", "Immediate"), holder]
+    result = gate(cluster, claim("data", "1Gi", "fast"), deployment("a/web", 1, cpu="3", volumes=volumes))
+    assert (result.status, result.both_say("claim a/data is ReadWriteOnce")) == (status, bool(status))
+
+
 def test_what_ifs_count_the_claims_of_new_replicas(ullage, dump):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-0"}}]
     first = owned_by(pod("a/db-0", "n", cpu="100m", memory="1Mi", volumes=volumes), "StatefulSet", "db")

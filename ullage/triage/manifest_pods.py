@@ -75,6 +75,10 @@ def _volumes_on_several_nodes(snapshot: Snapshot, workload: ManifestWorkload, st
     """Yield the ReadWriteOnce claims that pods on several nodes share. The scheduler does not prevent that."""
     for name in workload.pod.spec.volume_claims:
         claim = snapshot.index(PERSISTENT_VOLUME_CLAIM).get(workload.pod.namespace, name)
-        nodes = {pod.node for pod in started if pod.node}
-        if claim and claim.access_modes == {"ReadWriteOnce"} and len(nodes) > 1:
+        if claim is None or claim.access_modes != {"ReadWriteOnce"} or not started:
+            continue
+        users = [pod for pod in snapshot.pods.group(claim.namespace).values() if name in pod.spec.volume_claims]
+        staying = [pod for pod in users if not (pod.finished or pod.deleted or workload.replaces(pod))]
+        nodes = {pod.node for pod in (*started, *staying) if pod.node}
+        if len(nodes) > 1:
             yield f"claim {claim.key} is ReadWriteOnce, and its pods land on {len(nodes):,} nodes"
