@@ -20,7 +20,7 @@ def test_a_headline_that_cannot_tell_does_not_read_as_a_yes(ullage, dump):
 def test_an_unknown_kind_is_in_the_headline(ullage, dump):
     release = dump(deployment("a/web", 1), custom("db.example.com/v1", "Database", replicas=3), name="release.json")
     result = ullage("why", "--from", dump(node("n")), "--manifest", release)
-    assert result.out.startswith("Can't tell: Database custom, which may make pods\n")
+    assert result.out.startswith("Can't tell: whether Database custom makes pods, and whether they fit: ")
 
 
 @pytest.mark.parametrize("command", [("why", "--manifest"), ("whatif", "--add")])

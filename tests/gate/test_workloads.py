@@ -135,7 +135,7 @@ TEMPLATE = deployment("a/web", 1)["spec"]["template"]
 def test_what_may_make_pods_is_never_known_to_fit(gate, unknown):
     assert gate([NODE], unknown).status == 3
     result = gate([NODE], deployment("a/web", 1), unknown)
-    assert (result.status, result.both_say(f"{unknown['kind']} custom, which may make pods")) == (3, True)
+    assert (result.status, result.both_say(f"whether {unknown['kind']} custom makes pods")) == (3, True)
     assert gate([NODE], deployment("a/web", 5), unknown).status == 1
 
 

@@ -111,7 +111,7 @@ def test_bad_input_names_the_file_and_the_place(tmp_path, content, message):
 def test_a_dump_with_the_pods_of_only_one_namespace_gets_a_note(ullage, dump):
     stored = pod("a/p", "n")
     stored["metadata"]["uid"] = "1"
-    assert "without -A, free room is overstated" in ullage("nodes", "--from", dump(node("n"), stored)).err
+    assert "so nodes may have less room than is shown" in ullage("nodes", "--from", dump(node("n"), stored)).err
     assert "the files hold no resourcequotas" in ullage("quotas", "--from", dump(node("n"))).err
 
 

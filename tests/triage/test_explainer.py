@@ -193,3 +193,8 @@ def test_an_event_counts_only_while_it_is_recent_and_pods_are_lacking():
         return [(one.key, one.message) for one in failed_creates(snapshot, NOW)]
 
     assert (refused(0), refused(1), refused(0, "11:00")) == ([("a/s", "no")], [], [])
+
+
+def test_the_headline_of_a_single_pod_is_in_the_singular(ullage, dump):
+    release = dump(deployment("a/web", 1), name="release.json")
+    assert "1 of 1 pod passes: " in ullage("why", "--manifest", release, "--from", dump(node("n"))).out

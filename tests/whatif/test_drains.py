@@ -18,7 +18,7 @@ def test_a_blocked_drain_says_so_first_and_fails_a_pipeline(ullage, dump):
     printed = ullage("whatif", "--from", dump(*NODES, member("a/web-1", "m"), budget()), "--drain=m")
     first, second, *_ = printed.out.splitlines()
     assert first.startswith("Blocked: budget a/web") and "web-1" in first
-    assert (second, printed.status) == ("Budgets aside: fits: 1 pod placed", 1)
+    assert (second, printed.status) == ("If no budget blocked it: fits: 1 pod placed", 1)
 
 
 def test_two_budgets_block_a_drain_although_each_allows_it(whatif):

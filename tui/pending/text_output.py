@@ -42,7 +42,8 @@ def _headline(workload: PendingWorkload, now: datetime) -> str:
     if explanation.schedulable is None and is_hypothetical:
         return printable(f"{name}: can't tell if its {pods} would run. Not evaluated: {explanation.cause}") + "\n"
     if explanation.passing is not None:
-        pods = f"{explanation.passing:,} of {pods} pass"
+        verb = "passes" if workload.count == 1 else "pass"
+        pods = f"{explanation.passing:,} of {pods} {verb}"
     elif workload.kind == "Pod" and workload.pods and workload.pods[0].controller:
         # A pod such as a Spark driver owns other pods, and is not itself the one that waits.
         pods += f" that it owns ({join_some((pod.name for pod in workload.pods), 2)})"

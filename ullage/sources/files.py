@@ -118,5 +118,8 @@ def _why_pods_may_be_missing(snapshot: Snapshot) -> str:
     namespaces = list(snapshot.pods.groups)
     is_from_real_cluster = all(pod.uid for pod in snapshot.pods)
     if snapshot.nodes and len(namespaces) == 1 and is_from_real_cluster:
-        return f"the files hold the pods of {namespaces[0]} alone; without -A, free room is overstated"
+        return (
+            f"the files hold only the pods of namespace {namespaces[0]}, so nodes may have less room than is shown; "
+            "dump all namespaces with kubectl's -A"
+        )
     return ""

@@ -84,7 +84,7 @@ class WhatIfOutcome:
         if not self.blocked:
             return [self._placement_verdict]
         placement = self._placement_verdict
-        return [f"Blocked: {self.blocked[0]}", f"Budgets aside: {placement[0].lower()}{placement[1:]}"]
+        return [f"Blocked: {self.blocked[0]}", f"If no budget blocked it: {placement[0].lower()}{placement[1:]}"]
 
     @cached_property
     def _placement_verdict(self) -> str:

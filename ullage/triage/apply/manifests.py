@@ -50,7 +50,10 @@ def apply_manifests(store: Store, manifests: Manifests, now: datetime, assumptio
     after = store.snapshot()
 
     applied = AppliedManifests(notes=list(_notes(manifests)))
-    applied.not_evaluated += [f"{name}, which may make pods" for name in manifests.unknown]
+    applied.not_evaluated += [
+        f"whether {name} makes pods, and whether they fit: Ullage does not model that kind"
+        for name in manifests.unknown
+    ]
     workloads = [*manifests.workloads, *borrowing_rollouts(after, manifests.workloads)]
     applied.charges += object_charges(before, after, manifests.objects)
     changed_templates = len(workloads)
