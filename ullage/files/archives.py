@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, BinaryIO, cast
 
 from ullage.errors import UllageError
-from ullage.files.documents import GZIP_MAGIC, MAX_BYTES, expand_home, read_file, read_stream
+from ullage.files.documents import GZIP_MAGIC, MAX_BYTES, expand_home, read_file, read_stream, too_large_error
 
 MAX_ARCHIVE_ENTRIES = 500_000
 MAX_ARCHIVE_BYTES = 32 * 1024**3
@@ -54,7 +54,7 @@ def list_files(path: str, suffixes: Sequence[str]) -> list[InputFile]:
         return sorted(_files_in_folder(root, suffixes), key=lambda file: file.parts)
     try:
         with root.open("rb") as stream:
-            return _files_in_stream(str(root), stream, suffixes)
+            return _files_in_stream(str(root), stream, suffixes, os.fstat(stream.fileno()).st_size)
     except OSError as error:
         raise UllageError(f"{root}: {error.strerror or error}") from None
     except ValueError:
@@ -106,8 +106,11 @@ def _too_large_to_unpack(name: str) -> UllageError:
     return UllageError(f"{name}: unpacks to more than {MAX_ARCHIVE_BYTES >> 20:,} MiB; unpack it and give the folder")
 
 
-def _files_in_stream(name: str, original: BinaryIO, suffixes: Sequence[str]) -> list[InputFile]:
-    """Return the files of an archive, or else the stream as one file. The content decides which, not the name."""
+def _files_in_stream(name: str, original: BinaryIO, suffixes: Sequence[str], size: int = 0) -> list[InputFile]:
+    """Return the files of an archive, or else the stream as one file. The content decides which, not the name.
+
+    `size` is the stream's length, if known. It lets a file that is too large be refused without reading it.
+    """
     contents = _ArchiveContents(name, suffixes)
     try:
         stream = _PeekedStream(name, original)
@@ -122,6 +125,8 @@ def _files_in_stream(name: str, original: BinaryIO, suffixes: Sequence[str]) -> 
             return contents.files()
         if stream.head.startswith(_RECORDING_MAGIC):
             raise UllageError(f"{name}: is a recording; give its path alone to --from")
+        if size > MAX_BYTES:
+            raise too_large_error(name, MAX_BYTES)
         content = _read_all(name, stream)
     except _DAMAGE_ERRORS as error:
         raise UllageError(f"{name}: the archive is cut short or damaged ({error}); copy it again") from None

@@ -45,7 +45,7 @@ def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
     file = expand_home(path)
     try:
         if file.stat().st_size > limit:
-            raise _too_large(str(file), limit)
+            raise too_large_error(str(file), limit)
         with file.open("rb") as stream:
             return read_stream(str(file), stream, limit)
     except OSError as error:
@@ -59,12 +59,12 @@ def read_stream(name: str, stream: BinaryIO, limit: int = MAX_BYTES) -> bytes:
     content = io.BytesIO()
     while chunk := stream.read(_CHUNK_BYTES):
         if content.tell() + len(chunk) > limit:
-            raise _too_large(name, limit)
+            raise too_large_error(name, limit)
         content.write(chunk)
     return content.getvalue()
 
 
-def _too_large(name: str, limit: int) -> UllageError:
+def too_large_error(name: str, limit: int) -> UllageError:
     return UllageError(f"{name}: larger than {limit >> 20:,} MiB")
 
 
