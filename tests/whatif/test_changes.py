@@ -188,3 +188,15 @@ def test_a_scenario_is_saved_and_runs_from_anywhere(whatif, tmp_path, monkeypatc
 def test_a_bad_scenario_names_its_place(whatif, tmp_path, text, told):
     (tmp_path / "s.yaml").write_text(text)
     assert told in whatif([zoned_node("n")], "--scenario", tmp_path / "s.yaml")
+
+
+def test_a_workload_can_be_named_without_its_kind_unless_two_share_the_name(whatif):
+    cluster = [zoned_node("n"), member("a/web-1", "n")]
+    assert whatif(cluster, "--scale=a/web=3")["verdicts"] == ["Fits: 2 pods placed"]
+    assert "Deployment/a/web, Job/a/web" in whatif([*cluster, member("a/web-2", "n", "Job")], "--scale=a/web=3")
+
+
+def test_a_priority_class_that_nothing_shows_to_exist_is_not_evaluated(whatif):
+    new = [pod("a/new", priorityClassName="gold")]
+    assert whatif([zoned_node("n")], add=new)["fits"] is None
+    assert whatif([zoned_node("n"), pod("b/old", "n", priorityClassName="gold")], add=new)["fits"]

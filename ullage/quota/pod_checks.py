@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -27,6 +28,8 @@ from ullage.sources.store import Store
 
 if TYPE_CHECKING:
     from ullage.framework.evaluation import Evaluation
+
+_BUILT_IN_PRIORITY_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
 def quota_checks(evaluation: Evaluation) -> list[PodCheck]:
@@ -82,8 +85,15 @@ class ResourceQuotaCheck(_QuotaCheck):
         quotas = snapshot.index(RESOURCE_QUOTA).group(pod.namespace).values()
         if any(scope.key == "PriorityClass" for quota in quotas for scope in quota.scopes):
             yield from why_unread(snapshot, [PRIORITY_CLASS], "")
+        name = pod.spec.priority_class
+        if is_new and name and not snapshot.index(PRIORITY_CLASS) and name not in self._priority_classes_in_use:
+            yield f"whether PriorityClass {name} exists: no PriorityClasses were read, and no pod uses it"
         if pod.spec.runtime_class and not snapshot.sync_status(RUNTIME_CLASS).has_data:
             yield f"the overhead of RuntimeClass {pod.spec.runtime_class} is not known"
+
+    @cached_property
+    def _priority_classes_in_use(self) -> set[str]:
+        return {*_BUILT_IN_PRIORITY_CLASSES, *(pod.spec.priority_class for pod in self.admission.snapshot.pods)}
 
     def shares_limit(self, pod: Pod, namespaces: Collection[str]) -> bool:
         quotas = self.admission.to(pod.namespace).quotas

@@ -39,8 +39,10 @@ class NamedWorkload(NamedTuple):
 
 
 def find_workload(plan: WhatIfPlan, text: str) -> NamedWorkload:
-    """Return the workload for text of the form KIND/NAMESPACE/NAME. The text may name any owner of its pods."""
+    """Return the workload for text of the form [KIND/]NAMESPACE/NAME. The text may name any owner of its pods."""
     parts = text.strip().split("/")
+    if len(parts) == 2:
+        parts = [_only_kind_named(plan.snapshot, *parts), *parts]
     if len(parts) != 3:
         raise ValueError("name the workload as KIND/NAMESPACE/NAME")
     kind, namespace, name = parts
@@ -61,6 +63,15 @@ def find_workload(plan: WhatIfPlan, text: str) -> NamedWorkload:
         raise ValueError("it has no pod that shows what its pods look like")
     owners = {f"{owner.kind}/{namespace}/{owner.name}" for owner in _workloads_by_owner(snapshot, namespace)}
     raise ValueError(f"there is no such workload{did_you_mean(text, sorted(owners))}")
+
+
+def _only_kind_named(snapshot: Snapshot, namespace: str, name: str) -> str:
+    """Return the kind of the one owner in the namespace that has this name."""
+    kinds = sorted(owner.kind for owner in _workloads_by_owner(snapshot, namespace) if owner.name == name)
+    if len(kinds) == 1:
+        return kinds[0]
+    choices = join_some(f"{kind}/{namespace}/{name}" for kind in kinds)
+    raise ValueError(f"name the workload as KIND/NAMESPACE/NAME{f': {choices}' if kinds else ''}")
 
 
 def _workload_behind(plan: WhatIfPlan, namespace: str, named: WorkloadRef) -> WorkloadRef:
