@@ -130,7 +130,7 @@ LICENSES = Feature(
     kinds=[LICENSE],
     pod_checks=lambda evaluation: [SeatCheck(evaluation.snapshot)],
     findings=_full_licenses,
-    scheduler_plugins=[SchedulerPlugin("Dongle", filter=_dongle_filter)],
+    scheduler_plugins=lambda: [SchedulerPlugin("Dongle", filter=_dongle_filter)],
     node_providers=[DongleNodes()],
     verbs=[Verb("seats", "LICENSE=NUMBER", "Change a license's seats", _set_seats)],
 )

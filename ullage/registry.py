@@ -43,8 +43,8 @@ class Feature:
     """The kinds to watch, to read from files and to record."""
     pod_checks: Callable[[Evaluation], Iterable[PodCheck]] | None = None
     """Makes new checks for a pipeline. It may leave out a check that has nothing to do in this cluster."""
-    scheduler_plugins: Sequence[SchedulerPlugin] = ()
-    """Filters and scores to add to those of the default profile."""
+    scheduler_plugins: Callable[[], Iterable[SchedulerPlugin]] = list
+    """Returns filters and scores to add to the default profile. Import them in there: the scheduler is slow to load."""
     node_providers: Sequence[NodeProvider] = ()
     """Sources of nodes that fixes and what-ifs can add."""
     findings: Callable[[FindingContext], Iterable[Finding]] | None = None

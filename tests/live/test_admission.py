@@ -178,7 +178,7 @@ def test_workloads_that_a_quota_refuses_are_found_and_then_forgotten(plane, ulla
         return {
             row["pod"]: row["admission"]["message"]
             for row in ullage("why", "-o", "json").json["pods"]
-            if row["schedulable"] is False
+            if row["state"] != "held"  # As the Job is, once it is suspended.
         }
 
     limit, web = quota("a/q", {"limits.cpu": "1"}), deployment("a/web", 2)

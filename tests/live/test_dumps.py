@@ -24,6 +24,7 @@ def kubectl(plane):
 def test_cluster_info_dumps_and_appended_lists(ullage, kubectl, tmp_path, output):
     def save(name, *flags):
         stream = tmp_path / f"{name}.txt"
+        flags = "--pod-running-timeout=1s", *flags
         stream.write_bytes(kubectl("cluster-info", "dump", "-o", output, *flags))
         kubectl("cluster-info", "dump", "-o", output, f"--output-directory={tmp_path / name}", *flags)
         return stream, tmp_path / name

@@ -1,5 +1,6 @@
 """What Ullage says, and what it keeps, while the control plane is unwell."""
 
+import asyncio
 import subprocess
 import threading
 from dataclasses import replace
@@ -77,14 +78,19 @@ def test_a_command_says_that_it_waits_for_a_silent_server_and_then_answers(plane
     assert (process.returncode, "worker" in out) == (0, True)
 
 
+def is_loading(snapshot):
+    return any(snapshot.sync_status(kind).state is SyncState.LOADING for kind in all_inputs())
+
+
 async def test_reconnecting_keeps_the_figures_and_the_recording(plane, gateway, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plane.create(node("worker"), pod("a/p", "worker"))
     async with live_console(replace(QUICK, watch=20, grace=5)) as operator:
-        snapshot = operator.app.presenter.context.source.store.snapshot
-        eventually(lambda: all(snapshot().sync_status(kind).state is not SyncState.LOADING for kind in all_inputs()))
-        await operator.settle()
-        await operator.type("Runtil\n")
+        while is_loading(operator.app.presenter.context.snapshot):
+            await asyncio.sleep(0.1)
+        await operator.type("R")
+        await operator.sees("until stopped", 3)
+        await operator.type("until\n")
         await operator.sees("● rec [1-9]")
         gateway.intercept = lambda request: request.reply(503, {"message": "not now"})
         await operator.press("ctrl+r")

@@ -204,7 +204,7 @@ def test_the_filter_failure_of_a_feature_brings_its_own_remedy(monkeypatch):
     def filter_nodes(state, _pod):
         return [Locked(mask("locked" in node.labels for node in state.node_table.nodes))]
 
-    locks = Feature("Locks", scheduler_plugins=[SchedulerPlugin("Locks", filter=filter_nodes)])
+    locks = Feature("Locks", scheduler_plugins=lambda: [SchedulerPlugin("Locks", filter=filter_nodes)])
     monkeypatch.setattr(features, "FEATURES", [*features.FEATURES, locks])
     locked = zoned_node("n", labels={"locked": ""}, taints=[taint("team")])
     assert list(fixes(locked, *web([None]))) == ["tolerate team:NoSchedule, and unlock the nodes"]

@@ -1,7 +1,20 @@
 """Registers dynamic resource allocation."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from ullage.devices.kinds import DEVICE_CLASS
-from ullage.devices.plugin import PLUGIN
 from ullage.registry import Feature
 
-DEVICES = Feature("Devices", kinds=[DEVICE_CLASS], scheduler_plugins=[PLUGIN])
+if TYPE_CHECKING:
+    from ullage.scheduling.plugin import SchedulerPlugin
+
+
+def _scheduler_plugins() -> list[SchedulerPlugin]:
+    from ullage.devices.plugin import PLUGIN
+
+    return [PLUGIN]
+
+
+DEVICES = Feature("Devices", kinds=[DEVICE_CLASS], scheduler_plugins=_scheduler_plugins)

@@ -38,7 +38,7 @@ class Evaluation:
     @cached_property
     def scheduler(self) -> Scheduler:
         """The scheduler on the unchanged snapshot. Fork it before placing anything."""
-        extra_plugins = [plugin for feature in features() for plugin in feature.scheduler_plugins]
+        extra_plugins = [plugin for feature in features() for plugin in feature.scheduler_plugins()]
         previous_state = self.previous.scheduler.state if self.previous else None
         profile = default_profile(self.scoring, extra_plugins)
         return Scheduler(ClusterState(self.snapshot, previous=previous_state), profile)

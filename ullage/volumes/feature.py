@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ullage.registry import Feature
-from ullage.volumes import attach_limits, storage_capacity
 from ullage.volumes.kinds import CSI_NODE, CSI_STORAGE_CAPACITY, VOLUME_ATTACHMENT
 
 if TYPE_CHECKING:
     from ullage.framework.check import PodCheck
     from ullage.framework.evaluation import Evaluation
+    from ullage.scheduling.plugin import SchedulerPlugin
 
 
 def _pod_checks(evaluation: Evaluation) -> list[PodCheck]:
@@ -19,9 +19,15 @@ def _pod_checks(evaluation: Evaluation) -> list[PodCheck]:
     return [ProvisioningCheck(evaluation)] if evaluation.memoize(failing_claims) else []
 
 
+def _scheduler_plugins() -> list[SchedulerPlugin]:
+    from ullage.volumes import attach_limits, storage_capacity
+
+    return [attach_limits.PLUGIN, storage_capacity.PLUGIN]
+
+
 VOLUMES = Feature(
     "Volumes",
     kinds=[CSI_NODE, VOLUME_ATTACHMENT, CSI_STORAGE_CAPACITY],
     pod_checks=_pod_checks,
-    scheduler_plugins=[attach_limits.PLUGIN, storage_capacity.PLUGIN],
+    scheduler_plugins=_scheduler_plugins,
 )

@@ -11,8 +11,8 @@ from ullage.whatif.verbs import all_verbs
 
 AWKWARD = ["[/]", "[bold", "[@click=quit]x", "a[0]", "\\[", "$x", "{0}", "%s", "'\"", "..", "名前", "-1", "1e999", " "]
 REAL = ["edge-b-01", "shop/web", "cpu=2", "3", "all", "zone=a"]
-PROMPTS_EVERYWHERE = ":/sncti"
-PROMPTS_BY_PANE = {"2": "bw", "3": "w", "4": "w", "5": "w", "6": "wO", "7": "\n", "8": "HD\n"}
+PROMPTS_EVERYWHERE = ":/s"
+PROMPTS_BY_PANE = {"1": "nct", "2": "bw", "3": "w", "4": "w", "5": "w", "6": "wO", "7": "\n", "8": "HD\n"}
 
 
 async def test_a_verb_whose_usage_has_brackets_opens_its_picker():
