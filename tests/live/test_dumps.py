@@ -5,7 +5,20 @@ import subprocess
 import pytest
 
 from tests.live import programs
-from tests.manifests import node, pod
+from tests.live.plane import ControlPlane
+from tests.manifests import manifest, node, pod
+
+
+@pytest.fixture
+def plane(servers, cleanup, tmp_path_factory, monkeypatch):
+    """A control plane of its own. kubectl takes a second for each namespace, and the shared one collects many."""
+    plane = ControlPlane(tmp_path_factory.mktemp("plane"))
+    cleanup.callback(plane.processes.kill)
+    plane.start_etcd()
+    plane.start_api_server()
+    plane.create(manifest("Namespace", "a"), manifest("Namespace", "b"))
+    monkeypatch.setenv("KUBECONFIG", plane.kubeconfig)
+    return plane
 
 
 @pytest.fixture
@@ -24,7 +37,6 @@ def kubectl(plane):
 def test_cluster_info_dumps_and_appended_lists(ullage, kubectl, tmp_path, output):
     def save(name, *flags):
         stream = tmp_path / f"{name}.txt"
-        flags = "--pod-running-timeout=1s", *flags
         stream.write_bytes(kubectl("cluster-info", "dump", "-o", output, *flags))
         kubectl("cluster-info", "dump", "-o", output, f"--output-directory={tmp_path / name}", *flags)
         return stream, tmp_path / name
