@@ -97,7 +97,7 @@ def test_objects_are_refused_as_by_the_api_server(plane, ullage, dump, cleanup):
 
 def test_a_stateful_set_stops_at_the_claim_that_the_api_server_refuses(plane, ullage, dump):
     limits = quota("a/q", {"requests.storage": "25Gi"})
-    plane.create(node("n"), storage_class("fast", default=True), claim("data-db-0", "10Gi"), limits)
+    plane.create(node("n"), storage_class("fast", default=True), claim("data-db-0", "10Gi", "fast"), limits)
     eventually(lambda: plane.get(limits).get("status", {}).get("used") == {"requests.storage": "10Gi"})
     database = stateful_set(4, "10Gi")
     database["spec"]["podManagementPolicy"] = "Parallel"

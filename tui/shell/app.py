@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+from rich.console import RenderableType
 from textual import events
+from textual._compositor import LayoutUpdate
 from textual.app import ComposeResult
+from textual.screen import Screen
 from textual.widget import Widget
 
 from tui.settings import DEFAULT_SETTINGS, UserSettings
@@ -86,6 +89,12 @@ class ConsoleApp(ThemedApp, inherit_bindings=False):
         self.set_interval(1, self._draw_bars)
         self.run_worker(self.presenter.run())
         self.call_after_refresh(self.call_later, self._start)
+
+    def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
+        if isinstance(renderable, LayoutUpdate):
+            # Halfway through a resize, Textual may leave gaps in a frame and then crash on them. A full one follows.
+            renderable.strips = [[strip for strip in line if strip is not None] for line in renderable.strips]
+        super()._display(screen, renderable)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self.presenter.invalidate)  # A panel that was hidden has no content yet.

@@ -5,6 +5,10 @@ import re
 import threading
 
 import pytest
+from rich.segment import Segment
+from textual._compositor import LayoutUpdate
+from textual.geometry import Region
+from textual.strip import Strip
 
 from tests.manifests import NOW, decoded, node, pod, quota, throttle, unschedulable_pod
 from tests.tui.driving import LARGE, SMALL, console, demo
@@ -246,3 +250,10 @@ async def test_all_is_not_called_well_while_workloads_are_unreadable(files):
         await operator.sees(r"\? Unknown: forbidden: needs list")
         await operator.press("5")
         await operator.sees(r"\? Unknown: forbidden: needs list")
+
+
+async def test_a_frame_with_gaps_as_textual_makes_during_a_resize_can_be_drawn():
+    async with console() as operator:
+        frame = LayoutUpdate([[Strip([Segment("a")]), None]], Region(0, 0, 2, 1))
+        operator.app._display(operator.app.screen, frame)
+        assert "a" in frame.render_segments(operator.app.console)
