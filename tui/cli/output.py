@@ -16,6 +16,11 @@ def print_text(text: str) -> None:
         raise UllageError(f"can't write to standard output: {error.strerror}") from None
 
 
+def print_lines(*lines: str) -> None:
+    """Write lines to standard output, with any control characters escaped."""
+    print_text("".join(f"{printable(line)}\n" for line in lines))
+
+
 def print_note(message: str) -> None:
     """Write one line to standard error, with any control characters escaped."""
     print(f"ullage: {printable(message)}", file=sys.stderr)

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from tui.cli.exit_status import ExitStatus
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, parse_duration_option
-from tui.cli.output import print_note, print_text
+from tui.cli.output import print_lines, print_note
 from tui.cli.report import not_evaluated, raise_if_failed
 from tui.cli.sources import apply_assumptions, open_source
 from ullage.errors import UllageError
@@ -20,7 +20,6 @@ from ullage.recording.recorder import MAX_DURATION, Recorder, default_recording_
 from ullage.registry import all_inputs
 from ullage.sources.kinds import POD
 from ullage.sources.source import Source
-from widgets.text import printable
 
 _MIN_FRAME_INTERVAL = timedelta(seconds=1)
 _STOP_REQUESTS = (KeyboardInterrupt, SystemExit)
@@ -64,7 +63,7 @@ def record(
         return ExitStatus.INTERRUPTED
     path = str(recorder.path)
     print_note(f"recorded {pluralize(recorder.frames, 'frame')}; replay with ullage --from {shlex.quote(path)}")
-    print_text(f"{printable(path)}\n")
+    print_lines(path)
     return ExitStatus.OK
 
 

@@ -6,7 +6,7 @@ from cyclopts import App, Parameter
 
 from tui.cli.exit_status import ExitStatus
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, OutputFormat
-from tui.cli.output import print_note, print_text
+from tui.cli.output import print_lines, print_note
 from tui.cli.runner import print_report
 from tui.reporter import write_commands
 from tui.reporter.options import AgentSettingsOptions, HistoryOptions, load_setup
@@ -15,7 +15,6 @@ from tui.reporter.settings_reports import lint_report, settings_report
 from tui.reporter.tune_report import tune_report
 from ullage.reporter.export import EXPORT_FORMATS
 from ullage.reporter.lint import lint as lint_setup
-from widgets.text import printable
 
 _DEFAULT_SETTINGS = AgentSettingsOptions()
 _DEFAULT_HISTORY = HistoryOptions()
@@ -104,8 +103,7 @@ def export(
 ) -> int:
     """Print your changes as flags, Helm values, or a patch for the DaemonSet or an AdminQoSConfiguration."""
     with load_setup(options, settings) as loaded:
-        lines = EXPORT_FORMATS[form].render(loaded.setup).splitlines()
-        print_text("".join(f"{printable(line)}\n" for line in lines))
+        print_lines(*EXPORT_FORMATS[form].render(loaded.setup).splitlines())
         messages = lint_setup(loaded.setup)
     for message in messages:
         print_note(f"{message.severity}: {message}")

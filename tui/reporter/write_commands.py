@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from tui.cli.exit_status import ExitStatus
 from tui.cli.options import DEFAULT_OPTIONS, CommonOptions, parse_duration_option
-from tui.cli.output import print_note, print_text
+from tui.cli.output import print_lines, print_note, print_text
 from tui.reporter.options import AgentSettingsOptions, load_setup
 from ullage.errors import UllageError
 from ullage.files.documents import expand_home
@@ -117,12 +117,12 @@ def _confirm_and_write(
     except KeyboardInterrupt as interrupt:
         print_note(f"interrupted. {str(interrupt) or outcome or 'Nothing was written'}")
         raise
-    _print_lines(*filter(None, [outcome, proposal.next_step]))
+    print_lines(*filter(None, [outcome, proposal.next_step]))
     return ExitStatus.OK
 
 
 def _ask_for_confirmation(source: Source, proposal: _Proposal) -> str:
-    _print_lines(
+    print_lines(
         f"{proposal.subject} in {source.name} ({source.address}); the server's dry run passed",
         "",
         *proposal.diff,
@@ -136,7 +136,3 @@ def _ask_for_confirmation(source: Source, proposal: _Proposal) -> str:
     if not sys.stdin.isatty():
         print_text("\n")  # A terminal would have echoed the user's newline.
     return confirmation
-
-
-def _print_lines(*lines: str) -> None:
-    print_text("".join(f"{printable(line)}\n" for line in lines))
